@@ -1,0 +1,1 @@
+"""Plans, events, state and rules. Pure: no clock, no files, no processes."""

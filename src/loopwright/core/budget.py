@@ -1,0 +1,79 @@
+"""What is used up, and what a person's answer to a gate grants."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from loopwright.core.errors import Refused
+from loopwright.core.events import Answer
+from loopwright.core.plan import Budget, Record
+from loopwright.core.state import Piece, Run
+
+Resource = Literal["attempts", "tokens", "cost", "time"]
+MAX_GRANT = 10
+FIELDS: dict[Resource, str] = {
+    "attempts": "max_attempts_per_piece",
+    "tokens": "max_tokens",
+    "cost": "max_cost_usd",
+    "time": "max_seconds",
+}
+
+
+class Amounts(Record, frozen=True):
+    """Amounts that a person named. None leaves that resource alone."""
+
+    attempts: int | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    time: float | None = None
+
+    def named(self) -> dict[Resource, float]:
+        return {r: amount for r in FIELDS if (amount := getattr(self, r)) is not None}
+
+    def over(self, budget: Budget) -> Budget:
+        return replace(budget, **{FIELDS[r]: amount for r, amount in self.named().items()})
+
+
+def usage(run: Run, piece: Piece, now: float) -> dict[Resource, tuple[float, float | None]]:
+    """What is used of each resource, and its limit."""
+    return {
+        "attempts": (piece.used, piece.granted),
+        "tokens": (run.spent.tokens or 0, run.limits.max_tokens),
+        "cost": (run.spent.cost_usd or 0, run.limits.max_cost_usd),
+        "time": (run.elapsed(now), run.limits.max_seconds),
+    }
+
+
+def used_up(run: Run, piece: Piece, now: float) -> list[Resource]:
+    amounts = usage(run, piece, now).items()
+    return [r for r, (used, limit) in amounts if limit is not None and used >= limit]
+
+
+def blocking(run: Run, piece: Piece, now: float) -> list[Resource]:
+    """What is used up, counting as spent the wait for a rate limit to reset."""
+    out = used_up(run, piece, now)
+    wait = max(0, piece.hindered.until - now) if piece.hindered else 0
+    if "time" not in out and run.elapsed(now) + wait >= run.limits.max_seconds:
+        out.append("time")
+    return out
+
+
+def limits_after(run: Run, piece: Piece, answer: Answer, amounts: Amounts, now: float) -> Budget:
+    """`adjust` sets the limits that it names. Other answers add to them."""
+    named = amounts.named()
+    if answer == "adjust" and not named:
+        raise Refused(
+            "`adjust` needs a new limit.", "Add --attempts, --max-tokens, --max-cost or --max-time."
+        )
+    if answer != "adjust":
+        planned = run.plan.sections.budget
+        again = {r: getattr(planned, FIELDS[r]) or getattr(run.limits, FIELDS[r]) for r in FIELDS}
+        again["attempts"] = min(again["attempts"], MAX_GRANT)
+        # Approved work is judged as it stands, so it needs nothing more.
+        needed = [] if answer == "approve" else blocking(run, piece, now)
+        more = named or {r: again[r] for r in needed}
+        # An agent can overshoot a limit, so count from the greater of the limit and the use.
+        floor = {r: max(used, limit or 0) for r, (used, limit) in usage(run, piece, now).items()}
+        named = {r: floor[r] + amount for r, amount in more.items()}
+    current = replace(run.limits, max_attempts_per_piece=piece.granted)
+    return replace(current, **{FIELDS[r]: amount for r, amount in named.items()})

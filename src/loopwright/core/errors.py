@@ -1,0 +1,32 @@
+"""Errors that a user is meant to read. Each names its cause and the next step."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    REFUSED = 2
+    WAITING = 6
+    UNREADY = 7
+    BUG = 70
+    INTERRUPTED = 130
+
+
+class LoopError(Exception):
+    exit = Exit.FAILED
+
+    def __init__(self, cause: str, next_step: str = "") -> None:
+        super().__init__(f"{cause}\n{next_step}".strip())
+
+
+class Refused(LoopError):
+    """Invalid input, or a request that the rules forbid. Nothing was written."""
+
+    exit = Exit.REFUSED
+
+
+class Unready(LoopError):
+    """The environment is wrong. Once it is mended, the run can go on."""
+
+    exit = Exit.UNREADY

@@ -1,0 +1,253 @@
+"""Every fact about a run. These are stored: never rename a tag, and give new fields defaults."""
+
+from typing import Literal
+
+from loopwright.core.plan import Budget, Plan, Record
+
+Origin = Literal["user", "loop", "agent"]
+GateKind = Literal["budget", "stuck", "question", "scope"]
+Answer = Literal["continue", "adjust", "stop", "approve", "reject"]
+# Only "done" can lead to a pass, and only "interrupted" is free of charge.
+Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
+# Why a builder could not work. None of these uses an attempt.
+Hindrance = Literal["limit", "outage", "unready"]
+
+
+class AgentSpec(Record, frozen=True):
+    """A named agent, or any command."""
+
+    name: str
+    command: str = ""
+    model: str = ""
+
+
+class Settings(Record, frozen=True):
+    """How a run works, fixed when it is created."""
+
+    builder: AgentSpec = AgentSpec("")
+    timeout: float = 30 * 60
+    idle_timeout: float = 15 * 60
+    copy: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    on_exhausted: Literal["ask", "stop"] = "ask"
+    in_place: bool = False
+
+
+class Work(Record, frozen=True):
+    """A snapshot of a worktree, compared with the commit `onto` which it was built."""
+
+    commit: str
+    tree: str
+    onto: str
+    files: int = 0
+    outside: tuple[str, ...] = ()
+
+
+class RunCreated(Record, frozen=True, tag="run.created"):
+    name: str
+    checkout: str
+    branch: str
+    base: str
+    settings: Settings = Settings()
+    uncommitted: tuple[str, ...] = ()
+
+
+class RunResumed(Record, frozen=True, tag="run.resumed"):
+    """A supervisor took the run up, for the first time or again. The clock runs."""
+
+    # From here on, this agent builds.
+    builder: AgentSpec | None = None
+
+
+class RunPaused(Record, frozen=True, tag="run.paused"):
+    """The supervisor put the run down. The clock stands."""
+
+    error: str = ""
+
+
+class RunStopped(Record, frozen=True, tag="run.stopped"):
+    reason: str
+    final: bool = False
+
+
+class RunFinished(Record, frozen=True, tag="run.finished"):
+    """Every piece has landed: the run has passed."""
+
+
+class RunApplied(Record, frozen=True, tag="run.applied"):
+    commit: str
+
+
+class RunCleaned(Record, frozen=True, tag="run.cleaned"):
+    """The branch, the snapshots and the worktrees are gone. The record stays."""
+
+
+class PlanProposed(Record, frozen=True, tag="plan.proposed"):
+    revision: int
+    plan: Plan
+
+
+class PlanRatified(Record, frozen=True, tag="plan.ratified"):
+    revision: int
+
+
+class SetupStarted(Record, frozen=True, tag="setup.started"):
+    command: str
+    log: str
+
+
+class PiecePrepared(Record, frozen=True, tag="piece.prepared"):
+    piece_id: str
+
+
+class AttemptStarted(Record, frozen=True, tag="attempt.started"):
+    piece_id: str
+    n: int
+    agent: str
+    log: str = ""
+
+
+class AgentStatus(Record, frozen=True, tag="agent.status"):
+    agent: str
+    text: str
+    piece_id: str
+
+
+class BudgetSpent(Record, frozen=True, tag="budget.spent"):
+    """What was spent since the last such event. None is unknown, which is not zero."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+    cache_reads: int | None = None
+
+
+class AttemptPaused(Record, frozen=True, tag="attempt.paused"):
+    """The attempt will start again under the same number, not before `until`."""
+
+    piece_id: str
+    n: int
+    work: Work
+    hindrance: Hindrance
+    detail: str = ""
+    until: float = 0
+    streak: int = 1
+
+
+class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
+    piece_id: str
+    n: int
+    work: Work
+    ending: Ending
+    detail: str = ""
+    summary: str = ""
+    lesson: str = ""
+    denials: tuple[str, ...] = ()
+
+
+class CheckStarted(Record, frozen=True, tag="check.started"):
+    """With no piece, the check runs on the base."""
+
+    piece_id: str | None
+    n: int
+    criterion: str
+    log: str = ""
+
+
+class Verdict(Record, frozen=True):
+    criterion: str
+    result: Literal["pass", "fail"]
+    commit: str
+    tree: str
+    revision: int
+    detail: str = ""
+    seconds: float = 0
+    log: str = ""
+    excerpt: str = ""
+    fingerprint: str = ""
+    reused: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.result == "pass"
+
+
+class CheckFinished(Record, frozen=True, tag="check.finished"):
+    piece_id: str | None
+    n: int
+    verdict: Verdict
+
+
+class PiecePassed(Record, frozen=True, tag="piece.passed"):
+    piece_id: str
+
+
+class LandingStarted(Record, frozen=True, tag="landing.started"):
+    """The intent to move the run's branch, recorded before it moves."""
+
+    piece_id: str
+    commit: str
+    tree: str
+    parent: str
+
+
+class PieceLanded(Record, frozen=True, tag="piece.landed"):
+    piece_id: str
+    commit: str
+
+
+class GateRaised(Record, frozen=True, tag="gate.raised"):
+    gate_id: str
+    kind: GateKind
+    piece_id: str
+    detail: str
+    paths: tuple[str, ...] = ()
+
+
+class GateResolved(Record, frozen=True, tag="gate.resolved"):
+    """Carries the resulting limits, so that a later policy cannot change what was granted."""
+
+    gate_id: str
+    action: Answer
+    limits: Budget | None = None
+
+
+class NoteAdded(Record, frozen=True, tag="note.added"):
+    text: str
+    piece_id: str | None = None
+
+
+Event = (
+    RunCreated
+    | RunResumed
+    | RunPaused
+    | RunStopped
+    | RunFinished
+    | RunApplied
+    | RunCleaned
+    | PlanProposed
+    | PlanRatified
+    | SetupStarted
+    | PiecePrepared
+    | AttemptStarted
+    | AgentStatus
+    | BudgetSpent
+    | AttemptPaused
+    | AttemptFinished
+    | CheckStarted
+    | CheckFinished
+    | PiecePassed
+    | LandingStarted
+    | PieceLanded
+    | GateRaised
+    | GateResolved
+    | NoteAdded
+)
+
+
+class Entry(Record, frozen=True):
+    """An event at its place in a run's log."""
+
+    seq: int
+    at: float
+    origin: Origin
+    event: Event

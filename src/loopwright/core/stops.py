@@ -1,0 +1,97 @@
+"""When a piece must stop for a person, and what the gate tells them."""
+
+from collections import Counter
+
+from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.core.budget import Resource, blocking, usage
+from loopwright.core.events import GateKind, GateRaised
+from loopwright.core.failures import outcome, signature
+from loopwright.core.state import Attempt, Piece, Run
+from loopwright.core.text import count, indent, last_lines, some
+
+OUTAGE_RETRIES = 3
+
+
+def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
+    """The gate that stands between the piece and more work on it, if any does."""
+    fresh = [attempt for attempt in piece.attempts[piece.settled :] if attempt.counts]
+    last = fresh[-1] if fresh and fresh[-1] is piece.last else None
+    result = last.result if last else None
+    out = blocking(run, piece, now)
+
+    def gate(kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()) -> GateRaised:
+        parts = [why, _history(piece), _evidence(piece), _denials(piece), f"What to try: {advice}"]
+        detail = "\n\n".join(filter(None, parts))
+        return GateRaised(f"g{len(run.gates) + 1}", kind, piece.id, detail, paths)
+
+    if result and result.ending == "asked":
+        return gate("question", f"The builder asks:\n{indent(result.detail)}", "answer in a note.")
+    if last and result and result.ending == "done" and (strays := piece.strays(last)):
+        sent_back = len(fresh) > 1 and piece.strays(fresh[-2])
+        if sent_back or out:
+            why = f"The work goes outside {some(piece.spec.owns)}: {some(strays, 20)}."
+            advice = "approve to let those paths change, or reject to send the work back."
+            return gate("scope", why, advice, tuple(strays))
+    if out:
+        why = " ".join(_shortage(run, piece, resource, now) for resource in out)
+        return gate("budget", why, "grant more if the attempts are getting closer, with a hint.")
+    if result and result.ending == "done" and not result.work.files:
+        advice = "say in a note what should change, or stop if there is nothing to do."
+        return gate("stuck", "The builder changed nothing.", advice)
+    if last and len(fresh) > 1 and signature(last) and signature(last) == signature(fresh[-2]):
+        advice = "give a hint in a note, or see whether the check itself can pass here."
+        return gate("stuck", "Two attempts in a row failed in the same way.", advice)
+    pause = piece.hindered
+    if pause and pause.hindrance == "outage" and pause.streak > OUTAGE_RETRIES:
+        why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
+        return gate("stuck", why, "see to the network or the provider's status, then continue.")
+    return None
+
+
+def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
+    used, limit = usage(run, piece, now)[resource]
+    limit = limit or 0
+    if resource == "attempts":
+        return f"The budget of {count(int(limit), 'attempt')} is used up."
+    if resource == "tokens":
+        return f"The tokens are used up: {show_tokens(int(used))} of {show_tokens(int(limit))}."
+    if resource == "cost":
+        return f"The cost limit is reached: {show_dollars(used)} of {show_dollars(limit)}."
+    if piece.hindered and used < limit:
+        wait, left = show_seconds(piece.hindered.until - now), show_seconds(limit - used)
+        return f"The agent cannot go on for {wait}, and the time limit leaves {left}."
+    return f"The time is used up: {show_seconds(used)} of {show_seconds(limit)}."
+
+
+def _history(piece: Piece) -> str:
+    return "\n".join(f"Attempt {a.n}: {outcome(piece, a)}" for a in piece.attempts)
+
+
+def _evidence(piece: Piece) -> str:
+    """The last failure and how common it is; and, when nothing changed, the last words."""
+    parts = []
+    if failed := [attempt for attempt in piece.attempts if signature(attempt)]:
+        alike = [str(a.n) for a in failed if signature(a) == signature(failed[-1])]
+        heading = "The last failure"
+        if len(alike) > 1:
+            heading = f"The failure common to attempts {', '.join(alike)}"
+        parts.append(f"{heading}:\n{indent(_failure(failed[-1]))}")
+    result = piece.last.result if piece.last else None
+    if result and result.summary and result.ending == "done" and not result.work.files:
+        parts.append(f"The builder's last message:\n{indent(last_lines(result.summary))}")
+    return "\n\n".join(parts)
+
+
+def _failure(attempt: Attempt) -> str:
+    if attempt.result and attempt.result.ending == "failed":
+        return attempt.result.detail
+    return "\n".join(f"{v.criterion}: {v.detail}\n{v.excerpt}".strip() for v in attempt.failures)
+
+
+def _denials(piece: Piece) -> str:
+    """One denial is an agent feeling its way. Several mean that it lacks a permission."""
+    denied = Counter(tool for a in piece.attempts if a.result for tool in a.result.denials)
+    if denied.total() < 2:
+        return ""
+    tools = ", ".join(f"{tool} ({count(n, 'time')})" for tool, n in denied.most_common(5))
+    return f"The builder was denied permission for: {tools}. Allow these in the agent's settings."

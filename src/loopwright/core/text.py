@@ -1,0 +1,92 @@
+"""Make outside text safe to show, short enough to fit, or fit to be a name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+_ESCAPES = (
+    r"\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # titles, links, clipboard writes
+    r"|(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"  # colours, cursor moves
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"  # controls, direction overrides
+)
+_MARKS = [
+    (b"\xff\xfe\0\0", "utf-32"),
+    (b"\0\0\xfe\xff", "utf-32"),
+    (b"\xff\xfe", "utf-16"),
+    (b"\xfe\xff", "utf-16"),
+]
+NAME_LENGTH = 40
+
+
+def plain(text: str) -> str:
+    """Remove all that a terminal would obey instead of print."""
+    text = valid(text).replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(_ESCAPES, "", text)
+
+
+def valid(text: str) -> str:
+    """Spell out the stray bytes of an undecodable argument or file name, so it can be stored."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(plain(text.strip()[: width * 20]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def title(text: str, width: int = 72) -> str:
+    return one_line(text.strip().partition("\n")[0].lstrip("# "), width)
+
+
+def last_lines(text: str, lines: int = 20, width: int = 2000) -> str:
+    return "\n".join(plain(text[-width:]).strip("\n").splitlines()[-lines:]).rstrip()
+
+
+def indent(text: str, by: str = "    ") -> str:
+    return "\n".join((by + line).rstrip() for line in text.splitlines())
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def slug(text: str, fallback: str) -> str:
+    """A short name that is valid as a branch, a folder and a shell word."""
+    letters = unicodedata.normalize("NFKD", text[:500])
+    unaccented = "".join(c for c in letters if not unicodedata.combining(c))
+    name = "-".join(re.findall(r"[a-z0-9]+", unaccented.lower()))
+    if len(name) > NAME_LENGTH:
+        name = name[: NAME_LENGTH + 1].rpartition("-")[0] or name[:NAME_LENGTH]
+    return name or fallback
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A suggestion to add to a sentence, or nothing."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word[:100].lower(), list(known), 1)
+    return f" Did you mean `{close[0]}`?" if close else ""
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, however an editor saved it. Raises ValueError if it is not text."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    if encoding is None and b"\0" in data:
+        # UTF-16 with no mark: the zero bytes of its ASCII characters are all on one side.
+        even, odd = data[::2].count(0), data[1::2].count(0)
+        if max(even, odd) > max(len(data) // 8, 8 * min(even, odd)):
+            encoding = "utf-16-be" if even > odd else "utf-16-le"
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise ValueError(f"line {line} is neither UTF-8 nor UTF-16") from error
+    if "\0" in text:
+        raise ValueError("it holds binary data")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
