@@ -1,0 +1,22 @@
+"""Merge commits away from any checkout."""
+
+from typing import NamedTuple
+
+from loopwright.git.call import split
+from loopwright.git.repo import Repo
+
+
+class Merged(NamedTuple):
+    tree: str
+    conflicts: list[str]
+
+
+def merge(repo: Repo, ours: str, theirs: str) -> Merged:
+    flags = ("--write-tree", "--name-only", "--no-messages", "-z")
+    reply = repo.git.reply("merge-tree", *flags, ours, theirs)
+    fields = split(reply.out)
+    if reply.code > 1 or not fields:
+        raise repo.git.failure("merge-tree", reply)
+    # A tree is printed on a conflict too, and some conflicts name no file.
+    conflicts = list(dict.fromkeys(filter(None, fields[1:]))) or ["(a renamed folder)"]
+    return Merged(fields[0], conflicts if reply.code else [])

@@ -1,0 +1,150 @@
+"""A repository: where it is, its refs and its commits."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.errors import Refused, Unready
+from loopwright.git.call import Git
+
+MIN_VERSION = (2, 38)
+_OURSELVES = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Loopwright"), ("EMAIL", "loop@localhost"))
+}
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+
+
+class Change(NamedTuple):
+    """One changed path. A binary file has no line counts."""
+
+    path: str
+    added: int | None
+    removed: int | None
+
+
+class Repo:
+    def __init__(self, root: Path, git_dir: Path, common_dir: Path) -> None:
+        self.root = root
+        self.git_dir = git_dir
+        self.common_dir = common_dir
+        self.git = Git(root)
+
+    @classmethod
+    def find(cls, folder: Path) -> "Repo | None":
+        """The repository whose checkout holds `folder`."""
+        git = Git(folder)
+        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        reply = git.reply("rev-parse", *asked)
+        if reply.code == 0:
+            lines = os.fsdecode(reply.out).removesuffix("\n").split("\n")
+            if len(lines) != 3:
+                raise Unready(
+                    f"cannot work in {folder}: git is too old, or the path has a line break.",
+                    "Use git {}.{} or later, and a plainer path.".format(*MIN_VERSION),
+                )
+            return cls(*(Path(line).resolve() for line in lines))
+        if b"not a git repository (or any" in reply.err:
+            return None
+        if b"must be run in a work tree" not in reply.err:
+            raise git.failure("rev-parse", reply)
+        git_dir = Path(git("rev-parse", "--absolute-git-dir"))
+        if git_dir.name == ".git" and git("rev-parse", "--is-bare-repository") == "false":
+            return cls.find(git_dir.parent)
+        raise Refused(f"{git_dir} has no checkout.", "Run `loop` in a clone or a worktree of it.")
+
+    @classmethod
+    def create(cls, folder: Path) -> "Repo":
+        Git(folder)("init", "--quiet", "--template=")
+        root = folder.resolve()
+        return cls(root, root / ".git", root / ".git")
+
+    def resolve(self, revision: str) -> str | None:
+        return self.git.maybe(
+            "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
+
+    def tracks(self, folder: Path) -> bool:
+        return bool(Git(folder).raw("ls-files", "-z", "--", "."))
+
+    def unfinished(self) -> str | None:
+        """The operation that the checkout is in the middle of, if any."""
+        found = (name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists())
+        return next(found, "merge" if self.git.raw("ls-files", "--unmerged") else None)
+
+    def commit(self, tree: str, parent: str | None, message: str, *, as_user: bool = False) -> str:
+        """Make a commit object. No branch moves, no hook runs and nothing is signed."""
+        args = ["commit-tree", "--no-gpg-sign", tree, *(["-p", parent] if parent else [])]
+        text = message.replace("\0", "").encode(errors="replace")
+        if as_user:
+            reply = Git(self.root, "user.useConfigOnly=true").reply(*args, stdin=text)
+            if reply.code == 0:
+                return reply.out.decode().strip()
+        return Git(self.root, **_OURSELVES)(*args, stdin=text)
+
+    def set_ref(self, ref: str, commit: str, old: str | None = None) -> None:
+        """With `old`, only if the ref is still there; "" means that it must not exist yet."""
+        self.git("update-ref", "--no-deref", ref, commit, *([] if old is None else [old]))
+
+    def refs(self, *prefixes: str) -> list[str]:
+        return self.git("for-each-ref", "--format=%(refname)", *prefixes).splitlines()
+
+    def delete_refs(self, refs: list[str]) -> None:
+        script = "".join(f"delete {ref}\n" for ref in refs)
+        self.git("update-ref", "--no-deref", "--stdin", stdin=os.fsencode(script))
+
+    def is_valid_branch(self, name: str) -> bool:
+        valid = self.git.maybe("check-ref-format", f"refs/heads/{name}") is not None
+        return valid and not name.startswith("-") and name != "HEAD"
+
+    def checked_out_at(self, ref: str) -> list[Path]:
+        places, place = [], Path()
+        for field in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
+            if field.startswith("worktree "):
+                place = Path(field.removeprefix("worktree "))
+            elif field == f"branch {ref}":
+                places.append(place)
+        return places
+
+    def holders(self, commit: str) -> list[str]:
+        """The branches, local or remote, that contain the commit."""
+        return self.refs(f"--contains={commit}", "refs/heads", "refs/remotes")
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """A rename is a removal and an addition, so that the old path is not hidden."""
+        rows = self.git.fields("diff-tree", "-r", "--no-renames", "--numstat", old, new)
+        return [
+            Change(path, *(None if n == "-" else int(n) for n in (added, removed)))
+            for added, removed, path in (row.split("\t", 2) for row in rows)
+        ]
+
+    def changed(self, old: str, new: str, only: str = "") -> list[str]:
+        """The changed paths; with `only`, of those kinds (A for added, D for deleted)."""
+        kinds = [f"--diff-filter={only}"] if only else []
+        return self.git.fields("diff-tree", "-r", "--no-renames", "--name-only", *kinds, old, new)
+
+    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
+        flags = ["--no-ext-diff", "--no-textconv", "--no-color", *(["--binary"] if binary else [])]
+        return self.git.raw("diff-tree", "-r", "-p", *flags, old, new)
+
+    def paths(self, commit: str) -> list[str]:
+        return self.git.fields("ls-tree", "-r", "--name-only", commit)
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        reply = self.git.reply("cat-file", "blob", f"{commit}:{path}")
+        return None if reply.code else reply.out
+
+    def settings(self, pattern: str) -> list[tuple[str, str]]:
+        found = self.git.maybe("config", "-z", "--get-regexp", pattern) or ""
+        pairs = (item.partition("\n") for item in found.split("\0") if item)
+        return [(key, value) for key, _, value in pairs]

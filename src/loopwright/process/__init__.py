@@ -1,0 +1,1 @@
+"""The only place that starts processes: spawn, stream, time out, reap."""

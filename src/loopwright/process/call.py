@@ -1,0 +1,64 @@
+"""Short calls to trusted programs, such as git."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.amounts import show_seconds
+from loopwright.core.errors import Unready
+
+
+class Reply(NamedTuple):
+    code: int
+    out: bytes
+    err: bytes
+
+
+def call(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    *,
+    stdin: bytes = b"",
+    timeout: float = 600,
+) -> Reply:
+    pipe = subprocess.PIPE
+    try:
+        # In a session of its own, it cannot prompt, and Ctrl-C cannot cut a write in half.
+        process = subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except OSError as error:
+        raise Unready(
+            f"cannot start {argv[0]}: {error.filename}: {error.strerror}.",
+            "Install it, or put it on PATH. `loop doctor` shows what is missing.",
+        ) from error
+    with process:
+        try:
+            out, err = process.communicate(stdin, timeout)
+        except BaseException as error:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            if isinstance(error, subprocess.TimeoutExpired):
+                cause = f"{argv[0]} gave no answer in {show_seconds(timeout)}."
+                raise Unready(cause, "See what it waits for, then try again.") from error
+            raise
+    return Reply(process.returncode, out, err)
+
+
+def detach(argv: Sequence[str], cwd: Path, log: Path, keep: Sequence[int] = ()) -> int:
+    """Start a process that outlives this one and its terminal. It inherits the files `keep`."""
+    with log.open("ab") as out:
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=out,
+            pass_fds=keep,
+            start_new_session=True,
+        ).pid

@@ -1,0 +1,95 @@
+"""The SQLite file: its schema, its migrations, and one writer at a time."""
+
+import fcntl
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from loopwright.core.errors import Unready
+
+# The schema's version is the number of these that have run. Only ever append.
+MIGRATIONS: list[tuple[str, ...]] = [
+    (
+        "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE)",
+        """CREATE TABLE events (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            seq INTEGER NOT NULL,
+            entry BLOB NOT NULL,
+            PRIMARY KEY (run, seq)
+        )""",
+    ),
+]
+BUSY_SECONDS = 15
+
+
+class Database:
+    """Safe to share between threads."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = threading.RLock()
+        with self._explained():
+            self._connection = sqlite3.connect(
+                path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        self.query("PRAGMA synchronous = FULL")
+        self.query("PRAGMA foreign_keys = ON")
+        if self._version() < len(MIGRATIONS):
+            self._migrate()
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self.lock, self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction: all of it is on disk when the block ends, or none of it."""
+        with self._turn():
+            self.query("BEGIN IMMEDIATE")
+            try:
+                yield
+                self.query("COMMIT")
+            finally:
+                if self._connection.in_transaction:
+                    self._connection.rollback()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Writers queue on a file lock. SQLite's own waiting polls, and can starve one."""
+        with self.lock, self._explained(), self.path.with_suffix(".lock").open("ab") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            yield
+
+    def _version(self) -> int:
+        [(version,)] = self.query("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise Unready(
+                f"the store {self.path} was written by a newer Loopwright.",
+                "Upgrade Loopwright. The store is unharmed.",
+            )
+        return int(version)
+
+    def _migrate(self) -> None:
+        with self._turn():
+            self.query("PRAGMA journal_mode = WAL")
+        with self.writing():
+            for migration in MIGRATIONS[self._version() :]:
+                for statement in migration:
+                    self.query(statement)
+            self.query(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, OSError) as error:
+            if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):
+                raise
+            raise Unready(
+                f"cannot use the store {self.path}: {error}.",
+                "See that it is intact and writable and that the disk has room, "
+                "or set LOOP_HOME to another folder.",
+            ) from error

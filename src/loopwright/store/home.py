@@ -1,0 +1,34 @@
+"""Where state lives: never in the repository, and never in a temp folder."""
+
+import os
+import zlib
+from pathlib import Path
+
+from loopwright.core.text import slug
+
+
+def home() -> Path:
+    if chosen := os.environ.get("LOOP_HOME"):
+        return Path(chosen).expanduser().resolve()
+    state = os.environ.get("XDG_STATE_HOME", "")
+    parent = Path(state) if os.path.isabs(state) else Path.home() / ".local" / "state"
+    return (parent / "loopwright").resolve()
+
+
+def make(folder: Path) -> Path:
+    """Create a folder under the home, which is private: it holds copies of `.env` files."""
+    root = home()
+    if not (marker := root / ".loopwright-home").exists():
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        marker.touch()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def project_folder(common_dir: Path) -> Path:
+    """All worktrees of a repository share one folder. Two repositories of one name do not."""
+    name = common_dir.parent.name if common_dir.name == ".git" else common_dir.name
+    path = os.fsencode(common_dir)
+    # Two cheap sums, as importing hashlib would slow every command.
+    key = f"{zlib.crc32(path):08x}{zlib.adler32(path):08x}"
+    return home() / "projects" / f"{slug(name, 'project')}-{key}"

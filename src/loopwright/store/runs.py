@@ -1,0 +1,118 @@
+"""A project's runs, each an append-only log of events."""
+
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from loopwright.core.errors import Refused, Unready
+from loopwright.core.events import Entry, Event, Origin
+from loopwright.core.fold import fold
+from loopwright.core.rules import admit
+from loopwright.core.state import Run
+from loopwright.store.database import Database
+from loopwright.store.lease import Lease
+
+DATABASE = "events.db"
+Listener = Callable[[Run, Entry], object]
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+class RunLog:
+    """One run's events, and the state that they fold to. Safe to share between threads."""
+
+    def __init__(self, database: Database, key: int, folder: Path) -> None:
+        self._database = database
+        self._key = key
+        self.folder = folder
+        self.lease = Lease(folder / "lease")
+        self.state = Run()
+        # Told of each new entry, in order, under the store's lock: they must not block.
+        self.listeners: list[Listener] = []
+
+    def entries(self, after: int = 0) -> list[Entry]:
+        sql = "SELECT entry FROM events WHERE run = ? AND seq > ? ORDER BY seq"
+        try:
+            return [_decode(row) for (row,) in self._database.query(sql, self._key, after)]
+        except msgspec.DecodeError as error:
+            raise Unready(
+                f"run {self.folder.name} holds an event that this version cannot read: {error}.",
+                "Upgrade Loopwright. The store is unharmed.",
+            ) from error
+
+    def refresh(self) -> Run:
+        """Take in what other processes have appended."""
+        with self._database.lock:
+            for entry in self.entries(self.state.cursor):
+                self._publish(fold(self.state, entry), entry)
+            return self.state
+
+    def append(self, *events: Event, origin: Origin = "loop") -> Run:
+        return self.decide(lambda _: events, origin)
+
+    def decide(self, choose: Callable[[Run], Iterable[Event]], origin: Origin = "loop") -> Run:
+        """Append the events chosen from the latest state: all, or none if one is refused."""
+        with self._database.lock:
+            with self._database.writing():
+                if not self._database.query("SELECT 1 FROM runs WHERE id = ?", self._key):
+                    raise Refused(f"run {self.folder.name} has been deleted.")
+                steps = self._insert((origin, event) for event in choose(self.refresh()))
+            for state, entry in steps:
+                self._publish(state, entry)
+            return self.state
+
+    def _insert(self, events: Iterable[tuple[Origin, Event]]) -> list[tuple[Run, Entry]]:
+        steps, state = [], self.state
+        for origin, event in events:
+            entry = Entry(state.cursor + 1, time.time(), origin, event)
+            stored = msgspec.json.encode(entry)
+            # Fold what a reader will decode, so that an unreadable event is never written.
+            entry = _decode(stored)
+            admit(state, entry)
+            state = fold(state, entry)
+            self._database.query(
+                "INSERT INTO events VALUES (?, ?, ?)", self._key, entry.seq, stored
+            )
+            steps.append((state, entry))
+        return steps
+
+    def _publish(self, state: Run, entry: Entry) -> None:
+        self.state = state
+        for listener in self.listeners:
+            listener(state, entry)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._database = Database(folder / DATABASE)
+
+    def names(self) -> list[str]:
+        """Newest first."""
+        return [name for (name,) in self._database.query("SELECT name FROM runs ORDER BY id DESC")]
+
+    def open(self, name: str) -> RunLog:
+        log = self._log(name)
+        log.refresh()
+        return log
+
+    def create(self, name: str, events: Iterable[tuple[Origin, Event]]) -> RunLog:
+        with self._database.writing():
+            if name in self.names():
+                raise Refused(f"there is already a run named {name}.", "Choose another --name.")
+            self._database.query("INSERT INTO runs (name) VALUES (?)", name)
+            self._log(name)._insert(events)
+        return self.open(name)
+
+    def delete(self, name: str) -> None:
+        with self._database.writing():
+            self._database.query("DELETE FROM runs WHERE name = ?", name)
+
+    def run_folder(self, name: str) -> Path:
+        return self.folder / "runs" / name
+
+    def _log(self, name: str) -> RunLog:
+        for (key,) in self._database.query("SELECT id FROM runs WHERE name = ?", name):
+            return RunLog(self._database, key, self.run_folder(name))
+        raise Refused(f"there is no run named {name}.", "`loop runs` lists them.")
