@@ -1,0 +1,92 @@
+"""What an adapter does: turn a request into a command line, and read what comes back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from loopwright.core.events import AgentSpec, Hindrance
+
+Json = dict[str, Any]
+
+
+class Request(NamedTuple):
+    tree: Path
+    prompt_file: Path
+    env: Mapping[str, str]
+    # Folders outside the tree that the agent must be able to write.
+    writable: tuple[Path, ...] = ()
+    max_cost: float | None = None
+
+
+class Launch(NamedTuple):
+    argv: list[str]
+    stdin: Path
+    env: Mapping[str, str] = {}
+
+
+class Usage(NamedTuple):
+    """Totals for one process. `tokens` is input, cache writes and output. None is unknown."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+    cache_reads: int | None = None
+
+
+class Trouble(NamedTuple):
+    """Why the agent did not finish. With a hindrance, that is not the attempt's fault."""
+
+    detail: str
+    hindrance: Hindrance | None = None
+    resets_at: float | None = None
+
+
+class Agent(ABC):
+    """One process's worth of an agent. `read` keeps the attributes up to date."""
+
+    program: ClassVar[str] = ""
+    title: ClassVar[str] = ""
+    how_to_install: ClassVar[str] = ""
+    how_to_log_in: ClassVar[str] = ""
+    # Whether stdout is a stream of events that must end in a final one.
+    structured: ClassVar[bool] = True
+    reports_cost: ClassVar[bool] = True
+
+    def __init__(self, spec: AgentSpec) -> None:
+        self.spec = spec
+        self.usage = Usage()
+        self.finished = False
+        self.trouble: Trouble | None = None
+        self.last_message = ""
+        self.denials: list[str] = []
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch: ...
+
+    def handle(self, event: Json) -> Iterator[str]:
+        """Take in one event, and yield the steps in it that a person would want to see."""
+        return iter(())
+
+    def logged_in(self, env: Mapping[str, str]) -> bool:
+        return True
+
+    def billing(self, env: Mapping[str, str]) -> str:
+        """Who pays, in a few words."""
+        return ""
+
+    def poll(self) -> None:  # noqa: B027 - few adapters need it
+        """Look for usage that the stream does not carry."""
+
+    def read(self, line: bytes) -> list[str]:
+        """These CLIs change often, so a line of an unknown shape is passed over."""
+        try:
+            event = msgspec.json.decode(line)
+            return list(self.handle(event)) if isinstance(event, dict) else []
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            return []
+
+
+def tally(usage: Json, *keys: str) -> int:
+    return sum(max(0, int(usage.get(key) or 0)) for key in keys)

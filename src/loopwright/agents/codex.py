@@ -1,0 +1,174 @@
+"""Codex, through `codex exec --json`."""
+
+import re
+import time
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from loopwright.agents.base import Agent, Json, Launch, Request, Trouble, Usage, tally
+from loopwright.core.events import AgentSpec, Hindrance
+from loopwright.process.call import call
+from loopwright.process.output import Lines
+
+MAX_PROMPT_CHARACTERS = 1 << 20
+# A failed turn has no code, only the CLI's own wording. The model's prose never comes here.
+_HINDRANCES: list[tuple[Hindrance | None, str]] = [
+    ("unready", r"^unexpected status 40[1234]|^Missing environment variable|^Quota exceeded"),
+    (
+        "limit",
+        r"^(exceeded retry limit, last|unexpected) status:? 429|^You.ve hit your usage limit",
+    ),
+    ("outage", r"^(exceeded retry limit, last|unexpected) status:? 5\d\d"),
+    (None, r"^unexpected status"),
+    ("limit", r"^(stream disconnected before completion: )?rate limit (reached|exceeded)"),
+    ("unready", r"^The model .* does not exist|access token could not be refreshed|sign in again"),
+    ("outage", r"^stream disconnected|^Connection failed|timed out|high demand|at capacity"),
+]
+# Its sandbox must let package managers write their caches.
+_CACHES = (".npm", ".cache", ".cargo/registry", ".cargo/git", "go/pkg", ".m2", ".gradle")
+
+
+class Codex(Agent):
+    program = "codex"
+    title = "Codex"
+    how_to_install = "npm install -g @openai/codex"
+    how_to_log_in = "Run `codex login`, or set a valid CODEX_API_KEY."
+    reports_cost = False
+
+    def __init__(self, spec: AgentSpec) -> None:
+        super().__init__(spec)
+        self._sessions: Path | None = None
+        self._thread = ""
+        self._rollout: Path | None = None
+        self._offset = 0
+        self._rollout_lines = Lines(self._read_rollout)
+
+    def launch(self, request: Request) -> Launch:
+        self._sessions = _home(request.env) / "sessions"
+        argv = [self.program, "exec", "--json", "-s", "workspace-write"]
+        # A login shell would reset PATH, and lose the project's environment.
+        for setting in ('approval_policy="never"', "allow_login_shell=false"):
+            argv += ["-c", setting]
+        argv += ["-c", "sandbox_workspace_write.network_access=true"]
+        argv += ["--disable", "unbounded_connection_retries"]
+        for folder in (*request.writable, *_caches(request.env)):
+            argv += ["--add-dir", str(folder)]
+        if self.spec.model:
+            argv.append(f"--model={self.spec.model}")
+        return Launch([*argv, "-"], _within_limit(request.prompt_file))
+
+    def logged_in(self, env: Mapping[str, str]) -> bool:
+        if env.get("CODEX_API_KEY") or _provider(env):
+            return True
+        return call([self.program, "login", "status"], Path("/"), env, timeout=20).code == 0
+
+    def billing(self, env: Mapping[str, str]) -> str:
+        if provider := _provider(env):
+            return f"the provider {provider!r} in Codex's config"
+        if env.get("CODEX_API_KEY"):
+            return "the API key in CODEX_API_KEY, not a subscription"
+        return "the account or subscription that Codex is logged in to"
+
+    def handle(self, event: Json) -> Iterator[str]:
+        match event.get("type"):
+            case "thread.started":
+                self._thread = str(event["thread_id"])
+            case "item.started":
+                yield from _step(event["item"])
+            case "item.completed" if event["item"]["type"] == "agent_message":
+                self.last_message = str(event["item"]["text"])
+                yield self.last_message
+            case "error":  # not fatal: retries use it too
+                yield str(event["message"])
+            case "turn.completed":
+                self.finished = True
+                self.usage = _usage(event["usage"])
+            case "turn.failed":
+                message = str(event["error"]["message"])
+                kinds = (kind for kind, wording in _HINDRANCES if re.search(wording, message, re.I))
+                self.trouble = Trouble(message, next(kinds, None), reset_time(message, time.time()))
+                self.finished = True
+
+    def poll(self) -> None:
+        """Usage is on stdout only after a turn that succeeds. Until then it is in Codex's log."""
+        if self._rollout is None and self._sessions and re.fullmatch(r"[\w-]+", self._thread):
+            self._rollout = next(self._sessions.glob(f"*/*/*/rollout-*-{self._thread}.jsonl"), None)
+        if self._rollout and not (self.finished and not self.trouble):
+            with suppress(OSError), self._rollout.open("rb") as file:
+                file.seek(self._offset)
+                while chunk := file.read(1 << 16):
+                    self._offset += len(chunk)
+                    self._rollout_lines.write(chunk)
+
+    def _read_rollout(self, line: bytes) -> None:
+        if b'"token_count"' in line:
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                self.usage = _usage(
+                    msgspec.json.decode(line)["payload"]["info"]["total_token_usage"]
+                )
+
+
+def reset_time(message: str, now: float) -> float | None:
+    """Codex words it in local time: "try again at 8:03 AM", with a date if it is not today."""
+    found = re.search(r"try again at (?:(\w{3} \d+)\w*, (\d{4}) )?(\d+:\d\d [AP]M)", message, re.I)
+    if not found:
+        return None
+    today = datetime.fromtimestamp(now)
+    day = f"{found[1]} {found[2]}" if found[1] else f"{today:%b %d %Y}"
+    try:
+        moment = datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p")
+    except ValueError:
+        return None
+    if not found[1] and moment < today - timedelta(minutes=10):
+        moment += timedelta(days=1)
+    return moment.timestamp()
+
+
+def _step(item: Json) -> Iterator[str]:
+    match item["type"]:
+        case "command_execution":
+            yield "Run " + re.sub(r"^\S*sh -l?c ", "", item["command"])
+        case "file_change":
+            yield "Edit " + ", ".join(change["path"] for change in item["changes"])
+        case "mcp_tool_call":
+            yield f"{item['server']} {item['tool']}"
+
+
+def _usage(counts: Json) -> Usage:
+    """`input_tokens` includes what was read from the cache."""
+    reads = tally(counts, "cached_input_tokens")
+    return Usage(max(0, tally(counts, "input_tokens", "output_tokens") - reads), None, reads)
+
+
+def _within_limit(prompt_file: Path) -> Path:
+    if len(prompt_file.read_text(encoding="utf-8")) <= MAX_PROMPT_CHARACTERS:
+        return prompt_file
+    pointer = prompt_file.with_name("pointer.md")
+    text = f"Your instructions are too long for a message. Read all of {prompt_file}, then begin.\n"
+    pointer.write_text(text, encoding="utf-8")
+    return pointer
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/"), ".codex"))
+
+
+def _caches(env: Mapping[str, str]) -> list[Path]:
+    home = Path(env.get("HOME", "/"))
+    with suppress(OSError):  # npm fails when it cannot create this
+        (home / ".npm").mkdir(exist_ok=True)
+    return [home / name for name in _CACHES if (home / name).is_dir()]
+
+
+def _provider(env: Mapping[str, str]) -> str:
+    """A provider of the user's own needs no login to OpenAI."""
+    try:
+        config = tomllib.loads((_home(env) / "config.toml").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return ""
+    return str(config.get("model_provider", "")).removeprefix("openai")

@@ -1,0 +1,73 @@
+"""Find adapters by name. Ours register in the same entry-point group as anyone's."""
+
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from loopwright.agents.base import Agent
+from loopwright.agents.command import AnyCommand
+from loopwright.core.errors import Refused, Unready
+from loopwright.core.events import AgentSpec
+from loopwright.core.text import nearest
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ALIASES = {"claudecode": "claude", "claude-code": "claude"}
+
+
+@cache
+def _registered() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group="loopwright.agents")}
+
+
+def names() -> list[str]:
+    return sorted(_registered())
+
+
+def named(text: str, model: str = "") -> AgentSpec:
+    """Read `claude` or `claude:sonnet`."""
+    name, _, inline_model = text.strip().partition(":")
+    name = ALIASES.get(name.lower(), name.lower())
+    if name not in _registered():
+        raise Refused(
+            f"there is no agent named {name!r}.{nearest(name, names())}",
+            f"Choose from {', '.join(names())}, or run any command with --agent-cmd.",
+        )
+    return AgentSpec(name, model=model or inline_model)
+
+
+def load(spec: AgentSpec) -> Agent:
+    if spec.command:
+        return AnyCommand(spec)
+    try:
+        agent: Agent = _registered()[spec.name].load()(spec)
+    except (KeyError, ImportError, AttributeError) as error:
+        cause = f"the adapter for {spec.name} cannot be loaded: {error!r}."
+        raise Unready(cause, "Install it again, or choose another --agent.") from error
+    return agent
+
+
+def is_installed(agent: Agent, env: Mapping[str, str]) -> bool:
+    return not agent.program or bool(shutil.which(agent.program, path=env.get("PATH")))
+
+
+def need_installed(agent: Agent, env: Mapping[str, str]) -> None:
+    if not is_installed(agent, env):
+        raise Unready(
+            f"{agent.title} cannot start: {agent.program} is not on PATH.",
+            f"Install it with `{agent.how_to_install}`, or choose another --agent.",
+        )
+
+
+def obstacle(agent: Agent, env: Mapping[str, str]) -> str | None:
+    """Why the agent is not ready and what to do about it, or None if it is."""
+    if not is_installed(agent, env):
+        return f"not installed. Run `{agent.how_to_install}`."
+    try:
+        return None if agent.logged_in(env) else f"not logged in. {agent.how_to_log_in}"
+    except Unready as error:
+        return str(error).replace("\n", " ")

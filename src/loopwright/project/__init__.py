@@ -1,0 +1,1 @@
+"""The project as the user has it: its config, its environment and its dependencies."""

@@ -1,0 +1,152 @@
+"""`loop.toml`, over the user's own config file."""
+
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.core.budget import Amounts
+from loopwright.core.errors import Refused
+from loopwright.core.plan import Criterion
+from loopwright.core.text import nearest
+from loopwright.project.files import find_file, inside_path, read_text
+
+Reader = Callable[[Any, str], Any]
+
+
+class Config(Struct, frozen=True):
+    agent: str = ""
+    agent_cmd: str = ""
+    model: str = ""
+    setup: str = ""
+    copy: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    branch: str = "loop/<id>"
+    on_exhausted: Literal["ask", "stop"] = "ask"
+    timeout: float | None = None
+    idle_timeout: float | None = None
+    checks: tuple[Criterion, ...] = ()
+    budget: Amounts = Amounts()
+
+
+def load(root: Path) -> Config:
+    merged: dict[str, Any] = {}
+    budget: dict[str, Any] = {}
+    for path in filter(
+        None, [find_file(user_folder(), "config.toml"), find_file(root, "loop.toml")]
+    ):
+        layer = _read(path)
+        if layer.keys() & {"agent", "agent_cmd"}:
+            # A model belongs to the agent that it was named with.
+            merged = {k: v for k, v in merged.items() if k not in ("agent", "agent_cmd", "model")}
+        budget |= layer.pop("budget", {})
+        merged |= layer
+    return Config(**merged, budget=Amounts(**budget))
+
+
+def user_folder() -> Path:
+    chosen = os.environ.get("XDG_CONFIG_HOME", "")
+    return (Path(chosen) if os.path.isabs(chosen) else Path.home() / ".config") / "loopwright"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        layer = _table(tomllib.loads(read_text(path, "the config")), "", _KEYS)
+        if layer.get("agent") and layer.get("agent_cmd"):
+            raise ValueError("`agent` and `agent_cmd` each name the builder, so keep one.")
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise Refused(f"{path} is not valid TOML: {error}.", "Mend it and try again.") from error
+    except ValueError as error:
+        raise Refused(f"{path}: {error}", "Mend it and try again.") from error
+    return layer
+
+
+def _table(value: Any, where: str, readers: Mapping[str, Reader]) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"`{where}` must be a table, such as [{where}].")
+    found: dict[str, Any] = {}
+    for written, item in value.items():
+        key = written.strip().lower().replace("-", "_")
+        place = f"{where}.{written}".lstrip(".")
+        if key not in readers:
+            hint = nearest(key, readers) or f" The keys here are: {', '.join(readers)}."
+            if where and key in _KEYS:
+                hint = " It belongs above the first [table]."
+            raise ValueError(f"unknown key `{place}`.{hint}")
+        if key in found:
+            raise ValueError(f"`{place}` is given twice.")
+        found[key] = readers[key](item, place)
+    return found
+
+
+def _text(value: Any, where: str) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError(f"`{where}` must be text in quotes.")
+    return value.strip()
+
+
+def _texts(value: Any, where: str) -> tuple[str, ...]:
+    return tuple(_text(item, where) for item in (value if isinstance(value, list) else [value]))
+
+
+def _paths(value: Any, where: str) -> tuple[str, ...]:
+    paths = tuple(inside_path(path, f"`{where}` in the config") for path in _texts(value, where))
+    if "." in paths:
+        raise ValueError(f"`{where}` must name files or folders, not the whole repository.")
+    return paths
+
+
+def _amount(parse: Callable[[str], float]) -> Reader:
+    def read(value: Any, where: str) -> float:
+        try:
+            return parse(f"{value:f}" if isinstance(value, float) else str(value))
+        except ValueError as error:
+            raise ValueError(f"`{where}`: {error}.") from error
+
+    return read
+
+
+def _on_exhausted(value: Any, where: str) -> str:
+    if (choice := _text(value, where).lower()) not in ("ask", "stop"):
+        raise ValueError(f'`{where}` must be "ask" or "stop", not {value!r}.')
+    return choice
+
+
+def _checks(value: Any, where: str) -> tuple[Criterion, ...]:
+    if not isinstance(value, dict):
+        raise ValueError(f'`{where}` must be a table: [checks], then tests = "pytest -q".')
+    return tuple(_check(name, item, f"{where}.{name}") for name, item in value.items())
+
+
+def _check(name: str, value: Any, where: str) -> Criterion:
+    readers = {"command": _text, "report": _text, "timeout": _amount(parse_seconds)}
+    fields = _table(value if isinstance(value, dict) else {"command": value}, where, readers)
+    if not fields.get("command") or not name.strip():
+        raise ValueError(f"`{where}` needs a name and a command.")
+    return Criterion(name.strip(), **fields)
+
+
+_BUDGET = {
+    "attempts": _amount(parse_count),
+    "tokens": _amount(parse_count),
+    "cost": _amount(parse_dollars),
+    "time": _amount(parse_seconds),
+}
+_KEYS: dict[str, Reader] = {
+    "agent": _text,
+    "agent_cmd": _text,
+    "model": _text,
+    "setup": _text,
+    "copy": _paths,
+    "pass_env": _texts,
+    "branch": _text,
+    "on_exhausted": _on_exhausted,
+    "timeout": _amount(parse_seconds),
+    "idle_timeout": _amount(parse_seconds),
+    "checks": _checks,
+    "budget": lambda value, where: _table(value, where, _BUDGET),
+}

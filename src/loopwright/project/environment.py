@@ -1,0 +1,77 @@
+"""The environment variables that agents, checks and set-up get."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from loopwright.git.call import without_repo_variables
+from loopwright.git.repo import Repo
+
+# Set by an agent for the commands that it runs. Some refuse to start when they see their own.
+AGENT_MARKERS = (
+    *("CLAUDECODE", "AI_AGENT", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID"),
+    *("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
+    *("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT"),
+)
+# By name, not by prefix: CLAUDE_CODE_OAUTH_TOKEN is a login.
+_OUTER_AGENT = re.compile(
+    r"CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ATTENDED|CHILD_SESSION|CHILD_NOTES_DIR|EXECPATH"
+    r"|MESSAGING_SOCKET|MESSAGING_TOKEN|STARTER_READS_FOLDER_SETTINGS|PERSONS_COREDUMP_FILTER)"
+    r"|LOOP_(ROLE|RUN|PIECE|ATTEMPT|PROMPT_FILE|RESULT_FILE|PORT|CRITERIA|MODEL)"
+)
+_CREDENTIALS = re.compile(
+    r"(\w+_)?(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|AZURE_DEVOPS)_"
+    r"(\w+_)?(TOKEN|PAT|PASSWORD)|CI_JOB_TOKEN|SYSTEM_ACCESSTOKEN|ACTIONS_\w+_TOKEN"
+    r"|SSH_AUTH_SOCK|SSH_AGENT_PID|SSH_ASKPASS|GIT_ASKPASS|VSCODE_GIT_\w+"
+)
+NO_PUSH = "loop-does-not-let-agents-push::"
+
+
+def outside_agents() -> dict[str, str]:
+    """Our environment, as it would be had no agent or git hook started us."""
+    return {
+        name: value
+        for name, value in without_repo_variables(os.environ).items()
+        if name not in AGENT_MARKERS and not _OUTER_AGENT.fullmatch(name)
+    }
+
+
+def for_children(repo: Repo, folder: Path, pass_env: Sequence[str] = ()) -> dict[str, str]:
+    """With no way to a forge, but for the variables in `pass_env`. Packages still install."""
+    env = {k: v for k, v in outside_agents().items() if not _CREDENTIALS.fullmatch(k)}
+    env["GIT_TERMINAL_PROMPT"] = "0"
+    # The forge CLIs keep tokens in their config folders.
+    env["GH_CONFIG_DIR"] = env["GLAB_CONFIG_DIR"] = str(folder / "no-forge")
+    settings = [("credential.helper", ""), *_push_blocks(repo)]
+    env["GIT_CONFIG_PARAMETERS"] = " ".join(f"{_quoted(k)}={_quoted(v)}" for k, v in settings)
+    return env | {name: os.environ[name] for name in pass_env if name in os.environ}
+
+
+def moved(env: dict[str, str], checkout: Path, tree: Path) -> dict[str, str]:
+    """Point the search paths that lead into the checkout at the worktree instead."""
+
+    def move(entry: str) -> str:
+        if os.path.isabs(entry) and (real := Path(entry).resolve()).is_relative_to(checkout):
+            there = tree / real.relative_to(checkout)
+            if there.exists() and not (there.parent / "pyvenv.cfg").exists():
+                return str(there)
+        return entry
+
+    searched = [name for name in ("PATH", "PYTHONPATH", "NODE_PATH") if name in env]
+    return env | {name: ":".join(map(move, env[name].split(":"))) for name in searched}
+
+
+def _push_blocks(repo: Repo) -> Iterator[tuple[str, str]]:
+    """Only the project's remotes: its tests may well push to repositories of their own."""
+    for key, url in repo.settings(r"^remote\..*\.(url|pushurl)$"):
+        if url:
+            # Git does not apply pushInsteadOf to an explicit pushurl.
+            yield (
+                f"url.{NO_PUSH}.{'insteadOf' if key.endswith('pushurl') else 'pushInsteadOf'}",
+                url,
+            )
+
+
+def _quoted(word: str) -> str:
+    return "'" + word.replace("'", "'\\''") + "'"

@@ -1,0 +1,75 @@
+"""Which files declare dependencies, and how to install what a change to them added."""
+
+import json
+import re
+import shlex
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+_MANIFEST = re.compile(
+    r"(^|/)(package\.json|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml"
+    r"|bun\.lockb?|pyproject\.toml|setup\.(py|cfg)|Pipfile|environment\.ya?ml|[^/]*\.lock"
+    r"|pylock[^/]*\.toml|[^/]*(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]*\.txt"
+    r"|go\.(mod|sum|work)|Cargo\.toml|Gemfile|composer\.json|pom\.xml|build\.gradle(\.kts)?"
+    r"|mix\.exs|pubspec\.yaml|deno\.jsonc?|[^/]*\.csproj|\.gitmodules)$"
+)
+_NODE_INSTALLS = {
+    "pnpm-lock.yaml": "pnpm install --no-frozen-lockfile",
+    "yarn.lock": "yarn install",
+    "bun.lock": "bun install",
+    "package-lock.json": "npm install --no-audit --no-fund",
+}
+_PIP = (
+    "if python -m pip --version >/dev/null 2>&1;"
+    " then python -m pip install --require-virtualenv {0}; else uv pip install {0}; fi"
+)
+
+
+def manifests(paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if _MANIFEST.search(path)]
+
+
+def install_command(changed: list[str], tree: Path, before: Callable[[str], bytes | None]) -> str:
+    """For a project with no `setup`. Go and Cargo fetch what they need by themselves."""
+    commands: list[str] = []
+    for path in changed:
+        if (tree / path).is_file():
+            try:
+                commands += _installs(PurePosixPath(path), tree, before(path) or b"")
+            except (ValueError, AttributeError, TypeError):
+                continue  # the checks will say what is wrong with it
+    return "\n".join(dict.fromkeys(commands))
+
+
+def _installs(path: PurePosixPath, tree: Path, old: bytes) -> Iterator[str]:
+    new = (tree / path).read_bytes()
+    if path.name in _NODE_INSTALLS or (path.name == "package.json" and _node(new) != _node(old)):
+        yield _node_install(path, tree)
+    elif path.name == "pyproject.toml" and (added := sorted(_python(new) - _python(old))):
+        yield _PIP.format(f"-- {shlex.join(added)}")
+    elif path.suffix == ".txt" and "requirements" in str(path):
+        yield _PIP.format(f"-r {shlex.quote(f'./{path}')}")
+
+
+def _node_install(path: PurePosixPath, tree: Path) -> str:
+    """From the nearest folder with a lock file, as a workspace has one for all its packages."""
+    for folder in path.parents:
+        for lock, command in _NODE_INSTALLS.items():
+            if (tree / folder / lock).exists():
+                return f"(cd {shlex.quote(f'./{folder}')} && {command})"
+    return f"(cd {shlex.quote(f'./{path.parent}')} && npm install --no-audit --no-fund)"
+
+
+def _node(manifest: bytes) -> dict[str, Any]:
+    fields = json.loads(manifest or b"{}").items()
+    return {k: v for k, v in fields if v and k.lower().endswith(("dependencies", "overrides"))}
+
+
+def _python(manifest: bytes) -> set[str]:
+    data = tomllib.loads(manifest.decode())
+    project = data.get("project", {})
+    groups = [*project.get("optional-dependencies", {}).values(), project.get("dependencies", [])]
+    groups += data.get("dependency-groups", {}).values()
+    return {item for group in groups for item in group if isinstance(item, str)}

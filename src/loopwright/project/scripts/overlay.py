@@ -1,0 +1,80 @@
+"""Create a virtualenv that sees the packages and commands of the Python that runs this."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import shlex
+import shutil
+import site
+import sys
+import sysconfig
+import venv
+from urllib.parse import unquote
+
+
+def main(target: str, hook: str, checkout: str, tree: str, found_in: str) -> None:
+    venv.EnvBuilder(symlinks=True).create(target)
+    sites = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    steps = [f"site.addsitedir({path!a})" for path in sites]
+    # The hook comes first on the path even when a command sets PYTHONPATH for itself.
+    steps.append(f"sys.path.insert(0, {hook!a})")
+    lines = [f"import site, sys; {step}\n" for step in steps]
+    [packages] = glob.glob(os.path.join(glob.escape(target), "lib", "*", "site-packages"))
+    with open(os.path.join(packages, "~loopwright.pth"), "w") as file:
+        file.writelines(lines)
+    with open(os.path.join(hook, "sources"), "w", encoding="utf-8") as file:
+        file.writelines(path + "\n" for path in installed_copies(sites, checkout, tree))
+    wrap_commands(os.path.join(target, "bin"), found_in)
+
+
+def installed_copies(sites: list[str], checkout: str, tree: str) -> list[str]:
+    """Where the worktree has the source of what `pip install .` once copied from the checkout."""
+    sources = []
+    for folder in sites:
+        for path in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "direct_url.json")):
+            with open(path, encoding="utf-8") as file:
+                origin = json.load(file)
+            source = os.path.realpath(unquote(origin["url"].partition("file://")[2]) or "/")
+            copied = "dir_info" in origin and not origin["dir_info"].get("editable")
+            if copied and (source + "/").startswith(checkout + "/"):
+                there = tree + source[len(checkout) :]
+                sources.append(there + "/src" if os.path.isdir(there + "/src") else there)
+    return sources
+
+
+def wrap_commands(ours: str, found_in: str) -> None:
+    """`pytest` and `pip` name the user's Python in their first line. Run them with ours."""
+    folders = {sysconfig.get_path("scripts"), os.path.dirname(sys.executable)}
+    if site.ENABLE_USER_SITE:
+        folders.add(os.path.join(site.getuserbase(), "bin"))
+    for folder in sorted(filter(os.path.isdir, folders)):
+        for name in os.listdir(folder):
+            script, wrapper = os.path.join(folder, name), os.path.join(ours, name)
+            if os.path.lexists(wrapper) or not os.access(script, os.X_OK):
+                continue
+            if not is_python_command(script):
+                if sys.prefix != sys.base_prefix and not name.startswith(("activate", "python")):
+                    os.symlink(script, wrapper)
+            elif os.path.dirname(shutil.which(name) or "") in (folder, found_in):
+                command = " ".join(map(shlex.quote, [os.path.join(ours, "python"), script]))
+                with open(wrapper, "w", encoding="utf-8") as file:
+                    file.write(f'#!/bin/sh\nexec {command} "$@"\n')
+                os.chmod(wrapper, 0o755)
+
+
+def is_python_command(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            first, second = file.readline(1024), file.readline(1024)
+    except OSError:
+        return False
+    # A path too long for a first line, or with a space, is run through sh on the second.
+    starter = second if second.startswith(b"'''exec'") else first
+    ours = sys.prefix != sys.base_prefix or os.fsencode(os.path.dirname(sys.executable)) in starter
+    return first.startswith(b"#!") and b"python" in starter and ours
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,77 @@
+"""Send imports that would reach the user's checkout to the worktree instead.
+
+A copy of this is the worktree's `sitecustomize`, with a call to `install` at its end.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False  # this runs at every start of Python, where `typing` is too dear
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+
+class Redirect:
+    """Editable installs work in many ways. This looks only at where they would lead."""
+
+    def __init__(self, checkout: str, tree: str, spared: list[str]) -> None:
+        self.checkout, self.tree = checkout, tree
+        inside = [p for p in (sys.prefix, sys.base_prefix) if p.startswith(checkout + "/")]
+        self.spared = tuple(path + "/" for path in [tree, *spared, *inside])
+
+    def move(self, path: str) -> str:
+        if "site-packages" in path or not os.path.isabs(path):
+            return path
+        real = os.path.realpath(path) + "/"
+        if not real.startswith(self.checkout + "/") or real.startswith(self.spared):
+            return path
+        return self.tree + real[len(self.checkout) : -1]
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        finders = (finder for finder in later if hasattr(finder, "find_spec"))
+        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        if spec is None:
+            return None
+        if not spec.has_location:
+            folders = list(spec.submodule_search_locations or ())
+            if any(self.move(folder) != folder for folder in folders):
+                spec.submodule_search_locations = [self.move(folder) for folder in folders]
+            return spec
+        moved = self.move(spec.origin or "")
+        if moved == spec.origin:
+            return spec
+        return self.find_in_worktree(name, moved)
+
+    def find_in_worktree(self, name: str, file: str) -> ModuleSpec | None:
+        from importlib.machinery import PathFinder
+        from importlib.util import spec_from_file_location
+
+        if os.path.exists(file):
+            return spec_from_file_location(name, file)
+        # A module may have become a package, or the reverse. If it is gone, it stays gone.
+        folder = os.path.dirname(file.rpartition("/__init__.")[0] or file)
+        if spec := PathFinder.find_spec(name, [folder]):
+            return spec
+        raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+def install(checkout: str, tree: str, spared: list[str]) -> None:
+    here = os.path.dirname(__file__)
+    redirect = Redirect(checkout, tree, spared)
+    sys.path[:] = [redirect.move(path) for path in sys.path if path != here]
+    if os.path.exists(os.path.join(here, "sources")):
+        with open(os.path.join(here, "sources"), encoding="utf-8") as file:
+            sources = file.read().splitlines()
+        first = next((i for i, p in enumerate(sys.path) if p.endswith("-packages")), len(sys.path))
+        sys.path[first:first] = sources
+    sys.meta_path.insert(0, redirect)
+    # We have taken the place of any `sitecustomize` that this Python already had.
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ImportError:
+        sys.modules["sitecustomize"] = ours
