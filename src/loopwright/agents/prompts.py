@@ -1,13 +1,12 @@
 """What a builder is told. Each attempt starts with an empty context, so this is all it knows."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from loopwright.core.events import Verdict
 from loopwright.core.failures import outcome
 from loopwright.core.state import Piece, Run
-from loopwright.core.text import one_line, some
+from loopwright.core.text import fenced, one_line, some
 from loopwright.process.output import ends_of
 
 MAX_FAILURE_BYTES = 32 * 1024
@@ -48,7 +47,7 @@ def builder_prompt(run: Run, piece: Piece, logs: Path, result_file: Path) -> str
 
 
 def _bar(run: Run) -> str:
-    commands = "\n".join(_fenced(criterion.command) for criterion in run.plan.criteria)
+    commands = "\n".join(fenced(criterion.command) for criterion in run.plan.criteria)
     return (
         "When you finish, `loop` runs these checks on a clean copy of your work, from its root. "
         f"All must pass.\n\n{commands}"
@@ -89,11 +88,4 @@ def _failure(run: Run, verdict: Verdict, when: str, logs: Path) -> str:
     command = next(c.command for c in run.plan.criteria if c.id == verdict.criterion)
     output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
     rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
-    return f"The check `{command}` {verdict.detail} {when}:\n{_fenced(output)}{rest}"
-
-
-def _fenced(text: str) -> str:
-    """With a fence that the text cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-    body = text.replace("\0", "").removesuffix("\n")
-    return f"{fence}\n{body}\n{fence}"
+    return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

@@ -55,8 +55,11 @@ class RunCreated(Record, frozen=True, tag="run.created"):
 class RunResumed(Record, frozen=True, tag="run.resumed"):
     """A supervisor took the run up, for the first time or again. The clock runs."""
 
-    # From here on, this agent builds.
-    builder: AgentSpec | None = None
+
+class BuilderChosen(Record, frozen=True, tag="builder.chosen"):
+    """From here on, this agent builds."""
+
+    builder: AgentSpec
 
 
 class RunPaused(Record, frozen=True, tag="run.paused"):
@@ -142,6 +145,8 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     summary: str = ""
     lesson: str = ""
     denials: tuple[str, ...] = ()
+    # What changed meanwhile in the refs and config that a worktree shares with the checkout.
+    side_effects: tuple[str, ...] = ()
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -219,6 +224,7 @@ class NoteAdded(Record, frozen=True, tag="note.added"):
 Event = (
     RunCreated
     | RunResumed
+    | BuilderChosen
     | RunPaused
     | RunStopped
     | RunFinished

@@ -30,8 +30,11 @@ def fold(run: Run, entry: e.Entry) -> Run:
             return replace(
                 run, created=event, created_at=entry.at, head=event.base, builder=builder
             )
+        case e.BuilderChosen():
+            # What held up another agent does not hold up this one.
+            pieces = {name: replace(piece, hindered=None) for name, piece in run.pieces.items()}
+            return replace(run, builder=event.builder, pieces=pieces)
         case e.RunResumed():
-            run = replace(run, builder=event.builder or run.builder)
             return replace(run, started=True, stopped=None, error="", clock=entry.at)
         case e.RunPaused():
             return replace(run, error=event.error, clock=None)

@@ -11,7 +11,7 @@ AGENTS_EVENTS = (e.AgentStatus, e.BudgetSpent)
 
 
 class TooLate(Refused):
-    """The event would start more work, but the run or its budget has just ended."""
+    """The event would start more work, but the run has just ended or stopped for a person."""
 
 
 def admit(run: Run, entry: e.Entry) -> None:
@@ -98,7 +98,8 @@ def check_plan(plan: Plan) -> None:
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
     _active(run)
     piece = _piece(run, event.piece_id)
-    _need(piece in run.workable, "the piece waits for a dependency or a person.")
+    if piece not in run.workable:
+        raise TooLate("the piece waits for a dependency or a person.")
     _need(not piece.building and not piece.passed, "the piece needs no new attempt.")
     _need(event.n == piece.next_n, f"the next attempt is number {piece.next_n}.")
     if out := used_up(run, piece, now):

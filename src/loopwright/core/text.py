@@ -47,6 +47,23 @@ def indent(text: str, by: str = "    ") -> str:
     return "\n".join((by + line).rstrip() for line in text.splitlines())
 
 
+def fenced(text: str) -> str:
+    """As a Markdown block, with a fence that the text cannot close."""
+    body = text.replace("\0", "").removesuffix("\n")
+    return f"{_fence(text, 3)}\n{body}\n{_fence(text, 3)}"
+
+
+def code(text: str, width: int = 200) -> str:
+    """As a Markdown span, so that it stays text."""
+    line = one_line(text, width)
+    gap = " " if "`" in line else ""
+    return f"{_fence(line, 1)}{gap}{line}{gap}{_fence(line, 1)}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall(r"`+", text))])
+
+
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
@@ -66,11 +83,11 @@ def slug(text: str, fallback: str) -> str:
     return name or fallback
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def nearest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A suggestion to add to a sentence, or nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word[:100].lower(), list(known), 1)
+    close = get_close_matches(word[:100].lower(), list(known), 1, likeness)
     return f" Did you mean `{close[0]}`?" if close else ""
 
 

@@ -11,9 +11,12 @@ class Merged(NamedTuple):
     conflicts: list[str]
 
 
-def merge(repo: Repo, ours: str, theirs: str) -> Merged:
+def merge(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
+    """Merge two trees that both come from the commit `base`."""
+    # Before 2.40 git cannot be told the base, so each side gets a commit that has it as parent.
+    sides = [repo.commit(tree, base, "A side of a merge") for tree in (ours, theirs)]
     flags = ("--write-tree", "--name-only", "--no-messages", "-z")
-    reply = repo.git.reply("merge-tree", *flags, ours, theirs)
+    reply = repo.git.reply("merge-tree", *flags, *sides)
     fields = split(reply.out)
     if reply.code > 1 or not fields:
         raise repo.git.failure("merge-tree", reply)

@@ -99,6 +99,14 @@ class Repo:
     def refs(self, *prefixes: str) -> list[str]:
         return self.git("for-each-ref", "--format=%(refname)", *prefixes).splitlines()
 
+    def shared(self) -> dict[str, str]:
+        """The branches, tags, stash and config: a change in one worktree shows in all."""
+        kinds = ("refs/heads", "refs/tags", "refs/stash")
+        refs = self.git("for-each-ref", "--format=%(refname)%0a%(objectname)", *kinds).splitlines()
+        config = (item.partition("\n") for item in self.git.fields("config", "--local", "--list"))
+        found = dict(zip(refs[::2], refs[1::2], strict=True))
+        return found | {f"config {key}": value for key, _, value in config}
+
     def delete_refs(self, refs: list[str]) -> None:
         script = "".join(f"delete {ref}\n" for ref in refs)
         self.git("update-ref", "--no-deref", "--stdin", stdin=os.fsencode(script))
@@ -107,14 +115,16 @@ class Repo:
         valid = self.git.maybe("check-ref-format", f"refs/heads/{name}") is not None
         return valid and not name.startswith("-") and name != "HEAD"
 
-    def checked_out_at(self, ref: str) -> list[Path]:
-        places, place = [], Path()
+    def worktrees(self) -> dict[Path, str]:
+        """Every checkout of the repository, and the ref that it is on, if any."""
+        found, place = {}, Path()
         for field in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
             if field.startswith("worktree "):
                 place = Path(field.removeprefix("worktree "))
-            elif field == f"branch {ref}":
-                places.append(place)
-        return places
+                found[place] = ""
+            elif field.startswith("branch "):
+                found[place] = field.removeprefix("branch ")
+        return found
 
     def holders(self, commit: str) -> list[str]:
         """The branches, local or remote, that contain the commit."""

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 FICLONE = 0x40049409
@@ -21,6 +22,18 @@ def named_files(checkout: Path, patterns: Iterable[str]) -> list[str]:
         matches = glob.iglob(pattern, root_dir=checkout, recursive=True, include_hidden=True)
         found += [pattern] if literal else sorted(matches)
     return [path.rstrip("/") for path in found if path.split("/")[0] != ".git"]
+
+
+def is_named(path: str, patterns: Iterable[str]) -> bool:
+    """Whether the `copy` setting covers the path."""
+    parts = path.rstrip("/").split("/")
+    places = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+    return any(
+        place == pattern or fnmatchcase(place, pattern) or fnmatchcase(f"/{place}", pattern)
+        for pattern in patterns
+        for place in places
+        if "**" in pattern or place.count("/") == pattern.count("/")
+    )
 
 
 def node_modules(checkout: Path, tracked: Sequence[str]) -> list[str]:

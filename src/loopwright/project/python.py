@@ -60,9 +60,21 @@ class Overlay:
         # The hook is on PYTHONPATH too, for a command that names the user's Python by its path.
         search = ":".join(filter(None, [str(self._hook), env.get("PYTHONPATH")]))
         env = {**env, "PYTHONPATH": search}
+        return env if (venv := self._active()) is None else _using(env, venv)
+
+    def holds_a_copy(self) -> bool:
+        """Whether `pip install .` has frozen the worktree's code as it then was."""
+        venv = self._active()
+        origins = venv.glob("lib/*/site-packages/*.dist-info/direct_url.json") if venv else ()
+        texts = (path.read_text(encoding="utf-8") for path in origins)
+        return any(
+            self._tree.as_uri() in text and '"editable":true' not in text.replace(" ", "")
+            for text in texts
+        )
+
+    def _active(self) -> Path | None:
         made_by_setup = [self._tree / name for name in _VENV_NAMES]
-        venv = next(filter(_is_venv, [*made_by_setup, self.venv]), None)
-        return env if venv is None else _using(env, venv)
+        return next(filter(_is_venv, [*made_by_setup, self.venv]), None)
 
 
 def _is_venv(folder: Path) -> bool:

@@ -42,6 +42,11 @@ class Lease:
                 self.fd = fd
                 return True
 
+    def inherit(self, fd: int) -> None:
+        """Take over the lock from the process that started this one."""
+        os.set_inheritable(fd, False)
+        self.fd = fd
+
     def release(self) -> None:
         """Close, and do not unlock: a detached supervisor may have inherited the lock."""
         if self.fd is not None:

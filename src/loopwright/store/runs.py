@@ -1,7 +1,9 @@
 """A project's runs, each an append-only log of events."""
 
+import fcntl
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -48,6 +50,11 @@ class RunLog:
                 self._publish(fold(self.state, entry), entry)
             return self.state
 
+    def glance(self) -> tuple[Run, bool]:
+        """The state, and whether it has a supervisor. One that has just left is not missed."""
+        supervised = self.lease.held
+        return self.refresh(), supervised
+
     def append(self, *events: Event, origin: Origin = "loop") -> Run:
         return self.decide(lambda _: events, origin)
 
@@ -92,6 +99,16 @@ class Store:
         """Newest first."""
         return [name for (name,) in self._database.query("SELECT name FROM runs ORDER BY id DESC")]
 
+    def live(self) -> list[str]:
+        return [name for name in self.names() if Lease(self.run_folder(name) / "lease").held]
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        """Runs that start together take turns, so that each gets a name of its own."""
+        with (self.folder / "naming.lock").open("ab") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            yield
+
     def open(self, name: str) -> RunLog:
         log = self._log(name)
         log.refresh()
@@ -103,6 +120,7 @@ class Store:
                 raise Refused(f"there is already a run named {name}.", "Choose another --name.")
             self._database.query("INSERT INTO runs (name) VALUES (?)", name)
             self._log(name)._insert(events)
+            self.run_folder(name).mkdir(parents=True, exist_ok=True)
         return self.open(name)
 
     def delete(self, name: str) -> None:

@@ -1,0 +1,77 @@
+"""What a person is shown before anything is spent."""
+
+import re
+from collections.abc import Iterator
+
+from loopwright.agents import registry
+from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.core.state import Run
+from loopwright.core.text import count, one_line, some
+from loopwright.git.repo import Repo
+from loopwright.project.dependencies import named_files
+from loopwright.project.environment import outside_agents
+
+_OPTION = re.compile(r"(?<!\S)--(attempts|max-[a-z]+|timeout|check|agent|model|dry-run)(?![\w-])")
+
+
+def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
+    """Rows of a heading and its text."""
+    limits, created = run.limits, run.created
+    budget = [
+        count(limits.max_attempts_per_piece, "attempt"),
+        f"{show_tokens(limits.max_tokens)} tokens",
+        show_dollars(limits.max_cost_usd) if limits.max_cost_usd else "no cost limit",
+        f"{show_seconds(limits.max_seconds)} ({show_seconds(run.settings.timeout)} a process)",
+    ]
+    base = created.base[:10]
+    if created.uncommitted:
+        files = count(len(created.uncommitted), "uncommitted file")
+        base += f", with {files}: {some(created.uncommitted)}"
+    owns = [path for piece in run.pieces.values() for path in piece.spec.owns]
+    rows = [
+        ("Budget", ", ".join(budget)),
+        ("Goal", one_line(run.plan.goal, 300)),
+        *(("Check", f"{c.id}: {one_line(c.command, 300)}") for c in run.plan.criteria),
+        ("Set-up", one_line(run.plan.sections.setup.command, 300)),
+        ("Agent", _agent(run)),
+        ("Base", base),
+        ("Scope", f"only {some(owns)}; checks run at the repository's root" if owns else ""),
+        (
+            "Work",
+            "in your checkout" if run.settings.in_place else f"in a worktree, for {created.branch}",
+        ),
+        *(("Warning", warning) for warning in _warnings(run, repo)),
+    ]
+    return [(heading, text) for heading, text in rows if text]
+
+
+def _agent(run: Run) -> str:
+    spec = run.builder
+    if spec.command:
+        return one_line(spec.command, 300) if spec.name == "command" else spec.name
+    if not spec.name:
+        return "none chosen yet"
+    agent = registry.load(spec)
+    billing = agent.billing(outside_agents())
+    return (
+        agent.title
+        + (f" ({spec.model})" if spec.model else "")
+        + (f", billed to {billing}" if billing else "")
+    )
+
+
+def _warnings(run: Run, repo: Repo) -> Iterator[str]:
+    if options := list(dict.fromkeys(match[0] for match in _OPTION.finditer(run.plan.goal))):
+        yield f"{some(options)} has no effect inside the goal. Put it outside the quotes."
+    agent = registry.load(run.builder) if run.builder.name else None
+    if agent and run.limits.max_cost_usd and not agent.reports_cost:
+        yield f"{agent.title} reports no cost, so the cost limit cannot hold. The token limit does."
+    for pattern in run.settings.copy:
+        if not named_files(repo.root, [pattern]):
+            yield f"`copy` names {pattern}, which the checkout does not have."
+    for criterion in run.plan.criteria:
+        inside = re.findall(re.escape(str(repo.root)) + r"(?![\w.-])(\S*)", criterion.command)
+        if any("/bin/" not in rest for rest in inside):
+            yield f"the check {criterion.id} names your checkout, so it may not test the work."
+    if (repo.root / ".gitmodules").exists() and "submodule" not in run.plan.sections.setup.command:
+        yield 'submodules are empty in a worktree. Set setup = "git submodule update --init".'

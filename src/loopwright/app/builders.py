@@ -1,0 +1,62 @@
+"""Choose the agent that builds."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from loopwright.agents import registry
+from loopwright.core.errors import Refused, Unready
+from loopwright.core.events import AgentSpec
+from loopwright.core.text import indent, valid
+from loopwright.project.config import Config
+from loopwright.project.environment import outside_agents
+
+# Given the names of several agents that are ready, returns one.
+Picker = Callable[[Sequence[str]], str]
+
+
+def named_builder(agent: str, command: str, model: str, config: Config) -> AgentSpec | None:
+    """The builder that the flags name, or else the config."""
+    if agent and command:
+        raise Refused("--agent and --agent-cmd each name the builder.", "Give one of them.")
+    if not agent and not command:
+        agent, command, model = config.agent, config.agent_cmd, model or config.model
+    elif not model and ":" not in agent and agent == config.agent and not command:
+        model = config.model
+    if command:
+        if not command.strip() or valid(command) != command:
+            raise Refused("the agent's command is blank, or is not UTF-8.", "Mend --agent-cmd.")
+        return AgentSpec("command", command, model)
+    return registry.named(agent, model) if agent else None
+
+
+def obstacles() -> dict[str, str | None]:
+    """Every known agent, and what keeps it from being ready."""
+    env, names = outside_agents(), registry.names()
+
+    def look(name: str) -> str | None:
+        try:
+            return registry.obstacle(registry.load(AgentSpec(name)), env)
+        except Unready as error:
+            return str(error).replace("\n", " ")
+
+    with ThreadPoolExecutor() as threads:
+        return dict(zip(names, threads.map(look, names), strict=True))
+
+
+def ready_builder(model: str, pick: Picker | None) -> AgentSpec:
+    found = obstacles()
+    ready = [name for name, obstacle in found.items() if obstacle is None]
+    if not ready:
+        reasons = indent("\n".join(f"{name}: {why}" for name, why in found.items()), "  ")
+        raise Unready(
+            f"no coding agent is ready.\n{reasons}",
+            "Set one up, or name any command with --agent-cmd. `loop demo` needs neither.",
+        )
+    if len(ready) == 1:
+        return AgentSpec(ready[0], model=model)
+    if pick is None:
+        raise Refused(
+            f"several agents are ready ({', '.join(ready)}), and there is no terminal to ask at.",
+            f"Choose with --agent {ready[0]}, or set `agent` in loop.toml.",
+        )
+    return AgentSpec(pick(ready), model=model)

@@ -1,0 +1,39 @@
+"""Tell a person from an agent. This stops a careless agent, not a hostile one."""
+
+import os
+from pathlib import Path
+
+from loopwright.app.project import Project
+from loopwright.core.errors import Refused
+from loopwright.process.marks import inherited
+from loopwright.project.environment import AGENT_MARKERS
+from loopwright.store.home import home
+
+
+def why_not_a_person() -> str | None:
+    if marker := next((name for name in ("LOOP_ROLE", *AGENT_MARKERS) if os.getenv(name)), None):
+        return f"{marker} is set, so an agent is calling"
+    if not os.isatty(0):
+        return "stdin is not a terminal"
+    if any(Path(mark).is_relative_to(home()) for mark in inherited()):
+        return "it was started by one of loop's own agents or checks"
+    return None
+
+
+def need_a_person(command: str) -> None:
+    if reason := why_not_a_person():
+        raise Refused(
+            f"only a person may use `loop {command}`, and {reason}.",
+            "Run it yourself, in a terminal.",
+        )
+
+
+def refuse_own_agents(project: Project, command: str) -> None:
+    """Else an agent could start runs that start runs, or take its own work out unjudged."""
+    says_so = os.getenv("LOOP_ROLE") and os.getenv("LOOP_RUN") in project.names()
+    # By the folder's name, which is the same under any LOOP_HOME.
+    if says_so or any(project.folder.name in Path(mark).parts for mark in inherited()):
+        raise Refused(
+            f"an agent or a check of this project's own run may not use `loop {command}`.",
+            "Leave the work in the files: `loop` checks it when the agent ends.",
+        )

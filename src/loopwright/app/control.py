@@ -1,0 +1,113 @@
+"""Stop a run, clean up after it, or delete it."""
+
+from pathlib import Path
+
+from loopwright.app.project import Project, leased
+from loopwright.core.errors import Refused, Unready
+from loopwright.core.events import RunCleaned, RunStopped
+from loopwright.core.state import Run, private_ref
+from loopwright.engine.bench import Bench
+from loopwright.engine.context import Context
+from loopwright.engine.landing import users_checkouts
+from loopwright.engine.recovery import free_worktrees, recover, rescue_ignored, workspaces
+from loopwright.git.merge import merge
+from loopwright.git.repo import Repo
+from loopwright.git.worktree import delete
+from loopwright.store.runs import RunLog
+
+STOP_PATIENCE = 30
+
+
+def stop(project: Project, log: RunLog) -> Run:
+    """Returns once its processes are gone and its work is saved. It can be resumed."""
+    log.decide(lambda run: [] if run.ended else [RunStopped("`loop stop` stopped it.")])
+    if not settle_if_idle(project, log, STOP_PATIENCE):
+        raise Unready(
+            f"run {log.state.name} was told to stop, but its supervisor has not answered.",
+            "If that `loop` is suspended, continue it or kill it. Its agents end with it.",
+        )
+    return log.state
+
+
+def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:
+    """Do what a supervisor does on its way out, unless there is one to do it."""
+    if not log.lease.take(patience):
+        return False
+    try:
+        log.refresh()
+        context = Context(project.repo_of(log), log)
+        recover(context)
+        if not context.run.resumable and not context.run.cleaned:
+            free_worktrees(context)
+    finally:
+        log.lease.release()
+    return True
+
+
+def clean(project: Project, log: RunLog, *, abandon: bool) -> Path | None:
+    """Remove the run's worktrees, branch and snapshots. Returns where ignored files were put."""
+    context = Context(project.repo_of(log), log)
+    with leased(log):
+        _clean(context, abandon=abandon)
+    return context.left if context.left.exists() else None
+
+
+def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
+    context = Context(project.repo_of(log), log)
+    with leased(log):
+        _clean(context, abandon=abandon)
+        if context.left.exists() and not abandon:
+            raise Refused(
+                f"the builder left ignored files, which are now in {context.left}.",
+                "Take what you need, then add --abandon.",
+            )
+        delete(log.folder)
+        project.store.delete(log.state.name)
+
+
+def _clean(context: Context, *, abandon: bool) -> None:
+    repo, name = context.repo, context.run.name
+    if context.run.cleaned:
+        return
+    recover(context)
+    if places := users_checkouts(context):
+        cause = f"{context.run.created.branch} is checked out in {places[0]}."
+        raise Refused(cause, "Switch that checkout to another branch first.")
+    if not abandon and _holds_unclaimed_work(context):
+        flag = "" if context.run.passed else " --unverified"
+        raise Refused(
+            f"the work of run {name} is neither applied nor merged.",
+            f"Take it with `loop apply {name}{flag}`, or add --abandon to throw it away.",
+        )
+    for space in workspaces(context):
+        if not abandon and space.path.name.startswith("piece-"):
+            rescue_ignored(context, space)
+        space.remove()
+    delete(context.trees)
+    repo.delete_refs(sorted({*repo.refs(private_ref(name)), *repo.refs(context.run.ref)}))
+    context.log.append(RunCleaned())
+
+
+def _holds_unclaimed_work(context: Context) -> bool:
+    repo, run = context.repo, context.run
+    if run.settings.in_place:
+        return False
+    saved = [(piece, Bench(context, piece.id).save()) for piece in run.pieces.values()]
+    if any(fault for piece, (_, fault) in saved if Bench(context, piece.id).space.furnishing):
+        return True
+    commits = [work.commit for piece, (work, _) in saved if not piece.landed or work != piece.work]
+    # A person may have committed on the branch too.
+    commits += [run.head, repo.resolve(run.ref) or run.head]
+    claimed = {repo.tree_of(c) for c in (run.created.base, run.applied) if c and repo.resolve(c)}
+    return not all(repo.tree_of(c) in claimed or _is_merged(repo, run, c) for c in set(commits))
+
+
+def _is_merged(repo: Repo, run: Run, commit: str) -> bool:
+    if any(ref != run.ref for ref in repo.holders(commit)):
+        return True
+    # After a squash or a rebase no branch holds the commit, but merging it would add nothing.
+    if (head := repo.resolve("HEAD")) is None:
+        return False
+    tree = repo.tree_of(head)
+    merged = merge(repo, run.created.base, tree, repo.tree_of(commit))
+    return merged.tree == tree and not merged.conflicts

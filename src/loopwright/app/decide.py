@@ -1,0 +1,45 @@
+"""What only a person may do: answer a gate, and leave a note."""
+
+import time
+
+from loopwright.core import events as e
+from loopwright.core.budget import Amounts, limits_after
+from loopwright.core.errors import Refused
+from loopwright.core.plan import MAX_GOAL_BYTES
+from loopwright.core.state import Run
+from loopwright.core.text import valid
+from loopwright.store.runs import RunLog
+
+
+def resolve(
+    log: RunLog, gate_id: str, answer: e.Answer, amounts: Amounts | None = None, note: str = ""
+) -> Run:
+    def events(run: Run) -> list[e.Event]:
+        gate = next((gate for gate in run.open_gates if gate.id == gate_id), None)
+        if gate is None or answer not in gate.answers:
+            return [e.GateResolved(gate_id, answer)]  # the rules say what is wrong with it
+        piece = run.pieces[gate.raised.piece_id]
+        notes: list[e.Event] = [_note(note, piece.id)] if note.strip() else []
+        if answer == "stop":
+            reason = f"A person stopped it at gate {gate_id}."
+            return [*notes, e.GateResolved(gate_id, answer), e.RunStopped(reason, final=True)]
+        limits = limits_after(run, piece, answer, amounts or Amounts(), now_for(log))
+        return [*notes, e.GateResolved(gate_id, answer, limits)]
+
+    return log.decide(events, "user")
+
+
+def add_note(log: RunLog, text: str, piece_id: str | None = None) -> Run:
+    return log.append(_note(text, piece_id), origin="user")
+
+
+def now_for(log: RunLog) -> float:
+    """The time, as the run's clock has it: that of a killed supervisor stands still."""
+    clock = log.state.clock
+    return time.time() if clock is None or log.lease.held else clock
+
+
+def _note(text: str, piece_id: str | None) -> e.NoteAdded:
+    if len((text := valid(text).strip()).encode()) > MAX_GOAL_BYTES:
+        raise Refused("the note is over the limit of 2 MB.", "Shorten it.")
+    return e.NoteAdded(text, piece_id)

@@ -1,0 +1,69 @@
+"""See a run through: supervise it, and get its gates answered."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from loopwright.app import builders
+from loopwright.app.project import Project
+from loopwright.app.start import refuse_second_in_place
+from loopwright.core.errors import Refused
+from loopwright.core.events import AgentSpec, BuilderChosen
+from loopwright.core.state import Run
+from loopwright.engine.context import Context
+from loopwright.engine.recovery import free_worktrees
+from loopwright.engine.supervisor import POLL, supervise
+from loopwright.process.call import detach
+from loopwright.store.runs import RunLog
+
+Interrupted = Callable[[], bool]
+# Tries to get the open gates answered, and returns when it has or when it gives up.
+Attendant = Callable[[RunLog, Interrupted], None]
+
+
+def drive(project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted) -> Run:
+    """The caller holds the run's lease."""
+    context = Context(project.repo_of(log), log)
+    while True:
+        run = supervise(context, interrupted)
+        if run.waiting and not run.ended and not interrupted():
+            attend(log, interrupted)
+            run = log.refresh()
+        if run.ended or run.waiting or interrupted():
+            break
+    if not run.resumable:
+        free_worktrees(context)
+    return run
+
+
+def await_answer(log: RunLog, interrupted: Interrupted) -> None:
+    """An attendant that leaves the answering to another process."""
+    while log.refresh().waiting and not log.state.ended and not interrupted():
+        time.sleep(POLL)
+
+
+def prepare_to_resume(
+    project: Project, log: RunLog, named: AgentSpec | None, pick: builders.Picker | None
+) -> None:
+    """Refuse a run that cannot go on, and settle who builds."""
+    run = log.state
+    if run.cleaned:
+        raise Refused(f"run {run.name} was cleaned, so its work is gone.", "Start a new run.")
+    if run.settings.in_place:
+        refuse_second_in_place(project, project.repo_of(log).root, but=run.name)
+    builder = named or builders.ready_builder("", pick)
+    if replace(builder, name=run.builder.name if builder.command else builder.name) != run.builder:
+        log.append(BuilderChosen(builder), origin="user")
+
+
+def in_background(project: Project, log: RunLog, *, wait: bool) -> int:
+    """Hand the run and its lease to a new process, so that it is never without a supervisor."""
+    lease = log.lease.fd
+    assert lease is not None
+    argv = [sys.executable, "-P", "-m", "loopwright", "resume", log.state.name]
+    argv += ["--wait"] if wait else []
+    argv += ["--dir", os.fspath(project.repo.root), "--lease", str(lease)]
+    return detach(argv, project.repo.root, log.folder / "supervisor.log", keep=[lease])

@@ -1,0 +1,75 @@
+"""The output of a run's agents, checks and set-up, in the order in which they started."""
+
+import codecs
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core import events as e
+from loopwright.store.runs import RunLog
+
+CHUNK = 1 << 16
+POLL = 0.1
+
+
+class Source(NamedTuple):
+    title: str
+    path: Path
+
+
+def sources(log: RunLog, after: int = 0) -> list[Source]:
+    entries = (entry for entry in log.entries(after) if entry.seq <= log.state.cursor)
+    return list(filter(None, (_source(log, entry.event) for entry in entries)))
+
+
+def read(log: RunLog, *, follow: bool) -> Iterator[tuple[Source, str]]:
+    """Text as it comes. With `follow`, until no supervisor is left to write more."""
+    readers: list[Reader] = []
+    cursor = 0
+    while True:
+        # Asked first, so that one more pass takes in the supervisor's last words.
+        live = follow and log.lease.held
+        log.refresh()
+        readers += map(Reader, sources(log, cursor))
+        cursor = log.state.cursor
+        for reader in readers:
+            yield from ((reader.source, text) for text in reader.more())
+        if not live:
+            return
+        time.sleep(POLL)
+
+
+class Reader:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._offset: int | None = None
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def more(self) -> Iterator[str]:
+        if self._offset is None:
+            self._offset = 0
+            yield ""  # a process that printed nothing is still listed
+        try:
+            file = self.source.path.open("rb")
+        except FileNotFoundError:
+            return
+        with file:
+            file.seek(self._offset)
+            # To a line's end where there is one, so that an escape code is seen whole.
+            while chunk := file.read(CHUNK) + file.readline(CHUNK):
+                self._offset += len(chunk)
+                yield self._decoder.decode(chunk)
+
+
+def _source(log: RunLog, event: e.Event) -> Source | None:
+    match event:
+        case e.SetupStarted():
+            title = "set-up"
+        case e.AttemptStarted():
+            title = f"attempt {event.n}: {event.agent}"
+        case e.CheckStarted():
+            title = f"{f'attempt {event.n}' if event.piece_id else 'base'}: check {event.criterion}"
+        case _:
+            return None
+    return Source(title, log.folder / "logs" / event.log)

@@ -1,0 +1,74 @@
+"""Find a project and its runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from loopwright.core.errors import Refused
+from loopwright.core.text import nearest, some
+from loopwright.git.repo import Repo
+from loopwright.store.home import make, project_folder
+from loopwright.store.runs import DATABASE, RunLog, Store
+
+HOW_TO_START = 'Start one: loop "GOAL" --check "COMMAND"'
+
+
+class Project:
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.folder = project_folder(repo.common_dir)
+
+    @classmethod
+    def at(cls, folder: Path) -> "Project":
+        if (repo := Repo.find(folder)) is None:
+            raise Refused(f"{folder} is in no git repository, so it has no runs.", HOW_TO_START)
+        return cls(repo)
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(make(self.folder))
+
+    def names(self) -> list[str]:
+        """Newest first. Asking creates nothing."""
+        return self.store.names() if (self.folder / DATABASE).exists() else []
+
+    def run(self, name: str | None) -> RunLog:
+        """By its name or a unique prefix; with neither, the latest."""
+        if not (names := self.names()):
+            raise Refused(f"{self.repo.root} has no runs.", HOW_TO_START)
+        if name is None:
+            return self.store.open(names[0])
+        wanted = name.strip().lower()
+        found = [wanted] if wanted in names else [n for n in names if n.startswith(wanted)]
+        if len(found) > 1:
+            raise Refused(f"{name!r} could be {some(found)}.", "Give more of the name.")
+        if not found or not wanted:
+            cause = f"there is no run named {name!r}.{nearest(wanted, names)}"
+            raise Refused(cause, "`loop runs` lists them.")
+        return self.store.open(found[0])
+
+    def repo_of(self, log: RunLog) -> Repo:
+        """The checkout that the run started in, whichever worktree we were called from."""
+        checkout = Path(log.state.created.checkout)
+        repo = Repo.find(checkout) if checkout != self.repo.root and checkout.is_dir() else None
+        return repo if repo and repo.common_dir == self.repo.common_dir else self.repo
+
+
+def take_lease(log: RunLog) -> None:
+    if not log.lease.take():
+        name = log.state.name
+        raise Refused(
+            f"run {name} is in the hands of another `loop`.",
+            f"Watch it with `loop logs {name} --follow`, or end it with `loop stop {name}`.",
+        )
+    log.refresh()
+
+
+@contextmanager
+def leased(log: RunLog) -> Iterator[None]:
+    take_lease(log)
+    try:
+        yield
+    finally:
+        log.lease.release()

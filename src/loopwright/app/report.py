@@ -1,0 +1,56 @@
+"""The whole story of a run, as Markdown."""
+
+from collections.abc import Iterator, Sequence
+
+from loopwright.app import summary
+from loopwright.core.failures import outcome
+from loopwright.core.state import Run
+from loopwright.core.text import code, fenced, last_lines, one_line
+from loopwright.git.repo import Change
+
+MAX_GOAL = 4000
+
+
+def report(run: Run, supervised: bool, changes: Sequence[Change] | None) -> str:
+    """`changes` is None when git no longer has the commits."""
+    goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
+    commands = zip(run.plan.criteria, summary.checks(run), strict=True)
+    sections = {
+        "Goal": [fenced(goal)],
+        "Checks": [f"- {code(c.command)}: {text}" for c, (_, text) in commands],
+        "Warnings": [f"- {warning}" for warning in summary.warnings(run)],
+        "Changes": list(_changes(run, changes)),
+        "Attempts": list(_attempts(run)),
+        "Gates": [
+            f"{gate.id} ({gate.raised.kind}): {gate.answer or 'open'}\n{fenced(gate.raised.detail)}"
+            for gate in run.gates
+        ],
+        "Notes": [f"- {code(note.text, 2000)}" for note in run.notes],
+        "Spent": [summary.spending(run, supervised)],
+    }
+    parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
+    return "\n\n".join([f"# {run.name}", summary.headline(run, supervised), *parts])
+
+
+def _changes(run: Run, changes: Sequence[Change] | None) -> Iterator[str]:
+    base = f"From {run.created.base[:10]}"
+    if run.created.uncommitted:
+        base += ", which holds work that was uncommitted,"
+    yield f"{base} to {run.result[:10]}.\n"
+    if not changes:
+        yield "Git no longer has these commits." if changes is None else "Nothing changed."
+    for path, added, removed in changes or ():
+        yield f"- {code(path)} ({'binary' if added is None else f'+{added} -{removed}'})"
+
+
+def _attempts(run: Run) -> Iterator[str]:
+    for piece in run.pieces.values():
+        for attempt in piece.attempts:
+            yield f"### Attempt {attempt.n} ({attempt.agent})\n"
+            yield f"{code(outcome(piece, attempt), 500)}\n"
+            if attempt.result and (said := attempt.result.summary):
+                yield f"The builder's account:\n{fenced(last_lines(said))}\n"
+            if attempt.result and (lesson := attempt.result.lesson):
+                yield f"Its lesson:\n{fenced(one_line(lesson, 1000))}\n"
+            for verdict in attempt.failures:
+                yield f"{code(verdict.criterion)} {verdict.detail}:\n{fenced(verdict.excerpt)}\n"

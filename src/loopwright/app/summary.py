@@ -1,0 +1,165 @@
+"""A run in words: where it stands, what it did, and what to type next."""
+
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from loopwright.app.views import seconds
+from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.core.events import AttemptPaused, Verdict
+from loopwright.core.failures import outcome
+from loopwright.core.state import Gate, Piece, Run
+from loopwright.core.text import count, indent, one_line, some, title
+from loopwright.git.repo import Change
+
+Rows = list[tuple[str, str]]
+
+
+def headline(run: Run, supervised: bool) -> str:
+    status = run.status(supervised)
+    attempts = count(sum(piece.used for piece in run.pieces.values()), "attempt")
+    return {
+        "proposed": f"Proposed: {run.name} is recorded, and no agent has started.",
+        "running": f"Running: {run.name}",
+        "waiting": f"Waiting: {run.name} needs a decision from you.",
+        "interrupted": f"Interrupted: {run.name} has not passed. Its work is kept.",
+        "passed": f"Passed: {run.name} met every check after {attempts}, at {run.head[:10]}.",
+        "stopped": f"Stopped: {run.name} did not pass.",
+    }[status]
+
+
+def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None) -> Rows:
+    """With `changes` this is the run's ending; without, its status."""
+    rows = [("Goal", title(run.plan.goal, 200))] if changes is None else []
+    for piece in run.pieces.values():
+        if changes is None and not run.open_gates:
+            rows += [("Attempt", f"{a.n}: {outcome(piece, a)}") for a in piece.attempts if a.result]
+        if supervised and not run.ended and piece in run.workable:
+            rows.append(("Now", activity(run, piece)))
+    if changes is not None:
+        rows.append(("Changed", changed(changes)))
+    rows += checks(run)
+    rows += [("Warning", warning) for warning in warnings(run)]
+    rows.append(("Spent", spending(run, supervised)))
+    if changes is None and run.error and not supervised:
+        rows.append(("Error", run.error))
+    if run.stopped and not run.passed:
+        rows.append(("Why", run.stopped.reason))
+    return rows
+
+
+def activity(run: Run, piece: Piece) -> str:
+    last = piece.last
+    if last is None:
+        return "checking the base" if piece.prepared else "preparing the worktree"
+    attempt = f"attempt {last.n} of {piece.last_n}"
+    if last.pause:
+        return f"{attempt}: {pause(last.pause)}"
+    if last.building:
+        return f"{attempt}: {last.step or 'the agent is starting'}"
+    return f"{attempt}: {f'running the check {last.checking}' if last.checking else 'finished'}"
+
+
+def pause(paused: AttemptPaused) -> str:
+    if paused.hindrance == "unready":
+        return f"the agent could not work ({one_line(paused.detail)}); no attempt is used"
+    cause = "rate limit" if paused.hindrance == "limit" else "server error"
+    left = max(0.0, paused.until - time.time())
+    when = time.strftime("%a %H:%M" if left > 43200 else "%H:%M:%S", time.localtime(paused.until))
+    return f"{cause}, waiting until {when} ({show_seconds(round(left))}); no attempt is used"
+
+
+def changed(changes: Sequence[Change]) -> str:
+    if not changes:
+        return "nothing"
+    added, removed = sum(c.added or 0 for c in changes), sum(c.removed or 0 for c in changes)
+    names = some([one_line(change.path) for change in changes], 8)
+    return f"{count(len(changes), 'file')} (+{added} -{removed}): {names}"
+
+
+def checks(run: Run) -> Rows:
+    """What ran on the latest work, and what did not."""
+    latest = {v.criterion: v for p in run.pieces.values() if p.last for v in p.last.verdicts}
+    base = {verdict.criterion: verdict for verdict in run.baseline}
+    rows = []
+    for name in (criterion.id for criterion in run.plan.criteria):
+        now = verdict_text(latest[name]) if name in latest else "not run on the latest work"
+        before = "not run" if name not in base else "passed" if base[name].passed else "failed"
+        rows.append(
+            ("Check" if name in latest else "Skipped", f"{name} {now}; {before} on the base")
+        )
+    return rows
+
+
+def verdict_text(verdict: Verdict) -> str:
+    if verdict.reused:
+        return "passed earlier on the same files"
+    took = show_seconds(verdict.seconds)
+    return f"passed ({took})" if verdict.passed else f"failed ({took}): it {verdict.detail}"
+
+
+def warnings(run: Run) -> Iterator[str]:
+    if run.passed and not run.unjudged(run.baseline) and all(v.passed for v in run.baseline):
+        yield "every check passed before the work too, so they do not show that the goal is met."
+    results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
+    if touched := sorted({name for result in results for name in result.side_effects}):
+        yield f"changed in your repository while the builder worked: {some(touched)}"
+
+
+def spending(run: Run, supervised: bool) -> str:
+    spent, limits = run.spent, run.limits
+    tokens = "tokens unknown"
+    if spent.tokens is not None:
+        tokens = f"{show_tokens(spent.tokens)} of {show_tokens(limits.max_tokens)} tokens"
+    if spent.cache_reads:
+        tokens += f" (and {show_tokens(spent.cache_reads)} cache reads)"
+    cost = "cost unknown" if spent.cost_usd is None else show_dollars(spent.cost_usd)
+    if limits.max_cost_usd:
+        cost += f" of {show_dollars(limits.max_cost_usd)}"
+    took = f"{show_seconds(seconds(run, supervised))} of {show_seconds(limits.max_seconds)}"
+    return f"{tokens}, {cost}, {took}"
+
+
+def gate_text(gate: Gate) -> str:
+    return f"Gate {gate.id} ({gate.raised.kind})\n{indent(gate.raised.detail, '  ')}"
+
+
+def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> Rows:
+    """Commands, each with what it does. `folder` is named in them if it is not where we are."""
+    name, status = run.name, run.status(supervised)
+    steps = []
+    if status == "waiting":
+        for gate in run.open_gates:
+            steps += [
+                (f"resolve {gate.id} {a} --run {name}{more}", why)
+                for a, more, why in _answers(gate)
+            ]
+    if status == "running":
+        steps += [(f"logs {name} --follow", "watch it"), (f"stop {name}", "stop it")]
+    elif run.resumable and not supervised:
+        steps.append((f"resume {name}", "start it" if status == "proposed" else "go on"))
+    if run.cleaned:
+        steps = [(f"report {name}", "read what it did")]
+    elif status != "running" and any(p.work and p.work.files for p in run.pieces.values()):
+        steps.append((f"diff {name}", "read the change"))
+        if run.applied or (run.passed and run.settings.in_place):
+            steps.append((f"clean {name}", "remove its branch and snapshots"))
+        elif run.passed:
+            steps.append((f"apply {name}", "put it in your checkout, uncommitted"))
+    elif not run.resumable:
+        steps.append((f"clean {name}", "remove its branch"))
+    where = f" --dir {shlex.quote(str(folder))}" if folder else ""
+    return [(f"loop {command}{where}", why) for command, why in steps]
+
+
+def _answers(gate: Gate) -> list[tuple[str, str, str]]:
+    """Each answer, the options that usually go with it, and what it does."""
+    stop = ("stop", "", "give up")
+    if "approve" in gate.answers:
+        return [("approve", "", "allow it"), ("reject", ' --note "WHY"', "send it back"), stop]
+    if gate.raised.kind == "budget":
+        return [("continue", "", "grant as much again"), stop]
+    if gate.raised.kind == "question":
+        return [("continue", ' --note "ANSWER"', "answer"), stop]
+    return [("continue", ' --note "HINT"', "try again"), stop]

@@ -1,0 +1,1 @@
+"""The `loop` command: parse, call a use case, print."""

@@ -1,0 +1,61 @@
+"""Commands that end a run, or take its result."""
+
+from pathlib import Path
+
+import click
+
+from loopwright.app import control, result, summary
+from loopwright.app.callers import refuse_own_agents
+from loopwright.app.project import Project
+from loopwright.app.views import run_json
+from loopwright.cli import options, output
+from loopwright.core.text import count, some
+
+
+@click.command()
+@options.run_argument
+@options.common
+def stop(name: str | None, folder: Path, as_json: bool) -> None:
+    """End a run's processes and save its work. It can be resumed."""
+    project = Project.at(folder)
+    run = control.stop(project, project.run(name))
+    output.headline(summary.headline(run, False))
+    output.commands(summary.next_steps(run, False, options.elsewhere(project)))
+    if as_json:
+        output.json(run_json(run, False))
+
+
+@click.command()
+@options.run_argument
+@click.option("--unverified", is_flag=True, help="Even if the run has not passed.")
+@options.common
+def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> None:
+    """Put a run's work in the checkout, uncommitted. Your edits stay."""
+    project = Project.at(folder)
+    refuse_own_agents(project, "apply")
+    log = project.run(name)
+    paths = result.apply(project, log, unverified=unverified)
+    if paths:
+        output.say(f"Applied {count(len(paths), 'file')}, uncommitted: {some(paths, 8)}")
+    else:
+        output.say(f"The checkout already has all that run {log.state.name} changed.")
+    output.commands(summary.next_steps(log.state, False, options.elsewhere(project))[-1:])
+    if as_json:
+        output.json({"run": log.state.name, "applied": paths, "verified": log.state.passed})
+
+
+@click.command()
+@options.run_argument
+@click.option("--abandon", is_flag=True, help="Even if its work is neither applied nor merged.")
+@options.common
+def clean(name: str | None, abandon: bool, folder: Path, as_json: bool) -> None:
+    """Remove a run's worktrees, branch and snapshots."""
+    project = Project.at(folder)
+    refuse_own_agents(project, "clean")
+    log = project.run(name)
+    left = control.clean(project, log, abandon=abandon)
+    output.say(f"Cleaned run {log.state.name}. Its record and logs stay.")
+    if left:
+        output.say(f"Ignored files that the builder made are in {left}")
+    if as_json:
+        output.json({"run": log.state.name, "cleaned": True, "left": left and str(left)})

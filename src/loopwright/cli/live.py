@@ -1,0 +1,85 @@
+"""Show a run as it goes: lines that stay and, at a terminal, a panel that is redrawn."""
+
+import queue
+import threading
+from contextlib import suppress
+
+from loopwright.app import summary
+from loopwright.cli import output
+from loopwright.cli.narration import Line, narrate
+from loopwright.core.events import Entry
+from loopwright.core.state import Run
+from loopwright.core.text import plain
+from loopwright.store.runs import RunLog
+
+SHOW_CURSOR = b"\x1b[?25h"
+FRAME = 0.1
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class View:
+    """It has its own thread, so that a terminal that is slow or paused never holds up a run."""
+
+    def __init__(self, log: RunLog) -> None:
+        self._log = log
+        self._news: queue.SimpleQueue[tuple[Run, Entry] | None] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        self._log.listeners.append(self._hear)
+        show = self._draw if output.is_rich(output.words()) else self._print
+        self._thread = threading.Thread(target=show, daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        if self._thread:
+            self._log.listeners.remove(self._hear)
+            self._news.put(None)
+            self._thread.join()
+            self._thread = None
+
+    def _hear(self, run: Run, entry: Entry) -> None:
+        self._news.put((run, entry))
+
+    def _print(self) -> None:
+        while news := self._news.get():
+            for line in narrate(news[0], news[1].event):
+                output.say(*line)
+
+    def _draw(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
+
+        def text(line: Line) -> Text:
+            return Text(plain(line.text), line.colour or "")
+
+        console = Console(file=output.words(), highlight=False)
+        quiet = {"redirect_stdout": False, "redirect_stderr": False, "auto_refresh": False}
+        # The terminal may be closed under us.
+        with suppress(OSError), Live(console=console, transient=True, **quiet) as live:  # type: ignore[arg-type]
+            frame = 0
+            while True:
+                with suppress(queue.Empty):
+                    if (news := self._news.get(timeout=FRAME)) is None:
+                        return
+                    for line in narrate(news[0], news[1].event):
+                        console.print(text(line))
+                frame += 1
+                lines = panel(self._log.state, SPINNER[frame % len(SPINNER)])
+                whole = Text("\n", no_wrap=True, overflow="ellipsis").join(map(text, lines))
+                live.update(whole, refresh=True)
+
+
+def panel(run: Run, spinner: str) -> list[Line]:
+    lines = [Line("")]
+    for piece in run.workable:
+        lines.append(Line(f"{spinner} {summary.activity(run, piece)}", "cyan"))
+        verdicts = {v.criterion: v for v in piece.last.verdicts} if piece.last else {}
+        for name in (criterion.id for criterion in run.plan.criteria):
+            if verdict := verdicts.get(name):
+                mark, colour = ("✓", "green") if verdict.passed else ("✗", "red")
+            else:
+                mark, colour = spinner if piece.last and piece.last.checking == name else "·", "dim"
+            lines.append(Line(f"  {mark} {name}", colour))
+    return [*lines, Line(f"  {summary.spending(run, True)}", "dim")]

@@ -1,0 +1,106 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from loopwright.app.project import Project
+from loopwright.cli import output
+from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.core.budget import Amounts
+from loopwright.core.errors import LoopError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _amount(name: str, parse: Callable[[str], float]) -> Any:
+    """Click shows the parser's ValueError, and takes the option's metavar from the type's name."""
+    kind = click.types.convert_type(parse)
+    kind.name = name
+    return kind
+
+
+class RunName(click.types.StringParamType):
+    name = "run"
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        try:
+            names = Project.at(ctx.params.get("folder") or Path.cwd()).names()
+        except (LoopError, OSError):
+            return []
+        return [CompletionItem(name) for name in names if name.startswith(incomplete)]
+
+
+COUNT = _amount("n", parse_count)
+DOLLARS = _amount("usd", parse_dollars)
+TIME = _amount("time", parse_seconds)
+
+
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _json_mode(ctx: click.Context, param: click.Parameter, value: bool) -> bool:
+    output.Mode.json = value
+    return value
+
+
+def as_json(function: F) -> F:
+    text = "Print JSON alone on stdout."
+    return click.option("--json", "as_json", is_flag=True, callback=_json_mode, help=text)(function)
+
+
+def common(function: F) -> F:
+    place = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+    text = "The project's folder, if not the current one."
+    folder = click.option("--dir", "folder", type=place, default=".", metavar="DIR", help=text)
+    return folder(as_json(function))
+
+
+def run_argument(function: F) -> F:
+    return click.argument("name", type=RunName(), required=False, metavar="[RUN]")(function)
+
+
+def run_option(function: F) -> F:
+    return click.option("--run", "name", type=RunName(), help="The run, if not the latest.")(
+        function
+    )
+
+
+def budget(function: F) -> F:
+    return together(
+        click.option("--attempts", type=COUNT, help="Attempts (5)."),
+        click.option("--max-tokens", type=COUNT, help="Tokens, without cache reads (500k)."),
+        click.option("--max-cost", type=DOLLARS, help="Dollars, where the agent reports them."),
+        click.option("--max-time", type=TIME, help="Time, without waits for a person (8h)."),
+    )(function)
+
+
+def builder(function: F) -> F:
+    return together(
+        click.option("--agent", default="", metavar="NAME", help="The builder: claude or codex."),
+        click.option("--agent-cmd", default="", metavar="CMD", help="Any command as the builder."),
+        click.option("--model", default="", metavar="MODEL", help="The builder's model."),
+    )(function)
+
+
+def take_amounts(options: dict[str, Any]) -> Amounts:
+    return Amounts(*map(options.pop, ("attempts", "max_tokens", "max_cost", "max_time")))
+
+
+def elsewhere(project: Project) -> Path | None:
+    """The project's folder, if a command typed here would not find it."""
+    try:
+        return None if Path.cwd().is_relative_to(project.repo.root) else project.repo.root
+    except OSError:
+        return project.repo.root

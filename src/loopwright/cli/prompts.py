@@ -1,0 +1,112 @@
+"""Ask the person at the terminal."""
+
+import os
+import select
+import sys
+import termios
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from loopwright.app import decide, summary
+from loopwright.app.builders import Picker
+from loopwright.app.callers import why_not_a_person
+from loopwright.cli import output
+from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.core.budget import Amounts
+from loopwright.core.errors import Refused
+from loopwright.core.state import Gate
+from loopwright.store.runs import RunLog
+
+POLL = 0.1
+LATER = "later"
+_AMOUNTS: dict[str, Callable[[str], float]] = {
+    "attempts": parse_count,
+    "tokens": parse_count,
+    "cost": parse_dollars,
+    "time": parse_seconds,
+}
+
+
+class Unanswered(Exception):
+    """The input ended, or the question went away."""
+
+
+def can_ask() -> bool:
+    with suppress(OSError):
+        if os.tcgetpgrp(0) != os.getpgrp():
+            return False  # a background job that read the terminal would be suspended
+    return why_not_a_person() is None
+
+
+def picker() -> Picker | None:
+    return _pick if os.isatty(0) and can_ask() else None
+
+
+def _pick(names: Sequence[str]) -> str:
+    _tell("Several agents are ready:")
+    for number, name in enumerate(names, 1):
+        _tell(f"  {number}. {name}")
+    choices = {"": names[0], **{str(n): name for n, name in enumerate(names, 1)}}
+    while True:
+        try:
+            reply = _read("Which one should build? [1] ", lambda: False).lower()
+        except Unanswered:
+            raise Refused("no agent was chosen.", "Name one with --agent.") from None
+        if (name := choices.get(reply, reply)) in names:
+            return name
+
+
+def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:
+    """Returns when they are answered, here or elsewhere, or the person leaves them for later."""
+    for gate in log.state.open_gates:
+
+        def moot(gate: Gate = gate) -> bool:
+            return interrupted() or gate not in log.refresh().open_gates or log.state.ended
+
+        _tell(f"\n{summary.gate_text(gate)}\n")
+        with suppress(termios.error):  # what was typed before the question is no answer to it
+            termios.tcflush(0, termios.TCIFLUSH)
+        with suppress(Unanswered):
+            while not _answer(log, gate, moot):
+                pass
+
+
+def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
+    reply = _read(f"{', '.join(gate.answers)} or {LATER}? ", moot).lower()
+    if reply and LATER.startswith(reply):
+        return True
+    answer = next((answer for answer in gate.answers if reply and answer.startswith(reply)), None)
+    if answer is None:
+        return False
+    try:
+        amounts, note = _limits(moot) if answer == "adjust" else None, ""
+        if answer not in ("stop", "approve"):
+            note = _read("A note for the builder (Enter for none): ", moot)
+        decide.resolve(log, gate.id, answer, amounts, note)
+    except (Refused, ValueError) as error:
+        _tell(str(error))
+        return False
+    return True
+
+
+def _limits(moot: Callable[[], bool]) -> Amounts:
+    replies = {name: _read(f"New limit on {name} (Enter to keep): ", moot) for name in _AMOUNTS}
+    return Amounts(**{name: _AMOUNTS[name](reply) for name, reply in replies.items() if reply})  # type: ignore[arg-type]
+
+
+def _read(prompt: str, moot: Callable[[], bool]) -> str:
+    _tell(prompt, end="")
+    while not moot():
+        if select.select([0], [], [], POLL)[0]:
+            with suppress(OSError):
+                if line := os.read(0, 1 << 16):
+                    return line.decode(errors="replace").strip()
+            break
+    _tell("")
+    raise Unanswered
+
+
+def _tell(text: str, end: str = "\n") -> None:
+    """Where the person is looking, even if stdout goes to a file."""
+    stream = output.words() if output.words().isatty() else sys.stderr
+    output.write(stream, output.styled(text) + end)

@@ -1,0 +1,140 @@
+"""Commands that set a supervisor to work."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loopwright.app import builders, drive
+from loopwright.app.brief import brief
+from loopwright.app.callers import refuse_own_agents
+from loopwright.app.project import Project, take_lease
+from loopwright.app.start import Request, Started, start
+from loopwright.cli import options, output, prompts
+from loopwright.cli.session import conclude, session
+from loopwright.core.errors import Exit, Refused
+from loopwright.project.config import Config
+from loopwright.project.files import STDIN, read_text
+from loopwright.store.runs import RunLog
+
+wait = click.option("--wait", is_flag=True, help="Stay up for gates when there is no terminal.")
+detach = click.option("--detach", is_flag=True, help="Work in the background.")
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar='["GOAL"]')
+@click.option("--file", type=click.Path(path_type=Path), help="Read the goal; - is stdin.")
+@click.option("--objective", metavar="TEXT", help="The goal, as an option.")
+@click.option("--check", "checks", multiple=True, metavar="CMD", help="Must pass. Repeatable.")
+@click.option("--owns", multiple=True, metavar="PATH", help="What may change. Repeatable.")
+@options.builder
+@options.budget
+@click.option("--timeout", type=options.TIME, help="For one agent or check process (30m).")
+@click.option("--idle-timeout", type=options.TIME, help="For a silent agent (15m).")
+@click.option("--name", default="", metavar="SLUG", help="The run's name.")
+@click.option("--from", "base", default="", metavar="REV", help="Start from this commit.")
+@click.option("--in-place", is_flag=True, help="Work in the checkout, committing nothing.")
+@click.option("--expected-root", type=click.Path(path_type=Path), help="Refuse another git root.")
+@click.option("--yes", is_flag=True, expose_value=False, help="Ratify. Never answers a gate.")
+@click.option("--dry-run", is_flag=True, help="Record the plan, and start no agent.")
+@wait
+@detach
+@options.common
+def run(
+    words: tuple[str, ...],
+    file: Path | None,
+    objective: str | None,
+    wait: bool,
+    detach: bool,
+    folder: Path,
+    as_json: bool,
+    **rest: Any,
+) -> Exit:
+    """Have an agent work until the checks pass."""
+    request = Request(_goal(words, file, objective), amounts=options.take_amounts(rest), **rest)
+    project, log, _ = _announce(start(request, folder, prompts.picker()))
+    if request.dry_run:
+        conclude(project, log)
+        return Exit.DONE
+    take_lease(log)
+    return _work(project, log, wait=wait, detach=detach)
+
+
+@click.command()
+@options.run_argument
+@options.builder
+@wait
+@detach
+@click.option("--lease", type=int, hidden=True)
+@options.common
+def resume(
+    name: str | None,
+    wait: bool,
+    detach: bool,
+    lease: int | None,
+    folder: Path,
+    as_json: bool,
+    **builder: str,
+) -> Exit:
+    """Go on with a run, from the work that it has."""
+    project = Project.at(folder)
+    refuse_own_agents(project, "resume")
+    log = project.run(name)
+    if lease is None:
+        take_lease(log)
+    else:
+        log.lease.inherit(lease)
+    own = log.state.builder
+    if log.state.ended and not log.state.resumable:
+        log.lease.release()
+        return conclude(project, log)
+    keeps = Config(agent="" if own.command else own.name, agent_cmd=own.command, model=own.model)
+    named = builders.named_builder(builder["agent"], builder["agent_cmd"], builder["model"], keeps)
+    drive.prepare_to_resume(project, log, named, prompts.picker())
+    _announce(Started(project, log, []))
+    return _work(project, log, wait=wait, detach=detach)
+
+
+@click.command()
+@options.common
+def demo(folder: Path, as_json: bool) -> Exit:
+    """Watch a scripted agent fail, then pass. Needs no account."""
+    from loopwright.app.demo import start_demo
+
+    project, log, _ = _announce(start_demo())
+    take_lease(log)
+    return session(project, log, wait=False)
+
+
+def _work(project: Project, log: RunLog, *, wait: bool, detach: bool) -> Exit:
+    if not detach:
+        return session(project, log, wait=wait)
+    drive.in_background(project, log, wait=wait)
+    log.lease.release()
+    conclude(project, log)
+    return Exit.DONE
+
+
+def _goal(words: tuple[str, ...], file: Path | None, objective: str | None) -> str:
+    if len(words) > 1:
+        raise Refused(
+            f"the goal must be one argument, and {words[1]!r} is a second.",
+            "Put the goal, and each --check, in quotes.",
+        )
+    if sum(source is not None for source in (file, objective, *words)) > 1:
+        raise Refused("the goal is given twice.", "Give one of GOAL, --file and --objective.")
+    if file is not None or words == ("-",):
+        return read_text(file or STDIN, "the goal")
+    if objective is not None or words:
+        return words[0] if words else objective or ""
+    return "" if os.isatty(0) else read_text(STDIN, "the goal")
+
+
+def _announce(started: Started) -> Started:
+    project, log, remarks = started
+    output.say(f"Run {log.state.name}", bold=True)
+    output.rows(brief(log.state, project.repo_of(log)))
+    output.rows(("Note", remark) for remark in remarks)
+    output.say()
+    return started

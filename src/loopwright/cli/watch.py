@@ -1,0 +1,150 @@
+"""Commands that only look. Scripts poll `status`, so what it does not need is imported late."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from loopwright.app import summary
+from loopwright.app.project import HOW_TO_START, Project
+from loopwright.app.views import run_json
+from loopwright.cli import options, output
+from loopwright.core.errors import Refused
+from loopwright.core.text import plain, title
+from loopwright.git.repo import Repo
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@options.run_argument
+@options.common
+def status(name: str | None, folder: Path, as_json: bool) -> None:
+    """Say where a run stands, and what to type next."""
+    project = Project.at(folder)
+    log = project.run(name)
+    run, supervised = log.glance()
+    if as_json:
+        return output.json(run_json(run, supervised))
+    output.headline(summary.headline(run, supervised))
+    output.rows(summary.standing(run, supervised))
+    for gate in [] if run.ended else run.open_gates:
+        output.say(f"\n{summary.gate_text(gate)}")
+    return output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+
+
+@click.group(invoke_without_command=True)
+@options.common
+def runs(folder: Path, as_json: bool) -> None:
+    """List the project's runs, newest first."""
+    if click.get_current_context().invoked_subcommand:
+        return
+    project = Project(repo) if (repo := Repo.find(folder)) else None
+    found = [project.store.open(name).glance() for name in project.names()] if project else []
+    if as_json:
+        output.json([run_json(run, supervised) for run, supervised in found])
+    elif not found:
+        output.say(f"No runs yet. {HOW_TO_START}")
+    width = max((len(run.name) for run, _ in found), default=0)
+    for run, supervised in [] if as_json else found:
+        word = run.status(supervised)
+        began = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created_at))
+        cells = [run.name.ljust(width), output.styled(word.ljust(11), output.COLOURS.get(word))]
+        output.write(sys.stdout, "  ".join([*cells, began, title(run.plan.goal, 50)]) + "\n")
+
+
+@runs.command()
+@click.argument("name", type=options.RunName(), metavar="RUN")
+@click.option("--abandon", is_flag=True, help="Even if its work is neither applied nor merged.")
+@options.common
+def delete(name: str, abandon: bool, folder: Path, as_json: bool) -> None:
+    """Delete a run: its branch, its logs and its record."""
+    from loopwright.app.callers import refuse_own_agents
+    from loopwright.app.control import delete_run
+
+    project = Project.at(folder)
+    refuse_own_agents(project, "runs delete")
+    log = project.run(name)
+    delete_run(project, log, abandon=abandon)
+    output.say(f"Deleted run {log.state.name}.")
+    if as_json:
+        output.json({"run": log.state.name, "deleted": True})
+
+
+@click.command()
+@options.run_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run stops.")
+@options.common
+def logs(name: str | None, follow: bool, folder: Path, as_json: bool) -> None:
+    """Print what the agents and the checks printed."""
+    from loopwright.app.logs import read, sources
+    from loopwright.process.output import LOG_TAIL, ends_of
+
+    log = Project.at(folder).run(name)
+    if as_json and not follow:
+        found = [
+            {"source": heading, "path": str(path), "text": ends_of(path, LOG_TAIL)[0]}
+            for heading, path in sources(log)
+        ]
+        return output.json({"run": log.state.name, "logs": found})
+    current = None
+    for source, text in read(log, follow=follow):
+        if as_json:
+            output.json({"source": source.title, "path": str(source.path), "text": text})
+            continue
+        if source != current:
+            output.say(("\n" if current else "") + f"==> {source.title} <==", bold=True)
+            current = source
+        if not output.write(sys.stdout, plain(text)):
+            break
+    return None
+
+
+@click.command()
+@options.run_argument
+@click.option("--stat", is_flag=True, help="Only list the files.")
+@options.common
+def diff(name: str | None, stat: bool, folder: Path, as_json: bool) -> None:
+    """Show what a run changed. Piped, it is a patch for `git apply`."""
+    from loopwright.app.result import difference
+
+    project = Project.at(folder)
+    log = project.run(name)
+    found = difference(project, log)
+    if as_json:
+        files = [change._asdict() for change in found.changes]
+        patch = found.patch(binary=False).decode(errors="replace")
+        ends = {"base": found.base, "head": found.head}
+        output.json({"run": log.state.name, **ends, "files": files, "patch": patch})
+    elif stat:
+        for path, added, removed in found.changes:
+            output.say(f"{'binary' if added is None else f'+{added} -{removed}':>12}  {path}")
+    elif sys.stdout.isatty():
+        for line in found.patch(binary=False).decode(errors="replace").splitlines():
+            output.say(line, _DIFF_COLOURS.get(line[:1]), bold=line.startswith("diff "))
+    else:
+        output.raw(found.patch(binary=True))
+
+
+@click.command()
+@options.run_argument
+@options.common
+def report(name: str | None, folder: Path, as_json: bool) -> None:
+    """Tell a run's whole story, in Markdown."""
+    from loopwright.app.report import report
+    from loopwright.app.result import difference
+
+    project = Project.at(folder)
+    log = project.run(name)
+    run, supervised = log.glance()
+    try:
+        changes = difference(project, log).changes
+    except Refused:
+        changes = None
+    text = report(run, supervised, changes)
+    if as_json:
+        files = None if changes is None else [change._asdict() for change in changes]
+        output.json(run_json(run, supervised) | {"files": files, "report": plain(text)})
+    else:
+        output.say(text)

@@ -1,0 +1,1 @@
+"""The supervisor, and the jobs that it performs."""

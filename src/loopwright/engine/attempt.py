@@ -1,0 +1,175 @@
+"""One attempt: brief a fresh builder, let it work, and snapshot whatever it left."""
+
+import time
+from pathlib import Path
+
+from loopwright.agents import registry
+from loopwright.agents.base import Agent, Request, Trouble
+from loopwright.agents.prompts import builder_prompt
+from loopwright.agents.result import BuilderResult, builder_result
+from loopwright.core import events as e
+from loopwright.core.budget import used_up
+from loopwright.core.errors import Unready
+from loopwright.core.state import Piece
+from loopwright.core.text import one_line, valid
+from loopwright.engine.bench import Bench
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.conversation import Conversation
+from loopwright.engine.landing import reclaim_branch
+from loopwright.process.watch import Command, Ended, free_port
+from loopwright.project.programs import need_programs
+
+MAX_TEXT = 8000
+MAX_BACKOFF = 300
+
+
+def prepare(context: Context, piece_id: str, halt: Halt) -> None:
+    Bench(context, piece_id).open(halt)
+    context.log.append(e.PiecePrepared(piece_id))
+
+
+def build(context: Context, piece_id: str, halt: Halt) -> None:
+    agent, bench = registry.load(context.run.builder), Bench(context, piece_id)
+    bench.open(halt)
+    _need_tools(context, agent, bench)
+    if halt():
+        raise Halted
+
+    piece = context.log.refresh().pieces[piece_id]
+    folder = context.log_folder(piece_id, piece.next_n)
+    log, result_file = folder / "agent.log", folder / "result" / "result.json"
+    command = _command(context, piece, agent, bench, result_file)
+    shared = context.repo.shared()
+    started = e.AttemptStarted(piece_id, piece.next_n, agent.spec.name, context.log_name(log))
+    context.log.append(started)
+
+    conversation = Conversation(context, piece_id, agent, halt)
+    ended = conversation.hold(command, log)
+    result = builder_result(result_file)
+    if not agent.structured:
+        conversation.charge(result.usage)
+    if result.fault:
+        with log.open("a", encoding="utf-8") as file:
+            file.write(f"loop: {valid(result.fault)}\n")
+
+    work, fault = bench.save()
+    side_effects = _side_effects(context, shared)
+    trouble = agent.trouble
+    if trouble and trouble.hindrance and ended.cut not in ("timeout", "idle"):
+        progressed = bool(conversation.spent.tokens)
+        context.log.append(_pause(piece, work, trouble, progressed))
+        if trouble.hindrance == "unready":
+            cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
+            raise Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
+        return
+
+    ending, detail = _ending(context, piece_id, agent, command, ended, halt, result)
+    if fault and ending == "done":
+        ending, detail = "failed", fault
+    elif ending == "failed" and not trouble:
+        detail = f"{detail}\n{conversation.last_output}".strip()
+    said = agent.last_message if agent.structured else conversation.last_output
+    context.log.append(
+        e.AttemptFinished(
+            piece_id,
+            started.n,
+            work,
+            ending,
+            detail=valid(detail[:MAX_TEXT]),
+            summary=valid((result.summary or said)[:MAX_TEXT]),
+            lesson=valid(result.lesson[:MAX_TEXT]),
+            denials=tuple(agent.denials),
+            side_effects=side_effects,
+        )
+    )
+
+
+def _need_tools(context: Context, agent: Agent, bench: Bench) -> None:
+    """No money is spent on work that could not be checked."""
+    env = bench.env
+    registry.need_installed(agent, env)
+    need_programs(agent.spec.command, env, bench.path, "the agent")
+    # Once the work has changed the set-up, a missing program may be the builder's to restore.
+    if not (context.run.plan.sections.setup.command and bench.space.is_stale(context.run.head)):
+        for criterion in context.run.plan.criteria:
+            need_programs(criterion.command, env, bench.path, "the check")
+
+
+def _command(
+    context: Context, piece: Piece, agent: Agent, bench: Bench, result_file: Path
+) -> Command:
+    run = context.run
+    result_file.parent.mkdir()
+    prompt_file = result_file.parent.with_name("prompt.md")
+    prompt = builder_prompt(run, piece, context.logs, result_file)
+    prompt_file.write_text(valid(prompt), encoding="utf-8")
+    env = bench.env | {
+        "LOOP_ROLE": "builder",
+        "LOOP_PIECE": piece.id,
+        "LOOP_ATTEMPT": str(piece.next_n),
+        "LOOP_PROMPT_FILE": str(prompt_file),
+        "LOOP_RESULT_FILE": str(result_file),
+        "LOOP_PORT": str(free_port()),
+    }
+    limit = run.limits.max_cost_usd
+    left = None if limit is None else limit - (run.spent.cost_usd or 0)
+    writable = (result_file.parent, *bench.writable)
+    launch = agent.launch(Request(bench.path, prompt_file, env, writable, left))
+    limits = (run.settings.timeout, run.settings.idle_timeout)
+    env |= launch.env
+    return Command(launch.argv, bench.path, env, context.log.folder, *limits, launch.stdin)
+
+
+def _ending(
+    context: Context,
+    piece_id: str,
+    agent: Agent,
+    command: Command,
+    ended: Ended,
+    halt: Halt,
+    result: BuilderResult,
+) -> tuple[e.Ending, str]:
+    """A structured agent is done when it says so in its final event: exit 0 proves nothing."""
+    run = context.run
+    done = agent.finished and not agent.trouble if agent.structured else ended.ok
+    if result.question:
+        return "asked", result.question
+    if done:
+        return "done", ""
+    if ended.cut == "halted" and halt() and not halt.over_budget:
+        return "interrupted", "the builder was interrupted"
+    if out := used_up(run, run.pieces[piece_id], time.time()):
+        return "budget", f"the builder was stopped when the {out[0]} ran out"
+    if agent.trouble and ended.cut in (None, "halted"):
+        return "failed", f"the builder failed: {agent.trouble.detail}"
+    if ended.ok:
+        return "failed", "the builder ended without a final result"
+    return "failed", f"the builder {ended.describe(command)}"
+
+
+def _pause(piece: Piece, work: e.Work, trouble: Trouble, progressed: bool) -> e.AttemptPaused:
+    hindrance, before, now = trouble.hindrance or "outage", piece.hindered, time.time()
+    streak = before.streak + 1 if before and before.hindrance == hindrance and not progressed else 1
+    until = now + min(MAX_BACKOFF, 2 * (2 if hindrance == "limit" else 3) ** min(streak - 1, 10))
+    if hindrance == "unready":
+        until = 0
+    elif hindrance == "limit" and trouble.resets_at:
+        until = max(until, trouble.resets_at)
+    detail = one_line(trouble.detail, 500)
+    return e.AttemptPaused(piece.id, piece.next_n, work, hindrance, detail, until, streak)
+
+
+def _side_effects(context: Context, before: dict[str, str]) -> tuple[str, ...]:
+    """A worktree is no sandbox. The run's branch is put back; the rest is the person's to judge."""
+    after, ours = context.repo.shared(), context.run.ref
+    if after.get(ours) != before.get(ours):
+        reclaim_branch(context)
+    # New branches harm nobody, and other runs move their own.
+    siblings = ours.rpartition("/")[0] + "/" if ours.count("/") > 2 else ours
+    return tuple(
+        valid(name)
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+        and not name.startswith(siblings)
+        and (name in before or not name.startswith("refs/heads/"))
+    )

@@ -1,0 +1,76 @@
+"""What every job of a run works with."""
+
+import itertools
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from loopwright.core.state import Run
+from loopwright.core.text import slug
+from loopwright.git.repo import Repo
+from loopwright.process.output import Log
+from loopwright.process.watch import Command, Ended, free_port, shell, watch
+from loopwright.project.environment import for_children
+from loopwright.project.python import activated
+from loopwright.store.runs import RunLog
+
+
+class Halted(Exception):
+    """The supervisor ended a job early. It will be scheduled again if it is still needed."""
+
+
+class Halt:
+    """The supervisor's way to end a job. Calling it asks whether it has."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.over_budget = False
+
+    def __call__(self) -> bool:
+        return self.requested
+
+
+class Context:
+    def __init__(self, repo: Repo, log: RunLog) -> None:
+        self.repo = repo
+        self.log = log
+        self.logs = log.folder / "logs"
+        self.trees = log.folder / "trees"
+        self.left = log.folder / "left"
+
+    @property
+    def run(self) -> Run:
+        return self.log.state
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        """For the run's processes, before it is fitted to a worktree."""
+        env = for_children(self.repo, self.log.folder, self.run.settings.pass_env)
+        return activated(env, self.repo.root) | {"LOOP_RUN": self.run.name}
+
+    def log_folder(self, *words: object) -> Path:
+        """A folder that no process has used, so that nothing old is read as new."""
+        name = slug("-".join(map(str, words)), "log")
+        for repeat in itertools.count(1):
+            folder = self.logs / (name if repeat == 1 else f"{name}.{repeat}")
+            try:
+                folder.mkdir(parents=True)
+            except FileExistsError:
+                continue
+            return folder
+        raise AssertionError
+
+    def log_name(self, file: Path) -> str:
+        return str(file.relative_to(self.logs))
+
+    def command(self, line: str, cwd: Path, env: dict[str, str], timeout: float | None) -> Command:
+        env = env | {"LOOP_PORT": str(free_port())}
+        return Command(shell(line), cwd, env, self.log.folder, timeout or self.run.settings.timeout)
+
+
+def execute(command: Command, file: Path, halted: Callable[[], bool]) -> Ended:
+    with Log(file) as out:
+        ended = watch(command, halted, out.write)
+    if ended.cut == "halted":
+        raise Halted
+    return ended

@@ -1,0 +1,113 @@
+"""Run one agent process, and put its steps and its spending in the log as they happen."""
+
+import time
+from pathlib import Path
+from typing import TypeVar
+
+from loopwright.agents.base import Agent, Usage
+from loopwright.core.events import AgentStatus, BudgetSpent
+from loopwright.core.text import last_lines, one_line
+from loopwright.engine.context import Context, Halt
+from loopwright.process.output import Lines, Log
+from loopwright.process.watch import Command, Ended, watch
+
+Number = TypeVar("Number", int, float)
+# How long an agent may stay after its final result.
+LINGER = 3.0
+POLL = 0.25
+# Steps reach the store in a burst of this many, then one every so many seconds.
+STEP_BURST, STEP_EVERY = 20, 2.0
+TAIL = 4096
+
+
+class Conversation:
+    def __init__(self, context: Context, piece_id: str, agent: Agent, halt: Halt) -> None:
+        self._context, self._piece_id, self._agent, self._halt = context, piece_id, agent, halt
+        self.spent = Usage()
+        self._tail = b""
+        self._step = self._shown = ""
+        self._allowance = float(STEP_BURST)
+        self._counted = self._polled = time.monotonic()
+        self._finished_at: float | None = None
+
+    @property
+    def last_output(self) -> str:
+        """The end of what the agent printed outside its stream of events."""
+        return last_lines(self._tail.decode(errors="ignore"))
+
+    def hold(self, command: Command, log: Path) -> Ended:
+        with Log(log) as readable:
+
+            def other(chunk: bytes) -> None:
+                readable.write(chunk)
+                self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
+
+            def line(event: bytes) -> None:
+                for step in self._agent.read(event):
+                    self._step = step.replace(f"{command.cwd}/", "")
+                    readable.write(self._step.encode(errors="replace") + b"\n")
+                    self._show()
+
+            if not self._agent.structured:
+                ended = watch(command, self._tick, other)
+            else:
+                lines = Lines(line)
+                with Log(log.with_name("stream.jsonl")) as raw:
+
+                    def stream(chunk: bytes) -> None:
+                        raw.write(chunk)
+                        lines.write(chunk)
+
+                    ended = watch(command, self._tick, stream, other)
+                lines.flush()
+        self._agent.poll()
+        self.charge(self._agent.usage)
+        return ended
+
+    def charge(self, total: Usage) -> None:
+        """Record what the total has gained. The first report counts even if it is zero."""
+        if total == self.spent:
+            return
+        more = BudgetSpent(
+            _gain(self.spent.tokens, total.tokens),
+            _gain(self.spent.cost_usd, total.cost_usd),
+            _gain(self.spent.cache_reads, total.cache_reads),
+        )
+        if more != BudgetSpent():
+            self._context.log.append(more, origin="agent")
+            self.spent = Usage(
+                self.spent.tokens if more.tokens is None else total.tokens,
+                self.spent.cost_usd if more.cost_usd is None else total.cost_usd,
+                self.spent.cache_reads if more.cache_reads is None else total.cache_reads,
+            )
+
+    def _tick(self) -> bool:
+        """Called between reads. True ends the process."""
+        now = time.monotonic()
+        if now >= self._polled + POLL:
+            self._polled = now
+            self._agent.poll()
+            if not self._agent.structured:
+                self._step = self.last_output.rpartition("\n")[2]
+            self._show()
+        self.charge(self._agent.usage)
+        if not self._agent.finished:
+            return self._halt()
+        self._finished_at = self._finished_at or now
+        return now > self._finished_at + LINGER or (self._halt() and not self._halt.over_budget)
+
+    def _show(self) -> None:
+        now = time.monotonic()
+        self._allowance = min(STEP_BURST, self._allowance + (now - self._counted) / STEP_EVERY)
+        self._counted = now
+        if self._allowance >= 1 and (step := one_line(self._step, 200)) not in ("", self._shown):
+            self._allowance -= 1
+            self._shown = step
+            status = AgentStatus(self._agent.spec.name, step, self._piece_id)
+            self._context.log.append(status, origin="agent")
+
+
+def _gain(before: Number | None, now: Number | None) -> Number | None:
+    if now is None or (before is not None and now <= before):
+        return None
+    return now - (before or 0)

@@ -1,0 +1,115 @@
+"""The main loop: fold, schedule, perform, append."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import assert_never
+
+from loopwright.core import schedule as s
+from loopwright.core.errors import LoopError
+from loopwright.core.events import Event, RunPaused, RunResumed
+from loopwright.core.rules import TooLate
+from loopwright.core.state import Run
+from loopwright.core.text import valid
+from loopwright.engine import attempt, judging, landing
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.recovery import recover
+
+# How soon another process's event, a timer or an interrupt is noticed.
+POLL = 0.1
+MAX_THREADS = 256
+
+
+def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
+    """Work until the run ends, waits for a person or is interrupted. Needs the run's lease."""
+    log = context.log
+    recover(context)
+    log.append(RunResumed())
+    try:
+        with Jobs(context) as jobs:
+            while not interrupted():
+                jobs.reap()
+                run = log.refresh()
+                if run.ended or run.waiting:
+                    break
+                actions = s.schedule(run, time.time())
+                if any(isinstance(action, s.Append) for action in actions):
+                    log.decide(_conclusions)
+                else:
+                    jobs.perform(actions)
+                    jobs.wait(POLL)
+    except Exception as error:
+        # The first error is the one to report, and the next supervisor can also recover.
+        with suppress(LoopError, OSError):
+            recover(context)
+        with suppress(LoopError, OSError):
+            log.append(RunPaused(valid(str(error) or repr(error))))
+        raise
+    return log.append(RunPaused())
+
+
+def _conclusions(run: Run) -> list[Event]:
+    """Drawn again inside the store's transaction, so that they cannot be stale."""
+    return [a.event for a in s.schedule(run, time.time()) if isinstance(a, s.Append)]
+
+
+class Jobs:
+    """The jobs in flight, a thread each. Leaving the block halts them and waits for them."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._pool = judging.Pool(context)
+        self._threads = ThreadPoolExecutor(MAX_THREADS)
+        self._flying: dict[s.Job, tuple[Future[None], Halt]] = {}
+        self._news = threading.Event()
+
+    def __enter__(self) -> "Jobs":
+        self._context.log.listeners.append(self._wake)
+        return self
+
+    def __exit__(self, failing: object, error: object, traceback: object) -> None:
+        self._context.log.listeners.remove(self._wake)
+        for _, halt in self._flying.values():
+            halt.requested = True
+        self._threads.shutdown()
+        if not failing:
+            self.reap()
+
+    def perform(self, actions: list[s.Action]) -> None:
+        for action in actions:
+            if isinstance(action, s.Halt):
+                if flight := self._flying.get(s.Build(action.piece_id)):
+                    flight[1].over_budget = flight[1].requested = True
+            elif not isinstance(action, s.Append) and action not in self._flying:
+                halt = Halt()
+                future = self._threads.submit(self._work, action, halt)
+                future.add_done_callback(self._wake)
+                self._flying[action] = (future, halt)
+
+    def wait(self, seconds: float) -> None:
+        self._news.wait(seconds)
+        self._news.clear()
+
+    def reap(self) -> None:
+        """Forget the jobs that are done. Raises the error of one that failed."""
+        for job in [job for job, (future, _) in self._flying.items() if future.done()]:
+            with suppress(Halted, TooLate):
+                self._flying.pop(job)[0].result()
+
+    def _wake(self, *_: object) -> None:
+        self._news.set()
+
+    def _work(self, job: s.Job, halt: Halt) -> None:
+        match job:
+            case s.Prepare():
+                attempt.prepare(self._context, job.piece_id, halt)
+            case s.Build():
+                attempt.build(self._context, job.piece_id, halt)
+            case s.Judge():
+                judging.judge(self._context, self._pool, job.piece_id, halt)
+            case s.Land():
+                landing.land(self._context, job.piece_id)
+            case _:
+                assert_never(job)
