@@ -20,13 +20,13 @@ _NOISE = "|".join(
         r"\b(?:\d+[hm] ?)*\d+(?:[.,]\d+)? ?(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b",
         r"\b(?:duration\w*|elapsed|took|real|user|sys|pid|port|seed|goroutine)\W{1,3}[\d.:]+",
         r"\(node:\d+\)|(?<=') \(\d+\)(?= panicked)",
-        r"[-=_]{3,}",  # rules stretch to fill the line around a timing
+        r"^[-=_]+|[-=_]+$",  # rules stretch to fill the line around a timing
     ]
 )
 
 
 def fingerprint(output: str) -> str:
-    steady = re.sub(_NOISE, "", plain(output), flags=re.IGNORECASE)
+    steady = re.sub(_NOISE, "", plain(output), flags=re.IGNORECASE | re.MULTILINE)
     # Some runners print a timing only for slow tests, and shuffle or parallelise the rest.
     lines = sorted(" ".join(line.replace("()", "").split()) for line in steady.splitlines())
     return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]

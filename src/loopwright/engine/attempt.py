@@ -54,7 +54,7 @@ def build(context: Context, piece_id: str, halt: Halt) -> None:
 
     work, fault = bench.save()
     side_effects = _side_effects(context, shared)
-    trouble = agent.trouble
+    trouble = agent.trouble or _logged_out(agent, command, ended)
     if trouble and trouble.hindrance and ended.cut not in ("timeout", "idle"):
         progressed = bool(conversation.spent.tokens)
         context.log.append(_pause(piece, work, trouble, progressed))
@@ -118,6 +118,16 @@ def _command(
     limits = (run.settings.timeout, run.settings.idle_timeout)
     env |= launch.env
     return Command(launch.argv, bench.path, env, context.log.folder, *limits, launch.stdin)
+
+
+def _logged_out(agent: Agent, command: Command, ended: Ended) -> Trouble | None:
+    """With no login at all, a CLI may exit before its first event."""
+    silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
+    return (
+        Trouble("it is not logged in", "unready")
+        if silent and not agent.logged_in(command.env)
+        else None
+    )
 
 
 def _ending(

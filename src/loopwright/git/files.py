@@ -64,7 +64,7 @@ def checkout_files(repo: Repo, index: Path) -> Files:
         shutil.copy2(repo.git_dir / "index", index)
     git = Git(repo.root, GIT_INDEX_FILE=index)
     # These marks hide edits. On a file that is absent they mean a sparse checkout, and stay.
-    marked = [row[2:] for row in git.fields("ls-files", "-v") if row[0] != "H"]
+    marked = [row[2:] for row in git.fields("ls-files", "-v") if row[0] in "hsS"]
     if present := [path for path in marked if os.path.lexists(repo.root / path)]:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
             git("update-index", flag, "-z", "--stdin", stdin=join(present))

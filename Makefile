@@ -1,0 +1,42 @@
+# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js.
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto
+
+.PHONY: demo test slow lint format bench tools
+
+demo: .venv/ready
+	$(BIN)/loop demo
+
+test: .venv/ready
+	$(PYTEST) -m "not slow"
+
+slow: .venv/ready tools
+	$(PYTEST) -m slow
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/ready
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: .venv/ready
+	$(BIN)/python benchmarks/overhead.py
+
+tools: .tools/ready
+
+.venv/ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-build-isolation --no-deps --editable .
+	touch $@
+
+.tools/ready: tests/tools.json
+	mkdir -p .tools
+	cp tests/tools.json .tools/package.json
+	cd .tools && npm install --no-audit --no-fund --no-package-lock
+	touch $@

@@ -1,0 +1,63 @@
+"""What the benchmarks share: a throwaway project, and figures as ratios from one run."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+LOOP = str(Path(sys.executable).with_name("loop"))
+
+
+class Scratch:
+    def __init__(self, top: Path) -> None:
+        self.root = top / "project"
+        self.root.mkdir()
+        # Bytecode is cached, as it is for an installed package.
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(top), "LOOP_HOME": str(top / "state")}
+        self.call("git", "init", "-q")
+
+    def commit(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text)
+        self.call("git", "add", "-A")
+        who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
+        self.call("git", *who, "commit", "-qm", "A commit")
+
+    def call(self, *argv: str, expect: int = 0) -> str:
+        done = subprocess.run(
+            argv, cwd=self.root, env=self.env, stdin=subprocess.DEVNULL, capture_output=True
+        )
+        if done.returncode != expect:
+            sys.exit(f"{argv} exited with {done.returncode}:\n{done.stdout!r}\n{done.stderr!r}")
+        return done.stdout.decode()
+
+
+@contextmanager
+def scratch() -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory() as top:
+        yield Scratch(Path(top))
+
+
+def medians(rounds: int, *jobs: Callable[[], object]) -> list[float]:
+    """The jobs take turns, so that a busy moment slows them all alike."""
+    times: list[list[float]] = [[] for _ in jobs]
+    for _ in range(rounds):
+        for job, seconds in zip(jobs, times, strict=True):
+            began = time.perf_counter()
+            job()
+            seconds.append(time.perf_counter() - began)
+    return [statistics.median(seconds) for seconds in times]
+
+
+def verdict(what: str, figure: float, limit: float, unit: str, detail: str) -> bool:
+    met = figure <= limit
+    print(
+        f"{'ok  ' if met else 'MISS'} {what}: {figure:.2f}{unit}, limit {limit:g}{unit} ({detail})"
+    )
+    return met

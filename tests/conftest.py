@@ -1,0 +1,72 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import programs
+from support.project import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def basics(tmp_path_factory):
+    return programs.fill(tmp_path_factory.mktemp("basics"))
+
+
+@pytest.fixture(scope="session")
+def index_settings():
+    """How this machine reaches its package indexes, for the tests that install."""
+    prefixes = ("PIP_", "NPM_CONFIG_", "SSL_CERT", "NODE_EXTRA_CA", "REQUESTS_CA")
+    return {k: v for k, v in os.environ.items() if k.upper().startswith(prefixes)}
+
+
+@pytest.fixture(autouse=True)
+def env(tmp_path, basics, index_settings):
+    """Every test has a home of its own, and sees no login, config or agent of this machine."""
+    folders = {name: tmp_path / name for name in ("home", "bin", "notes")}
+    for folder in folders.values():
+        folder.mkdir()
+    scrubbed = {
+        "HOME": str(folders["home"]),
+        "LOOP_HOME": str(tmp_path / "state"),
+        "NOTES": str(folders["notes"]),
+        "PATH": f"{folders['bin']}:{basics}",
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": str(tmp_path),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name not in ("CI", "PYTEST_CURRENT_TEST")]:
+            patch.delenv(name)
+        for name, value in scrubbed.items():
+            patch.setenv(name, value)
+        yield scrubbed
+
+
+@pytest.fixture
+def folder(tmp_path, env):
+    """A project with no repository yet."""
+    (tmp_path / "shop").mkdir()
+    project = Project(tmp_path / "shop", env)
+    yield project
+    project.close()
+
+
+@pytest.fixture
+def repo(folder):
+    folder.git("init", "-q", "--template=", "--initial-branch=trunk")
+    return folder
+
+
+@pytest.fixture
+def project(repo):
+    repo.commit({"answer": "0\n"})
+    return repo

@@ -1,0 +1,92 @@
+"""The design's invariants, over logs made by the scheduler, by crashes and by hostile writers."""
+
+import random
+
+import msgspec
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loopwright.core import events as e
+from loopwright.core.budget import used_up
+from loopwright.core.fold import fold
+from loopwright.core.plan import overlaps
+from loopwright.core.state import Run
+
+from support.world import World
+
+worlds = st.integers(0, 2**32).map(lambda seed: World(random.Random(seed)).play())
+quick = settings(max_examples=60)
+
+
+def steps(world, kind):
+    """Each entry of that kind, with the state before it."""
+    return [(run, entry) for run, entry in world.history if isinstance(entry.event, kind)]
+
+
+@quick
+@given(worlds)
+def test_no_attempt_starts_without_a_ratified_plan_and_budget_left(world):
+    for run, entry in steps(world, e.AttemptStarted):
+        earlier = [old for _, old in world.history[: entry.seq - 1]]
+        assert any(isinstance(old.event, e.PlanRatified) for old in earlier)
+        spent = sum(old.event.tokens for old in earlier if isinstance(old.event, e.BudgetSpent))
+        assert spent < run.limits.max_tokens
+        assert not used_up(run, run.pieces[entry.event.piece_id], entry.at)
+
+
+@quick
+@given(worlds)
+def test_a_piece_passes_only_when_all_its_criteria_pass_on_one_commit(world):
+    for run, entry in steps(world, e.PiecePassed):
+        commit = run.pieces[entry.event.piece_id].last.result.work.commit
+        verdicts = [old.event.verdict for _, old in steps(world, e.CheckFinished)]
+        on_it = {(v.criterion, v.result, v.revision) for v in verdicts if v.commit == commit}
+        assert on_it == {(c.id, "pass", run.revision) for c in run.plan.criteria}
+
+
+@quick
+@given(worlds)
+def test_the_branch_moves_only_to_a_tree_that_was_verified(world):
+    trees = {x.event.commit: x.event.tree for _, x in steps(world, e.LandingStarted)}
+    verdicts = [entry.event.verdict for _, entry in steps(world, e.CheckFinished)]
+    for run, entry in world.history:
+        if (head := fold(run, entry).head) != run.head and run.head:
+            passed = {v.criterion for v in verdicts if v.passed and v.tree == trees[head]}
+            assert passed == {criterion.id for criterion in run.plan.criteria}
+
+
+@quick
+@given(worlds)
+def test_running_pieces_never_own_overlapping_paths(world):
+    for run, _ in world.history:
+        owned = [piece.spec.owns for piece in run.pieces.values() if piece.building]
+        assert len(owned) <= run.limits.max_parallel
+        assert not any(overlaps(a, b) for i, a in enumerate(owned) for b in owned[:i])
+
+
+@quick
+@given(worlds)
+def test_nothing_an_agent_writes_becomes_a_persons_event(world):
+    for _, entry in world.history:
+        if isinstance(entry.event, e.PlanRatified | e.GateResolved | e.NoteAdded):
+            assert entry.origin == "user"
+        if entry.origin == "agent":
+            assert isinstance(entry.event, e.AgentStatus | e.BudgetSpent)
+
+
+@quick
+@given(worlds, st.data())
+def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(world, data):
+    cut = data.draw(st.integers(2, len(world.history)))
+    run = Run()
+    for _, entry in world.history[:cut]:
+        run = fold(run, msgspec.json.decode(msgspec.json.encode(entry), type=e.Entry))
+    assert run == fold(*world.history[cut - 1])
+    assert world.resumed_from(run).passed or not run.resumable
+
+
+def test_the_worlds_reach_what_the_invariants_are_about():
+    played = [World(random.Random(seed)).play() for seed in range(40)]
+    seen = {type(entry.event) for world in played for _, entry in world.history}
+    assert seen >= {e.PieceLanded, e.RunFinished, e.GateResolved, e.AttemptPaused, e.RunStopped}
+    assert sum(world.refusals for world in played) > 200

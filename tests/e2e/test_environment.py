@@ -1,0 +1,154 @@
+"""Checks test the worktree's code, with the user's dependencies, which stay as they were."""
+
+import zipfile
+
+import pytest
+
+from support.programs import ambient, base_python
+from support.project import CHECK, FIX, by_attempt
+
+IMPORTS = "-c 'import shop, helper; print(shop.ANSWER); assert shop.ANSWER == 42'"
+FIX_SHOP = "echo 'ANSWER = 42' > src/shop/__init__.py"
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(self, name, path=None, target=None):
+        if name == "shop":
+            return importlib.util.spec_from_file_location(name, {!r})
+sys.meta_path.append(Finder())
+"""
+
+
+def python_project(project, venv, editable="path", pip=False):
+    project.commit({"src/shop/__init__.py": "ANSWER = 0\n"})
+    project.sh(f"{base_python()} -m venv {'' if pip else '--without-pip'} {venv}").expect(0)
+    [site] = (project.root / venv).resolve().glob("lib/*/site-packages")
+    (site / "helper.py").write_text("")
+    if editable == "path":
+        (site / "shop.pth").write_text(f"{project.root}/src\n")
+    else:
+        (site / "finder.py").write_text(FINDER.format(f"{project.root}/src/shop/__init__.py"))
+        (site / "shop.pth").write_text("import finder\n")
+    return site
+
+
+def activate(project, venv):
+    folder = (project.root / venv).resolve()
+    return {"VIRTUAL_ENV": str(folder), "PATH": f"{folder}/bin:{project.env['PATH']}"}
+
+
+@pytest.mark.parametrize("editable", ["path", "finder"])
+@pytest.mark.parametrize("venv", [".venv", "env", "../outside"])
+def test_an_editable_install_leads_to_the_worktree(project, venv, editable):
+    python_project(project, venv, editable)
+    run = project.run(FIX_SHOP, check=f"python {IMPORTS}", env=activate(project, venv)).expect(0)
+    assert project.files(run.json["head"]) == ["answer", "src/shop/__init__.py"]
+
+
+@pytest.mark.parametrize("python", ["python", ".venv/bin/python", "{}/.venv/bin/python"])
+def test_a_virtualenv_in_the_checkout_works_without_activation(project, python):
+    python_project(project, ".venv")
+    project.run(FIX_SHOP, check=f"{python.format(project.root)} {IMPORTS}").expect(0)
+
+
+@pytest.mark.parametrize("breakage", ["echo 'ANSWER = 1' > src/shop/__init__.py", "rm -r src"])
+def test_the_checkouts_good_code_cannot_pass_for_the_worktrees_bad(project, breakage):
+    python_project(project, ".venv", "finder")
+    project.sh(FIX_SHOP)
+    run = project.run(breakage, "--attempts", "1", check=f"python {IMPORTS}").expect(6)
+    assert run.json["baseline"][0]["result"] == "pass"
+
+
+@pytest.mark.slow
+def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):
+    site = python_project(project, ".venv", pip=True)
+    with zipfile.ZipFile(project.notes / "extra-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("extra.py", "")
+        wheel.writestr(
+            "extra-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: extra\nVersion: 1"
+        )
+        wheel.writestr("extra-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr("extra-1.dist-info/RECORD", "")
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(project.notes)}
+    agent = by_attempt("pip install extra && touch x", "echo extra > requirements.txt")
+    run = project.run(agent, check="python -c 'import extra'", env=offline).expect(0)
+    assert [attempt["verdicts"][0]["result"] for attempt in run.attempts] == ["fail", "pass"]
+    assert not (site / "extra.py").exists()
+
+
+def test_node_modules_are_the_worktrees_own_and_workspace_links_lead_to_its_code(project):
+    project.offer("node", ambient("node"))
+    project.commit({"package.json": "{}", "packages/shop/index.js": "module.exports = 0"})
+    project.write({"node_modules/dep/index.js": "module.exports = 40"})
+    (project.root / "node_modules/shop").symlink_to("../packages/shop")
+    check = "node -e \"process.exit(require('dep') + require('shop') == 42 ? 0 : 1)\""
+    patch = "echo 'module.exports = 42' > node_modules/dep/index.js; touch x"
+    fix = "echo 'module.exports = 2' > packages/shop/index.js"
+    run = project.run(by_attempt(patch, fix), check=check).expect(0)
+    assert len(run.attempts) == 2
+    assert project.read("node_modules/dep/index.js") == "module.exports = 40"
+    assert not any("node_modules" in path for path in project.files(run.json["head"]))
+
+
+def test_copies_set_up_output_and_caches_never_enter_a_commit(project):
+    project.commit(
+        {"loop.toml": 'copy = [".env.local", "certs"]\nsetup = "mkdir deps; touch deps/a"'}
+    )
+    project.write({".env.local": "KEY=1", "certs/a.pem": ""})
+    junk = "mkdir -p __pycache__ node_modules/x; touch __pycache__/a.pyc node_modules/x/i"
+    check = f"grep KEY=1 .env.local && test -e certs/a.pem -a -e deps/a && {CHECK}"
+    run = project.run(f"{junk}; echo KEY=2 > .env.local; git add -f .; {FIX}", check=check).expect(
+        0
+    )
+    assert project.files(run.json["head"]) == ["answer", "loop.toml"]
+    assert project.read(".env.local") == "KEY=1"
+
+
+def test_set_up_runs_once_a_worktree_and_again_when_a_manifest_changes(project):
+    setup = 'echo \\"$PWD\\" >> $NOTES/setups; mkdir -p deps; cp requirements.txt deps/'
+    project.commit({"loop.toml": f'setup = "{setup}"', "requirements.txt": "old"})
+    agent = by_attempt("echo 1 > answer", "echo 2 > answer", "echo new > requirements.txt")
+    run = project.run(agent, check="cat answer; grep new deps/requirements.txt").expect(0)
+    assert len(run.attempts) == 3
+    assert len(project.note("setups").splitlines()) == 3
+
+
+def test_a_set_up_that_fails_on_the_base_is_exit_7_and_no_agent_starts(project):
+    project.write({"loop.toml": 'setup = "echo no registry; test -e $NOTES/mended"'})
+    run = project.run(FIX).expect(7)
+    assert "no registry" in run.err
+    assert run.attempts == []
+    (project.notes / "mended").touch()
+    project.loop("resume").expect(0)
+
+
+def test_a_set_up_that_the_work_broke_is_a_failure_for_the_builder_to_mend(project):
+    project.commit({"loop.toml": 'setup = "cat go.mod; ! grep -q bad go.mod"', "go.mod": ""})
+    agent = by_attempt(f"{FIX}; echo bad pin > go.mod", "grep -q 'bad pin' && echo good > go.mod")
+    assert "set-up" in project.run(agent).expect(0).attempts[0]["verdicts"][0]["detail"]
+
+
+def test_a_builder_gets_no_forge_credentials_unless_configured(project):
+    secrets = dict.fromkeys(["GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN", "SSH_AUTH_SOCK"], "hush")
+    project.write({"loop.toml": 'pass_env = ["GITLAB_TOKEN"]'})
+    agent = f'env | grep =hush | sort > "$NOTES/env"; {FIX}'
+    project.run(agent, env=secrets | {"NPM_TOKEN": "hush"}).expect(0)
+    assert project.note("env").split() == ["GITLAB_TOKEN=hush", "NPM_TOKEN=hush"]
+
+
+@pytest.mark.parametrize("target", ["origin", "{remote}", "mirror"])
+def test_a_builders_push_fails_and_its_fetch_works(project, tmp_path, target):
+    remote = str(tmp_path / "remote.git")
+    project.git("init", "-q", "--bare", remote)
+    project.git("remote", "add", "origin", remote)
+    project.git("remote", "add", "mirror", str(tmp_path / "nowhere"))
+    project.git("remote", "set-url", "--push", "mirror", f"file://{remote}")
+    push = f"git push {target.format(remote=remote)} HEAD:refs/heads/x"
+    project.run(f"! {push} && git fetch origin && {FIX}").expect(0)
+    assert project.git("for-each-ref", cwd=remote) == ""
+
+
+def test_an_outer_agents_markers_are_dropped_and_its_login_is_kept(project):
+    outer = {"CLAUDECODE": "1", "CODEX_THREAD_ID": "1", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}
+    project.run(f'env | grep -E "^(CLAUDE|CODEX)" > "$NOTES/env"; {FIX}', env=outer).expect(0)
+    assert project.note("env") == "CLAUDE_CODE_OAUTH_TOKEN=dummy"

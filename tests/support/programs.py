@@ -1,0 +1,45 @@
+"""The programs that tests may see. Nothing else of the ambient PATH reaches them."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BASICS = """
+    git sh bash env cat cp mv rm ls ln mkdir mkfifo chmod touch sleep true false test echo printf
+    grep sed tr cut head tail wc seq yes sort cmp date dirname basename readlink uname mktemp
+    setsid nohup kill id ps find xargs awk expr
+""".split()  # noqa: SIM905
+
+
+def fill(folder):
+    for name in BASICS:
+        if found := shutil.which(name):
+            (folder / name).symlink_to(found)
+    return folder
+
+
+def missing(what):
+    """A laptop may lack a program. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+AMBIENT_PATH = os.environ["PATH"]
+
+
+def ambient(name):
+    """A language's tool, never an agent."""
+    return Path(shutil.which(name, path=AMBIENT_PATH) or missing(name))
+
+
+def node_tool(name):
+    """One of the pinned programs that `make tools` installs."""
+    path = ROOT / ".tools" / "node_modules" / ".bin" / name
+    return path if path.exists() else missing(f"{name} (make tools)")
+
+
+def base_python():
+    return Path(sys.executable).resolve()

@@ -1,0 +1,81 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from loopwright.core import events as e
+from loopwright.core import plan as p
+from loopwright.core.errors import Refused, Unready
+from loopwright.store import database
+from loopwright.store.runs import DATABASE, Store
+
+PLAN = p.Plan("goal", p.Sections(p.Criteria((p.Criterion("tests", "true"),))))
+
+
+@pytest.fixture
+def log(tmp_path):
+    events = [e.RunCreated("run", "/checkout", "loop/run", "base"), e.PlanProposed(1, PLAN)]
+    return Store(tmp_path).create("run", [("user", event) for event in events])
+
+
+def test_a_batch_with_one_refused_event_writes_nothing(log, tmp_path):
+    with pytest.raises(Refused, match="not ratified"):
+        log.append(e.NoteAdded("fine"), e.AttemptStarted("main", 1, "agent"), origin="user")
+    assert log.state == Store(tmp_path).open("run").state
+    assert log.state.notes == ()
+
+
+def test_writers_on_their_own_connections_lose_nothing(log, tmp_path):
+    def write(_):
+        ours = Store(tmp_path).open("run")
+        for _ in range(25):
+            ours.append(e.BudgetSpent(1))
+
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(write, range(8)))
+    assert log.refresh().spent.tokens == 200
+    assert [entry.seq for entry in log.entries()] == list(range(1, 203))
+
+
+def test_a_migration_runs_once_and_keeps_the_runs(log, tmp_path, monkeypatch):
+    later = [*database.MIGRATIONS, ("ALTER TABLE runs ADD COLUMN extra TEXT",)]
+    monkeypatch.setattr(database, "MIGRATIONS", later)
+    Store(tmp_path)
+    assert Store(tmp_path).open("run").state == log.state
+
+
+def test_a_migration_that_fails_changes_nothing(log, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, ("DELETE FROM runs", "oops")])
+        with pytest.raises(Unready):
+            Store(tmp_path)
+    assert Store(tmp_path).open("run").state == log.state
+
+
+def test_a_store_from_a_later_release_is_refused(log, tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as connection:
+        connection.execute("PRAGMA user_version = 999")
+    with pytest.raises(Unready, match="newer Loopwright"):
+        Store(tmp_path)
+
+
+def test_a_damaged_store_is_explained(tmp_path):
+    (tmp_path / DATABASE).write_bytes(b"not a database" * 100)
+    with pytest.raises(Unready, match="cannot use the store"):
+        Store(tmp_path)
+
+
+def test_the_time_after_a_kill_is_not_charged(log, monkeypatch):
+    log.append(e.PlanRatified(1), origin="user")
+    work = e.Work("commit", "tree", "base")
+    for now, event in [
+        (100, e.RunResumed()),
+        (110, e.AttemptStarted("main", 1, "agent")),
+        (9000, e.AttemptFinished("main", 1, work, "interrupted")),
+        (9001, e.RunResumed()),
+        (9006, e.RunPaused()),
+    ]:
+        monkeypatch.setattr("time.time", lambda now=now: float(now))
+        log.append(event)
+    assert log.state.elapsed(99999) == 15
