@@ -71,6 +71,11 @@ def test_a_huge_line_does_not_end_the_stream(project):
     assert start(project).expect(0).json["spent"]["tokens"] == 1407
 
 
+def test_a_cli_that_exits_before_its_first_event_is_asked_about_its_login(project):
+    project.offer("codex", "echo 'Error: Not logged in' >&2; exit 1")
+    assert "codex login" in start(project, "--agent", "codex").expect(7).err
+
+
 def test_a_login_that_expires_uses_no_attempt_and_the_run_resumes(project):
     first = f"echo 1 > answer; {replay('claude-edit')}"
     install(project, "claude", first, f"touch partial; {replay('claude-401')}; exit 1", SUCCESS)

@@ -102,7 +102,7 @@ def test_loop_works_from_inside_claude_code(project):
 
 @each_cli
 def test_a_logged_out_cli_is_exit_7(project, agent):
-    with scripted(project, agent, [DONE]) as model:
+    with scripted(project, agent, [{"status": 401}]) as model:
         project.env.pop("ANTHROPIC_API_KEY", None)
         project.write({"../home/.codex/config.toml": f'openai_base_url = "{model.url}/v1"'})
         assert f"{agent}: not logged in" in project.loop("fix it", "--check", CHECK).expect(7).err

@@ -1,5 +1,6 @@
 """Find the command, run it, and turn whatever goes wrong into a message and an exit code."""
 
+import gc
 import os
 import re
 import select
@@ -122,6 +123,7 @@ def main() -> NoReturn:
     except Exception as error:
         code = output.fail(_bug(error))
     output.flush()
+    gc.freeze()  # nothing is left to finalise, and collecting would delay the exit
     sys.exit(code or Exit.DONE)
 
 

@@ -8,8 +8,10 @@ from loopwright.core.plan import Record, overlaps
 from loopwright.core.state import Piece, Run
 from loopwright.core.stops import gate_for
 
-# Long enough for a broken environment to show before money is spent.
-BASE_HEAD_START = 3.0
+# The base's checks start first. A builder waits only until a missing program would have shown.
+BASE_LEADS_BUILD = 0.2
+# A quick suite ends on the base before work is judged, so one tree serves both.
+BASE_LEADS_VERDICT = 3.0
 
 
 class Prepare(Record, frozen=True):
@@ -70,6 +72,8 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
     out = used_up(run, piece, now)
     if piece.building:
         return Halt(piece.id) if out else None
+    if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
+        return None
     if piece.passed:
         return Land(piece.id)
     if run.meets_the_bar(piece):
@@ -86,12 +90,12 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         return Prepare(piece.id)
     if piece.hindered and now < piece.hindered.until:
         return None
-    return Build(piece.id) if _base_had_its_start(run, now) else None
+    return Build(piece.id) if _base_has_had(BASE_LEADS_BUILD, run, now) else None
 
 
-def _base_had_its_start(run: Run, now: float) -> bool:
+def _base_has_had(seconds: float, run: Run, now: float) -> bool:
     began = run.baseline_began
-    return not run.unjudged(run.baseline) or (began is not None and now >= began + BASE_HEAD_START)
+    return not run.unjudged(run.baseline) or (began is not None and now >= began + seconds)
 
 
 def _startable(run: Run, ready: list[Piece]) -> Iterator[Piece]:

@@ -44,9 +44,13 @@ class Bench:
 
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
-        if self._in_place:
+        head, work = self._context.run.head, self._piece.work
+        if self._in_place or (
+            self.space.files.is_undisturbed(head)
+            and not self.space.is_stale(work.commit if work else head)
+        ):
             return
-        head, commit = self._context.run.head, self.save().work.commit
+        commit = self.save().work.commit
         if self.space.furnishing:
             self.space.files.check_out(commit, head)
         else:
@@ -66,8 +70,7 @@ class Bench:
         if snapshot and piece.work and snapshot.tree == piece.work.tree:
             return Saved(piece.work, _fault(snapshot))
         # The ref is ahead of the log after a crash, or a person's edit that no attempt followed.
-        commit = repo.resolve(ref) or run.head
-        tree = repo.tree_of(commit)
+        commit, tree = repo.tip(ref) or (run.head, repo.tree_of(run.head))
         if snapshot and snapshot.tree != tree:
             tree = snapshot.tree
             commit = repo.commit(tree, commit, f"Snapshot of {self._id} in run {run.name}")

@@ -60,14 +60,15 @@ class Judging:
     def __init__(self, context: Context, piece_id: str | None, halt: Halt) -> None:
         self._context, self._piece_id, self._halt = context, piece_id, halt
         run = context.run
-        self._n, commit, verdicts = 0, run.created.base, run.baseline
-        if piece_id is not None:
-            piece = run.pieces[piece_id]
-            if piece.candidate is None:
-                raise Halted
-            self._n, commit = len(piece.attempts), piece.candidate.commit
-            verdicts = piece.attempts[-1].verdicts
-        self._blank = e.Verdict("", "fail", commit, context.repo.tree_of(commit), run.revision)
+        if piece_id is None:
+            self._n, verdicts = 0, run.baseline
+            commit, tree = run.created.base, context.repo.tree_of(run.created.base)
+        elif work := (piece := run.pieces[piece_id]).candidate:
+            self._n, verdicts = len(piece.attempts), piece.attempts[-1].verdicts
+            commit, tree = work.commit, work.tree
+        else:
+            raise Halted
+        self._blank = e.Verdict("", "fail", commit, tree, run.revision)
         self._pending = [c for c in run.plan.criteria if c.id in run.unjudged(verdicts)]
 
     def run(self, pool: Pool) -> None:

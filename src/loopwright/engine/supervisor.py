@@ -18,7 +18,7 @@ from loopwright.engine.context import Context, Halt, Halted
 from loopwright.engine.recovery import recover
 
 # How soon another process's event, a timer or an interrupt is noticed.
-POLL = 0.1
+POLL = 0.05
 MAX_THREADS = 256
 
 

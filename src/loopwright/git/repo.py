@@ -71,6 +71,11 @@ class Repo:
             "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
         )
 
+    def tip(self, ref: str) -> tuple[str, str] | None:
+        """The ref's commit and its tree."""
+        found = self.git("for-each-ref", "--format=%(objectname) %(tree)", ref).split()
+        return (found[0], found[1]) if found else None
+
     def tree_of(self, commit: str) -> str:
         return self.git("rev-parse", "--verify", f"{commit}^{{tree}}")
 

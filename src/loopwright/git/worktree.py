@@ -31,6 +31,17 @@ class Worktree(Files):
     def exists(self) -> bool:
         return self.path.is_dir() and not self.path.is_symlink() and self.index.exists()
 
+    def is_undisturbed(self, head: str) -> bool:
+        """Whether git's view of the worktree is still as `check_out` left it."""
+        if entry := self._entry():
+            with suppress(OSError):
+                return (
+                    (self.path / ".git").read_bytes() == _pointer(entry)
+                    and (entry / "HEAD").read_bytes().strip() == head.encode()
+                    and not any((entry / name).exists() for name in _LEFTOVERS)
+                )
+        return False
+
     def check_out(self, commit: str, head: str | None = None) -> None:
         """Make the tracked files those of `commit`, with HEAD detached there or at `head`."""
         if not self.exists:
@@ -39,7 +50,7 @@ class Worktree(Files):
         self.restore(commit)
         for leftover in (*(entry / name for name in _LEFTOVERS), self.path / ".git"):
             delete(leftover)
-        (self.path / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(entry))
+        (self.path / ".git").write_bytes(_pointer(entry))
         shutil.copy2(self.index, entry / "index")
         Git(self.path)("update-ref", "--no-deref", "HEAD", head or commit)
 
@@ -96,6 +107,10 @@ class Worktree(Files):
             yield
         finally:
             os.close(folder)
+
+
+def _pointer(entry: Path) -> bytes:
+    return b"gitdir: %b\n" % os.fsencode(entry)
 
 
 def delete(path: Path) -> None:

@@ -27,7 +27,7 @@ def main() -> int:
         defaults = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT)
         child = os.posix_spawnp(argv[0], argv, os.environ, setpgroup=0, setsigdef=defaults)
     except OSError as error:
-        print(f"{argv[0]}: {error.strerror}", file=sys.stderr)
+        print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
         return CANNOT_START
     try:
         return _wait(child, control, signals)
@@ -117,4 +117,4 @@ def _signal(pid: int, number: int) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os._exit(main())  # the supervisor waits for this, so skip the interpreter's teardown

@@ -4,8 +4,10 @@ import fcntl
 import glob
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -49,45 +51,52 @@ def built_files(extras: Iterable[str]) -> list[str]:
 
 def carry(paths: Iterable[str], checkout: Path, tree: Path) -> None:
     """Copy each path, but never over what the worktree has, or through a link that leaves it."""
+    copier = _Copier(checkout, tree)
     for path in paths:
         source, target = checkout / path, tree / path
         if source.exists() and target.parent.resolve().is_relative_to(tree):
             target.parent.mkdir(parents=True, exist_ok=True)
-            _copy(str(source.resolve()), str(target), checkout, tree)
+            copier.copy(str(source.resolve()), str(target))
 
 
-def _copy(source: str, target: str, checkout: Path, tree: Path) -> None:
-    if os.path.isdir(source) and not os.path.islink(source):
-        if os.path.islink(target) or os.path.isfile(target):
-            return
-        os.makedirs(target, exist_ok=True)
-        for name in os.listdir(source):
-            _copy(os.path.join(source, name), os.path.join(target, name), checkout, tree)
-    elif os.path.lexists(target):
-        return
-    elif os.path.islink(source):
-        os.symlink(_relinked(source, checkout, tree), target)
-    elif os.path.isfile(source):
-        _clone(source, target)
+class _Copier:
+    """`node_modules` holds tens of thousands of files, so each gets few system calls."""
 
+    def __init__(self, checkout: Path, tree: Path) -> None:
+        self._checkout, self._tree = checkout, tree
+        self._can_share_blocks = sys.platform == "linux"
 
-def _relinked(link: str, checkout: Path, tree: Path) -> str:
-    """A link to a workspace package must lead to the worktree's copy of it."""
-    written = os.readlink(link)
-    leads_to = Path(os.path.normpath(os.path.join(os.path.dirname(link), written)))
-    if not os.path.isabs(written) and "node_modules" in leads_to.parts:
-        return written
-    real = leads_to.parent.resolve() / leads_to.name
-    return str(tree / real.relative_to(checkout) if real.is_relative_to(checkout) else leads_to)
+    def copy(self, source: str, target: str) -> None:
+        status = os.lstat(source)
+        with suppress(FileExistsError):
+            if stat.S_ISLNK(status.st_mode):
+                os.symlink(self._relinked(source), target)
+            elif stat.S_ISREG(status.st_mode):
+                self._file(source, target, status)
+            elif stat.S_ISDIR(status.st_mode) and not os.path.islink(target):
+                os.makedirs(target, exist_ok=True)
+                for name in os.listdir(source):
+                    self.copy(f"{source}/{name}", f"{target}/{name}")
 
+    def _file(self, source: str, target: str, status: os.stat_result) -> None:
+        with open(source, "rb", buffering=0) as old, open(target, "xb") as new:
+            if self._can_share_blocks:
+                try:
+                    fcntl.ioctl(new, FICLONE, old.fileno())
+                except OSError:
+                    self._can_share_blocks = False
+            if not self._can_share_blocks:
+                shutil.copyfileobj(old, new)
+                new.flush()
+            os.fchmod(new.fileno(), stat.S_IMODE(status.st_mode))
+            os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
 
-def _clone(source: str, target: str) -> None:
-    """Share the blocks on a disk that can."""
-    try:
-        if sys.platform != "linux":
-            raise OSError
-        with open(source, "rb") as old, open(target, "wb") as new:
-            fcntl.ioctl(new, FICLONE, old.fileno())
-    except OSError:
-        shutil.copyfile(source, target)
-    shutil.copystat(source, target)
+    def _relinked(self, link: str) -> str:
+        """A link to a workspace package must lead to the worktree's copy of it."""
+        written = os.readlink(link)
+        leads_to = Path(os.path.normpath(os.path.join(os.path.dirname(link), written)))
+        if not os.path.isabs(written) and "node_modules" in leads_to.parts:
+            return written
+        real = leads_to.parent.resolve() / leads_to.name
+        inside = real.is_relative_to(self._checkout)
+        return str(self._tree / real.relative_to(self._checkout) if inside else leads_to)
