@@ -1,0 +1,24 @@
+import re
+
+import click
+import pytest
+
+from loopwright.cli.main import COMMANDS, loop
+
+from support.programs import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_option_is_in_the_reference(name):
+    page = (ROOT / "docs/commands.md").read_text()
+    options = [p for p in loop.get_command(None, name).params if isinstance(p, click.Option)]
+    words = [f"loop {name}", *(option.opts[-1] for option in options if not option.hidden)]
+    assert [word for word in words if word not in page] == []
+
+
+def test_links_lead_somewhere():
+    links = [(p, link) for p in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", p.read_text())]
+    assert links
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
