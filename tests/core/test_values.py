@@ -42,6 +42,7 @@ def test_times_are_shown_in_two_units_at_most():
         ("=== 1 failed in 0.03s ===", "== 1 failed in 10.31s =="),
         ("<Shop at 0x7f3a2c1b90d0>", "<Shop at 0x7f99aa0011f0>"),
         ("/tmp/pytest-of-u/pytest-3/t0/a", "/tmp/pytest-of-u/pytest-4/t0/a"),
+        ("<Mock id='140679815223312'>", "<Mock id='139900000000016'>"),
         ("# duration_ms 51.203", "# duration_ms 7.9"),
         ("ECONNREFUSED 127.0.0.1:40213", "ECONNREFUSED 127.0.0.1:38001"),
         ("2026-01-02T03:04:05Z boom", "2026-01-02T03:04:59Z boom"),

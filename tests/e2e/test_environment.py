@@ -152,3 +152,56 @@ def test_an_outer_agents_markers_are_dropped_and_its_login_is_kept(project):
     outer = {"CLAUDECODE": "1", "CODEX_THREAD_ID": "1", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}
     project.run(f'env | grep -E "^(CLAUDE|CODEX)" > "$NOTES/env"; {FIX}', env=outer).expect(0)
     assert project.note("env") == "CLAUDE_CODE_OAUTH_TOKEN=dummy"
+
+
+@pytest.mark.parametrize("change", ["echo 0 > src/answer", "echo 0 > src/zz"])
+def test_what_set_up_built_from_the_source_is_built_again(project, change):
+    setup = 'setup = "mkdir -p dist; cat src/* > dist/all"'
+    project.commit({"loop.toml": setup, "src/answer": "42\n", ".gitignore": "dist"})
+    run = project.run(change, "--attempts", "1", check="test $(tail -n 1 dist/all) = 42").expect(6)
+    assert run.json["baseline"][0]["result"] == "pass"
+
+
+@pytest.mark.parametrize("file", ["new", "made"])
+def test_what_a_check_writes_among_set_ups_files_does_not_help_the_next(project, file):
+    project.commit({"loop.toml": 'setup = "mkdir build; touch build/made"'})
+    check = f"test -s build/{file} || {{ echo 1 > build/{file}; false; }}"
+    project.run(FIX, "--attempts", "1", check=check).expect(6)
+
+
+@pytest.mark.parametrize(("change", "code"), [("echo 'ANSWER = 42' > {}", 0), ("rm {}", 6)])
+def test_an_installed_copy_of_the_checkout_is_not_what_is_tested(project, change, code):
+    site = python_project(project, ".venv")
+    (site / "shop.pth").unlink()
+    origin = f'{{"url": "{project.root.as_uri()}", "dir_info": {{}}}}'
+    installed = {
+        "shop/__init__.py": f"ANSWER = {42 if code else 0}",
+        "shop-1.dist-info/RECORD": "shop/__init__.py,,\n",
+        "shop-1.dist-info/direct_url.json": origin,
+    }
+    project.write({site / name: text for name, text in installed.items()})
+    agent = change.format("src/shop/__init__.py")
+    project.run(agent, "--attempts", "1", check=f"python {IMPORTS}").expect(code)
+
+
+def test_a_built_extension_is_carried_until_its_source_changes(project):
+    project.commit({".gitignore": "*.so", "p/c.c": ""})
+    project.write({"p/c.so": "built"})
+    run = project.run("echo broken > p/c.c", "--attempts", "1", check="cat p/c.so").expect(6)
+    assert run.json["baseline"][0]["result"] == "pass"
+    assert "git ignores p/c.so" in run.gate["detail"]
+
+
+@pytest.mark.parametrize("venv", ["backend/.venv", "env", "linked"])
+def test_any_virtualenv_in_the_checkout_has_its_twin(project, venv):
+    project.commit({"backend/a": "", ".gitignore": "linked"})
+    python_project(project, "../outside" if venv == "linked" else venv)
+    (project.root / "linked").symlink_to("../outside")
+    project.run(FIX_SHOP, check=f"{venv}/bin/python {IMPORTS}").expect(0)
+
+
+def test_a_new_file_that_only_looks_like_a_copy_is_work(project):
+    project.commit({"loop.toml": 'copy = [".env*"]'})
+    project.write({".env": "secret"})
+    run = project.run(f"{FIX}; touch .env.example").expect(0)
+    assert project.files(run.json["head"]) == [".env.example", "answer", "loop.toml"]

@@ -154,3 +154,12 @@ def test_the_demo_fails_and_then_passes_through_the_real_engine(folder):
     assert (results[0], results[-1]) == ("fail", "pass")
     assert "scripted agent" in run.err
     assert list(folder.root.iterdir()) == []
+
+
+def test_a_second_apply_replaces_what_the_first_put_there(project):
+    project.run(by_attempt("echo 1 > answer; touch x", f"{FIX}; rm x"), "--attempts", "1").expect(6)
+    project.loop("apply", "--unverified").expect(0)
+    project.person("resolve", "g1", "continue").expect(0)
+    project.loop("resume").expect(0)
+    project.loop("apply").expect(0)
+    assert project.git("status", "--porcelain") == " M answer"

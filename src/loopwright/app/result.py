@@ -65,11 +65,14 @@ def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
             work = [Bench(context, piece).save().work.commit for piece in run.pieces][-1]
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
-        merged = merge(repo, run.created.base, ours, repo.tree_of(work))
+        since = run.created.base
+        if run.applied and merge(repo, since, ours, repo.tree_of(run.applied)) == (ours, []):
+            since = run.applied  # what we applied before is no edit of the user's
+        merged = merge(repo, since, ours, repo.tree_of(work))
         if clashes := merged.conflicts or _in_the_way(repo, ours, merged.tree):
             raise LoopError(
                 f"your own changes to {some(clashes)} clash with the run's. Nothing was changed.",
-                f"Set yours aside and apply again, or merge by hand: git merge {work[:12]}",
+                f"Set yours aside, or merge by hand: loop diff {run.name} | git apply --reject",
             )
         files.git("read-tree", "-m", "-u", ours, merged.tree)
         log.append(RunApplied(work))

@@ -174,12 +174,10 @@ def _side_effects(context: Context, before: dict[str, str]) -> tuple[str, ...]:
     after, ours = context.repo.shared(), context.run.ref
     if after.get(ours) != before.get(ours):
         reclaim_branch(context)
-    # New branches harm nobody, and other runs move their own.
+    # Other runs move their own branches.
     siblings = ours.rpartition("/")[0] + "/" if ours.count("/") > 2 else ours
     return tuple(
         valid(name)
         for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
-        and not name.startswith(siblings)
-        and (name in before or not name.startswith("refs/heads/"))
+        if before.get(name) != after.get(name) and not name.startswith(siblings)
     )

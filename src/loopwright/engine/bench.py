@@ -112,4 +112,9 @@ def _fault(snapshot: Snapshot | None) -> str:
             f"{folder} is a git repository of its own, so its files cannot be committed. "
             f"Delete {folder}.git."
         )
+    if snapshot.edited_submodules:
+        return (
+            f"{valid(snapshot.edited_submodules[0])} is a submodule, so the edits inside it cannot "
+            "be committed. Undo them, or say that you are blocked."
+        )
     return ""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
+from loopwright.core.events import Settings, SetupStarted
 from loopwright.core.state import Run
 from loopwright.core.text import slug
 from loopwright.git.repo import Repo
@@ -30,23 +31,23 @@ class Halt:
         return self.requested
 
 
-class Context:
-    def __init__(self, repo: Repo, log: RunLog) -> None:
-        self.repo = repo
-        self.log = log
-        self.logs = log.folder / "logs"
-        self.trees = log.folder / "trees"
-        self.left = log.folder / "left"
+class Grounds:
+    """What worktrees and their processes need, with or without a run."""
 
-    @property
-    def run(self) -> Run:
-        return self.log.state
+    def __init__(self, repo: Repo, folder: Path, base: str, settings: Settings, setup: str) -> None:
+        self.repo, self.folder, self.base = repo, folder, base
+        self.settings, self.setup = settings, setup
+        self.logs = folder / "logs"
+        self.trees = folder / "trees"
 
     @cached_property
     def env(self) -> dict[str, str]:
-        """For the run's processes, before it is fitted to a worktree."""
-        env = for_children(self.repo, self.log.folder, self.run.settings.pass_env)
-        return activated(env, self.repo.root) | {"LOOP_RUN": self.run.name}
+        """For agents, checks and set-up, before it is fitted to a worktree."""
+        env = for_children(self.repo, self.folder, self.settings.pass_env)
+        return activated(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
+
+    def announce_setup(self, command: str, log: Path) -> None:
+        pass
 
     def log_folder(self, *words: object) -> Path:
         """A folder that no process has used, so that nothing old is read as new."""
@@ -65,7 +66,24 @@ class Context:
 
     def command(self, line: str, cwd: Path, env: dict[str, str], timeout: float | None) -> Command:
         env = env | {"LOOP_PORT": str(free_port())}
-        return Command(shell(line), cwd, env, self.log.folder, timeout or self.run.settings.timeout)
+        return Command(shell(line), cwd, env, self.folder, timeout or self.settings.timeout)
+
+
+class Context(Grounds):
+    def __init__(self, repo: Repo, log: RunLog) -> None:
+        run = log.state
+        super().__init__(
+            repo, log.folder, run.created.base, run.settings, run.plan.sections.setup.command
+        )
+        self.log = log
+        self.left = log.folder / "left"
+
+    @property
+    def run(self) -> Run:
+        return self.log.state
+
+    def announce_setup(self, command: str, log: Path) -> None:
+        self.log.append(SetupStarted(command, self.log_name(log)))
 
 
 def execute(command: Command, file: Path, halted: Callable[[], bool]) -> Ended:

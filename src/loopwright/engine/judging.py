@@ -16,6 +16,7 @@ from loopwright.core.text import last_lines
 from loopwright.engine.context import Context, Halt, Halted, execute
 from loopwright.engine.workspace import SetupFailed, Workspace
 from loopwright.process.output import ends_of
+from loopwright.project.dependencies import only_in_checkout
 from loopwright.project.programs import missing, need_programs, not_found
 
 COMPARED_BYTES = 256 * 1024
@@ -36,15 +37,10 @@ class Pool:
             self._taken.add(slot)
         try:
             space = Workspace(self._context, f"check-{slot}")
-            furnishing = space.furnishing
-            # From scratch, so that a dependency that the commit dropped is really gone.
-            if furnishing is None or space.is_stale(commit):
+            # Else from scratch, so that a dependency that the commit dropped is really gone.
+            if not space.reset(commit):
                 space.create(commit)
                 space.set_up(commit, halt)
-            else:
-                space.files.check_out(commit)
-                rust = ["target"] if (space.path / "Cargo.toml").exists() else []
-                space.files.clean(keep=[*furnishing.kept, *rust])
             yield space
         finally:
             with self._lock:
@@ -110,6 +106,11 @@ class Judging:
         absent = not_found(criterion.command, ended.code, verdict.excerpt)
         if absent and self._piece_id is None:
             raise missing(criterion.command, absent, "the check")
+        if not ended.ok and (
+            lacking := only_in_checkout(verdict.excerpt, context.repo, space.path)
+        ):
+            hint = f"loop: git ignores {lacking}, so a worktree lacks it. See `copy` and `setup`."
+            verdict = replace(verdict, excerpt=f"{verdict.excerpt}\n{hint}")
         if ended.ok:
             verdict = replace(verdict, result="pass", excerpt="", fingerprint="")
         return replace(verdict, seconds=round(ended.seconds, 3))

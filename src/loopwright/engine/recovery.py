@@ -42,13 +42,12 @@ def free_worktrees(context: Context) -> None:
 
 def rescue_ignored(context: Context, space: Workspace) -> None:
     """No snapshot holds an ignored file, such as a new `.env`, so those move to `left`."""
-    if furnishing := space.furnishing:
-        ours = tuple(path for path in furnishing.kept if path.endswith("/"))
-        for path in space.files.ignored():
-            if path not in furnishing.kept and not path.startswith(ours):
-                target = context.left / space.path.name / path
-                target.parent.mkdir(parents=True, exist_ok=True)
-                (space.path / path).rename(target)
+    ours = space.furnishing
+    for path in space.files.loose() if ours else ():
+        if ours and path not in ours.made:
+            target = context.left / space.path.name / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (space.path / path).rename(target)
 
 
 def workspaces(context: Context) -> list[Workspace]:

@@ -14,7 +14,8 @@ JUNK = (
     *("node_modules", ".npm", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache"),
     *(".nyc_output", ".eslintcache", "*.tsbuildinfo", ".gradle", ".DS_Store", ".cache"),
     *("__pycache__", "*.pyc", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", ".hypothesis"),
-    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage"),
+    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".coverage.*"),
+    *("__pypackages__", "**/.yarn/cache", "**/.yarn/unplugged", "**/.yarn/install-state.gz"),
 )
 # A folder that holds one of these is an environment or a cache, whatever it is called.
 JUNK_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", ".loopwright-home")
@@ -24,6 +25,8 @@ class Snapshot(NamedTuple):
     tree: str
     # Git would store each of these as a bare pointer, without its files, so they are left out.
     nested_repos: list[str]
+    # A commit holds only a pointer for a submodule too, and not the edits inside it.
+    edited_submodules: list[str]
 
 
 class Files:
@@ -39,19 +42,30 @@ class Files:
         if files := [path for path in new if not path.endswith("/")]:
             adding = ("--add", "--remove", "--replace", "-z", "--stdin")
             self.git("update-index", *adding, stdin=join(files))
-        return Snapshot(self.git("write-tree"), [path for path in new if path.endswith("/")])
+        nested = [path for path in new if path.endswith("/")]
+        return Snapshot(self.git("write-tree"), nested, self._edited_submodules())
 
     def untracked(self) -> list[str]:
         """New files that are neither ignored nor junk. A nested repository ends in a slash."""
         return _without_junk(self._others("--exclude-standard"))
 
-    def ignored(self) -> list[str]:
-        """Files that no snapshot holds, though they are not junk."""
-        return _without_junk(sorted(set(self._others()) - set(self._others("--exclude-standard"))))
+    def loose(self) -> list[str]:
+        """Every untracked file that is not junk, ignored or not."""
+        return _without_junk(self._others())
 
     def extras(self) -> list[str]:
         """All that is not tracked, junk too. A whole folder is one path that ends in a slash."""
         return self.git.fields("ls-files", "--others", "--directory")
+
+    def _edited_submodules(self) -> list[str]:
+        if not (self.path / ".gitmodules").exists():
+            return []
+        rows = (row.partition("\t") for row in self.git.fields("ls-files", "--stage"))
+        return [
+            path
+            for mode, _, path in rows
+            if mode.startswith("160000") and _is_edited(self.path / path)
+        ]
 
     def _others(self, *flags: str) -> list[str]:
         return self.git.fields("ls-files", "--others", *flags, *(f"--exclude={j}" for j in JUNK))
@@ -69,6 +83,13 @@ def checkout_files(repo: Repo, index: Path) -> Files:
         for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
             git("update-index", flag, "-z", "--stdin", stdin=join(present))
     return Files(repo.root, index, git)
+
+
+def _is_edited(submodule: Path) -> bool:
+    if not (submodule / ".git").exists():
+        return submodule.is_dir() and any(submodule.iterdir())
+    inside = Files(submodule, Path(), Git(submodule))
+    return bool(inside.git.maybe("diff", "--name-only", "HEAD") or inside.untracked())
 
 
 def _without_junk(paths: Iterable[str]) -> list[str]:

@@ -82,6 +82,11 @@ class Repo:
     def tracks(self, folder: Path) -> bool:
         return bool(Git(folder).raw("ls-files", "-z", "--", "."))
 
+    def ignores(self, path: str) -> bool:
+        return bool(
+            self.git.maybe("ls-files", "--others", "--ignored", "--exclude-standard", "--", path)
+        )
+
     def unfinished(self) -> str | None:
         """The operation that the checkout is in the middle of, if any."""
         found = (name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists())

@@ -3,6 +3,7 @@
 import fcntl
 import glob
 import os
+import re
 import shutil
 import stat
 import sys
@@ -11,9 +12,12 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from loopwright.git.repo import Repo
+
 FICLONE = 0x40049409
 # What an editable install builds into the source folder.
-_BUILT = (".so", ".dylib", ".egg-info", "/_version.py", "/version.py", "/__version__.py")
+BINARIES = (".so", ".dylib")
+_BUILT = (*BINARIES, ".egg-info", "/_version.py", "/version.py", "/__version__.py")
 
 
 def named_files(checkout: Path, patterns: Iterable[str]) -> list[str]:
@@ -47,6 +51,19 @@ def node_modules(checkout: Path, tracked: Sequence[str]) -> list[str]:
 
 def built_files(extras: Iterable[str]) -> list[str]:
     return [path for path in extras if f"/{path}".endswith(_BUILT)]
+
+
+def only_in_checkout(output: str, repo: Repo, tree: Path) -> str | None:
+    """An ignored file that a failure names, which the checkout has and the worktree lacks."""
+    for word in re.findall(r"[\w.@/+-]{3,}", output.replace(f"{tree}/", ""))[-500:]:
+        path = os.path.normpath(word.rstrip(".")[:250])
+        if not path.startswith(("/", "..")) and os.path.isfile(repo.root / path):
+            real = (repo.root / path).resolve()
+            if not os.path.lexists(tree / path) and real.is_relative_to(repo.root):
+                name = str(real.relative_to(repo.root))
+                if repo.ignores(name):
+                    return name
+    return None
 
 
 def carry(paths: Iterable[str], checkout: Path, tree: Path) -> None:

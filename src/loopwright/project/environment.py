@@ -65,12 +65,13 @@ def moved(env: dict[str, str], checkout: Path, tree: Path) -> dict[str, str]:
 def _push_blocks(repo: Repo) -> Iterator[tuple[str, str]]:
     """Only the project's remotes: its tests may well push to repositories of their own."""
     for key, url in repo.settings(r"^remote\..*\.(url|pushurl)$"):
-        if url:
-            # Git does not apply pushInsteadOf to an explicit pushurl.
-            yield (
-                f"url.{NO_PUSH}.{'insteadOf' if key.endswith('pushurl') else 'pushInsteadOf'}",
-                url,
-            )
+        remote, _, kind = key.rpartition(".")
+        # By name too, as the user's own pushInsteadOf would win a tie with ours.
+        yield f"{remote}.pushurl", f"{NO_PUSH}remote"
+        spellings = [url, str((repo.root / url).resolve())] if url.startswith(".") else [url]
+        # Git does not apply pushInsteadOf to an explicit pushurl.
+        rule = "insteadOf" if kind == "pushurl" else "pushInsteadOf"
+        yield from ((f"url.{NO_PUSH}.{rule}", spelling) for spelling in spellings if spelling)
 
 
 def _quoted(word: str) -> str:

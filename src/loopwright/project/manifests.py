@@ -21,6 +21,7 @@ _NODE_INSTALLS = {
     "bun.lock": "bun install",
     "package-lock.json": "npm install --no-audit --no-fund",
 }
+_NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
 _PIP = (
     "if python -m pip --version >/dev/null 2>&1;"
     " then python -m pip install --require-virtualenv {0}; else uv pip install {0}; fi"
@@ -31,10 +32,17 @@ def manifests(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if _MANIFEST.search(path)]
 
 
+def is_native(paths: Iterable[str]) -> bool:
+    """Whether one is the source of an extension module, which is then out of date."""
+    return any(path.endswith(_NATIVE) for path in paths)
+
+
 def install_command(changed: list[str], tree: Path, before: Callable[[str], bytes | None]) -> str:
     """For a project with no `setup`. Go and Cargo fetch what they need by themselves."""
     commands: list[str] = []
-    for path in changed:
+    if is_native(changed) and (tree / "setup.py").exists():
+        commands.append(_PIP.format("-e ."))
+    for path in manifests(changed):
         if (tree / path).is_file():
             try:
                 commands += _installs(PurePosixPath(path), tree, before(path) or b"")
@@ -49,6 +57,9 @@ def _installs(path: PurePosixPath, tree: Path, old: bytes) -> Iterator[str]:
         yield _node_install(path, tree)
     elif path.name == "pyproject.toml" and (added := sorted(_python(new) - _python(old))):
         yield _PIP.format(f"-- {shlex.join(added)}")
+    elif path.name in ("setup.py", "setup.cfg", "pyproject.toml") and _others(new) != _others(old):
+        # Only the build backend can read these, so it installs the project, and they come along.
+        yield _PIP.format(f"-e {shlex.quote(f'./{path.parent}')}")
     elif path.suffix == ".txt" and "requirements" in str(path):
         yield _PIP.format(f"-r {shlex.quote(f'./{path}')}")
 
@@ -73,3 +84,8 @@ def _python(manifest: bytes) -> set[str]:
     groups = [*project.get("optional-dependencies", {}).values(), project.get("dependencies", [])]
     groups += data.get("dependency-groups", {}).values()
     return {item for group in groups for item in group if isinstance(item, str)}
+
+
+def _others(manifest: bytes) -> list[bytes]:
+    declared = rb"install_requires.*?(?:\n\S|\]|\Z)|\[tool\.poetry\.dependencies\].*?(?:\n\[|\Z)"
+    return re.findall(declared, manifest, re.DOTALL)

@@ -7,7 +7,7 @@ from pathlib import Path
 from loopwright.process.call import call
 
 _SCRIPTS = Path(__file__).with_name("scripts")
-_VENV_NAMES = (".venv", "venv")
+_VENV_NAMES = (".venv", "venv", "env")
 
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
@@ -37,24 +37,33 @@ class Overlay:
     def __init__(self, env: Mapping[str, str], checkout: Path, tree: Path, own: Path) -> None:
         self._env, self._checkout, self._tree = env, checkout, tree
         self._hook = own / "python-hook"
-        theirs = Path(env.get("VIRTUAL_ENV") or "/").resolve()
+        theirs = Path(env.get("VIRTUAL_ENV") or "/")
+        theirs = theirs.parent.resolve() / theirs.name
         # A check may say `.venv/bin/pytest`, so one in the checkout has its twin in the worktree.
         inside = theirs.is_relative_to(checkout) and theirs != checkout
         self.venv = tree / theirs.relative_to(checkout) if inside else own / "venv"
 
-    def create(self, spared: Sequence[Path], *, wanted: bool) -> None:
-        """`spared` is what the checkout has and no worktree does: imports may still reach it."""
+    def create(self, extras: Sequence[str], home: Path, *, wanted: bool) -> None:
+        """`extras` is what the checkout has and no worktree does: imports may still reach it."""
         self._hook.mkdir(parents=True, exist_ok=True)
-        places = (str(self._checkout), str(self._tree), [str(path) for path in spared])
+        spared = [str(home), *(str(self._checkout / path) for path in extras)]
         source = (_SCRIPTS / "redirect.py").read_text(encoding="utf-8")
-        hook = self._hook / "sitecustomize.py"
-        hook.write_text(f"{source}\n\ninstall(*{places!a})\n", encoding="utf-8")
-        if (wanted or self._env.get("VIRTUAL_ENV")) and (python := interpreter(self._env)):
-            script = [str(python), "-E", str(_SCRIPTS / "overlay.py")]
-            places_ = map(str, (self.venv, self._hook, self._checkout, self._tree, python.parent))
-            # A Python that cannot make a virtualenv still gets the redirect.
-            if call([*script, *places_], self._checkout, self._env, timeout=60).code:
-                shutil.rmtree(self.venv, ignore_errors=True)
+        call_ = f"install(*{(str(self._checkout), str(self._tree), spared)!a})"
+        (self._hook / "sitecustomize.py").write_text(f"{source}\n\n{call_}\n", encoding="utf-8")
+        twins = {
+            self._tree / path: _using(self._env, self._checkout / path)
+            for path in extras
+            if _is_venv(self._checkout / path)
+        }
+        if wanted or self._env.get("VIRTUAL_ENV"):
+            twins[self.venv] = dict(self._env)
+        for venv, env in twins.items():
+            if python := interpreter(env):
+                places = map(str, (venv, self._hook, self._checkout, self._tree, python.parent))
+                argv = [str(python), "-E", str(_SCRIPTS / "overlay.py"), *places]
+                # A Python that cannot make a virtualenv still gets the redirect.
+                if call(argv, self._checkout, env, timeout=60).code:
+                    shutil.rmtree(venv, ignore_errors=True)
 
     def applied_to(self, env: Mapping[str, str]) -> dict[str, str]:
         # The hook is on PYTHONPATH too, for a command that names the user's Python by its path.
@@ -62,18 +71,9 @@ class Overlay:
         env = {**env, "PYTHONPATH": search}
         return env if (venv := self._active()) is None else _using(env, venv)
 
-    def holds_a_copy(self) -> bool:
-        """Whether `pip install .` has frozen the worktree's code as it then was."""
-        venv = self._active()
-        origins = venv.glob("lib/*/site-packages/*.dist-info/direct_url.json") if venv else ()
-        texts = (path.read_text(encoding="utf-8") for path in origins)
-        return any(
-            self._tree.as_uri() in text and '"editable":true' not in text.replace(" ", "")
-            for text in texts
-        )
-
     def _active(self) -> Path | None:
-        made_by_setup = [self._tree / name for name in _VENV_NAMES]
+        names = (name for name in _VENV_NAMES if not _is_venv(self._checkout / name))
+        made_by_setup = [self._tree / name for name in names]
         return next(filter(_is_venv, [*made_by_setup, self.venv]), None)
 
 

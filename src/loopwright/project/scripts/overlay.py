@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import json
 import os
+import re
 import shlex
 import shutil
 import site
@@ -24,14 +25,16 @@ def main(target: str, hook: str, checkout: str, tree: str, found_in: str) -> Non
     [packages] = glob.glob(os.path.join(glob.escape(target), "lib", "*", "site-packages"))
     with open(os.path.join(packages, "~loopwright.pth"), "w") as file:
         file.writelines(lines)
-    with open(os.path.join(hook, "sources"), "w", encoding="utf-8") as file:
-        file.writelines(path + "\n" for path in installed_copies(sites, checkout, tree))
+    with open(os.path.join(hook, "copies"), "a", encoding="utf-8") as file:
+        file.writelines(
+            f"{name} {path}\n" for name, path in installed_copies(sites, checkout, tree)
+        )
     wrap_commands(os.path.join(target, "bin"), found_in)
 
 
-def installed_copies(sites: list[str], checkout: str, tree: str) -> list[str]:
-    """Where the worktree has the source of what `pip install .` once copied from the checkout."""
-    sources = []
+def installed_copies(sites: list[str], checkout: str, tree: str) -> list[tuple[str, str]]:
+    """The modules that `pip install .` once copied from the checkout, and their sources."""
+    found = []
     for folder in sites:
         for path in glob.glob(os.path.join(glob.escape(folder), "*.dist-info", "direct_url.json")):
             with open(path, encoding="utf-8") as file:
@@ -39,9 +42,20 @@ def installed_copies(sites: list[str], checkout: str, tree: str) -> list[str]:
             source = os.path.realpath(unquote(origin["url"].partition("file://")[2]) or "/")
             copied = "dir_info" in origin and not origin["dir_info"].get("editable")
             if copied and (source + "/").startswith(checkout + "/"):
-                there = tree + source[len(checkout) :]
-                sources.append(there + "/src" if os.path.isdir(there + "/src") else there)
-    return sources
+                for name, there in sources(os.path.join(os.path.dirname(path), "RECORD"), source):
+                    found.append((name, tree + there[len(checkout) :]))
+    return found
+
+
+def sources(record: str, project: str) -> list[tuple[str, str]]:
+    with open(record, encoding="utf-8") as file:
+        modules = re.findall(r"^((\w+)(?:/__init__)?\.py),", file.read(), re.MULTILINE)
+    found = []
+    for module, name in modules:
+        places = (glob.glob(f"{glob.escape(project)}/{up}{module}") for up in ("", "*/", "*/*/"))
+        real = [path for paths in places for path in paths if "/build/" not in path[len(project) :]]
+        found += [(name, path) for path in real[:1]]
+    return found
 
 
 def wrap_commands(ours: str, found_in: str) -> None:

@@ -19,6 +19,8 @@ class Redirect:
 
     def __init__(self, checkout: str, tree: str, spared: list[str]) -> None:
         self.checkout, self.tree = checkout, tree
+        # Modules that were installed as copies, and the worktree's source of each.
+        self.copies: dict[str, str] = {}
         inside = [p for p in (sys.prefix, sys.base_prefix) if p.startswith(checkout + "/")]
         self.spared = tuple(path + "/" for path in [tree, *spared, *inside])
 
@@ -31,6 +33,8 @@ class Redirect:
         return self.tree + real[len(self.checkout) : -1]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name in self.copies:
+            return self.find_in_worktree(name, self.copies[name])
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         finders = (finder for finder in later if hasattr(finder, "find_spec"))
         spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
@@ -63,11 +67,9 @@ def install(checkout: str, tree: str, spared: list[str]) -> None:
     here = os.path.dirname(__file__)
     redirect = Redirect(checkout, tree, spared)
     sys.path[:] = [redirect.move(path) for path in sys.path if path != here]
-    if os.path.exists(os.path.join(here, "sources")):
-        with open(os.path.join(here, "sources"), encoding="utf-8") as file:
-            sources = file.read().splitlines()
-        first = next((i for i, p in enumerate(sys.path) if p.endswith("-packages")), len(sys.path))
-        sys.path[first:first] = sources
+    if os.path.exists(os.path.join(here, "copies")):
+        with open(os.path.join(here, "copies"), encoding="utf-8") as file:
+            redirect.copies = dict(line.rstrip("\n").split(" ", 1) for line in file)
     sys.meta_path.insert(0, redirect)
     # We have taken the place of any `sitecustomize` that this Python already had.
     ours = sys.modules.pop("sitecustomize")
