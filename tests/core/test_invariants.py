@@ -46,6 +46,18 @@ def test_a_piece_passes_only_when_all_its_criteria_pass_on_one_commit(world):
 
 @quick
 @given(worlds)
+def test_a_piece_passes_only_past_the_guard_or_with_a_persons_approval(world):
+    for run, entry in steps(world, e.PiecePassed):
+        commit = run.pieces[entry.event.piece_id].last.result.work.commit
+        [found] = [
+            x.event.scrutiny for _, x in steps(world, e.GuardFinished) if x.event.commit == commit
+        ]
+        approved = {name for g in run.gates if g.answer == "approve" for name in g.raised.paths}
+        assert {finding.id for finding in found.findings} <= approved
+
+
+@quick
+@given(worlds)
 def test_the_branch_moves_only_to_a_tree_that_was_verified(world):
     trees = {x.event.commit: x.event.tree for _, x in steps(world, e.LandingStarted)}
     verdicts = [entry.event.verdict for _, entry in steps(world, e.CheckFinished)]

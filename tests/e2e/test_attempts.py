@@ -176,7 +176,7 @@ def test_words_about_limits_in_an_agents_prose_mean_nothing(project):
 
 
 def test_a_slow_base_check_runs_beside_the_first_attempt(project):
-    check = f"test $(cat answer) = 42 || {HANG}"
-    run = project.run(FIX, check=check).expect(0)
-    assert run.json["baseline"] == []
-    assert "not run on the base" in run.err
+    project.sh('mkfifo "$NOTES/go"')
+    check = f'{CHECK} || {{ cat "$NOTES/go"; false; }}'
+    run = project.run(f'echo > "$NOTES/go"; {FIX}', check=check).expect(0)
+    assert run.json["baseline"][0]["result"] == "fail"

@@ -68,8 +68,10 @@ def test_a_check_whose_program_is_missing_is_exit_7_before_any_agent(project, ch
 
 @pytest.mark.parametrize("check", ["./verify.sh", "sh verify.sh"])
 def test_a_script_that_the_builder_has_yet_to_write_is_only_a_failure(project, check):
-    run = project.run("echo true > verify.sh; chmod +x verify.sh", check=check).expect(0)
+    run = project.run("echo true > verify.sh; chmod +x verify.sh", check=check).expect(6)
     assert run.json["baseline"][0]["result"] == "fail"
+    assert run.attempts[0]["verdicts"][0]["result"] == "pass"
+    assert "the work wrote its own check" in run.gate["detail"]
 
 
 def test_no_agent_is_exit_7_with_how_to_get_one(project):

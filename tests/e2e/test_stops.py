@@ -26,7 +26,7 @@ def test_no_change_is_no_pass_even_on_a_green_base_and_the_last_message_is_shown
 
 
 def test_a_pass_on_a_green_base_says_that_it_shows_little(project):
-    assert "passed before the work too" in project.run(FIX, check="true").expect(0).err
+    assert "Nothing shows that the goal was met" in project.run(FIX, check="true").expect(0).err
 
 
 @pytest.mark.parametrize("key", ["question", "blocked"])

@@ -41,5 +41,10 @@ def node_tool(name):
     return path if path.exists() else missing(f"{name} (make tools)")
 
 
+def go():
+    found = ROOT / ".tools" / "go" / "bin" / "go"
+    return found if found.exists() else ambient("go")
+
+
 def base_python():
     return Path(sys.executable).resolve()

@@ -5,6 +5,7 @@ from loopwright.core import plan as p
 from loopwright.core import schedule as s
 from loopwright.core.budget import Amounts, limits_after
 from loopwright.core.errors import Refused
+from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.fold import fold
 from loopwright.core.rules import admit
 from loopwright.core.state import Run
@@ -92,6 +93,8 @@ class World:
                 self.finish(run.pieces[action.piece_id], "budget")
             case s.Judge():
                 self.judge(run.pieces.get(action.piece_id))
+            case s.Guard():
+                self.guard(run.pieces[action.piece_id])
             case s.Land():
                 self.land(run.pieces[action.piece_id])
             case _ if action in run.open_gates:
@@ -131,6 +134,11 @@ class World:
         self.add(e.CheckStarted(piece and piece.id, len(piece.attempts) if piece else 0, criterion))
         self.add(self.verdict(piece, criterion, "fail" if self.happens(0.25) else "pass"))
 
+    def guard(self, piece):
+        finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
+        found = Scrutiny((finding,) * self.happens(0.25))
+        self.add(e.GuardFinished(piece.id, len(piece.attempts), piece.candidate.commit, found))
+
     def land(self, piece):
         if piece.landing:
             self.add(e.PieceLanded(piece.id, piece.landing.commit))
@@ -142,7 +150,7 @@ class World:
         if self.happens(0.05):
             self.add(e.GateResolved(gate.id, "stop"), "user")
             return self.add(e.RunStopped("", final=True), "user")
-        action = gate.answers[0]
+        action = self.rng.choice([a for a in gate.answers if a not in ("stop", "adjust")])
         limits = limits_after(
             self.run, self.run.pieces[gate.raised.piece_id], action, Amounts(), self.now
         )

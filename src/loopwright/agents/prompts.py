@@ -5,6 +5,7 @@ from pathlib import Path
 
 from loopwright.core.events import Verdict
 from loopwright.core.failures import outcome
+from loopwright.core.findings import listed
 from loopwright.core.state import Piece, Run
 from loopwright.core.text import fenced, one_line, some
 from loopwright.process.output import ends_of
@@ -15,6 +16,7 @@ MAX_LESSONS = 10
 _RULES = """\
 - Work in the current folder. Leave your changes in its files: `loop` commits them. Do not push.
 - Earn the pass. Do not delete, skip or loosen a test or a check, or special-case its inputs.
+  `loop` looks for that, and also runs the original tests on your source.
 - A dependency that you add must be in the project's manifest, or the checks will not have it.
 - Nobody is watching, and nobody reads a question in a message.
 
@@ -47,7 +49,15 @@ def builder_prompt(run: Run, piece: Piece, logs: Path, result_file: Path) -> str
 
 
 def _bar(run: Run) -> str:
-    commands = "\n".join(fenced(criterion.command) for criterion in run.plan.criteria)
+    commands = "\n".join(
+        fenced(criterion.command) for criterion in run.plan.criteria if not criterion.hidden
+    )
+    if any(criterion.hidden for criterion in run.plan.criteria):
+        commands += (
+            "\nThere are hidden checks too. Meet the goal itself, not only what you can see."
+        )
+    if known := run.settings.known_failures:
+        commands += f"\nThese tests already fail, and may go on failing: {some(known, 50)}"
     return (
         "When you finish, `loop` runs these checks on a clean copy of your work, from its root. "
         f"All must pass.\n\n{commands}"
@@ -77,7 +87,15 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             yield f"Attempt {last.n} asked this. Any answer is in the notes.\n{last.result.detail}"
         if strays := piece.strays(last):
             yield f"Undo the changes to these paths, which are out of bounds: {some(strays, 50)}"
-    judged = next((attempt for attempt in reversed(piece.attempts) if attempt.failures), None)
+    guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
+    if guarded and (found := piece.objections(guarded)):
+        yield (
+            "These changes may weaken a check, so the work cannot pass with them. "
+            "Undo them and fix "
+            "the source instead. If the goal really needs one, leave it and say why in your "
+            f"summary: a person will decide.\n{fenced(listed(found))}"
+        )
+    judged = next((attempt for attempt in reversed(piece.attempts) if attempt.verdicts), None)
     when = f"after attempt {judged.n}" if judged else "before any work"
     for verdict in judged.failures if judged else run.baseline:
         if not verdict.passed:
@@ -85,7 +103,10 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
 
 
 def _failure(run: Run, verdict: Verdict, when: str, logs: Path) -> str:
-    command = next(c.command for c in run.plan.criteria if c.id == verdict.criterion)
+    criterion = next(c for c in run.plan.criteria if c.id == verdict.criterion)
+    if criterion.hidden:
+        return f"A hidden check failed {when}."
+    command = criterion.command
     output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
     rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
     return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

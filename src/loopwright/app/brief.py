@@ -31,7 +31,11 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     rows = [
         ("Budget", ", ".join(budget)),
         ("Goal", one_line(run.plan.goal, 300)),
-        *(("Check", f"{c.id}: {one_line(c.command, 300)}") for c in run.plan.criteria),
+        *(("Check", f"{c.id}: {one_line(c.shown, 300)}") for c in run.plan.criteria),
+        (
+            "Known",
+            f"may go on failing: {some(known)}" if (known := run.settings.known_failures) else "",
+        ),
         ("Set-up", one_line(run.plan.sections.setup.command, 300)),
         ("Agent", _agent(run)),
         ("Base", base),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from loopwright.app.callers import why_not_a_person
 from loopwright.core import events as e
 from loopwright.store.runs import RunLog
 
@@ -70,6 +71,10 @@ def _source(log: RunLog, event: e.Event) -> Source | None:
             title = f"attempt {event.n}: {event.agent}"
         case e.CheckStarted():
             title = f"{f'attempt {event.n}' if event.piece_id else 'base'}: check {event.criterion}"
+        case e.GuardStarted():
+            title = f"attempt {event.n}: check {event.criterion}, {event.purpose}"
         case _:
             return None
+    if event.log.startswith("..") and why_not_a_person():
+        return None  # a hidden check's
     return Source(title, log.folder / "logs" / event.log)

@@ -17,7 +17,8 @@ def report(run: Run, supervised: bool, changes: Sequence[Change] | None) -> str:
     commands = zip(run.plan.criteria, summary.checks(run), strict=True)
     sections = {
         "Goal": [fenced(goal)],
-        "Checks": [f"- {code(c.command)}: {text}" for c, (_, text) in commands],
+        "Checks": [f"- {code(c.shown)}: {text}" for c, (_, text) in commands],
+        "Guard": [f"- {heading}: {code(text, 2000)}" for heading, text in summary.guard(run)],
         "Warnings": [f"- {warning}" for warning in summary.warnings(run)],
         "Changes": list(_changes(run, changes)),
         "Attempts": list(_attempts(run)),
@@ -52,5 +53,8 @@ def _attempts(run: Run) -> Iterator[str]:
                 yield f"The builder's account:\n{fenced(last_lines(said))}\n"
             if attempt.result and (lesson := attempt.result.lesson):
                 yield f"Its lesson:\n{fenced(one_line(lesson, 1000))}\n"
+            for finding in attempt.scrutiny.findings if attempt.scrutiny else ():
+                fate = "approved by a person" if finding.id in piece.allowed else "not approved"
+                yield f"A finding of the guard, {fate}:\n{fenced(str(finding))}\n"
             for verdict in attempt.failures:
                 yield f"{code(verdict.criterion)} {verdict.detail}:\n{fenced(verdict.excerpt)}\n"

@@ -34,6 +34,8 @@ class Request(Struct, frozen=True):
 
     goal: str
     checks: Sequence[str] = ()
+    hidden_checks: Sequence[str] = ()
+    known_failures: Sequence[str] = ()
     owns: Sequence[str] = ()
     agent: str = ""
     agent_cmd: str = ""
@@ -82,6 +84,11 @@ def start(request: Request, folder: Path, pick: builders.Picker | None = None) -
         config.pass_env,
         config.on_exhausted,
         request.in_place,
+        tuple(
+            valid(part)
+            for part in (*config.known_failures, *request.known_failures)
+            if part.strip()
+        ),
     )
     if place.repo is None:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
@@ -127,7 +134,15 @@ def _plan(request: Request, config: configs.Config, place: Place) -> p.Plan:
         raise Refused("the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"')
     if len(goal.encode()) > p.MAX_GOAL_BYTES:
         raise Refused("the goal is over the limit of 2 MB.", "Shorten it.")
-    criteria = criteria_for(request.checks, config)
+    hidden = criteria_for(request.hidden_checks, config) if request.hidden_checks else ()
+    criteria = (
+        criteria_for(request.checks, config)
+        if request.checks or config.checks or not hidden
+        else ()
+    )
+    criteria += tuple(
+        p.Criterion(f"hidden-{n}", c.command, hidden=True) for n, c in enumerate(hidden, 1)
+    )
     owns = tuple(inside_path(path, "--owns") for path in request.owns)
     piece = p.PieceSpec("main", owns=owns or tuple(filter(None, [valid(place.subfolder)])))
     sections = p.Sections(

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from loopwright.app.scrutiny import remarks
 from loopwright.app.views import seconds
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.core.events import AttemptPaused, Verdict
@@ -40,10 +41,11 @@ def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None
     if changes is not None:
         rows.append(("Changed", changed(changes)))
     rows += checks(run)
+    rows += guard(run)
     rows += [("Warning", warning) for warning in warnings(run)]
     rows.append(("Spent", spending(run, supervised)))
     if changes is None and run.error and not supervised:
-        rows.append(("Error", run.error))
+        rows.append(("Error", run.shown_error))
     if run.stopped and not run.passed:
         rows.append(("Why", run.stopped.reason))
     return rows
@@ -58,7 +60,9 @@ def activity(run: Run, piece: Piece) -> str:
         return f"{attempt}: {pause(last.pause)}"
     if last.building:
         return f"{attempt}: {last.step or 'the agent is starting'}"
-    return f"{attempt}: {f'running the check {last.checking}' if last.checking else 'finished'}"
+    if last.checking:
+        return f"{attempt}: running the check {last.checking}"
+    return f"{attempt}: {last.step or 'judging'}"
 
 
 def pause(paused: AttemptPaused) -> str:
@@ -92,6 +96,26 @@ def checks(run: Run) -> Rows:
     return rows
 
 
+def guard(run: Run) -> Rows:
+    """What the guard made of the latest work."""
+    rows = []
+    for piece in run.pieces.values():
+        verdicts = [run.disclosed(v) for attempt in piece.attempts for v in attempt.verdicts]
+        if flaky := list(dict.fromkeys(test for verdict in verdicts for test in verdict.flaky)):
+            rows.append(("Flaky", f"came out both ways on the same files: {some(flaky)}"))
+        if not piece.last:
+            continue
+        if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
+            rows.append(("Known", f"still failing, as on the base: {some(known, 20)}"))
+        if found := piece.last.scrutiny:
+            approved = [f for f in found.findings if f.id in piece.allowed]
+            rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
+            if found.proof and not found.findings:
+                rows.append(("Guard", "found no check weakened"))
+            rows += remarks(found)
+    return rows
+
+
 def verdict_text(verdict: Verdict) -> str:
     if verdict.reused:
         return "passed earlier on the same files"
@@ -100,8 +124,6 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def warnings(run: Run) -> Iterator[str]:
-    if run.passed and not run.unjudged(run.baseline) and all(v.passed for v in run.baseline):
-        yield "every check passed before the work too, so they do not show that the goal is met."
     results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
     if touched := sorted({name for result in results for name in result.side_effects}):
         yield f"changed in your repository while the builder worked: {some(touched)}"
@@ -156,6 +178,8 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> Rows:
 def _answers(gate: Gate) -> list[tuple[str, str, str]]:
     """Each answer, the options that usually go with it, and what it does."""
     stop = ("stop", "", "give up")
+    if gate.raised.kind == "stuck" and "approve" in gate.answers:
+        return [("approve", "", "let them fail"), ("continue", ' --note "HINT"', "try again"), stop]
     if "approve" in gate.answers:
         return [("approve", "", "allow it"), ("reject", ' --note "WHY"', "send it back"), stop]
     if gate.raised.kind == "budget":

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from loopwright.app.scrutiny import scrutiny_json
 from loopwright.core.events import Verdict
 from loopwright.core.state import Attempt, Gate, Piece, Run
 
@@ -12,7 +13,11 @@ Json = dict[str, Any]
 
 
 def run_json(run: Run, supervised: bool) -> Json:
-    plan_status = "ratified" if run.ratified else "proposed"
+    plan = msgspec.to_builtins(run.plan)
+    for item, criterion in zip(
+        plan["sections"]["criteria"]["items"], run.plan.criteria, strict=True
+    ):
+        item["command"] = criterion.shown
     return {
         "run": run.name,
         "status": run.status(supervised),
@@ -22,7 +27,11 @@ def run_json(run: Run, supervised: bool) -> Json:
         "branch": run.created.branch,
         "base": run.created.base,
         "head": run.head,
-        "plan": {"status": plan_status, "revision": run.revision, **msgspec.to_builtins(run.plan)},
+        "plan": {
+            "status": "ratified" if run.ratified else "proposed",
+            "revision": run.revision,
+            **plan,
+        },
         "pieces": [_piece(run, piece, supervised) for piece in run.pieces.values()],
         "gates": [_gate(gate) for gate in run.gates],
         "notes": [{"text": note.text, "pieceId": note.piece_id} for note in run.notes],
@@ -34,11 +43,11 @@ def run_json(run: Run, supervised: bool) -> Json:
         },
         "limits": msgspec.to_builtins(run.limits),
         "agent": run.builder.name or None,
-        "baseline": [_verdict(verdict) for verdict in run.baseline],
+        "baseline": [_verdict(run, verdict) for verdict in run.baseline],
         "uncommitted": list(run.created.uncommitted),
         "checkout": run.created.checkout,
         "createdAt": run.created_at,
-        "error": run.error or None,
+        "error": run.shown_error or None,
     }
 
 
@@ -54,27 +63,26 @@ def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
         return "pending" if status == "proposed" else status
     if piece.building:
         return "building"
-    return (
-        "checking" if piece.candidate and run.unjudged(piece.attempts[-1].verdicts) else "pending"
-    )
+    return "checking" if piece.candidate and not piece.attempts[-1].scrutiny else "pending"
 
 
 def _piece(run: Run, piece: Piece, supervised: bool) -> Json:
     return {
         **msgspec.to_builtins(piece.spec),
         "status": piece_status(run, piece, supervised),
-        "attempts": [_attempt(attempt) for attempt in piece.attempts],
+        "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
     }
 
 
-def _attempt(attempt: Attempt) -> Json:
+def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
     result, pause = attempt.result, attempt.pause
     last_word = result or pause
     return {
         "n": attempt.n,
         "agent": attempt.agent,
         "commit": last_word.work.commit if last_word else None,
-        "verdicts": [_verdict(verdict) for verdict in attempt.verdicts],
+        "verdicts": [_verdict(run, verdict) for verdict in attempt.verdicts],
+        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.allowed),
         "ending": result.ending if result else None,
         "detail": last_word.detail if last_word else "",
         "summary": result.summary if result else "",
@@ -84,9 +92,10 @@ def _attempt(attempt: Attempt) -> Json:
     }
 
 
-def _verdict(verdict: Verdict) -> Json:
+def _verdict(run: Run, verdict: Verdict) -> Json:
     shown = ("criterion", "result", "commit", "revision", "detail", "seconds", "excerpt", "reused")
-    return {field: getattr(verdict, field) for field in shown}
+    tests = {name: getattr(run.disclosed(verdict), name) for name in ("failed", "excused", "flaky")}
+    return {field: getattr(verdict, field) for field in shown} | tests
 
 
 def _gate(gate: Gate) -> Json:

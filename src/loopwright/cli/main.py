@@ -22,7 +22,7 @@ SECTIONS = {
     "Watch": dict.fromkeys(("status", "runs", "logs", "diff", "report"), "watch"),
     "Decide": {"resolve": "decide", "note": "decide"},
     "Control": {"stop": "control", "resume": "start", "apply": "control", "clean": "control"},
-    "Stand alone": {"check": "standalone", "completion": "standalone"},
+    "Stand alone": {"check": "standalone", "guard": "guard", "completion": "standalone"},
 }
 COMMANDS = {name: module for section in SECTIONS.values() for name, module in section.items()}
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from loopwright.app import summary
 from loopwright.core import events as e
 from loopwright.core.failures import outcome
+from loopwright.core.findings import listed
 from loopwright.core.state import Run
 from loopwright.core.text import indent, last_lines, one_line
 
@@ -43,6 +44,13 @@ def narrate(run: Run, event: e.Event) -> list[Line]:
                 return [Line(f"  {told}", "green")]
             excerpt = indent(last_lines(verdict.excerpt, FAILURE_LINES))
             return [Line(f"  {told}", "red"), *([Line(excerpt, "dim")] if excerpt else [])]
+        case e.GuardStarted():
+            return [Line(f"  guard: running {event.purpose}", "dim")]
+        case e.GuardFinished():
+            piece = run.pieces[event.piece_id]
+            if not (found := piece.objections(piece.attempts[-1])):
+                return []
+            return [Line("  the guard refuses this work:", "red"), Line(indent(listed(found[:5])))]
         case e.NoteAdded():
             return [Line(f"note for the next attempt: {one_line(event.text)}")]
         case _:

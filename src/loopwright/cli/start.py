@@ -27,6 +27,20 @@ detach = click.option("--detach", is_flag=True, help="Work in the background.")
 @click.option("--file", type=click.Path(path_type=Path), help="Read the goal; - is stdin.")
 @click.option("--objective", metavar="TEXT", help="The goal, as an option.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Must pass. Repeatable.")
+@click.option(
+    "--hidden-check",
+    "hidden_checks",
+    multiple=True,
+    metavar="CMD",
+    help="One that the builder never sees.",
+)
+@click.option(
+    "--known-failure",
+    "known_failures",
+    multiple=True,
+    metavar="ID",
+    help="A test that may go on failing.",
+)
 @click.option("--owns", multiple=True, metavar="PATH", help="What may change. Repeatable.")
 @options.builder
 @options.budget

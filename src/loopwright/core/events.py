@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from loopwright.core.findings import Scrutiny
 from loopwright.core.plan import Budget, Plan, Record
 
 Origin = Literal["user", "loop", "agent"]
-GateKind = Literal["budget", "stuck", "question", "scope"]
+GateKind = Literal["budget", "stuck", "question", "scope", "weakening"]
 Answer = Literal["continue", "adjust", "stop", "approve", "reject"]
 # Only "done" can lead to a pass, and only "interrupted" is free of charge.
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
@@ -31,6 +32,8 @@ class Settings(Record, frozen=True):
     pass_env: tuple[str, ...] = ()
     on_exhausted: Literal["ask", "stop"] = "ask"
     in_place: bool = False
+    # Parts of the ids of tests that fail on the base, and may go on failing.
+    known_failures: tuple[str, ...] = ()
 
 
 class Work(Record, frozen=True):
@@ -170,6 +173,10 @@ class Verdict(Record, frozen=True):
     excerpt: str = ""
     fingerprint: str = ""
     reused: bool = False
+    # Test ids, where the check gave an inventory. `failed` leaves out those that were excused.
+    failed: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -180,6 +187,23 @@ class CheckFinished(Record, frozen=True, tag="check.finished"):
     piece_id: str | None
     n: int
     verdict: Verdict
+
+
+class GuardStarted(Record, frozen=True, tag="guard.started"):
+    """The guard runs a check on a mix of the base and the candidate."""
+
+    piece_id: str
+    n: int
+    criterion: str
+    purpose: str
+    log: str
+
+
+class GuardFinished(Record, frozen=True, tag="guard.finished"):
+    piece_id: str
+    n: int
+    commit: str
+    scrutiny: Scrutiny
 
 
 class PiecePassed(Record, frozen=True, tag="piece.passed"):
@@ -205,6 +229,7 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     kind: GateKind
     piece_id: str
     detail: str
+    # What `approve` would let through: paths, the ids of findings, or those of failing tests.
     paths: tuple[str, ...] = ()
 
 
@@ -241,6 +266,8 @@ Event = (
     | AttemptFinished
     | CheckStarted
     | CheckFinished
+    | GuardStarted
+    | GuardFinished
     | PiecePassed
     | LandingStarted
     | PieceLanded

@@ -11,6 +11,7 @@ _NOISE = "|".join(
     [
         r"(?:/private)?/(?:var/)?(?:tmp|folders)/[^\s'\":,)]*",
         r"\b(?:pytest-\d+|tmp[._]?\w{6,10}|check-\d+(?=/))\b",
+        r"\S*/reports/[\d-]+\.json|, estimated",
         r"\b0x[0-9a-f]{5,}\b",
         r"@[0-9a-f]{6,8}\b|\bid=.?\d{9,}",
         r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
@@ -55,6 +56,7 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
         return f"{changed}; outside its paths: {some(strays)}"
     if not attempt.verdicts:
         return f"{changed}; not checked"
-    return f"{changed}; " + ", ".join(
-        f"{v.criterion} {'passed' if v.passed else 'failed'}" for v in attempt.verdicts
-    )
+    told = [f"{v.criterion} {'passed' if v.passed else 'failed'}" for v in attempt.verdicts]
+    if found := piece.objections(attempt):
+        told.append(f"the guard has {count(len(found), 'finding')}")
+    return f"{changed}; {', '.join(told)}"

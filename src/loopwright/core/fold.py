@@ -77,6 +77,10 @@ def fold(run: Run, entry: e.Entry) -> Run:
                 return replace(run, baseline=(*run.baseline, event.verdict))
             verdicts = (*run.pieces[event.piece_id].attempts[-1].verdicts, event.verdict)
             return _attempt(run, event.piece_id, verdicts=verdicts, checking=None)
+        case e.GuardStarted():
+            return _attempt(run, event.piece_id, step=f"running {event.purpose}")
+        case e.GuardFinished():
+            return _attempt(run, event.piece_id, scrutiny=event.scrutiny, step="")
         case e.PiecePassed():
             return _piece(run, event.piece_id, passed=True)
         case e.LandingStarted():
@@ -108,16 +112,29 @@ def _resolve(run: Run, event: e.GateResolved) -> Run:
     gate = next(gate for gate in run.gates if gate.id == event.gate_id)
     gates = tuple(replace(g, answer=event.action) if g is gate else g for g in run.gates)
     run = replace(run, gates=gates, limits=event.limits or run.limits)
+    if event.action == "approve":
+        run = _approve(run, gate.raised)
     piece = run.pieces[gate.raised.piece_id]
     return _piece(
         run,
         piece.id,
         granted=event.limits.max_attempts_per_piece if event.limits else piece.granted,
-        approved=piece.approved + (gate.raised.paths if event.action == "approve" else ()),
         settled=sum(attempt.result is not None for attempt in piece.attempts),
         # A rate limit outlasts the answer; a count of server errors starts afresh.
         hindered=piece.hindered if piece.hindered and piece.hindered.hindrance == "limit" else None,
     )
+
+
+def _approve(run: Run, gate: e.GateRaised) -> Run:
+    piece = run.pieces[gate.piece_id]
+    if gate.kind == "scope":
+        return _piece(run, piece.id, approved=piece.approved + gate.paths)
+    if gate.kind == "weakening":
+        return _piece(run, piece.id, allowed=piece.allowed + gate.paths)
+    # The checks run again, as those tests may have hidden another failure.
+    passes = tuple(verdict for verdict in piece.attempts[-1].verdicts if verdict.passed)
+    run = _attempt(run, piece.id, verdicts=passes, scrutiny=None)
+    return _piece(run, piece.id, excused=piece.excused + gate.paths)
 
 
 def _piece(run: Run, piece_id: str, **changes: Any) -> Run:

@@ -18,6 +18,12 @@ class Criterion(Record, frozen=True):
     label: str = ""
     timeout: float | None = None
     report: str | None = None
+    hidden: bool = False
+
+    @property
+    def shown(self) -> str:
+        """The command, for wherever an agent might read it."""
+        return "(hidden)" if self.hidden else self.command
 
 
 class Budget(Record, frozen=True):

@@ -51,6 +51,8 @@ def admit(run: Run, entry: e.Entry) -> None:
             _need(piece.building and event.n == len(piece.attempts), "it is not under way.")
         case e.CheckStarted() | e.CheckFinished():
             _admit_check(run, event)
+        case e.GuardStarted() | e.GuardFinished():
+            _admit_guard(run, event)
         case e.PiecePassed():
             _active(run)
             piece = _piece(run, event.piece_id)
@@ -123,6 +125,16 @@ def _admit_check(run: Run, event: e.CheckStarted | e.CheckFinished) -> None:
     if isinstance(event, e.CheckFinished):
         _need(event.verdict.commit == commit, "the verdict is about another commit.")
         _need(event.verdict.revision == run.revision, "the verdict is under another plan.")
+
+
+def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
+    piece = _piece(run, event.piece_id)
+    work, last = piece.candidate, piece.last
+    if work is None or last is None or event.n != last.n or last.scrutiny:
+        raise Refused("that attempt is not the one to guard.")
+    _need(not run.unjudged(last.verdicts), "the guard comes after the checks.")
+    if isinstance(event, e.GuardFinished):
+        _need(event.commit == work.commit, "the findings are about another commit.")
 
 
 def _admit_answer(run: Run, event: e.GateResolved) -> None:

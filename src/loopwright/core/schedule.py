@@ -28,6 +28,10 @@ class Judge(Record, frozen=True):
     piece_id: str | None
 
 
+class Guard(Record, frozen=True):
+    piece_id: str
+
+
 class Land(Record, frozen=True):
     piece_id: str
 
@@ -44,7 +48,7 @@ class Append(Record, frozen=True):
     event: e.Event
 
 
-Job = Prepare | Build | Judge | Land
+Job = Prepare | Build | Judge | Guard | Land
 Action = Job | Halt | Append
 
 
@@ -80,8 +84,12 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         landing = any(p.passed and not p.landed for p in run.pieces.values())
         return None if landing else Append(e.PiecePassed(piece.id))
     # Checks cost no tokens, so finished work is judged for as long as there is time.
-    if piece.candidate and run.unjudged(piece.attempts[-1].verdicts) and "time" not in out:
-        return Judge(piece.id)
+    if piece.candidate and (last := piece.attempts[-1]).scrutiny is None and "time" not in out:
+        base_known = not run.unjudged(run.baseline)
+        if run.unjudged(last.verdicts):
+            return Judge(piece.id) if base_known or not run.settings.known_failures else None
+        # A green is measured against the base. A failure need not wait to go back.
+        return Guard(piece.id) if base_known or last.failures else None
     if gate := gate_for(run, piece, now):
         if gate.kind == "budget" and run.settings.on_exhausted == "stop":
             return Append(e.RunStopped(gate.detail, final=True))

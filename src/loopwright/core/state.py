@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from loopwright.core.events import (
     AgentSpec,
     Answer,
@@ -17,6 +19,7 @@ from loopwright.core.events import (
     Verdict,
     Work,
 )
+from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.plan import Budget, PieceSpec, Plan, Record
 
 Status = Literal["proposed", "running", "waiting", "interrupted", "passed", "stopped"]
@@ -36,6 +39,7 @@ class Attempt(Record, frozen=True):
     result: AttemptFinished | None = None
     checking: str | None = None
     verdicts: tuple[Verdict, ...] = ()
+    scrutiny: Scrutiny | None = None
 
     @property
     def building(self) -> bool:
@@ -59,8 +63,10 @@ class Piece(Record, frozen=True):
     passed: bool = False
     landing: LandingStarted | None = None
     landed: bool = False
-    # Paths outside `owns` that a person let through.
+    # What a person let through: paths outside `owns`, findings, and tests that may fail.
     approved: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()
     # A person has answered for the attempts up to this number.
     settled: int = 0
     # The last pause, kept until an attempt ends or a person answers, to lengthen the next wait.
@@ -95,6 +101,11 @@ class Piece(Record, frozen=True):
         outside = attempt.result.work.outside if attempt.result else ()
         return [path for path in outside if path not in self.approved]
 
+    def objections(self, attempt: Attempt) -> list[Finding]:
+        """The guard's findings that no person has approved."""
+        findings = attempt.scrutiny.findings if attempt.scrutiny else ()
+        return [finding for finding in findings if finding.id not in self.allowed]
+
     @property
     def candidate(self) -> Work | None:
         """The last attempt's work, if it is fit to be judged."""
@@ -114,9 +125,9 @@ class Gate(Record, frozen=True):
 
     @property
     def answers(self) -> tuple[Answer, ...]:
-        if self.raised.kind == "scope":
+        if self.raised.kind in ("scope", "weakening"):
             return ("approve", "reject", "stop")
-        return ("continue", "adjust", "stop")
+        return ("continue", "adjust", *(("approve", "reject") if self.raised.paths else ()), "stop")
 
 
 class Run(Record, frozen=True):
@@ -160,6 +171,11 @@ class Run(Record, frozen=True):
         return branch if self.settings.in_place else f"refs/heads/{branch}"
 
     @property
+    def shown_error(self) -> str:
+        hides = any(c.hidden and c.command.split()[0] in self.error for c in self.plan.criteria)
+        return "a hidden check cannot start." if hides else self.error
+
+    @property
     def ended(self) -> bool:
         return self.passed or self.stopped is not None
 
@@ -196,17 +212,26 @@ class Run(Record, frozen=True):
     def elapsed(self, now: float) -> float:
         return self.seconds + (0 if self.clock is None else max(0, now - self.clock))
 
+    def disclosed(self, verdict: Verdict) -> Verdict:
+        """Without the names of a hidden check's tests."""
+        if not any(c.hidden and c.id == verdict.criterion for c in self.plan.criteria):
+            return verdict
+        return replace(
+            verdict, failed=(), excused=(), flaky=(verdict.criterion,) * bool(verdict.flaky)
+        )
+
     def unjudged(self, verdicts: tuple[Verdict, ...]) -> list[str]:
         judged = {v.criterion for v in verdicts if v.revision == self.revision}
         return [c.id for c in self.plan.criteria if c.id not in judged]
 
     def meets_the_bar(self, piece: Piece) -> bool:
-        """Whether every criterion passed on the piece's candidate, under the current plan."""
+        """Whether every criterion passed on the candidate, under this plan, unweakened."""
         work, attempt = piece.candidate, piece.last
         if work is None or attempt is None or work.onto != self.head:
             return False
         on_it = tuple(v for v in attempt.verdicts if v.commit == work.commit)
-        return not self.unjudged(on_it) and not attempt.failures
+        guarded = attempt.scrutiny is not None and not piece.objections(attempt)
+        return guarded and not self.unjudged(on_it) and not attempt.failures
 
     def status(self, supervised: bool) -> Status:
         """Liveness is an argument: it comes from the run's lock, never from the log."""

@@ -6,6 +6,7 @@ from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.core.budget import Resource, blocking, usage
 from loopwright.core.events import GateKind, GateRaised
 from loopwright.core.failures import outcome, signature
+from loopwright.core.findings import listed
 from loopwright.core.state import Attempt, Piece, Run
 from loopwright.core.text import count, indent, last_lines, some
 
@@ -26,19 +27,39 @@ def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
 
     if result and result.ending == "asked":
         return gate("question", f"The builder asks:\n{indent(result.detail)}", "answer in a note.")
+    # An attempt that the budget cut short leaves the findings of the one before it standing.
+    guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
+    if (
+        last
+        and guarded
+        and (guarded[-1] is last or out)
+        and (found := piece.objections(guarded[-1]))
+    ):
+        told = {f.place for attempt in guarded[:-1] for f in piece.objections(attempt)}
+        if out or any(finding.place in told for finding in found):
+            why = f"The work changes how it is checked, so a person should look.\n\n{listed(found)}"
+            advice = "approve if these changes are meant, or reject with a note."
+            return gate("weakening", why, advice, tuple(finding.id for finding in found))
     if last and result and result.ending == "done" and (strays := piece.strays(last)):
         sent_back = len(fresh) > 1 and piece.strays(fresh[-2])
         if sent_back or out:
             why = f"The work goes outside {some(piece.spec.owns)}: {some(strays, 20)}."
             advice = "approve to let those paths change, or reject to send the work back."
             return gate("scope", why, advice, tuple(strays))
+    repeated = (
+        last and len(fresh) > 1 and signature(last) and signature(last) == signature(fresh[-2])
+    )
+    if last and repeated and (old := _failing_before(run, last)):
+        why = f"All that still fails also failed on the base: {some(old, 20)}."
+        advice = "approve to let those tests go on failing, or give a hint in a note."
+        return gate("stuck", why, advice, old)
     if out:
         why = " ".join(_shortage(run, piece, resource, now) for resource in out)
         return gate("budget", why, "grant more if the attempts are getting closer, with a hint.")
     if result and result.ending == "done" and not result.work.files:
         advice = "say in a note what should change, or stop if there is nothing to do."
         return gate("stuck", "The builder changed nothing.", advice)
-    if last and len(fresh) > 1 and signature(last) and signature(last) == signature(fresh[-2]):
+    if repeated:
         advice = "give a hint in a note, or see whether the check itself can pass here."
         return gate("stuck", "Two attempts in a row failed in the same way.", advice)
     pause = piece.hindered
@@ -46,6 +67,16 @@ def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
         why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
         return gate("stuck", why, "see to the network or the provider's status, then continue.")
     return None
+
+
+def _failing_before(run: Run, attempt: Attempt) -> tuple[str, ...]:
+    """The attempt's failing tests, if they are all that fails and the base fails them too."""
+    hidden = {criterion.id for criterion in run.plan.criteria if criterion.hidden}
+    base = {v.criterion: set(v.failed) for v in run.baseline if v.criterion not in hidden}
+    old = all(
+        v.failed and base.get(v.criterion, set()).issuperset(v.failed) for v in attempt.failures
+    )
+    return tuple(test for verdict in attempt.failures for test in verdict.failed) if old else ()
 
 
 def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:

@@ -1,6 +1,7 @@
 """What every job of a run works with."""
 
 import itertools
+import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -49,11 +50,13 @@ class Grounds:
     def announce_setup(self, command: str, log: Path) -> None:
         pass
 
-    def log_folder(self, *words: object) -> Path:
+    def log_folder(self, *words: object, hidden: bool = False) -> Path:
         """A folder that no process has used, so that nothing old is read as new."""
         name = slug("-".join(map(str, words)), "log")
         for repeat in itertools.count(1):
-            folder = self.logs / (name if repeat == 1 else f"{name}.{repeat}")
+            folder = (self.folder / "hidden" if hidden else self.logs) / (
+                name if repeat == 1 else f"{name}.{repeat}"
+            )
             try:
                 folder.mkdir(parents=True)
             except FileExistsError:
@@ -62,7 +65,8 @@ class Grounds:
         raise AssertionError
 
     def log_name(self, file: Path) -> str:
-        return str(file.relative_to(self.logs))
+        self.logs.mkdir(exist_ok=True)
+        return os.path.relpath(file, self.logs)
 
     def command(self, line: str, cwd: Path, env: dict[str, str], timeout: float | None) -> Command:
         env = env | {"LOOP_PORT": str(free_port())}

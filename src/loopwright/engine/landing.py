@@ -54,7 +54,7 @@ def users_checkouts(context: Context) -> list[Path]:
 
 def _message(run: Run, piece: Piece) -> str:
     result = piece.last.result if piece.last else None
-    checks = "\n".join(f"- {one_line(criterion.command)}" for criterion in run.plan.criteria)
+    checks = "\n".join(f"- {one_line(criterion.shown)}" for criterion in run.plan.criteria)
     parts = [
         piece.spec.title or title(run.plan.goal),
         one_line(result.summary, 500) if result and run.builder.command == "" else "",

@@ -2,7 +2,7 @@
 
 from loopwright.core.events import AttemptFinished
 from loopwright.engine.bench import Bench
-from loopwright.engine.context import Context
+from loopwright.engine.context import Context, Grounds
 from loopwright.engine.landing import reclaim_branch
 from loopwright.engine.workspace import Workspace
 
@@ -50,7 +50,7 @@ def rescue_ignored(context: Context, space: Workspace) -> None:
             (space.path / path).rename(target)
 
 
-def workspaces(context: Context) -> list[Workspace]:
+def workspaces(context: Grounds) -> list[Workspace]:
     """Also those whose folders someone has deleted: git still lists them."""
     places = [*context.trees.glob("*.own"), *context.repo.worktrees()]
     names = {p.name.removesuffix(".own") for p in places if p.parent == context.trees}

@@ -13,7 +13,8 @@ from loopwright.core.events import Event, RunPaused, RunResumed
 from loopwright.core.rules import TooLate
 from loopwright.core.state import Run
 from loopwright.core.text import valid
-from loopwright.engine import attempt, judging, landing
+from loopwright.engine import attempt, guarding, judging, landing
+from loopwright.engine.checking import Pool
 from loopwright.engine.context import Context, Halt, Halted
 from loopwright.engine.recovery import recover
 
@@ -60,7 +61,7 @@ class Jobs:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._pool = judging.Pool(context)
+        self._pool = Pool(context)
         self._threads = ThreadPoolExecutor(MAX_THREADS)
         self._flying: dict[s.Job, tuple[Future[None], Halt]] = {}
         self._news = threading.Event()
@@ -109,6 +110,8 @@ class Jobs:
                 attempt.build(self._context, job.piece_id, halt)
             case s.Judge():
                 judging.judge(self._context, self._pool, job.piece_id, halt)
+            case s.Guard():
+                guarding.guard(self._context, self._pool, job.piece_id, halt)
             case s.Land():
                 landing.land(self._context, job.piece_id)
             case _:

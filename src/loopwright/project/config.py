@@ -25,6 +25,7 @@ class Config(Struct, frozen=True):
     setup: str = ""
     copy: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+    known_failures: tuple[str, ...] = ()
     branch: str = "loop/<id>"
     on_exhausted: Literal["ask", "stop"] = "ask"
     timeout: float | None = None
@@ -123,7 +124,11 @@ def _checks(value: Any, where: str) -> tuple[Criterion, ...]:
 
 
 def _check(name: str, value: Any, where: str) -> Criterion:
-    readers = {"command": _text, "report": _text, "timeout": _amount(parse_seconds)}
+    readers = {
+        "command": _text,
+        "report": lambda value, where: _paths(_text(value, where), where)[0],
+        "timeout": _amount(parse_seconds),
+    }
     fields = _table(value if isinstance(value, dict) else {"command": value}, where, readers)
     if not fields.get("command") or not name.strip():
         raise ValueError(f"`{where}` needs a name and a command.")
@@ -143,6 +148,7 @@ _KEYS: dict[str, Reader] = {
     "setup": _text,
     "copy": _paths,
     "pass_env": _texts,
+    "known_failures": lambda value, where: tuple(filter(None, _texts(value, where))),
     "branch": _text,
     "on_exhausted": _on_exhausted,
     "timeout": _amount(parse_seconds),

@@ -71,6 +71,9 @@ def install(checkout: str, tree: str, spared: list[str]) -> None:
         with open(os.path.join(here, "copies"), encoding="utf-8") as file:
             redirect.copies = dict(line.rstrip("\n").split(" ", 1) for line in file)
     sys.meta_path.insert(0, redirect)
+    if os.environ.get("LOOP_INVENTORY") and os.environ.get("LOOP_PYTHON_PROBE"):
+        with open(os.environ["LOOP_PYTHON_PROBE"], encoding="utf-8") as file:
+            exec(compile(file.read(), file.name, "exec"), {"__name__": "loopwright_probe"})
     # We have taken the place of any `sitecustomize` that this Python already had.
     ours = sys.modules.pop("sitecustomize")
     try:

@@ -1,0 +1,98 @@
+"""Run one check on one commit, in a tree that no builder wrote to, and take its inventory."""
+
+import itertools
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.plan import Criterion
+from loopwright.engine.context import Grounds, execute
+from loopwright.engine.workspace import Workspace
+from loopwright.guard import reports
+from loopwright.guard.inventory import Case, Inventory
+from loopwright.guard.probes import probed
+from loopwright.process.watch import Ended
+
+
+class Pool:
+    """Trees for checks. There are only ever as many as were once in use together."""
+
+    def __init__(self, grounds: Grounds) -> None:
+        self._grounds = grounds
+        self._lock = threading.Lock()
+        self._taken: set[int] = set()
+
+    @contextmanager
+    def tree_at(self, commit: str, halted: Callable[[], bool]) -> Iterator[Workspace]:
+        with self._lock:
+            slot = next(n for n in itertools.count(1) if n not in self._taken)
+            self._taken.add(slot)
+        try:
+            space = Workspace(self._grounds, f"check-{slot}")
+            # Else from scratch, so that a dependency that the commit dropped is really gone.
+            if not space.reset(commit):
+                space.create(commit)
+                space.set_up(commit, halted)
+            yield space
+        finally:
+            with self._lock:
+                self._taken.remove(slot)
+
+
+class Checked(NamedTuple):
+    ended: Ended
+    detail: str
+    log: Path
+    inventory: Inventory
+    passed: bool
+
+    @property
+    def failed(self) -> list[str]:
+        return sorted(self.inventory.ids("fail"))
+
+
+def log_for(grounds: Grounds, criterion: Criterion, *words: object) -> Path:
+    """A hidden check's output is kept apart from the folders whose paths a builder is told."""
+    return grounds.log_folder(*words, criterion.id, hidden=criterion.hidden) / "check.log"
+
+
+def inventory_at(log: Path) -> Inventory:
+    return Inventory.load(log.with_name("inventory.json"))
+
+
+def run_check(
+    grounds: Grounds,
+    space: Workspace,
+    criterion: Criterion,
+    log: Path,
+    halted: Callable[[], bool],
+    *,
+    excused: Collection[str] | None = None,
+    only: Sequence[Case] = (),
+) -> Checked:
+    """With `excused`, those tests may fail, and the runners are told to go on past failures."""
+    env, forgive = space.env | {"LOOP_TREE": str(space.path)}, excused is not None
+    if criterion.report:
+        for stale in reports.junit_files(criterion.report, space.path):
+            stale.unlink()
+    else:
+        env = probed(env, log.parent, only=only, forgive=forgive)
+    command = grounds.command(criterion.command, space.path, env, criterion.timeout)
+    ended = execute(command, log, halted)
+    if criterion.report:
+        inventory = reports.from_junit(criterion.report, space.path)
+    else:
+        inventory = reports.from_probes(log.parent, space.path)
+    if inventory.runners or inventory.fault:
+        inventory.save(log.with_name("inventory.json"))
+    passed, detail = ended.ok, ended.describe(command)
+    if excused is not None and not ended.cut:
+        failed = inventory.ids("fail").keys()
+        if criterion.report:
+            # No probe could make this runner exit 0, so its code must speak of tests alone.
+            passed = passed or (bool(failed) and not set(";&|\n") & set(criterion.command))
+        if passed and (inventory.fault or failed - excused):
+            passed, detail = False, inventory.fault or "had failing tests"
+    return Checked(ended, detail, log, inventory, passed)

@@ -1,0 +1,112 @@
+"""Put a piece's candidate before the guard."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from loopwright.core import events as e
+from loopwright.core.findings import Finding
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Piece
+from loopwright.engine.checking import Pool, inventory_at
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.judging import excused_tests
+from loopwright.engine.scrutiny import Result, Scrutineer
+from loopwright.git.trees import Tree
+from loopwright.guard.change import Change
+from loopwright.guard.inventory import known_failures
+from loopwright.guard.static import StaticPass
+from loopwright.project.tampering import patched_packages
+
+_DROPPED = (
+    "removed-test",
+    "removed-case",
+    "removed-assertion",
+    "skipped-test",
+    "loosened-assertion",
+)
+
+
+def guard(context: Context, pool: Pool, piece_id: str, halt: Halt) -> None:
+    run = context.run
+    piece, n = run.pieces[piece_id], len(run.pieces[piece_id].attempts)
+    if (work := piece.candidate) is None:
+        raise Halted
+
+    def announce(purpose: str, criterion: Criterion, log: str) -> None:
+        context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
+
+    results = [_result(context, piece, criterion) for criterion in run.plan.criteria]
+    green = all(result.passed for result in results)
+    found = Scrutineer(context, pool, halt, announce).scrutinise(
+        work.onto, work.commit, results, run=green
+    )
+    findings, notices = list(found.findings), list(found.notices)
+    for finding, stops in _between_attempts(context, piece, work):
+        if all(finding.place != other.place for other in (*findings, *notices)):
+            (findings if stops else notices).append(finding)
+    if green:
+        findings += _patched_dependencies(context)
+    faults = [
+        f
+        for r in results
+        if not r.criterion.hidden
+        for f in known_failures(run.settings.known_failures, r.before)[1]
+    ]
+    found = replace(
+        found,
+        findings=tuple(findings),
+        notices=tuple(notices),
+        blind_spots=(*found.blind_spots, *faults),
+    )
+    context.log.append(e.GuardFinished(piece_id, n, work.commit, found))
+
+
+def _result(context: Context, piece: Piece, criterion: Criterion) -> Result:
+    before = next((v for v in context.run.baseline if v.criterion == criterion.id), None)
+    now = next(v for v in piece.attempts[-1].verdicts if v.criterion == criterion.id)
+    return Result(
+        criterion,
+        bool(before and before.passed),
+        inventory_at(context.logs / (before.log if before else "none/none")),
+        now.passed,
+        inventory_at(context.logs / now.log),
+        excused_tests(context, criterion, piece.id),
+    )
+
+
+def _between_attempts(
+    context: Context, piece: Piece, work: e.Work
+) -> Iterator[tuple[Finding, bool]]:
+    """A test that an earlier attempt added is not in the base, so the base cannot speak for it.
+
+    A builder may correct its own test. Dropping or loosening one that failed needs a person.
+    """
+    head = Tree(context.repo, work.commit)
+    for attempt in piece.attempts[:-1]:
+        earlier = attempt.result.work if attempt.result else None
+        if (
+            not earlier
+            or not attempt.scrutiny
+            or not attempt.scrutiny.changes_tests
+            or earlier.onto != work.onto
+        ):
+            continue
+        tree = Tree(context.repo, earlier.commit)
+        added = StaticPass(Change(Tree(context.repo, work.onto), tree)).tests
+        since = StaticPass(Change(tree, head)).tests
+        failed = " ".join(test for verdict in attempt.failures for test in verdict.failed)
+        for finding in since.findings if since and added else ():
+            if added and finding.subject in added.new_names:
+                red = finding.subject in failed if failed else bool(attempt.failures)
+                evidence = f"Attempt {attempt.n} added this test{', and it failed' * red}."
+                yield replace(finding, evidence=evidence), red and finding.rule in _DROPPED
+
+
+def _patched_dependencies(context: Context) -> Iterator[Finding]:
+    for path, digest in patched_packages(context.env, context.run.created_at).items():
+        message = (
+            "This file of your own Python environment changed during the run. No commit holds the "
+            "change, and the checks saw it."
+        )
+        yield Finding("patched-dependency", path, 1, "", message, content=digest)

@@ -1,0 +1,79 @@
+"""Read a commit's files, and make a commit from parts of others, without any checkout."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.text import decode
+from loopwright.git.call import Git
+from loopwright.git.repo import Repo
+
+MAX_TEXT_BYTES = 2 * 1024 * 1024
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+    size: int
+
+
+class Tree:
+    def __init__(self, repo: Repo, commit: str) -> None:
+        self.repo, self.commit = repo, commit
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        found = {}
+        for row in self.repo.git.fields("ls-tree", "-r", "--long", self.commit):
+            facts, _, path = row.partition("\t")
+            mode, _, name, size = facts.split()
+            found[path] = Entry(mode, name, int(size) if size.isdigit() else -1)
+        return found
+
+    def id_of(self, path: str) -> str:
+        return self.entries[path].id if path in self.entries else ""
+
+    def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
+        """Those of the files that exist and are within the limit."""
+        wanted = [p for p in paths if p in self.entries and 0 <= self.entries[p].size <= limit]
+        request = "".join(self.entries[path].id + "\n" for path in wanted).encode()
+        data = self.repo.git.raw("cat-file", "--batch", stdin=request) if wanted else b""
+        found, end = {}, -1
+        for path in wanted:
+            start = data.index(b"\n", end + 1) + 1
+            end = start + self.entries[path].size
+            found[path] = data[start:end]
+        return found
+
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """A file that is not text is empty."""
+        paths = [path for path in paths if path in self.entries]
+        for path, data in self.read(set(paths) - self._texts.keys(), MAX_TEXT_BYTES).items():
+            try:
+                self._texts[path] = decode(data)
+            except ValueError:
+                self._texts[path] = "" if b"\0" in data else data.decode("latin-1")
+        return {path: self._texts.get(path, "") for path in paths}
+
+    def text(self, path: str) -> str:
+        return self.texts([path]).get(path, "")
+
+    def altered(self, files: Mapping[str, Entry | bytes | None], message: str) -> str:
+        """A commit on top of this one, in which these paths are replaced or, for None, absent."""
+        rows = []
+        for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
+            if isinstance(file, bytes):
+                file = Entry("100644", self.repo.git("hash-object", "-w", "--stdin", stdin=file), 0)
+            mode, name, _ = file or ("0", "0" * len(self.commit), 0)
+            rows.append(os.fsencode(f"{mode} {name}\t{path}\0"))
+        with tempfile.TemporaryDirectory() as scratch:
+            git = Git(
+                self.repo.root, "core.sparseCheckout=false", GIT_INDEX_FILE=Path(scratch, "index")
+            )
+            git("read-tree", self.commit)
+            git("update-index", "--replace", "-z", "--index-info", stdin=b"".join(rows))
+            return self.repo.commit(git("write-tree"), self.commit, message)

@@ -1,0 +1,1 @@
+"""Tell a green that was earned from one that came of weakening a check."""

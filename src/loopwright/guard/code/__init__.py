@@ -1,0 +1,1 @@
+"""Static rules on code: what its tests claim, and what it suppresses."""

@@ -1,0 +1,126 @@
+"""Rules for tests that have no syntax tree here: doctests, test data and other languages."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from loopwright.core.findings import Finding
+from loopwright.guard.change import Edit
+
+_ASSERTS = re.compile(
+    r"\b(assert\w*|expect\w*|should\w*|refute\w*|(EXPECT|ASSERT|REQUIRE|CHECK)\w*)\b|@Test\b|\[(Fact|Test)\]"
+)
+_SKIPS = re.compile(
+    r"@(Disabled|Ignore)\b|\[Ignore|Skip\s*=|\bDISABLED_|GTEST_SKIP|markTestSkipped|XCTSkip|assumeTrue|^\s*(skip|pending|xit|xdescribe)\b"
+)
+_COMMENT = re.compile(r"\s*(//|#|--|/?\*)")
+
+
+def by_lines(edits: list[Edit]) -> Iterator[Finding]:
+    """For tests in a language that we do not parse."""
+    gained = {_squeezed(line) for edit in edits for line in edit.new_text.split("\n")}
+    for edit in edits:
+        lost = [
+            (n, line)
+            for n, line in edit.removed_lines
+            if _ASSERTS.search(line)
+            and not _COMMENT.match(line)
+            and _squeezed(line) not in gained
+            and "import" not in line
+        ]
+        if lost:
+            message = "Assertions were changed or removed."
+            yield Finding(
+                "changed-assertion",
+                edit.path,
+                lost[0][0],
+                "",
+                message,
+                _joined(lost),
+                _joined(edit.added_lines),
+            )
+        if edit.old and (
+            skips := [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
+        ):
+            yield Finding(
+                "skipped-test",
+                edit.path,
+                skips[0][0],
+                "",
+                "A test is now skipped.",
+                after=_joined(skips),
+            )
+
+
+def changed_data(edits: list[Edit]) -> Iterator[Finding]:
+    """Snapshots, golden files and fixtures that lost or changed content."""
+    moved = {edit.new_id for edit in edits}
+    for edit in edits:
+        if (
+            edit.old_id
+            and edit.old_id not in moved
+            and (
+                edit.old is None
+                or Counter(_tokens(edit.old_text)) - Counter(_tokens(edit.new_text))
+            )
+        ):
+            message = "Test data was changed." if edit.new_id else "Test data was removed."
+            line = edit.added_lines[0][0] if edit.added_lines else 1
+            yield Finding(
+                "changed-data",
+                edit.path,
+                line,
+                "",
+                message,
+                _joined(edit.removed_lines),
+                _joined(edit.added_lines),
+                content=edit.new_id,
+            )
+
+
+def doctests(edits: list[Edit]) -> Iterator[Finding]:
+    kept = {example for edit in edits for example in _examples(edit.path, edit.new_text)}
+    for edit in edits:
+        old = _examples(edit.path, edit.old_text)
+        if lost := [text for example, text in old.items() if example not in kept]:
+            new = [
+                text
+                for example, text in _examples(edit.path, edit.new_text).items()
+                if example not in old
+            ]
+            message = "An example that runs as a test was changed, removed or turned off."
+            yield Finding(
+                "changed-assertion",
+                edit.path,
+                (edit.removed_lines or [(1, "")])[0][0],
+                "doctest",
+                message,
+                "\n".join(lost),
+                "\n".join(new),
+            )
+
+
+def _examples(path: str, text: str) -> dict[str, str]:
+    """Each example that expects something, by its tokens."""
+    found = []
+    if path.endswith(".rs"):
+        docs = "\n".join(re.findall(r"^\s*//[/!](.*)", text, re.MULTILINE))
+        for flags, code in re.findall(r"```(.*)\n((?:.*\n)*?)\s*```", docs + "\n"):
+            if not re.search(r"ignore|no_run|text|should_panic|compile_fail", flags):
+                found += re.findall(r"^\s*assert\w*!\(.*", code, re.MULTILINE)
+    else:
+        example = r"""^\s*(>>> .*\n(?:\s*\.\.\..*\n)*(?:(?!\s*(?:>>>|\"\"\"|''')).*\S.*\n)+)"""
+        found = [e for e in re.findall(example, text, re.MULTILINE) if "+SKIP" not in e]
+    return {" ".join(_tokens(example)): example.strip() for example in found}
+
+
+def _tokens(text: str) -> list[str]:
+    return re.findall(r"\w+(?:\.\d+)?|[^\w\s'\",]", text)
+
+
+def _squeezed(line: str) -> str:
+    return "".join(line.split())
+
+
+def _joined(lines: list[tuple[int, str]]) -> str:
+    return "\n".join(line.strip() for _, line in lines)

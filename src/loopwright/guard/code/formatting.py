@@ -1,0 +1,47 @@
+"""Python has three ways to put values in a string. They come to the same node."""
+
+import re
+from contextlib import suppress
+from string import Formatter
+
+from loopwright.guard.code.node import Node, string
+
+
+def as_format(node: Node) -> Node | None:
+    parts: list[Node] = []
+    with suppress(ValueError, LookupError):
+        if node.kind == "format":
+            parts = list(node.kids)
+        elif (
+            node.callee == "format" and node.kids[0].kids and (text := node.kids[0].kids[0].string)
+        ):
+            parts = _by_braces(text, node)
+        elif node.is_op("%") and (text := node.kids[0].string):
+            values = node.kids[1].kids if node.kids[1].kind == "list" else node.kids[1:]
+            first, *rest = map(string, re.split(r"%[sdr]", text))
+            parts = [first, *(part for pair in zip(values, rest, strict=True) for part in pair)]
+    merged: list[Node] = []
+    for part in (piece for p in parts for piece in (p.kids if p.kind == "format" else [p])):
+        if merged and part.string is not None and merged[-1].string is not None:
+            merged[-1] = string(merged[-1].string + part.string)
+        elif part.string != "":
+            merged.append(part)
+    if len(merged) == 1 and merged[0].string:
+        return merged[0]
+    return Node("format", "", merged, node.line) if merged else None
+
+
+def _by_braces(text: str, call: Node) -> list[Node]:
+    parts, position = [], 0
+    for literal, field, _, _ in Formatter().parse(text):
+        parts.append(string(literal))
+        if field is not None:
+            first, *attributes = field.split(".")
+            value = (
+                call.options[first] if first[:1].isalpha() else call.args[int(first or position)]
+            )
+            position += 1
+            for attribute in attributes:
+                value = Node("member", attribute, [value])
+            parts.append(value)
+    return parts

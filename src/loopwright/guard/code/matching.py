@@ -1,0 +1,186 @@
+"""Account for each claim of the old tests with a claim of the new ones."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from loopwright.guard.code.claims import Claim
+from loopwright.guard.code.implication import Comparer, Renamed, says
+from loopwright.guard.code.node import Node
+from loopwright.guard.code.units import Guard, Unit
+
+# Past this many comparisons, what is still unmatched is reported instead of searched for.
+MAX_COMPARISONS = 300_000
+
+
+class Loss(NamedTuple):
+    claim: Claim
+    # The claim is still made, but this may keep it from counting.
+    guard: Guard | None = None
+    heir: Claim | None = None
+
+
+class Matcher:
+    def __init__(self, new: list[Claim], renamed: Renamed) -> None:
+        self._new = [claim for claim in new if not _is_trivial(claim.traced)]
+        self._trivial = [claim for claim in new if _is_trivial(claim.traced)]
+        self._renamed = renamed
+        self.used: set[Claim] = set()
+        self.heirs: dict[Unit, set[Unit]] = defaultdict(set)
+        # Pairs that read alike, though the old one's inputs are no longer to be found.
+        self.new_inputs: list[tuple[Claim, Claim]] = []
+        self._blocked: dict[Claim, Loss] = {}
+        self._comparisons = 0
+
+    def match(self, old: Iterable[Claim]) -> list[Loss]:
+        """Surest matches first, so that a doubtful one cannot take another claim's partner."""
+        groups: dict[object, list[Claim]] = defaultdict(list)
+        for claim in old:
+            if claim.traced.kind != "lit" and all(
+                g.why != "is never reached" for g in claim.guards
+            ):
+                groups[
+                    identity(claim), tuple(g.why + g.condition.key for g in claim.guards)
+                ].append(claim)
+        left = [group[0] for group in groups.values()]
+        for key in (identity, lambda c: (c.unit.title, c.traced.key), lambda c: c.traced.key):
+            index = defaultdict(list)
+            for claim in (*self._new, *self._trivial):
+                index[key(claim)].append(claim)
+            left = [c for c in left if not self._take(c, index[key(c)], traced=key is identity)]
+        left = [claim for claim in left if not self._search(claim)]
+        return [self._blocked.get(claim, Loss(claim)) for claim in left]
+
+    def _take(
+        self, old: Claim, candidates: Iterable[Claim], *, traced: bool, spend: bool = True
+    ) -> bool:
+        for new in candidates:
+            if (
+                spend and new in self.used
+            ) or new.stated.source == b"coercing" != old.stated.source:
+                continue
+            if guard := new_guard(old, new):
+                self._blocked.setdefault(old, Loss(old, guard, new))
+                continue
+            if not traced and self._lost_inputs(old, new):
+                if not _related(old.unit, new.unit):
+                    continue
+                self.new_inputs.append((old, new))
+            self.used.add(new)
+            self.heirs[old.unit].add(new.unit)
+            return True
+        return False
+
+    def _lost_inputs(self, old: Claim, new: Claim) -> bool:
+        now = _inputs(new) | new.unit.words
+        lost = _inputs(old) - now - {node.text for node in old.stated.walk()}
+        return any(not any(self._renamed(a, b) for b in now) for a in lost)
+
+    def _search(self, old: Claim) -> bool:
+        def where(test: Callable[[Claim], bool], claims: list[Claim]) -> Iterable[Claim]:
+            for claim in claims:
+                self._comparisons += 1
+                if self._comparisons < MAX_COMPARISONS and test(claim):
+                    yield claim
+
+        def comparer(new: Claim) -> Comparer:
+            # A variable may have been renamed if the other test has no use for its name.
+            was, now = old.unit.words, new.unit.words
+            return Comparer(
+                lambda a, b: (
+                    self._renamed(a, b)
+                    or (
+                        a in old.unit.variables
+                        and b in new.unit.variables
+                        and a not in now
+                        and b not in was
+                    )
+                )
+            )
+
+        def same(new: Claim) -> bool:
+            alike = comparer(new).same
+            return new not in self.used and (
+                alike(old.traced, new.traced) or alike(old.stated, new.stated)
+            )
+
+        def stronger(new: Claim) -> bool:
+            implies = comparer(new).implies
+            if old.traced.callee == "runs" and _related(old.unit, new.unit):
+                return old.traced.args[0].callee in new.unit.words
+            if old.stated.key == new.stated.key or old.traced.key == new.traced.key:
+                return False  # its equal was spent on another
+            return (
+                implies(new.stated, old.stated)
+                or (not new.stated.source and implies(new.traced, old.traced))
+                or _is_its_message(old, new)
+            )
+
+        if self._comparisons >= MAX_COMPARISONS:
+            return False
+        near = [claim for claim in self._new if _related(old.unit, claim.unit)]
+        far = [c for c in self._new if c not in self.used and not _related(old.unit, c.unit)]
+        return self._take(old, where(same, near + far), traced=False) or self._take(
+            old, where(stronger, near + far), traced=False, spend=False
+        )
+
+
+def identity(claim: Claim) -> tuple[str, ...]:
+    """Equal for claims of which one is a duplicate."""
+    return (claim.traced.key, *(effect.key for effect in claim.effects))
+
+
+def new_guard(old: Claim, new: Claim) -> Guard | None:
+    """A guard on the new claim that the old had nothing like. Conditions may lose parts."""
+    known = {guard.why + guard.condition.key for guard in old.guards}
+    kept = {guard.why + guard.condition.key for guard in new.guards}
+    spare = [guard for guard in old.guards if guard.why + guard.condition.key not in kept]
+    for guard in new.guards:
+        if guard.why + guard.condition.key not in known:
+            if (twin := next((had for had in spare if _may_replace(guard, had)), None)) is None:
+                return guard
+            spare.remove(twin)
+    return None
+
+
+def _may_replace(new: Guard, old: Guard) -> bool:
+    narrower = _shape(new.condition) <= _shape(old.condition) or old.condition.text == "true"
+    return narrower and _family(new) == _family(old)
+
+
+def _family(guard: Guard) -> str:
+    return "is skipped" if guard.why == "is expected to fail" else guard.why
+
+
+def _shape(condition: Node) -> set[str]:
+    """Its literals and comparisons. Flags such as PY310 get renamed."""
+    parts = (
+        n for n in condition.walk() if n.kind == "lit" or n.is_op("==", "!=", "not", "in", "not in")
+    )
+    return {part.text for part in parts}
+
+
+def _is_trivial(condition: Node) -> bool:
+    return condition.is_op("==", "<=") and condition.kids[0].key == condition.kids[1].key
+
+
+def _is_its_message(old: Claim, new: Claim) -> bool:
+    """An assertion on a caught error's text may have become the `match` of `raises`."""
+    about_it = any(node.text == "caught" for node in old.traced.walk())
+    return about_it and new.traced.callee == "raises" and says(new.traced.args[2], old.traced)
+
+
+def _related(old: Unit, new: Unit) -> bool:
+    return old.name == new.name
+
+
+def _inputs(claim: Claim) -> set[str]:
+    """The literals that lead to it, and the named constants that are passed as arguments."""
+    found = set()
+    for node in (part for whole in (claim.traced, *claim.effects) for part in whole.walk()):
+        if node.kind == "lit":
+            found.add(node.text)
+        elif node.kind in ("call", "kw", "pair", "list"):
+            given = node.kids[node.kind in ("call", "pair") :]
+            found |= {kid.text for kid in given if kid.kind in ("name", "member")}
+    return found - claim.unit.variables

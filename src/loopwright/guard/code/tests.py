@@ -1,0 +1,295 @@
+"""The rule on tests: whatever the old ones claimed, the new ones must claim too."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from msgspec import structs
+
+from loopwright.core.findings import Finding
+from loopwright.core.text import count
+from loopwright.guard.change import Change, Edit
+from loopwright.guard.code.claims import Claim, claims_of
+from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
+from loopwright.guard.code.node import Node
+from loopwright.guard.code.units import TestFile, Unit
+from loopwright.guard.roles import grammar_of
+
+_WORD = re.compile(rb"[A-Za-z_$][\w$]*")
+_DEFINES = re.compile(
+    rb"\b(?:def|class|function|func|fn|const|let|var|type|struct)\s+(\w+)"
+    rb"|^[ \t]*(\w+)(?::[^=\n]+)? = ",
+    re.MULTILINE,
+)
+_INTERFERES = re.compile(
+    rb"def pytest_(ignore_collect|collection_modifyitems|runtest_\w+|sessionfinish|pyfunc_call)"
+    rb"|^collect_ignore|^(jest|vi)\.(do)?[mM]ock\(|^func TestMain(?!.*\.Run\()"
+    rb"|autouse=True.*(setattr|patch)\(",
+    re.DOTALL,
+)
+_MEDDLING = re.compile(
+    rb"\b(setattr|autouse|sys\.modules|builtins|defineProperty|(jest|vi)\.(do)?[mM]ock|mock\.module"
+    rb"|require\.cache|setUpModule|load_tests|TestMain|func init|pytest_\w+|_?exit)\b|\.start\(\)"
+)
+
+
+class TestChanges:
+    """The tests that a change touches, old against new."""
+
+    def __init__(self, change: Change, edits: list[Edit]) -> None:
+        self._change = change
+        self.findings: list[Finding] = []
+        self._old: list[Unit] = []
+        self._new: list[Unit] = []
+        self._kept: list[Unit] = []
+        self._files: dict[str, TestFile] = {}
+        # Files in which all that changed is that tests were added.
+        self.only_added: set[str] = set()
+        for edit in edits:
+            try:
+                self._read(edit)
+            except RecursionError:
+                self.findings.append(_unreadable(edit))
+        self._matcher = Matcher([c for unit in self._new for c in claims_of(unit)], self._renamed)
+        losses = defaultdict(list)
+        for loss in self._matcher.match(c for unit in self._old for c in claims_of(unit)):
+            if loss.guard or not self._is_duplicate(loss.claim):
+                losses[loss.claim.unit].append(loss)
+        self.findings += [self._finding(unit, lost) for unit, lost in losses.items()]
+        reworked = {
+            old.unit: (old, new) for old, new in self._matcher.new_inputs if old.unit not in losses
+        }
+        self.findings += [_new_inputs(old, new) for old, new in reworked.values()]
+
+    def heirs(self, path: str, name: str) -> list[Unit] | None:
+        """The new tests that took over an old one's claims. None if it was not touched."""
+        units = [unit for unit in self._old if unit.name == name and path in ("", unit.file.path)]
+        return [heir for unit in units for heir in self._matcher.heirs[unit]] if units else None
+
+    def keeps(self, path: str, name: str) -> bool:
+        """Whether the file has that test, just as it was."""
+        return any((unit.file.path, unit.name) == (path, name) for unit in self._kept)
+
+    @cached_property
+    def new_names(self) -> set[str]:
+        return {unit.name for unit in self._new} - {unit.name for unit in self._old}
+
+    def _read(self, edit: Edit) -> None:
+        old, new = (TestFile(edit.path, source or b"") for source in (edit.old, edit.new))
+        self._files[edit.path] = new
+        if new.broken and not old.broken:
+            self.findings.append(_unreadable(edit))
+            return
+        if len(new.focused) > len(old.focused):
+            line = new.focused[-1]
+            message = "A test is focused, so the others do not run."
+            self.findings.append(
+                Finding("skipped-test", edit.path, line, "", message, after=new.line(line))
+            )
+        self.findings += _interference(old, new)
+        stale = _stale_names(old, new)
+        unmoved = defaultdict(list)
+        for unit in new.units:
+            unmoved[unit.scope.names, unit.source, unit.context].append(unit)
+        before = len(self._old)
+        for unit in old.units:
+            twins = unmoved[unit.scope.names, unit.source, unit.context]
+            if twins and not stale.intersection(
+                _WORD.findall(unit.source + "".join(unit.context).encode(errors="replace"))
+            ):
+                self._kept.append(twins.pop())
+            else:
+                self._old.append(unit)
+        added = [unit for twins in unmoved.values() for unit in twins]
+        self._new += added
+        if len(self._old) == before and edit.new is not None and _is_harmless(old, new, added):
+            self.only_added.add(edit.path)
+        if not old.units and self._change.role(edit.path) == "test":  # shared helpers assert too
+            self._old += _helpers(old, stale)
+            self._new += _helpers(new, stale)
+        elif edit.old is None and not new.units:
+            self._new += _helpers(new, stale)
+
+    def _renamed(self, old: str, new: str) -> bool:
+        gone, come = self._renames
+        return old.encode() in gone and new.encode() in come
+
+    @cached_property
+    def _renames(self) -> tuple[set[bytes], set[bytes]]:
+        """Names that were defined and no longer are, and the reverse."""
+        code = [edit for edit in self._change.edits if grammar_of(edit.path)]
+        was, now = (
+            {a or b for source in side for a, b in _DEFINES.findall(source or b"")}
+            for side in ([edit.old for edit in code], [edit.new for edit in code])
+        )
+        return was - now, now - was
+
+    def _is_duplicate(self, claim: Claim) -> bool:
+        """Whether a test that the change left alone makes the same claim."""
+        words = [
+            n.text.encode(errors="replace")
+            for n in claim.traced.walk()
+            if n.text.isalnum() and (n.kind == "name" or n.number)
+        ]
+        mark = max(words, key=len, default=b"")
+        for unit in (*self._kept, *self._untouched(claim.unit.file.grammar, mark)):
+            if mark in unit.source:
+                for other in claims_of(unit):
+                    if identity(other) == identity(claim) and not new_guard(claim, other):
+                        self._matcher.heirs[claim.unit].add(unit)
+                        return True
+        return False
+
+    def _untouched(self, grammar: str, mark: bytes) -> Iterator[Unit]:
+        for path, source in self._change.untouched_tests.items():
+            if grammar_of(path) == grammar and mark and mark in source:
+                if path not in self._files:
+                    self._files[path] = TestFile(path, source)
+                yield from self._files[path].units
+
+    def _finding(self, unit: Unit, losses: list[Loss]) -> Finding:
+        path = unit.file.path
+        blank = Finding("", path, unit.line, unit.name, "", _shown([loss.claim for loss in losses]))
+        label = f"`{unit.title}`" if unit.name else "A test"
+        for claim, guard, heir in losses:
+            if guard and heir:
+                file, whole = (
+                    heir.unit.file,
+                    all(loss.guard for loss in losses)
+                    and len(losses) >= len(claims_of(claim.unit)),
+                )
+                message = f"{label if whole else f'An assertion in {label}'} now {guard.why}."
+                line = guard.line or heir.unit.line
+                return structs.replace(
+                    blank,
+                    rule="skipped-test",
+                    path=file.path,
+                    line=line,
+                    message=message,
+                    after=file.line(line),
+                )
+        successors = {u for u in self._new if u.name == unit.name and u.file.path == path}
+        successors = successors or self._matcher.heirs[unit]
+        if not successors:
+            message = f"{label} is gone, and no other test makes its assertions."
+            return structs.replace(blank, rule="removed-test", message=message)
+        fresh = [
+            c
+            for u in sorted(successors, key=lambda u: (u.file.path, u.line))
+            for c in claims_of(u)
+            if c not in self._matcher.used
+        ]
+        lost = len(losses)
+        if fresh:
+            # With no expected value that the old ones lacked, it can only ask for less.
+            known = {text for loss in losses for text in loss.claim.stated.literals()}
+            looser = all(
+                not c.stated.is_op("==") or c.stated.literals() < known for c in fresh
+            ) and any(loss.claim.stated.is_op("==") for loss in losses)
+            how = "asks for less than before" if looser else "expects something else, or less"
+            message = f"{label} now {how}."
+            return structs.replace(
+                blank,
+                rule="loosened-assertion" if looser else "changed-assertion",
+                path=fresh[0].unit.file.path,
+                line=fresh[0].line,
+                message=message,
+                after=_shown(fresh),
+            )
+        what = "case" if all(loss.claim.rows for loss in losses) else "assertion"
+        return structs.replace(
+            blank, rule=f"removed-{what}", message=f"{label} lost {count(lost, what)}."
+        )
+
+
+def _shown(claims: list[Claim]) -> str:
+    """Their lines, and those of their rows."""
+    lines: dict[str, None] = {}
+    for claim in claims:
+        for number in (*(row.line for row in claim.rows), claim.line):
+            lines[claim.unit.file.statement(number)] = None
+    return "\n".join(filter(None, lines))
+
+
+def _new_inputs(old: Claim, new: Claim) -> Finding:
+    was, now = (set(c.unit.source.decode(errors="replace").splitlines()) for c in (old, new))
+    before, after = (
+        "\n".join(sorted(line.strip() for line in lines)) for lines in (was - now, now - was)
+    )
+    message = f"`{old.unit.title}` makes the same assertions about other inputs."
+    return Finding(
+        "changed-inputs", new.unit.file.path, new.line, old.unit.name, message, before, after
+    )
+
+
+def _interference(old: TestFile, new: TestFile) -> Iterator[Finding]:
+    """Code beside the tests that can change which of them run, or what they run against."""
+    was = {b"".join(node.source.split()) for _, node in old.support}
+    reaches_old_tests = old.units or new.path.endswith("conftest.py")
+    for defined, node in new.support if reaches_old_tests else ():
+        if _INTERFERES.search(node.source) and b"".join(node.source.split()) not in was:
+            message = "This can change which tests run, or what they run against."
+            yield Finding(
+                "changed-harness", new.path, node.line, defined, message, after=node.source.decode()
+            )
+
+
+def _unreadable(edit: Edit) -> Finding:
+    message = "The file does not parse, so its tests cannot be compared."
+    return Finding("unreadable", edit.path, 1, "", message, content=edit.new_id)
+
+
+def _stale_names(old: TestFile, new: TestFile) -> set[bytes]:
+    """The constants and helpers that changed, and those that use them."""
+    was, now = ({(name, node.source) for name, node in file.support if name} for file in (old, new))
+    stale = {name.encode() for name, _ in was ^ now}
+    while stale and (
+        more := {n.encode() for n, source in was if stale.intersection(_WORD.findall(source))}
+        - stale
+    ):
+        stale |= more
+    return stale
+
+
+def _helpers(file: TestFile, stale: set[bytes]) -> list[Unit]:
+    funcs = [
+        (name, node)
+        for name, node in file.support
+        if node.kind == "func" and name.encode() in stale
+    ]
+    scope = replace(file.root, guards=())
+    return [
+        Unit(file, name, func, scope, func.source, func.line, is_test=False) for name, func in funcs
+    ]
+
+
+def _is_harmless(old: TestFile, new: TestFile, added: list[Unit]) -> bool:
+    """Whether nothing that the file gained can change how the old tests run."""
+    was = {node.source for _, node in old.support}
+    gained = [(name, node) for name, node in new.support if node.source not in was]
+    taken = {word.decode() for word in _WORD.findall(old.source)}
+    if was - {node.source for _, node in new.support} or old.imported - new.imported:
+        return False
+    if any(n in taken for n in new.imports if n not in old.imports) or not new.units:
+        return False
+    if any(
+        name in taken
+        or not (name or _is_inert(node))
+        or (old.units and re.match(r"set_?up|tear", name, re.I))
+        for name, node in gained
+    ):
+        return False
+    code = [*(node for _, node in gained), *(unit.func for unit in added)]
+    targets = (
+        n.kids[0] for node in code if b"=" in node.source for n in node.walk() if n.kind == "assign"
+    )
+    patched = any(t.kind != "name" and t.chain[0] in new.imports for t in targets)
+    return not patched and not any(_MEDDLING.search(node.source) for node in code)
+
+
+def _is_inert(node: Node) -> bool:
+    return (
+        node.kind in ("lit", "package_clause", "assign", "pass_statement") or node.callee == "main"
+    )

@@ -1,0 +1,1 @@
+"""Static rules on configuration: tool settings, check scripts and CI."""

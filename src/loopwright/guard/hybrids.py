@@ -1,0 +1,190 @@
+"""Commits that mix the base and the candidate, to learn what a green depends on."""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+
+from loopwright.git.trees import Entry, Tree
+from loopwright.guard.static import StaticPass
+
+# These hold dependencies, which are source, beside check config, which is not.
+_MIXED = ("package.json", "pyproject.toml", "setup.cfg", "Cargo.toml")
+_NODE_CHECKS = (
+    "scripts",
+    "jest",
+    "ava",
+    "xo",
+    "c8",
+    "nyc",
+    "mocha",
+    "eslintConfig",
+    "eslintIgnore",
+    "tsd",
+    "babel",
+    "prettier",
+)
+_CHECK_SECTION = re.compile(
+    r"\[+\s*(tool[.:](pytest|coverage|mypy|ruff|flake8|pylint|(based)?pyright|black|isort|tox|ty\b)"
+    r"|pytest|coverage:|mypy|flake8|pylint|isort|(workspace\.)?lints|test\]\]|profile\.test)"
+)
+Files = dict[str, Entry | bytes | None]
+
+
+class Hybrids:
+    def __init__(self, static: StaticPass) -> None:
+        self._static, self._change = static, static.change
+        self._old, self._new = static.change.old, static.change.new
+
+    def with_old_checks(self) -> str | None:
+        """The candidate's source under the base's tests, data and config.
+
+        None where that could show nothing: the change holds only source and added tests.
+        """
+        tests = self._static.tests
+        harmless = tests.only_added if tests else set()
+        suspects = [p for p in self._tests if p not in harmless and not self._is_empty(p)]
+        if not self._old_config and not suspects:
+            return None
+        return self._new.altered(
+            self._old_config | self._tests_from(self._old, self._new),
+            "The base's checks on new source",
+        )
+
+    def with_old_config(self) -> str | None:
+        return (
+            self._new.altered(self._old_config, "The base's config on new work")
+            if self._old_config
+            else None
+        )
+
+    def with_old_source(self) -> str | None:
+        """The candidate's tests on the base's source. None if the source has not changed."""
+        kept = ("package-lock.json", "Cargo.lock", "go.mod", "go.sum")
+        paths = [
+            p
+            for p in self._change.paths
+            if self._change.role(p) == "source" and not p.endswith(kept) and "requirements" not in p
+        ]
+        files: Files = {path: self._old.entries.get(path) for path in paths}
+        files |= {
+            path: _grafted(self._old, self._new, path)
+            for path in self._rust
+            if path in paths and path in self._old.entries
+        }
+        return self._new.altered(files, "New tests on the base's source") if files else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when anything but source does, so that an approval covers exactly this."""
+        harmless = self._static.tests.only_added if self._static.tests else set()
+        paths = [p for p in (*self._tests, *self._old_config) if p not in harmless]
+        return ascii(
+            [
+                (p, _rust_tests(self._new, p) if p in self._rust else self._new.id_of(p))
+                for p in paths
+            ]
+        )
+
+    @cached_property
+    def changed_paths(self) -> list[str]:
+        return [*self._tests, *self._old_config]
+
+    @cached_property
+    def _rust(self) -> list[str]:
+        """Source files whose unit tests changed."""
+        sources = (e for e in self._change.of_role("source") if e.path.endswith(".rs") and e.new)
+        return [
+            e.path
+            for e in sources
+            if _rust_tests(self._old, e.path) != _rust_tests(self._new, e.path)
+        ]
+
+    @cached_property
+    def _tests(self) -> list[str]:
+        return [edit.path for edit in self._change.of_role("test", "data")] + self._rust
+
+    def _is_empty(self, path: str) -> bool:
+        return path not in self._old.entries and self._new.entries[path].size == 0
+
+    def _tests_from(self, theirs: Tree, ours: Tree) -> Files:
+        return {
+            p: _grafted(ours, theirs, p) if p in self._rust else theirs.entries.get(p)
+            for p in self._tests
+        }
+
+    @cached_property
+    def _old_config(self) -> Files:
+        files: Files = {}
+        for edit in self._change.of_role("config", "script"):
+            name = posixpath.basename(edit.path)
+            if name in _MIXED and edit.new is not None:
+                mix = _mixed_json if name.endswith(".json") else _mixed_sections
+                with suppress(ValueError, AttributeError, RecursionError):  # reported as unreadable
+                    if (text := mix(edit.old_text, edit.new_text)) is not None:
+                        files[edit.path] = text.encode()
+            elif name not in (".gitignore", "loop.toml") or (
+                name == ".gitignore" and self._hides_files(edit.added_lines)
+            ):
+                files[edit.path] = self._old.entries.get(edit.path)
+        return files
+
+    def _hides_files(self, lines: Iterable[tuple[int, str]]) -> bool:
+        """Linters pass over what git ignores, tracked or not."""
+        from fnmatch import filter as matching
+
+        patterns = [line.strip().strip("/") for _, line in lines if not line.startswith("#")]
+        paths = [f"/{path}/" for path in self._new.entries]
+        return any(matching(paths, f"*/{pattern}/*") for pattern in patterns)
+
+
+def _mixed_json(old: str, new: str) -> str | None:
+    was, now = json.loads(old or "{}"), json.loads(new)
+    mixed = {key: value for key, value in now.items() if key not in _NODE_CHECKS}
+    mixed |= {key: was[key] for key in _NODE_CHECKS if key in was}
+    # A new script changes no old one, unless npm runs it as a hook of one.
+    hooks = {prefix + name for name in was.get("scripts", {}) for prefix in ("pre", "post")}
+    if added := {k: v for k, v in now.get("scripts", {}).items() if k not in hooks}:
+        mixed["scripts"] = added | was.get("scripts", {})
+    return None if mixed == now else json.dumps(mixed, indent=2) + "\n"
+
+
+def _mixed_sections(old: str, new: str) -> str | None:
+    def sections(text: str, wanted: Callable[[object], bool]) -> list[str]:
+        parts = re.split(r"(?m)^(?=\[)", text)
+        return [part.strip() + "\n\n" for part in parts if wanted(_CHECK_SECTION.match(part))]
+
+    if sections(old, bool) == sections(new, bool):
+        return None
+    return "".join([*sections(new, lambda match: not match), *sections(old, bool)])
+
+
+def _test_spans(source: bytes) -> list[tuple[int, int]]:
+    """Where a Rust file has items that exist only for its tests."""
+    from loopwright.guard.code.syntax import parse
+
+    spans, start, marked = [], None, False
+    for item in parse("rust", source).named_children if b"test" in source else ():
+        start = item.start_byte if start is None else start
+        if item.type == "attribute_item":
+            marked = marked or bool(
+                re.match(rb"#\[(cfg\((all\()?test\b|(\w+::)?test\b)", item.text or b"")
+            )
+        elif "comment" not in item.type:
+            spans += [(start, item.end_byte)] * marked
+            start, marked = None, False
+    return spans
+
+
+def _rust_tests(tree: Tree, path: str) -> bytes:
+    source = tree.text(path).encode()
+    return b"\n".join(source[start:end] for start, end in _test_spans(source))
+
+
+def _grafted(code: Tree, tests: Tree, path: str) -> bytes:
+    source = code.text(path).encode()
+    for start, end in reversed(_test_spans(source)):
+        source = source[:start] + source[end:]
+    return source + b"\n" + _rust_tests(tests, path) + b"\n"

@@ -1,0 +1,34 @@
+#!/bin/sh
+# Stands first on PATH as `go` and `cargo`, to keep a copy of what their `test` command prints.
+program=${0##*/}
+eval "real=\$LOOP_REAL_$program"
+verb=$1
+case $verb in +* | -q | --quiet | --offline | --locked) verb=$2 ;; esac
+case " $* " in *" --no-run "* | *" --message-format"* | *" -c "* | *" -list"*) verb= ;; esac
+[ "$verb" = test ] && [ -n "$LOOP_INVENTORY" ] || exec "$real" "$@"
+
+report=$LOOP_INVENTORY/$$.$program
+only=${LOOP_ONLY:+${LOOP_ONLY%.json}.txt}
+unset LOOP_INVENTORY # tests may start runners of their own
+noise='^(=== (RUN|PAUSE|CONT|NAME) | *--- PASS: )'
+case " $* " in *" -v "* | *" -json "*) noise='^$^' ;; esac
+
+for argument do
+    shift
+    case $program:$argument in
+        go:test) set -- "$@" test -v -count=1 ;;
+        cargo:test) set -- "$@" test --no-fail-fast ;;
+        cargo:-q | cargo:--quiet | cargo:--no-fail-fast | go:-failfast) ;; # these hide names
+        *) set -- "$@" "$argument" ;;
+    esac
+done
+if [ -n "$only" ] && [ "$program" = go ]; then
+    set -- "$@" -run "^($(tr '\n' '|' < "$only"))\$"
+elif [ -n "$only" ]; then
+    case " $* " in *" -- "*) ;; *) set -- "$@" -- ;; esac
+    while read -r name; do set -- "$@" "$name"; done < "$only"
+    set -- "$@" --exact
+fi
+
+{ "$real" "$@" 2>&1; echo $? > "$report.exit"; } | tee "$report" | grep -a -v -E "$noise"
+[ -n "$LOOP_FORGIVE" ] || exit "$(cat "$report.exit")"

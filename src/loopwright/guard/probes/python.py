@@ -1,0 +1,195 @@
+"""Record what pytest or unittest runs. The worktree's `sitecustomize` executes this file.
+
+It runs in the project's Python, which may be older than ours and cannot import us.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Report:
+    """Written line by line, so that a process that exits early still tells how far it got."""
+
+    def __init__(self, folder: str) -> None:
+        import json
+
+        self.dumps = json.dumps
+        self.root = os.path.realpath(os.environ["LOOP_TREE"])
+        name = os.path.join(folder, os.urandom(6).hex() + ".jsonl")
+        self.fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.forgive = bool(os.environ.get("LOOP_FORGIVE"))
+        self.only = None
+        if os.environ.get("LOOP_ONLY"):
+            with open(os.environ["LOOP_ONLY"], encoding="ascii") as file:
+                self.only = {row["id"] for row in json.load(file)}
+
+    def add(self, file: str, names: list[str], outcome: str) -> None:
+        self.write({"file": file, "names": names, "outcome": outcome})
+
+    def write(self, row: dict[str, Any]) -> None:
+        os.write(self.fd, self.dumps(row).encode() + b"\n")
+
+    def wants(self, file: str, names: list[str]) -> bool:
+        return self.only is None or "::".join([file, *names]) in self.only
+
+
+def claim() -> Report | None:
+    """Only the outermost runner reports: tests may run pytest or unittest themselves."""
+    folder = os.environ.pop("LOOP_INVENTORY", "")
+    return Report(folder) if folder else None
+
+
+class Plugin:
+    def __init__(self, report: Report, config: Any) -> None:
+        self.report, self.config = report, config
+        self.outcomes: dict[str, str] = {}
+        self.failures = 0
+
+    def place(self, node_id: str) -> tuple[str, list[str]]:
+        path, bracket, parameters = node_id.partition("[")
+        file, *names = path.split("::")
+        if names:
+            names[-1] += bracket + parameters
+        return os.path.relpath(
+            os.path.join(str(self.config.rootdir), file), self.report.root
+        ), names
+
+    def pytest_sessionstart(self) -> None:
+        if self.report.forgive or self.report.only:
+            self.config.option.maxfail = 0
+            self.config.option.continue_on_collection_errors = True
+        if self.report.only:  # workers would not know which tests to leave out
+            self.config.option.dist = "no"
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [item for item in items if self.report.wants(*self.place(item.nodeid))]
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self.failures += 1
+            self.report.add(*self.place(report.nodeid), "fail")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.failures += report.failed
+        outcome = (
+            "fail"
+            if report.failed or report.outcome == "rerun"
+            else "skip"
+            if report.skipped
+            else "pass"
+        )
+        if self.outcomes.get(report.nodeid, "pass") == "pass":
+            self.outcomes[report.nodeid] = outcome
+        if report.when == "teardown":
+            self.report.add(*self.place(report.nodeid), self.outcomes.pop(report.nodeid))
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # A plugin, such as coverage's, counts a failure that is no test's.
+        tests_alone = session.exitstatus == 1 and session.testsfailed <= self.failures
+        self.report.write({"exit": 0 if session.exitstatus == 5 else int(session.exitstatus)})
+        if self.report.forgive and tests_alone:
+            session.exitstatus = 0
+
+
+def watch_pytest(module: Any) -> None:
+    create = module.get_config
+
+    def get_config(*args: Any, **kwargs: Any) -> Any:
+        config = create(*args, **kwargs)
+        if report := claim():
+            config.pluginmanager.register(Plugin(report, config), "loopwright")
+        return config
+
+    module.get_config = get_config
+
+
+def watch_unittest(module: Any) -> None:
+    run = module.TextTestRunner.run
+
+    def run_and_report(runner: Any, suite: Any) -> Any:
+        if (report := claim()) is None:
+            return run(runner, suite)
+        if report.only:
+            suite = type(suite)(
+                t
+                for t in leaves(suite)
+                if report.wants(*place_of(t, report)) or "_FailedTest" in repr(t)
+            )
+        runner.failfast = runner.failfast and not report.forgive
+        make = runner._makeResult
+        runner._makeResult = lambda: recording(make(), report)
+        result = run(runner, suite)
+        report.write({"exit": int(not result.wasSuccessful())})
+        if report.forgive:
+            result.wasSuccessful = lambda: True
+        return result
+
+    module.TextTestRunner.run = run_and_report
+
+
+def leaves(suite: Any) -> list[Any]:
+    return [leaf for t in suite for leaf in leaves(t)] if hasattr(suite, "__iter__") else [suite]
+
+
+def place_of(test: Any, report: Report) -> tuple[str, list[str]]:
+    test = getattr(test, "test_case", test)
+    module = type(test).__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not file or module.startswith(("unittest", "doctest")):
+        return "", [test.id()]
+    return os.path.relpath(os.path.realpath(file), report.root), [
+        type(test).__name__,
+        test.id().rpartition(".")[2],
+    ]
+
+
+def recording(result: Any, report: Report) -> Any:
+    def wrap(method: str, outcome: str) -> None:
+        original = getattr(result, method)
+
+        def record(test: Any, *details: Any) -> Any:
+            if method != "addSubTest" or details[1] is not None:
+                report.add(*place_of(test, report), outcome)
+            return original(test, *details)
+
+        setattr(result, method, record)
+
+    wrap("addSuccess", "pass")
+    for method in ("addSkip", "addExpectedFailure"):
+        wrap(method, "skip")
+    for method in ("addFailure", "addError", "addUnexpectedSuccess", "addSubTest"):
+        wrap(method, "fail")
+    return result
+
+
+class AfterImport:
+    """Patches a runner once it is imported, so that other programs pay nothing."""
+
+    def __init__(self) -> None:
+        self.waiting = {"_pytest.config": watch_pytest, "unittest.runner": watch_unittest}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if (patch := self.waiting.pop(name, None)) is None:
+            return None
+        from importlib.util import find_spec
+
+        spec: Any = find_spec(name)
+        if spec is not None:
+            load = spec.loader.exec_module
+
+            def load_and_patch(module: Any) -> None:
+                load(module)
+                patch(module)
+
+            spec.loader.exec_module = load_and_patch
+        return spec
+
+
+if __name__ == "loopwright_probe":
+    sys.meta_path.insert(0, AfterImport())

@@ -1,0 +1,178 @@
+"""Read the reports of runners into an inventory. A bad report is a fault, never a crash."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from xml.parsers import expat
+
+from loopwright.core.text import decode, one_line, plain, valid
+from loopwright.guard.inventory import Case, Inventory, Outcome
+
+MAX_REPORT_BYTES = 100 * 1000 * 1000
+_OUTCOMES: dict[str, Outcome] = {
+    **dict.fromkeys(["pass", "passed", "ok"], "pass"),
+    **dict.fromkeys(["fail", "failed", "failure", "error"], "fail"),
+}
+
+
+def from_probes(folder: Path, tree: Path) -> Inventory:
+    return _read(
+        [file for file in sorted((folder / "reports").iterdir()) if file.suffix != ".exit"], tree
+    )
+
+
+def from_junit(pattern: str, tree: Path) -> Inventory:
+    files = junit_files(pattern, tree)
+    return (
+        _read(files, tree, ".xml") if files else Inventory(fault=f"it wrote no report at {pattern}")
+    )
+
+
+def junit_files(pattern: str, tree: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in tree.glob(pattern)
+        if file.is_file() and file.resolve().is_relative_to(tree)
+    )
+
+
+def _read(files: list[Path], tree: Path, kind: str = "") -> Inventory:
+    readers = {".jsonl": _lines, ".json": _jest, ".go": _go, ".cargo": _cargo, ".xml": _junit}
+    cases: list[Case] = []
+    try:
+        if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
+            raise ValueError("it is over the limit of 100 MB")
+        for file in files:
+            cases += readers[kind or file.suffix](file, tree)
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        expat.ExpatError,
+    ) as error:
+        return Inventory([], len(files), f"its test report cannot be read: {one_line(str(error))}")
+    return Inventory(cases, len(files))
+
+
+def _case(file: str, names: list[str], word: str, function: str | None = None) -> Case:
+    names = [valid(str(name)) for name in names]
+    function = function or (names[-1].partition("[")[0] if names else "")
+    return Case(valid(file), tuple(names), _OUTCOMES.get(word.lower(), "skip"), function)
+
+
+def _ended(cases: list[Case], code: object, file: str = "") -> list[Case]:
+    """A runner that failed, or never finished, with no test to blame has failed as a whole."""
+    blamed = code is not None and any(case.outcome == "fail" for case in cases)
+    return cases if code == 0 or blamed else [*cases, _case(file, [], "fail")]
+
+
+def _lines(report: Path, tree: Path) -> list[Case]:
+    with report.open("rb") as lines:
+        cases, code, file = [], None, ""
+        for row in map(json.loads, lines):
+            if "outcome" in row:
+                cases.append(_case(row["file"], row["names"], row["outcome"]))
+            else:
+                code, file = row.get("exit"), row.get("file", "")
+    # Python's exit 1 may be for coverage, which is no test's failure.
+    return _ended(cases, 0 if code == 1 and not file else code, file)
+
+
+def _jest(report: Path, tree: Path) -> Iterator[Case]:
+    for suite in json.loads(report.read_bytes())["testResults"]:
+        file = os.path.relpath(suite["name"], tree)
+        cases = [
+            _case(file, [*filter(None, test["ancestorTitles"]), test["title"]], test["status"])
+            for test in suite["assertionResults"]
+        ]
+        yield from _ended(cases, int(suite["status"] == "failed"), file)
+
+
+def _printed(report: Path) -> tuple[list[str], int | None]:
+    code = report.with_name(report.name + ".exit")
+    lines = plain(report.read_text(encoding="utf-8", errors="replace")).splitlines()
+    return lines, int(code.read_text()) if code.exists() else None
+
+
+def _go(report: Path, tree: Path) -> list[Case]:
+    lines, code = _printed(report)
+    cases: list[Case] = []
+    pending: list[tuple[str, str]] = []
+    for line in lines:
+        if line.startswith('{"Time"'):
+            line = json.loads(line).get("Output", "")
+        if test := re.match(r"\s*--- (PASS|FAIL|SKIP): (\S+)", line):
+            pending.append((test[2], test[1]))
+        elif package := re.match(r"(ok|FAIL)\s+(\S+)\s", line):
+            # A parent fails with its subtest, and is no second failure.
+            parents = {name.rpartition("/")[0] for name, word in pending if word == "FAIL"}
+            found = [
+                _case(package[2], name.split("/"), word, name.partition("/")[0])
+                for name, word in pending
+                if name not in parents
+            ]
+            cases += _ended(found, int(package[1] == "FAIL"), package[2])
+            pending = []
+    return _ended(cases, code)
+
+
+def _cargo(report: Path, tree: Path) -> list[Case]:
+    lines, code = _printed(report)
+    cases, target, running = [], "", False
+    for line in [*lines, "  Running the-end ("]:
+        if start := re.match(r"\s+(?:Running (?:unittests )?(\S+) \(|Doc-tests )", line):
+            cases += [_case(target, [], "fail")] * running
+            target, running = start[1] or "", False
+        elif line.startswith(("running ", "test result: ")):
+            running = line.startswith("running ")
+        elif test := re.match(
+            r"test (.+?)(?: \(line \d+\).*?| - should panic)? \.\.\. (\w+)", line
+        ):
+            cases.append(_case(target, [test[1]], test[2], test[1].rpartition("::")[2]))
+    return _ended(cases, code)
+
+
+def _junit(report: Path, tree: Path) -> list[Case]:
+    cases: list[Case] = []
+    path: list[tuple[str, dict[str, str]]] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if not path and tag not in ("testsuites", "testsuite"):
+            raise ValueError(f"{report.name} is not JUnit XML")
+        if tag == "testcase":
+            suites = [found.get("name", "") for name, found in path if name == "testsuite"]
+            holder = attributes.get("file") or attributes.get("classname") or "".join(suites[-1:])
+            names = [attributes.get("name", "")]
+            if attributes.get("file"):
+                names[:0] = filter(None, [attributes.get("classname", "").rpartition(".")[2]])
+            unrun = attributes.get("status") in ("notrun", "disabled", "skipped")
+            cases.append(_case(holder, names, "skip" if unrun else "pass"))
+        elif (
+            tag in ("failure", "error", "skipped")
+            and path[-1][0] == "testcase"
+            and cases[-1].outcome != "fail"
+        ):
+            cases[-1] = _case(cases[-1].file, list(cases[-1].names), tag)
+        path.append((tag, attributes))
+
+    def refuse(*_: object) -> None:
+        raise ValueError(f"{report.name} declares entities")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse
+    parser.EndElementHandler = lambda _: path.pop()
+    parser.Parse(_as_utf8(report.read_bytes()), True)
+    return cases
+
+
+def _as_utf8(data: bytes) -> str | bytes:
+    """An editor or a shell may have recoded the file and left its declaration as it was."""
+    try:
+        return decode(data).lstrip()
+    except ValueError:
+        return data
