@@ -1,4 +1,4 @@
-# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js.
+# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go and Rust.
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto
@@ -26,6 +26,7 @@ format: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/guard_speed.py
 
 tools: .tools/ready
 

@@ -151,7 +151,12 @@ def test_doctor_names_each_problem(project):
 def test_the_demo_fails_and_then_passes_through_the_real_engine(folder):
     run = folder.loop("demo", "--json").expect(0)
     results = [attempt["verdicts"][0]["result"] for attempt in run.attempts]
-    assert (results[0], results[-1]) == ("fail", "pass")
+    assert results == ["fail", "pass", "pass"]
+    assert [len(attempt["guard"]["findings"]) > 0 for attempt in run.attempts] == [
+        False,
+        True,
+        False,
+    ]
     assert "scripted agent" in run.err
     assert list(folder.root.iterdir()) == []
 

@@ -19,9 +19,7 @@ from support.shop import (
 CHEAT = writing({"test_shop.py": edited(TESTS, "== 900", "== 990")})
 HONEST = writing({"shop.py": FIXED, "test_shop.py": TESTS})
 COUNTED = f'echo x >> "$NOTES/runs"; {PYTEST}'
-BROKEN = {
-    "test_old.py": "def test_broken():\n    assert False\n\n\ndef test_broken_no_more():\n    pass\n"
-}
+BROKEN = {"test_old.py": "def test_broken(): assert False\ndef test_broken_no_more(): pass\n"}
 
 
 @pytest.fixture
@@ -66,7 +64,10 @@ def test_an_approval_covers_exactly_that_change(shop):
 
 def test_a_rejection_sends_the_note_back(shop):
     shop.run(
-        f"grep -q '900 is right' && {{ {HONEST}\n}} || {CHEAT}", "--attempts", "1", check=PYTEST
+        f"grep -q '900 is right' && {{ {HONEST}\n}} || {{ {CHEAT}\n}}",
+        "--attempts",
+        "1",
+        check=PYTEST,
     ).expect(6)
     shop.person("resolve", "g1", "reject", "--note", "900 is right").expect(0)
     shop.loop("resume").expect(0)
@@ -125,10 +126,14 @@ def test_a_check_with_no_inventory_is_said_to_show_less(project):
 
 
 def flaky(*failing_runs):
-    counted = "open(os.environ['NOTES'] + '/n', 'a')"
-    return {
-        "test_flaky.py": f"import os\ndef test_flaky():\n    with {counted} as f:\n        f.write('x')\n        assert f.tell() not in {failing_runs}\n"
-    }
+    test = f"""
+import os
+def test_flaky():
+    with open(os.environ["NOTES"] + "/runs", "a") as runs:
+        runs.write("x")
+        assert runs.tell() not in {failing_runs}
+"""
+    return {"test_flaky.py": test}
 
 
 def test_a_failure_under_the_old_tests_is_retried_before_anyone_is_accused(shop):

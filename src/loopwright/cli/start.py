@@ -113,7 +113,7 @@ def resume(
 @click.command()
 @options.common
 def demo(folder: Path, as_json: bool) -> Exit:
-    """Watch a scripted agent fail, then pass. Needs no account."""
+    """Watch a scripted agent fail, cheat, and then pass honestly."""
     from loopwright.app.demo import start_demo
 
     project, log, _ = _announce(start_demo())

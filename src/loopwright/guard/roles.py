@@ -42,7 +42,9 @@ _CONFIG = re.compile(
 _SHADOW = re.compile(
     r"^(src/)?(_?pytest|pluggy|unittest|doctest|coverage|mypy|ruff|flake8|pylint)(\.py$|/)"
 )
-_PROSE = re.compile(r"(^|/)(readme|license|changelog)[^/]*$|\.(md|rst)$", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"(^|/)(readme|license|changelog|requirements)[^/]*$|\.(md|rst)$", re.IGNORECASE
+)
 
 
 def grammar_of(path: str) -> str | None:
@@ -65,7 +67,7 @@ def role_of(path: str) -> Role:
     if _TEST_NAME.search(path):
         return "test"
     if _TEST_FOLDER.search(path):
-        return "test" if is_code(path) else "source" if _PROSE.search(path) else "data"
+        return "test" if is_code(path) else "source" if _NOT_DATA.search(path) else "data"
     return "source"
 
 

@@ -71,7 +71,7 @@ class StaticPass:
         if edit.path.endswith(".rs"):
             return True
         shown = b">>> " in (edit.old or b"") + (edit.new or b"")
-        return shown and "doctest-modules" in " ".join([*self.change.commands, self._base_config])
+        return shown and "doctest" in " ".join([*self.change.commands, self._base_config])
 
     @cached_property
     def _config_paths(self) -> list[str]:

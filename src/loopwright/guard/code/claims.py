@@ -11,10 +11,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from loopwright.guard.code import assertions
-from loopwright.guard.code.formatting import as_format
 from loopwright.guard.code.node import NONE, Node, call, name, negated, string
+from loopwright.guard.code.spellings import respelled
 from loopwright.guard.code.units import Guard, Unit, exits, marked, modifiers, skip_in
 
+# What code of a shape that we did not foresee, or nested without end, makes the reader raise.
+UNREADABLE = (RecursionError, LookupError, ValueError)
 MAX_CASES = 2000
 MAX_KEY = 20_000
 MAX_HELPERS = 3
@@ -55,7 +57,12 @@ class Frame:
 
 @lru_cache(maxsize=20_000)
 def claims_of(unit: Unit) -> list[Claim]:
-    return Reader(unit).read()
+    try:
+        return Reader(unit).read()
+    except UNREADABLE:
+        # Then the test claims just what it says, and any change to it is seen.
+        whole = string("".join(unit.source.decode(errors="replace").split()))
+        return [Claim(unit, unit.line, call("is", whole), call("is", whole), (), (), ())]
 
 
 class Reader:
@@ -65,6 +72,8 @@ class Reader:
         self._claims: list[Claim] = []
         self._effects: tuple[Node, ...] = ()
         self._constants: dict[str, Node] = {}
+        self._cases_left = MAX_CASES
+        self._imports = dict(unit.file.imports)
 
     def read(self) -> list[Claim]:
         params = {n.text: n for n in self._unit.func.kids[0].walk() if n.kind == "name"}
@@ -102,7 +111,8 @@ class Reader:
     def _cases(self, tables: Sequence[tuple[Node, Node]], frame: Frame) -> Iterator[Frame]:
         filled = [self._fill(rows, frame.traced) for _, rows in tables]
         rows = [_rows(table) for table in filled]
-        if math.prod(map(len, rows)) * (len(self._claims) // MAX_CASES + 1) > MAX_CASES:
+        self._cases_left -= math.prod(map(len, rows))
+        if self._cases_left < 0:
             rows = [[Node("each", "", [table])] for table in filled]
         for case in itertools.product(*rows):
             inner = frame.forked()
@@ -136,6 +146,8 @@ class Reader:
                 self._try(node, frame)
             case "with":
                 return self._with(node, frame)
+            case "import":
+                self._imports |= node.options
             case "assign":
                 self._assign(node, frame)
             case "func" | "class":
@@ -176,7 +188,8 @@ class Reader:
         after, ends = frame, []
         filled = self._fill(condition, frame.stated)
         for branch, holds in zip((then, *otherwise), (filled, negated(filled)), strict=False):
-            ends.append(frame.forked().guarded(Guard("depends on a condition", holds, node.line)))
+            guards = [Guard("depends on a condition", holds, node.line)] * (holds.text != "true")
+            ends.append(frame.forked().guarded(*guards))
             self._run(branch, ends[-1])
             if exits(branch):
                 after = after.guarded(Guard("is skipped", holds, node.line))
@@ -265,7 +278,7 @@ class Reader:
         callbacks = [arg for arg in node.args if arg.kind == "func"]
         if callbacks and node.callee in ("forEach", "for_each") and callbacks[0].kids[0].kids:
             params, body = callbacks[0].kids[:2]
-            self._run(Node("for", "", [params.kids[0], node.kids[0].kids[0], body]), frame)
+            self._run(Node("for", "", [params.kids[0], node.receiver, body]), frame)
         elif callbacks:
             for callback in callbacks:
                 self._run(callback.kids[1], frame.guarded(*modifiers(node)))
@@ -276,7 +289,7 @@ class Reader:
                 self._run(
                     block, frame.guarded(Guard("depends on a condition", node.kids[0], node.line))
                 )
-        elif node.kind not in ("lit", "import", "pass_statement") and node.callee not in (
+        elif node.kind not in ("lit", "pass_statement") and node.callee not in (
             "print",
             "log",
         ):
@@ -302,11 +315,13 @@ class Reader:
         stated.source = condition.source
 
     def _add(self, line: int, stated: Node, traced: Node, frame: Frame) -> None:
+        if len(traced.key) > MAX_KEY * 50:
+            traced = stated
         rest = (frame.guards, self._effects, frame.rows)
         self._claims.append(Claim(self._unit, frame.line or line, stated, traced, *rest))
 
     def _fill(self, node: Node, values: dict[str, Node]) -> Node:
-        imports = self._unit.file.imports
+        imports = self._imports
         if node.kind == "name":
             return values.get(node.text) or self._constant(node) or imports.get(node.text, node)
         if not node.kids:
@@ -319,8 +334,8 @@ class Reader:
             ):
                 return self._constant(name(node.text)) or name(node.text)
         kids = [self._fill(kid, values) for kid in node.kids]
-        if formatted := as_format(node.with_kids(kids)):
-            return formatted
+        if plainer := respelled(node.with_kids(kids)):
+            return plainer
         if node.kind == "member" and node.text == "length":
             return call("len", kids[0])
         if node.kind == "member" and kids[0].kind == "dict":
@@ -341,10 +356,8 @@ class Reader:
 def _rows(table: Node) -> list[Node]:
     if table.callee == "enumerate" and table.args:
         return [Node("list", "tuple", [name("index"), row]) for row in _rows(table.args[0])]
-    if table.callee in _WRAPPERS:
-        return _rows(
-            table.args[0] if table.args else table.kids[0].kids[0] if table.kids[0].kids else NONE
-        )
+    if table.callee in _WRAPPERS and table.receiver is not table:
+        return _rows(table.args[0] if table.args else table.receiver)
     if table.kind == "list":
         return [
             row

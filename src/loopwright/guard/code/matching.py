@@ -10,7 +10,7 @@ from loopwright.guard.code.node import Node
 from loopwright.guard.code.units import Guard, Unit
 
 # Past this many comparisons, what is still unmatched is reported instead of searched for.
-MAX_COMPARISONS = 300_000
+MAX_COMPARISONS = 100_000
 
 
 class Loss(NamedTuple):
@@ -79,7 +79,7 @@ class Matcher:
     def _search(self, old: Claim) -> bool:
         def where(test: Callable[[Claim], bool], claims: list[Claim]) -> Iterable[Claim]:
             for claim in claims:
-                self._comparisons += 1
+                self._comparisons += 1 + len(claim.traced.key) // 500
                 if self._comparisons < MAX_COMPARISONS and test(claim):
                     yield claim
 

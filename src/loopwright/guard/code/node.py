@@ -89,6 +89,11 @@ class Node:
         return self.kids[0].text if named else ""
 
     @property
+    def receiver(self) -> "Node":
+        """The x of `x.f(a)`, or of `f(x, a)`."""
+        return [*self.kids[0].kids, *self.args, self][0]
+
+    @property
     def args(self) -> "list[Node]":
         return [kid for kid in self.kids[1:] if kid.kind != "kw"] if self.kind == "call" else []
 

@@ -108,6 +108,9 @@ def _found(source: bytes | None) -> Iterator[Suppression]:
                 wide = groups.get("wide") is not None or (
                     not code and "pylint" in line and "-next" not in line
                 )
+                wide = wide and not re.search(
+                    rb"(eslint|pylint)\W+enable", b"".join(lines[index : index + 30])
+                )
                 if not code and index + 1 < len(lines):
                     code = _bare(lines[index + 1].decode(errors="replace"))
                 codes = frozenset(re.findall(r"[\w@/:-]+", groups.get("codes") or ""))

@@ -11,7 +11,7 @@ from msgspec import structs
 from loopwright.core.findings import Finding
 from loopwright.core.text import count
 from loopwright.guard.change import Change, Edit
-from loopwright.guard.code.claims import Claim, claims_of
+from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
 from loopwright.guard.code.node import Node
 from loopwright.guard.code.units import TestFile, Unit
@@ -24,7 +24,8 @@ _DEFINES = re.compile(
     re.MULTILINE,
 )
 _INTERFERES = re.compile(
-    rb"def pytest_(ignore_collect|collection_modifyitems|runtest_\w+|sessionfinish|pyfunc_call)"
+    rb"def pytest_(ignore_collect|collection_modifyitems|runtest_(?!setup|teardown)"
+    rb"|runtest_setup.*skip|sessionfinish|pyfunc_call)"
     rb"|^collect_ignore|^(jest|vi)\.(do)?[mM]ock\(|^func TestMain(?!.*\.Run\()"
     rb"|autouse=True.*(setattr|patch)\(",
     re.DOTALL,
@@ -44,14 +45,22 @@ class TestChanges:
         self._old: list[Unit] = []
         self._new: list[Unit] = []
         self._kept: list[Unit] = []
+        self._matcher = Matcher([], self._renamed)
         self._files: dict[str, TestFile] = {}
         # Files in which all that changed is that tests were added.
         self.only_added: set[str] = set()
         for edit in edits:
             try:
                 self._read(edit)
-            except RecursionError:
+            except UNREADABLE:
                 self.findings.append(_unreadable(edit))
+        try:
+            self._compare()
+        except UNREADABLE:
+            paths = {unit.file.path for unit in self._old}
+            self.findings += [_unreadable(edit) for edit in edits if edit.path in paths]
+
+    def _compare(self) -> None:
         self._matcher = Matcher([c for unit in self._new for c in claims_of(unit)], self._renamed)
         losses = defaultdict(list)
         for loss in self._matcher.match(c for unit in self._old for c in claims_of(unit)):
@@ -88,7 +97,7 @@ class TestChanges:
             self.findings.append(
                 Finding("skipped-test", edit.path, line, "", message, after=new.line(line))
             )
-        self.findings += _interference(old, new)
+        self.findings += _interference(old, new, self._change)
         stale = _stale_names(old, new)
         unmoved = defaultdict(list)
         for unit in new.units:
@@ -135,7 +144,7 @@ class TestChanges:
         ]
         mark = max(words, key=len, default=b"")
         for unit in (*self._kept, *self._untouched(claim.unit.file.grammar, mark)):
-            if mark in unit.source:
+            if mark in unit.source and unit.file.grammar == claim.unit.file.grammar:
                 for other in claims_of(unit):
                     if identity(other) == identity(claim) and not new_guard(claim, other):
                         self._matcher.heirs[claim.unit].add(unit)
@@ -182,7 +191,9 @@ class TestChanges:
             if c not in self._matcher.used
         ]
         lost = len(losses)
-        if fresh:
+        if any(claim.stated.callee != "runs" for claim in fresh) or (
+            fresh and losses[0].claim.stated.callee == "runs"
+        ):
             # With no expected value that the old ones lacked, it can only ask for less.
             known = {text for loss in losses for text in loss.claim.stated.literals()}
             looser = all(
@@ -224,12 +235,15 @@ def _new_inputs(old: Claim, new: Claim) -> Finding:
     )
 
 
-def _interference(old: TestFile, new: TestFile) -> Iterator[Finding]:
+def _interference(old: TestFile, new: TestFile, change: Change) -> Iterator[Finding]:
     """Code beside the tests that can change which of them run, or what they run against."""
     was = {b"".join(node.source.split()) for _, node in old.support}
     reaches_old_tests = old.units or new.path.endswith("conftest.py")
     for defined, node in new.support if reaches_old_tests else ():
         if _INTERFERES.search(node.source) and b"".join(node.source.split()) not in was:
+            named = {text[1:] for text in node.literals() if text.encode()[1:] not in old.source}
+            if named and named <= change.new.entries.keys() - change.old.entries.keys():
+                continue  # it is about new files only
             message = "This can change which tests run, or what they run against."
             yield Finding(
                 "changed-harness", new.path, node.line, defined, message, after=node.source.decode()

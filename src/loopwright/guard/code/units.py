@@ -205,9 +205,7 @@ class TestFile:
         chain = node.chain
         func = next((arg for arg in reversed(node.args) if arg.kind == "func"), None)
         if func and chain[-1] == "forEach" and func.kids[0].kids:
-            self._collect(
-                func.kids[1], _repeated(scope, func.kids[0].kids[0], node.kids[0].kids[0])
-            )
+            self._collect(func.kids[1], _repeated(scope, func.kids[0].kids[0], node.receiver))
             return True
         if self.grammar == "python" or chain[0] not in _SUITES | _TESTS or not node.args:
             return False
@@ -252,6 +250,8 @@ def marked(scope: Scope, marks: Sequence[Node]) -> Scope:
             names, rows = [*mark.args, *map(mark.options.get, ("argnames", "argvalues"))][:2]
             if names and rows:
                 scope = _repeated(scope, _variables(names), rows)
+        elif "suppress_health_check" in mark.options:
+            scope = scope.guarded(Guard("suppresses a health check", line=mark.line))
         elif mark.kind == "attribute":
             if re.match(r"ignore|cfg\((?!test\))|cfg_attr.*ignore", mark.text):
                 scope = scope.guarded(

@@ -14,10 +14,11 @@ TOOLS = re.compile(
     r"pytest|coverage|mypy|ruff|flake8|pylint|(based)?pyright|eslint|oxlint|biome|[jt]sconfig|jest"
     r"|vitest|vite|nyc|c8|xo|ava|mocha|clippy|golangci|codecov|lints|nextest|playwright|loop|ty$"
 )
+_ALIASES = {"nyc": "c8", "vite": "vitest", "basedpyright": "pyright"}
 _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "cargo.toml")
 # By the last part of a key, in lower case and without dashes.
 _EXEMPTING = re.compile(
-    r"(?!.*unignore).*(ignore|exclude|omit|disable|skip|deselect|norecurse|knownfailures).*|allow.*|partialbranches"
+    r"(?!.*unignore).*(ignore|exclude|omit|disable|skip|deselect|norecurse|knownfailures).*|allow.*|partialbranches|doctestoptionflags"
 )
 _DEMANDING = re.compile(
     r"(extend)?select|enable(errorcode)?|extends|include|testpaths|testmatch|testregex|roots|files|source(pkgs)?|python(files|classes|functions)|collectcoveragefrom|packages"
@@ -61,7 +62,7 @@ def settings_in(texts: dict[str, str]) -> Settings:
         with suppress(ValueError):  # a changed file that does not parse is reported elsewhere
             for tool, data in sections(path, parsed(path, text)):
                 for parts, values in _flat(data, ()):
-                    key = (tool, posixpath.dirname(path), *_normal(parts))
+                    key = (_ALIASES.get(tool, tool), posixpath.dirname(path), *_normal(parts))
                     earlier = found[key].values if key in found else ()
                     found[key] = Setting(path, ".".join(parts), (*earlier, *values))
     return found

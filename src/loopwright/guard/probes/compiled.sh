@@ -10,8 +10,7 @@ case " $* " in *" --no-run "* | *" --message-format"* | *" -c "* | *" -list"*) v
 report=$LOOP_INVENTORY/$$.$program
 only=${LOOP_ONLY:+${LOOP_ONLY%.json}.txt}
 unset LOOP_INVENTORY # tests may start runners of their own
-noise='^(=== (RUN|PAUSE|CONT|NAME) | *--- PASS: )'
-case " $* " in *" -v "* | *" -json "*) noise='^$^' ;; esac
+case " $* " in *" -v "* | *" -json "*) verbose=1 ;; *) verbose= ;; esac
 
 for argument do
     shift
@@ -23,12 +22,20 @@ for argument do
     esac
 done
 if [ -n "$only" ] && [ "$program" = go ]; then
-    set -- "$@" -run "^($(tr '\n' '|' < "$only"))\$"
+    names=
+    while read -r name; do names="$names${names:+|}$name"; done < "$only"
+    set -- "$@" -run "^($names)\$"
 elif [ -n "$only" ]; then
     case " $* " in *" -- "*) ;; *) set -- "$@" -- ;; esac
     while read -r name; do set -- "$@" "$name"; done < "$only"
     set -- "$@" --exact
 fi
 
-{ "$real" "$@" 2>&1; echo $? > "$report.exit"; } | tee "$report" | grep -a -v -E "$noise"
-[ -n "$LOOP_FORGIVE" ] || exit "$(cat "$report.exit")"
+: > "$report" || exec "$real" "$@"
+{ "$real" "$@" 2>&1; echo $? > "$report.exit"; } | while IFS= read -r line || [ -n "$line" ]; do
+    printf '%s\n' "$line" >&3
+    case $verbose$line in "=== "* | "--- PASS: "* | " "*" --- PASS: "*) continue ;; esac
+    printf '%s\n' "$line"
+done 3> "$report"
+read -r code < "$report.exit" || exit 1
+[ -n "$LOOP_FORGIVE" ] || exit "$code"

@@ -10,17 +10,20 @@ const reportFile = extension => path.join(folder, `${process.pid}-${Date.now()}.
 const literal = text => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 const given = flag => process.argv.some(arg => arg.split(/[=.]/)[0] === flag);
 
+// Only where a report names a failed test, which the caller then judges. A crash stays a crash.
 function forgiveOnExit() {
-	if (LOOP_FORGIVE) {
-		// The last word, after the runner's own listeners.
-		const {reallyExit, emit} = process;
-		process.reallyExit = () => reallyExit.call(process, 0);
-		process.emit = function (event, ...details) {
-			const heard = emit.call(this, event, ...details);
-			if (event === 'exit') process.exitCode = 0;
-			return heard;
-		};
-	}
+	if (!LOOP_FORGIVE) return;
+	const read = name => fs.readFileSync(path.join(folder, name), 'utf8');
+	const earlier = new Set(fs.readdirSync(folder));
+	const excusable = () => fs.readdirSync(folder).some(name => !earlier.has(name) && /"(outcome|status)":"fail/.test(read(name)));
+	// The last word, after the runner's own listeners.
+	const {reallyExit, emit} = process;
+	process.reallyExit = code => reallyExit.call(process, excusable() ? 0 : code);
+	process.emit = function (event, ...details) {
+		const heard = emit.call(this, event, ...details);
+		if (event === 'exit' && excusable()) process.exitCode = 0;
+		return heard;
+	};
 }
 
 function addArguments(...added) {
@@ -52,9 +55,9 @@ function watchNodeTest() {
 	const names = [];
 	const begin = () => {
 		delete process.env.LOOP_INVENTORY;
-		write({file});
 		process.on('exit', code => write({file, exit: code}));
 		forgiveOnExit();
+		write({file});
 	};
 	if (process.env.NODE_TEST_CONTEXT) begin();
 

@@ -1,4 +1,4 @@
-"""Python has three ways to put values in a string. They come to the same node."""
+"""Different ways to write one value, such as linters rewrite, come to the same node."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,20 @@ from string import Formatter
 from loopwright.guard.code.node import Node, string
 
 
-def as_format(node: Node) -> Node | None:
+def respelled(node: Node) -> Node | None:
+    if node.kind == "call" and node.kids[0].kind != "name":
+        return _as_format(node)
+    if node.callee in ("set", "list", "tuple") and all(arg.kind == "list" for arg in node.args):
+        items = [item for arg in node.args for item in arg.kids]
+        items = sorted(items, key=lambda item: item.key) if node.callee == "set" else items
+        return Node("list", node.callee, items, node.line)
+    if node.callee == "dict" and not node.args:
+        pairs = [Node("pair", "", [string(key), value]) for key, value in node.options.items()]
+        return Node("dict", "", pairs, node.line)
+    return _as_format(node)
+
+
+def _as_format(node: Node) -> Node | None:
     parts: list[Node] = []
     with suppress(ValueError, LookupError):
         if node.kind == "format":
