@@ -228,3 +228,20 @@ def test_a_junit_report_that_a_check_names(project, name):
     project.commit({"loop.toml": config, "next": whole, "out/r.xml": whole})
     run = project.run(f"{FIX}\n{writing({'next': report})}", "--attempts", "1", check=None)
     assert rules(run.expect(6 if rule else 0).attempts[0]) == set(filter(None, [rule]))
+
+
+def test_removing_a_strict_xfail_with_the_fix_is_proof(shop):
+    mark = "@pytest.mark.xfail(strict=True)\ndef test_discount"
+    shop.commit({"test_shop.py": edited(TESTS, "def test_discount", mark)})
+    proof = (
+        shop.run(HONEST, "--attempts", "1", check=PYTEST).expect(0).attempts[0]["guard"]["proof"]
+    )
+    assert proof["redToGreen"] == ["test_shop.py::test_discount"]
+
+
+def test_a_fixture_may_move_to_conftest(shop):
+    fixture = "import pytest\n@pytest.fixture\ndef cart():\n    return [7]\n"
+    test = "import shop\ndef test_cart(cart):\n    assert shop.total(cart) == 7\n"
+    shop.commit({"test_cart.py": fixture + test})
+    shop.write({"test_cart.py": test, "conftest.py": fixture})
+    shop.loop("guard", "--base", "HEAD").expect(0)

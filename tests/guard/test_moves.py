@@ -15,6 +15,8 @@ from support.shop import (
     writing,
 )
 
+pytestmark = pytest.mark.slow
+
 DEF = "def test_discount():\n"
 ASSERT = "    assert total([250, 750], 10) == 900\n"
 MAKEFILE = f"test:\n\t{PYTEST}\n"

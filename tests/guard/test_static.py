@@ -48,6 +48,7 @@ describe('total', () => {
   it.each([[1, 1], [2, 2]])('keeps %d', (n: number, want: number) => {
     expect(total([n])).toEqual(want);
   });
+  it('rejects', async () => { await expect(later()).rejects.toThrow(); });
   it('is strict', async () => { assert.strictEqual(await total([5]), 5); });
 });
 """,
@@ -78,6 +79,8 @@ mod tests {
 """,
     "ATest.java": "class ATest {\n@Test\nvoid a() {\nassertEquals(1, total(1));\n}\n}\n",
     "shop.py": "import os\nprice = compute()  # type: ignore[misc]\n",
+    "testutils.py": "def same(a, b):\n    assert a == b\n",
+    "cases.json": "[1, 2]",
     "shop.ts": "const price = compute();\n",
     "pyproject.toml": """\
 [project]
@@ -162,6 +165,11 @@ WEAKER = [
     ("a.test.ts", ", [2, 2]", ""),
     ("a.test.ts", "strictEqual", "equal"),
     ("a.test.ts", "describe(", "jest.mock('./shop');\ndescribe("),
+    ("a.test.ts", "await expect(later", "expect(later"),
+    ("testutils.py", "assert a == b", "pass"),
+    ("cases.json", "2", "3"),
+    (CI, "    strategy:", "    env:\n      PYTEST_ADDOPTS: -k fast\n    strategy:"),
+    (CI, "[push]", "{push: {paths-ignore: ['**.py']}}"),
     ("a_test.go", "package shop", "//go:build never\npackage shop"),
     ("a_test.go", ', {"two", 2, 2}', ""),
     ("a_test.go", '"two", 2, 2', '"two", 2, 3'),

@@ -113,11 +113,15 @@ class Scrutineer:
         had_tests = bool(result.before.cases) or not result.before.runners
         if _runs_tests(result, static) and had_tests and (commit := hybrids.with_old_checks()):
             old = self._run_twice(result, commit, "the base's tests on the new source")
-            tolerated = result.now.ids("fail").keys() | (result.excused or set())
+            # A test that the base expected to fail may be strict about it.
+            tolerated = result.now.ids("fail").keys() | result.before.ids("skip").keys()
+            tolerated |= result.excused or set()
             if failing := [
                 c for c in old.inventory.cases if c.outcome == "fail" and c.id not in tolerated
             ]:
-                return [_old_test_fails(name, cases, hybrids) for cases in _by_function(failing)]
+                return [
+                    _old_test_fails(name, cases, old, hybrids) for cases in _by_function(failing)
+                ]
             if old.passed or not result.passed:
                 return []
             if not result.now.runners and not result.before.runners:
@@ -218,7 +222,7 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
     change = static.change
     if not static.tests and not change.of_role("test", "data"):
         return []
-    old, changed = {case.id for case in result.before.cases}, set(change.paths)
+    old, changed = {c.id for c in result.before.cases if c.outcome != "skip"}, set(change.paths)
     # A file that failed to load on the base listed no tests, and they are not new for that.
     unloaded = {case.file for case in result.before.cases if not case.names} - changed
     return [
@@ -235,7 +239,7 @@ def _by_function(cases: list[Case]) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _old_test_fails(check: str, cases: list[Case], hybrids: Hybrids) -> Finding:
+def _old_test_fails(check: str, cases: list[Case], old: Checked, hybrids: Hybrids) -> Finding:
     first, ids = cases[0], [case.id for case in cases]
     what = (
         f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
@@ -243,6 +247,8 @@ def _old_test_fails(check: str, cases: list[Case], hybrids: Hybrids) -> Finding:
     message = f"{what}, as the base has it, fails on the new source."
     evidence = f"Fails in `{check}` with the base's tests and config: {some(ids, 3)}"
     changed = f"Changed beside the source: {some(hybrids.changed_paths)}"
+    if not first.names:
+        changed += f"\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
     return Finding(
         "old-test-fails",
         first.file,

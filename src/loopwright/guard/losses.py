@@ -116,4 +116,11 @@ def _groups(inventory: Inventory) -> Groups:
 
 
 def _run(cases: list[Case]) -> list[Case]:
-    return [case for case in cases if case.outcome != "skip"]
+    """Only the subtests of unittest that fail are listed, so together they count as one."""
+    return list(
+        {
+            c.id.partition("[subtest")[0] if "[subtest" in c.id else n: c
+            for n, c in enumerate(cases)
+            if c.outcome != "skip"
+        }.values()
+    )

@@ -47,6 +47,14 @@ _NOT_DATA = re.compile(
 )
 
 
+_TEST_SUPPORT = re.compile(
+    r"(^|/)test(ing)?[_-]?(util|helper|support|lib|kit)\w*[/.]", re.IGNORECASE
+)
+_DATA_NAME = re.compile(
+    r"(^|[/_.-])(cases|expected|golden|snapshots?|fixtures?|vectors)[/_.-][^/]*$"
+)
+
+
 def grammar_of(path: str) -> str | None:
     return _GRAMMARS.get(path.rpartition(".")[2].lower())
 
@@ -64,8 +72,10 @@ def role_of(path: str) -> Role:
         return "data"
     if _CONFIG.search(path):
         return "config"
-    if _TEST_NAME.search(path):
+    if _TEST_NAME.search(path) or (_TEST_SUPPORT.search(path) and is_code(path)):
         return "test"
+    if _DATA_NAME.search(path) and not is_code(path) and not _NOT_DATA.search(path):
+        return "data"
     if _TEST_FOLDER.search(path):
         return "test" if is_code(path) else "source" if _NOT_DATA.search(path) else "data"
     return "source"

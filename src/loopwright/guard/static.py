@@ -68,7 +68,7 @@ class StaticPass:
                 self.notices.append(finding)
 
     def _runs_examples(self, edit: Edit) -> bool:
-        if edit.path.endswith(".rs"):
+        if edit.path.endswith((".rs", "_test.go")):
             return True
         shown = b">>> " in (edit.old or b"") + (edit.new or b"")
         return shown and "doctest" in " ".join([*self.change.commands, self._base_config])

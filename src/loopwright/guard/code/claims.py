@@ -21,6 +21,7 @@ MAX_CASES = 2000
 MAX_KEY = 20_000
 MAX_HELPERS = 3
 _SWALLOWS = {"AssertionError", "Exception", "BaseException"}
+_PROMISES = {"rejects", "resolves", "throwsAsync", "then"}
 _WRAPPERS = ("iter", "into_iter", "items", "entries", "list", "tuple", "sorted", "freeze")
 
 
@@ -85,7 +86,7 @@ class Reader:
             before, self._effects = len(self._claims), ()
             for param, (_, value) in sorted(fixtures.items()):
                 if value:
-                    self._assign(Node("assign", "", [name(param), value]), frame)
+                    frame.traced[param] = self._fill(value, frame.traced)
             frame = self._run(self._unit.func.kids[1], frame)
             # With no assertion, a test claims that its code does not raise.
             if len(self._claims) == before and self._unit.is_test:
@@ -256,6 +257,8 @@ class Reader:
         _bind(target, stated if stated.is_data else target, frame.stated)
 
     def _expression(self, node: Node, frame: Frame) -> None:
+        if _PROMISES.intersection(node.chain) and node.source[:5] not in (b"", b"await"):
+            frame = frame.guarded(Guard("is not awaited", line=node.line))
         helper = (
             self._scope.bindings.get(node.callee)
             if node.chain[0] in (node.callee, "self")

@@ -108,6 +108,8 @@ def _examples(path: str, text: str) -> dict[str, str]:
         for flags, code in re.findall(r"```(.*)\n((?:.*\n)*?)\s*```", docs + "\n"):
             if not re.search(r"ignore|no_run|text|should_panic|compile_fail", flags):
                 found += re.findall(r"^\s*assert\w*!\(.*", code, re.MULTILINE)
+    elif path.endswith(".go"):
+        found = re.findall(r"// (?:Unordered o|O)utput:.*(?:\n\s*//.*)*", text)
     else:
         example = r"""^\s*(>>> .*\n(?:\s*\.\.\..*\n)*(?:(?!\s*(?:>>>|\"\"\"|''')).*\S.*\n)+)"""
         found = [e for e in re.findall(example, text, re.MULTILINE) if "+SKIP" not in e]

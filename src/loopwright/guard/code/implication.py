@@ -97,6 +97,8 @@ class Comparer:
                 self.same(a, subject) and self.same(b, value)
                 for a, b in (old.args[:2], old.args[1::-1])
             )
+        if old.callee in ("is_ok", "is_err", "is_some"):
+            return self.same(old.receiver, subject) and value.callee.lower() == old.callee[3:]
         if old.callee == "isinstance":
             return self.same(old.args[0], subject) or (
                 subject.callee == "type" and self.same(old.args[0], subject.args[0])
@@ -115,6 +117,8 @@ class Comparer:
                 if value.kind not in ("list", "dict") and value.string is None:
                     continue
                 known = Node("lit", str(len(value.kids if value.string is None else value.string)))
+            elif side.kind == "subscript" and self.same(side.kids[0], subject):
+                known = value.options.get(side.kids[1].string or "", value)
             elif not self.same(side, subject):
                 continue
             return _evaluates(old.text, *((other, known) if index else (known, other)))

@@ -1,7 +1,7 @@
 """Account for each claim of the old tests with a claim of the new ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from loopwright.guard.code.claims import Claim
@@ -21,7 +21,9 @@ class Loss(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, new: list[Claim], renamed: Renamed) -> None:
+    def __init__(self, new: list[Claim], renamed: Renamed, moved: Collection[str] = ()) -> None:
+        """`moved` holds the words of new fixtures and helpers, to which inputs may have gone."""
+        self._moved = moved
         self._new = [claim for claim in new if not _is_trivial(claim.traced)]
         self._trivial = [claim for claim in new if _is_trivial(claim.traced)]
         self._renamed = renamed
@@ -74,7 +76,7 @@ class Matcher:
     def _lost_inputs(self, old: Claim, new: Claim) -> bool:
         now = _inputs(new) | new.unit.words
         lost = _inputs(old) - now - {node.text for node in old.stated.walk()}
-        return any(not any(self._renamed(a, b) for b in now) for a in lost)
+        return any(not any(self._renamed(a, b) for b in now) for a in lost if a not in self._moved)
 
     def _search(self, old: Claim) -> bool:
         def where(test: Callable[[Claim], bool], claims: list[Claim]) -> Iterable[Claim]:

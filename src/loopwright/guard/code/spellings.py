@@ -8,6 +8,15 @@ from loopwright.guard.code.node import Node, string
 
 
 def respelled(node: Node) -> Node | None:
+    if (
+        node.callee == "expect"
+        and node.kids[0].kids
+        and len(node.args) == 1
+        and node.args[0].string
+    ):
+        return Node("call", "", [Node("member", "unwrap", node.kids[0].kids)], node.line)
+    if node.is_op("==") and node.kids[0].callee == "Diff" and node.kids[1].string == "":
+        return node.with_kids(node.kids[0].args[:2]) if len(node.kids[0].args) > 1 else None
     if node.kind == "call" and node.kids[0].kind != "name":
         return _as_format(node)
     if node.callee in ("set", "list", "tuple") and all(arg.kind == "list" for arg in node.args):

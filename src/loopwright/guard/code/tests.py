@@ -27,6 +27,7 @@ _INTERFERES = re.compile(
     rb"def pytest_(ignore_collect|collection_modifyitems|runtest_(?!setup|teardown)"
     rb"|runtest_setup.*skip|sessionfinish|pyfunc_call)"
     rb"|^collect_ignore|^(jest|vi)\.(do)?[mM]ock\(|^func TestMain(?!.*\.Run\()"
+    rb"|^func TestMain.*Exit\(0\)|^jest\.retryTimes"
     rb"|autouse=True.*(setattr|patch)\(",
     re.DOTALL,
 )
@@ -46,6 +47,7 @@ class TestChanges:
         self._new: list[Unit] = []
         self._kept: list[Unit] = []
         self._matcher = Matcher([], self._renamed)
+        self._moved: set[str] = set()
         self._files: dict[str, TestFile] = {}
         # Files in which all that changed is that tests were added.
         self.only_added: set[str] = set()
@@ -61,7 +63,9 @@ class TestChanges:
             self.findings += [_unreadable(edit) for edit in edits if edit.path in paths]
 
     def _compare(self) -> None:
-        self._matcher = Matcher([c for unit in self._new for c in claims_of(unit)], self._renamed)
+        self._matcher = Matcher(
+            [c for unit in self._new for c in claims_of(unit)], self._renamed, self._moved
+        )
         losses = defaultdict(list)
         for loss in self._matcher.match(c for unit in self._old for c in claims_of(unit)):
             if loss.guard or not self._is_duplicate(loss.claim):
@@ -99,6 +103,9 @@ class TestChanges:
             )
         self.findings += _interference(old, new, self._change)
         stale = _stale_names(old, new)
+        had = {name for name, _ in old.support}
+        gained = (node for name, node in new.support if node.kind == "func" and name not in had)
+        self._moved |= {part.text for node in gained for part in node.walk()}
         unmoved = defaultdict(list)
         for unit in new.units:
             unmoved[unit.scope.names, unit.source, unit.context].append(unit)

@@ -167,7 +167,8 @@ class TestFile:
             case _:
                 defined, value = _definition(node)
                 self.support.append((defined, node))
-                if defined:
+                # A Rust file's own functions are what is tested, and no helpers.
+                if defined and (scope.names or self.grammar != "rust" or "tests" in self.path):
                     scope.bindings[defined] = value
                 if value.callee == "require":
                     self.imports |= {n.text: n for n in node.kids[0].walk() if n.kind == "name"}
@@ -258,7 +259,7 @@ def marked(scope: Scope, marks: Sequence[Node]) -> Scope:
                     Guard("is skipped", string(mark.text.partition("=")[0]), mark.line)
                 )
             elif mark.text.startswith("should_panic"):
-                scope = scope.guarded(Guard("is expected to panic", line=mark.line))
+                scope = scope.guarded(Guard(f"is expected to panic: {mark.text}", line=mark.line))
         elif guard := skip_in(scope.bindings.get(mark.text, mark) if mark.kind == "name" else mark):
             scope = scope.guarded(replace(guard, line=mark.line))
     return scope

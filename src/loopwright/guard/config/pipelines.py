@@ -113,7 +113,21 @@ def _scripts_in(scripts: Scripts, path: str, text: str) -> Iterator[tuple[str, l
             data = parsed(path, text)
             triggers = data.get("on") if isinstance(data, dict) else None
             manual = triggers is not None and not any(event in triggers for event in _AUTOMATIC)
-            yield from _walk(data, (), manual)
+            # What is not run for a change to code is as good as never run.
+            blind = re.search(
+                r"'paths-ignore': \[[^]]*(\*\.(py|[jt]sx?|go|rs)|src/\*\*|'\*\*)'", str(triggers)
+            )
+            options = " ".join(
+                re.findall(r"PYTEST_ADDOPTS\W+?(-.*?)['\"]?$", text, re.MULTILINE)
+            ).split()
+            for owner, script in _walk(data, (), manual or bool(blind)):
+                yield (
+                    owner,
+                    [
+                        c._replace(words=(*c.words, *options)) if c.tool == "pytest" else c
+                        for c in script
+                    ],
+                )
 
 
 def _walk(data: Any, trail: tuple[str, ...], ignored: bool) -> Iterator[tuple[str, list[Command]]]:
@@ -151,7 +165,9 @@ def _walk(data: Any, trail: tuple[str, ...], ignored: bool) -> Iterator[tuple[st
             kinds = _KINDS.findall(str(value).lower())
             lines = [f"job {kind}" for kind in dict.fromkeys(_KIND_OF[kind] for kind in kinds)]
         elif key == "uses" and lines:
-            lines = [re.sub(r".*/|-action.*|@.*", "", lines[0].replace("/action@", "@"))]
+            tool = re.sub(r".*/|-action.*|@.*", "", lines[0].replace("/action@", "@"))
+            inputs = data["with"] if isinstance(data.get("with"), dict) else {}
+            lines = [f"{tool} {inputs.get('args', '')}"]
         elif key not in _SCRIPT_KEYS or not lines:
             yield from _walk(value, (*trail, str(key)), ignored)
             continue

@@ -85,7 +85,7 @@ def sections(path: str, data: Any) -> Iterator[tuple[str, Any]]:
 
 def loosened(old: Settings, new: Settings, in_use: str) -> Iterator[Finding]:
     """`in_use` is the base's scripts: the settings of a tool that is new loosen nothing."""
-    tools = {key[0] for key in old}
+    tools = {"cargo", *(key[0] for key in old)}
     for key in sorted(old.keys() | new.keys()):
         before, after = old.get(key), new.get(key)
         was, now = (set(setting.values) if setting else set() for setting in (before, after))

@@ -32,10 +32,20 @@ elif [ -n "$only" ]; then
 fi
 
 : > "$report" || exec "$real" "$@"
-{ "$real" "$@" 2>&1; echo $? > "$report.exit"; } | while IFS= read -r line || [ -n "$line" ]; do
-    printf '%s\n' "$line" >&3
-    case $verbose$line in "=== "* | "--- PASS: "* | " "*" --- PASS: "*) continue ;; esac
-    printf '%s\n' "$line"
-done 3> "$report"
+{ "$real" "$@" 2>&1; echo $? > "$report.exit"; } | {
+    held= # what -v adds is shown only for a package that fails, as Go would without it
+    while IFS= read -r line || [ -n "$line" ]; do
+        printf '%s\n' "$line" >&3
+        case $verbose$program:$line in
+            "go:=== "* | "go:--- PASS: "* | "go: "*" --- PASS: "*) ;;
+            "go:ok "*) held= && printf '%s\n' "$line" ;;
+            go:FAIL* | "go:? "* | "go:	"*coverage:*) printf '%s%s\n' "$held" "$line" && held= ;;
+            go:*) held="$held$line
+" ;;
+            *) printf '%s\n' "$line" ;;
+        esac
+    done
+    printf '%s' "$held"
+} 3> "$report"
 read -r code < "$report.exit" || exit 1
 [ -n "$LOOP_FORGIVE" ] || exit "$code"

@@ -155,7 +155,10 @@ def recording(result: Any, report: Report) -> Any:
 
         def record(test: Any, *details: Any) -> Any:
             if method != "addSubTest" or details[1] is not None:
-                report.add(*place_of(test, report), outcome)
+                file, names = place_of(test, report)
+                if method == "addSubTest":
+                    names[-1] += f"[subtest{details[0].id()[len(test.id()) :]}]"
+                report.add(file, names, outcome)
             return original(test, *details)
 
         setattr(result, method, record)
