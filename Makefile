@@ -27,6 +27,7 @@ format: .venv/ready
 bench: .venv/ready
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/guard_speed.py
+	$(BIN)/python benchmarks/team.py
 
 tools: .tools/ready
 

@@ -30,7 +30,7 @@ def install(project, name, *calls):
 
 
 def start(project, *args, **options):
-    return project.loop("fix it", "--check", CHECK, "--json", *args, **options)
+    return project.loop("fix it", "--check", CHECK, "--json", "--critic", "none", *args, **options)
 
 
 SUCCESS = f"{FIX}; {replay('claude-edit')}"
@@ -48,7 +48,7 @@ def test_several_ready_agents_need_a_choice(project):
     install(project, "claude", "exit 1")
     install(project, "codex", f"{FIX}; {replay('codex-edit')}")
     assert "--agent claude" in start(project).expect(2).err
-    terminal = project.terminal("fix it", "--check", CHECK)
+    terminal = project.terminal("fix it", "--check", CHECK, "--critic", "none")
     terminal.wait_for("2. codex")
     terminal.reply("Which one", "2")
     assert terminal.end() == 0

@@ -3,6 +3,7 @@
 import random
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -23,6 +24,22 @@ def steps(world, kind):
     return [(run, entry) for run, entry in world.history if isinstance(entry.event, kind)]
 
 
+def met(world, until, tree):
+    """The criteria, each in the form that it then had, that the log shows passing on the tree."""
+    found = set()
+    for run, entry in world.history[: until.seq - 1]:
+        event, criteria = entry.event, {criterion.id: criterion for criterion in run.plan.criteria}
+        if isinstance(event, e.CheckFinished | e.VerdictGiven):
+            verdict = event.verdict
+            if verdict.passed and verdict.tree == tree:
+                assert verdict.judge == criteria[verdict.criterion].judged_by
+                found.add(criteria[verdict.criterion])
+        elif isinstance(event, e.GateResolved) and event.action == "approve":
+            [gate] = [gate.raised for gate in run.gates if gate.id == event.gate_id]
+            found |= {criteria[name] for name in gate.paths if gate.tree == tree}
+    return found
+
+
 @quick
 @given(worlds)
 def test_no_attempt_starts_without_a_ratified_plan_and_budget_left(world):
@@ -31,6 +48,7 @@ def test_no_attempt_starts_without_a_ratified_plan_and_budget_left(world):
         assert any(isinstance(old.event, e.PlanRatified) for old in earlier)
         spent = sum(old.event.tokens for old in earlier if isinstance(old.event, e.BudgetSpent))
         assert spent < run.limits.max_tokens
+        assert sum(piece.building for piece in run.pieces.values()) < run.limits.max_parallel
         assert not used_up(run, run.pieces[entry.event.piece_id], entry.at)
 
 
@@ -38,10 +56,15 @@ def test_no_attempt_starts_without_a_ratified_plan_and_budget_left(world):
 @given(worlds)
 def test_a_piece_passes_only_when_all_its_criteria_pass_on_one_commit(world):
     for run, entry in steps(world, e.PiecePassed):
-        commit = run.pieces[entry.event.piece_id].last.result.work.commit
-        verdicts = [old.event.verdict for _, old in steps(world, e.CheckFinished)]
-        on_it = {(v.criterion, v.result, v.revision) for v in verdicts if v.commit == commit}
-        assert on_it == {(c.id, "pass", run.revision) for c in run.plan.criteria}
+        piece = run.pieces[entry.event.piece_id]
+        assert set(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+
+
+@quick
+@given(worlds)
+def test_a_run_passes_only_when_its_head_meets_the_whole_bar(world):
+    for run, entry in steps(world, e.RunFinished):
+        assert set(run.plan.criteria) <= met(world, entry, run.head_tree)
 
 
 @quick
@@ -49,9 +72,8 @@ def test_a_piece_passes_only_when_all_its_criteria_pass_on_one_commit(world):
 def test_a_piece_passes_only_past_the_guard_or_with_a_persons_approval(world):
     for run, entry in steps(world, e.PiecePassed):
         commit = run.pieces[entry.event.piece_id].last.result.work.commit
-        [found] = [
-            x.event.scrutiny for _, x in steps(world, e.GuardFinished) if x.event.commit == commit
-        ]
+        guarded = (x.event for _, x in steps(world, e.GuardFinished) if x.seq < entry.seq)
+        found = [event.scrutiny for event in guarded if event.commit == commit][-1]
         approved = {name for g in run.gates if g.answer == "approve" for name in g.raised.paths}
         assert {finding.id for finding in found.findings} <= approved
 
@@ -59,12 +81,14 @@ def test_a_piece_passes_only_past_the_guard_or_with_a_persons_approval(world):
 @quick
 @given(worlds)
 def test_the_branch_moves_only_to_a_tree_that_was_verified(world):
-    trees = {x.event.commit: x.event.tree for _, x in steps(world, e.LandingStarted)}
-    verdicts = [entry.event.verdict for _, entry in steps(world, e.CheckFinished)]
     for run, entry in world.history:
-        if (head := fold(run, entry).head) != run.head and run.head:
-            passed = {v.criterion for v in verdicts if v.passed and v.tree == trees[head]}
-            assert passed == {criterion.id for criterion in run.plan.criteria}
+        if (after := fold(run, entry)).head != run.head and run.head:
+            [intent] = [
+                x.event for _, x in steps(world, e.LandingStarted) if x.event.commit == after.head
+            ]
+            landed = [p for p in run.pieces.values() if p.landed or p.id in intent.batch]
+            checks = {c for piece in landed for c in run.bar_of(piece) if c.command}
+            assert checks <= met(world, entry, intent.tree)
 
 
 @quick
@@ -72,7 +96,6 @@ def test_the_branch_moves_only_to_a_tree_that_was_verified(world):
 def test_running_pieces_never_own_overlapping_paths(world):
     for run, _ in world.history:
         owned = [piece.spec.owns for piece in run.pieces.values() if piece.building]
-        assert len(owned) <= run.limits.max_parallel
         assert not any(overlaps(a, b) for i, a in enumerate(owned) for b in owned[:i])
 
 
@@ -97,8 +120,16 @@ def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(world, data):
     assert world.resumed_from(run).passed or not run.resumable
 
 
+@pytest.mark.parametrize("seed", [808, 983, 1296])
+def test_a_piece_that_one_revision_drops_and_the_next_needs_blocks_nothing(seed):
+    world = World(random.Random(seed)).play()
+    assert world.resumed_from(world.run).passed
+
+
 def test_the_worlds_reach_what_the_invariants_are_about():
     played = [World(random.Random(seed)).play() for seed in range(40)]
     seen = {type(entry.event) for world in played for _, entry in world.history}
     assert seen >= {e.PieceLanded, e.RunFinished, e.GateResolved, e.AttemptPaused, e.RunStopped}
+    assert seen >= {e.PieceReturned, e.PieceAdded, e.VerdictGiven}
+    assert any(world.run.revision > 1 and world.run.passed for world in played)
     assert sum(world.refusals for world in played) > 200

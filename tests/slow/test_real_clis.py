@@ -12,7 +12,7 @@ DONE = {"text": "Done."}
 
 
 def args(agent, *more):
-    return ["fix it", "--check", CHECK, "--agent", agent, "--json", *more]
+    return ["fix it", "--check", CHECK, "--agent", agent, "--json", "--critic", "none", *more]
 
 
 @each_cli
@@ -94,7 +94,7 @@ def test_a_builder_can_ask_through_the_result_file(project, agent):
 
 
 def test_loop_works_from_inside_claude_code(project):
-    inner = f"{LOOP} 'fix it' --check 'grep 42 answer' --agent claude"
+    inner = f"{LOOP} 'fix it' --check 'grep 42 answer' --agent claude --critic none"
     with scripted(project, "claude", [shell("claude", inner), shell("claude", FIX), DONE]):
         project.sh("echo go | claude -p --allowedTools Bash").expect(0)
     assert project.state()["status"] == "passed"

@@ -14,7 +14,16 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 def test_every_command_and_option_is_in_the_reference(name):
     page = (ROOT / "docs/commands.md").read_text()
     options = [p for p in loop.get_command(None, name).params if isinstance(p, click.Option)]
-    words = [f"loop {name}", *(option.opts[-1] for option in options if not option.hidden)]
+    for command in getattr(loop.get_command(None, name), "commands", {}).values():
+        options += [p for p in command.params if isinstance(p, click.Option)]
+    words = [
+        f"loop {name}",
+        *(
+            max(option.opts[:2], key=lambda o: o.startswith("--"))
+            for option in options
+            if not option.hidden
+        ),
+    ]
     assert [word for word in words if word not in page] == []
 
 

@@ -19,6 +19,8 @@ class Request(NamedTuple):
     # Folders outside the tree that the agent must be able to write.
     writable: tuple[Path, ...] = ()
     max_cost: float | None = None
+    # A lead may only read. A critic may also run the work, in a tree that is thrown away.
+    role: str = "builder"
 
 
 class Launch(NamedTuple):
@@ -61,6 +63,8 @@ class Agent(ABC):
         self.trouble: Trouble | None = None
         self.last_message = ""
         self.denials: list[str] = []
+        # The command that lets a person take the conversation over.
+        self.reopen = ""
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...

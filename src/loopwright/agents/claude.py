@@ -1,5 +1,6 @@
 """Claude Code, through `claude -p` and its stream of JSON events."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -18,6 +19,13 @@ _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "your Amazon Bedrock account",
     "CLAUDE_CODE_USE_VERTEX": "your Google Vertex account",
     "CLAUDE_CODE_USE_FOUNDRY": "your Microsoft Foundry account",
+}
+# The project's own settings are the builder's to edit, so the other roles do not load them.
+_ONLOOKER = ("--setting-sources", "user", "--strict-mcp-config", "--permission-mode", "dontAsk")
+_POWERS = {
+    "builder": ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
+    "critic": (*_ONLOOKER, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
+    "lead": (*_ONLOOKER, "--tools", "Read,Grep,Glob"),
 }
 _SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description")
 
@@ -38,8 +46,7 @@ class Claude(Agent):
     def launch(self, request: Request) -> Launch:
         argv = [self.program, "-p", "--output-format", "stream-json", "--verbose"]
         # Only partial messages carry the real output count before the end.
-        argv += ["--include-partial-messages", "--permission-mode", "acceptEdits"]
-        argv += ["--allowedTools", "Bash"]
+        argv += ["--include-partial-messages", *_POWERS[request.role]]
         for folder in request.writable:
             argv += ["--add-dir", str(folder)]
         if self.spec.model:
@@ -70,6 +77,8 @@ class Claude(Agent):
                 yield from self._assistant(event)
             case "stream_event":
                 self._partial(event)
+            case "system" if event.get("subtype") == "init":
+                self.reopen = shlex.join([self.program, "--resume", str(event["session_id"])])
             case "system" if event.get("subtype") == "api_retry":
                 yield f"retrying after {event['error']} ({event['error_status']})"
             case "rate_limit_event" if event["rate_limit_info"]["status"] == "rejected":

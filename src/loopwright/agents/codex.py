@@ -1,6 +1,7 @@
 """Codex, through `codex exec --json`."""
 
 import re
+import shlex
 import time
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -50,13 +51,14 @@ class Codex(Agent):
 
     def launch(self, request: Request) -> Launch:
         self._sessions = _home(request.env) / "sessions"
-        argv = [self.program, "exec", "--json", "-s", "workspace-write"]
+        writes = request.role != "lead"
+        argv = [self.program, "exec", "--json", "-s", "workspace-write" if writes else "read-only"]
         # A login shell would reset PATH, and lose the project's environment.
         for setting in ('approval_policy="never"', "allow_login_shell=false"):
             argv += ["-c", setting]
         argv += ["-c", "sandbox_workspace_write.network_access=true"]
         argv += ["--disable", "unbounded_connection_retries"]
-        for folder in (*request.writable, *_caches(request.env)):
+        for folder in (*request.writable, *_caches(request.env)) if writes else ():
             argv += ["--add-dir", str(folder)]
         if self.spec.model:
             argv.append(f"--model={self.spec.model}")
@@ -78,6 +80,7 @@ class Codex(Agent):
         match event.get("type"):
             case "thread.started":
                 self._thread = str(event["thread_id"])
+                self.reopen = shlex.join([self.program, "resume", self._thread])
             case "item.started":
                 yield from _step(event["item"])
             case "item.completed" if event["item"]["type"] == "agent_message":

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopwright.agents.briefs import described, document, is_a_share, notes_for
 from loopwright.core.events import Verdict
-from loopwright.core.failures import outcome
+from loopwright.core.failures import outcome, setback
 from loopwright.core.findings import listed
-from loopwright.core.state import Piece, Run
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Run
 from loopwright.core.text import fenced, one_line, some
 from loopwright.process.output import ends_of
 
@@ -26,17 +29,17 @@ with any of these strings:
 - "summary": what you did, in a sentence or two.
 - "lesson": what the next attempt should know, if the checks fail.
 - "question": what only a person can decide. This stops the run until they answer.
+- "dispute": why a critic that failed your last attempt was wrong. A person will settle it.
 - "blocked": why you cannot go on. This also stops the run."""
 
 
 def builder_prompt(run: Run, piece: Piece, logs: Path, result_file: Path) -> str:
     sections = {
         "Goal": run.plan.goal,
-        "The bar": _bar(run),
+        "Your piece": _piece(run, piece),
+        "The bar": _bar(run, piece),
         "Where you may work": _scope(piece),
-        "Notes from the person": "\n".join(
-            f"- {note.text}" for note in run.notes if note.piece_id in (None, piece.id)
-        ),
+        "Notes from the person": notes_for(run, piece.id),
         "Earlier attempts": _lessons(piece),
         "The last failure": "\n\n".join(_failures(run, piece, logs)),
         "Rules": _RULES.format(result_file=result_file),
@@ -44,24 +47,38 @@ def builder_prompt(run: Run, piece: Piece, logs: Path, result_file: Path) -> str
     opening = f"You are the builder, on attempt {piece.next_n} of {piece.last_n}."
     if piece.work and piece.work.files:
         opening += " The work so far is in this folder: go on from it."
-    parts = (f"# {heading}\n\n{body}" for heading, body in sections.items() if body)
-    return "\n\n".join([opening, *parts]) + "\n"
+    return document(opening, sections)
 
 
-def _bar(run: Run) -> str:
-    commands = "\n".join(
-        fenced(criterion.command) for criterion in run.plan.criteria if not criterion.hidden
+def _piece(run: Run, piece: Piece) -> str:
+    others = [
+        f"- {p.id}: {one_line(p.spec.title)}"
+        for p in run.pieces.values()
+        if p is not piece and not p.cancelled
+    ]
+    rest = "Other builders have these pieces, so leave their work to them:\n" + "\n".join(
+        others[:50]
     )
-    if any(criterion.hidden for criterion in run.plan.criteria):
-        commands += (
-            "\nThere are hidden checks too. Meet the goal itself, not only what you can see."
+    own = f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip()
+    return f"{own}\n\n{rest}" if is_a_share(run, piece) else piece.spec.brief
+
+
+def _bar(run: Run, piece: Piece) -> str:
+    bar, parts = run.bar_of(piece), []
+    if checks := [fenced(c.command) for c in bar if c.command and not c.hidden]:
+        parts += [
+            "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
+            *checks,
+        ]
+    if judged := [described(criterion) for criterion in bar if not criterion.command]:
+        parts += ["A critic or a person judges these:", *judged]
+    if any(criterion.hidden for criterion in bar):
+        parts.append(
+            "There are hidden checks too. Meet the goal itself, not only what you can see."
         )
     if known := run.settings.known_failures:
-        commands += f"\nThese tests already fail, and may go on failing: {some(known, 50)}"
-    return (
-        "When you finish, `loop` runs these checks on a clean copy of your work, from its root. "
-        f"All must pass.\n\n{commands}"
-    )
+        parts.append(f"These tests already fail, and may go on failing: {some(known, 50)}")
+    return "\n".join(parts)
 
 
 def _scope(piece: Piece) -> str:
@@ -95,18 +112,28 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             "the source instead. If the goal really needs one, leave it and say why in your "
             f"summary: a person will decide.\n{fenced(listed(found))}"
         )
-    judged = next((attempt for attempt in reversed(piece.attempts) if attempt.verdicts), None)
+    if last and last.returned:
+        marks = " The conflicts are marked in the files." * (last.returned.reason == "conflict")
+        yield (
+            f"Attempt {last.n} passed, but {setback(last.returned)}. This folder now has the "
+            f"landed work.{marks}"
+        )
+    judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
     when = f"after attempt {judged.n}" if judged else "before any work"
-    for verdict in judged.failures if judged else run.baseline:
-        if not verdict.passed:
-            yield _failure(run, verdict, when, logs)
+    before = piece.repairs or [v for v in run.baseline if piece.spec.answers_to(v.criterion)]
+    criteria = {criterion.id: criterion for criterion in run.plan.criteria}
+    for verdict in judged.failures if judged else before:
+        if not verdict.passed and run.is_current(verdict):
+            yield _failure(criteria[verdict.criterion], verdict, when, logs)
 
 
-def _failure(run: Run, verdict: Verdict, when: str, logs: Path) -> str:
-    criterion = next(c for c in run.plan.criteria if c.id == verdict.criterion)
+def _failure(criterion: Criterion, verdict: Verdict, when: str, logs: Path) -> str:
     if criterion.hidden:
         return f"A hidden check failed {when}."
-    command = criterion.command
+    if verdict.judge == "person":
+        return f"A person failed `{criterion.id}` {when}. See the notes."
+    if not criterion.command:
+        return f"The critic failed `{criterion.id}` {when}:\n{fenced(verdict.excerpt)}"
     output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
     rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
-    return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"
+    return f"The check `{criterion.command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

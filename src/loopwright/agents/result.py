@@ -1,5 +1,6 @@
 """The result file, in which any agent may answer."""
 
+import json
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class BuilderResult(NamedTuple):
     usage: Usage = Usage()
     # Why the file was set aside. The checks decide anyway, so this does not fail the attempt.
     fault: str = ""
+    dispute: str = ""
 
 
 def read_result(path: Path) -> Json:
@@ -33,6 +35,20 @@ def read_result(path: Path) -> Json:
         raise ValueError(str(error)) from error
 
 
+def answer_of(path: Path, last_message: str) -> Json:
+    """The result file; or else the last JSON object in the final message. Raises ValueError."""
+    found = read_result(path)
+    text, decoder, position = last_message[-MAX_RESULT_BYTES:], json.JSONDecoder(), 0
+    for _ in range(0 if found else 200):
+        if (position := text.find("{", position)) < 0:
+            break
+        try:
+            found, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError):
+            position += 1
+    return found
+
+
 def builder_result(path: Path) -> BuilderResult:
     try:
         answer = read_result(path)
@@ -45,6 +61,7 @@ def builder_result(path: Path) -> BuilderResult:
         _text(answer.get("lesson")),
         "\n".join(filter(None, asked)),
         usage_in(answer),
+        dispute=_text(answer.get("dispute")),
     )
 
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from loopwright.agents import registry
-from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.app import plans
+from loopwright.core.amounts import show_seconds
+from loopwright.core.events import AgentSpec
 from loopwright.core.state import Run
 from loopwright.core.text import count, one_line, some
 from loopwright.git.repo import Repo
@@ -17,27 +19,21 @@ _OPTION = re.compile(r"(?<!\S)--(attempts|max-[a-z]+|timeout|check|agent|model|d
 def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     """Rows of a heading and its text."""
     limits, created = run.limits, run.created
-    budget = [
-        count(limits.max_attempts_per_piece, "attempt"),
-        f"{show_tokens(limits.max_tokens)} tokens",
-        show_dollars(limits.max_cost_usd) if limits.max_cost_usd else "no cost limit",
-        f"{show_seconds(limits.max_seconds)} ({show_seconds(run.settings.timeout)} a process)",
-    ]
+    budget = f"{plans.budget_text(limits)} ({show_seconds(run.settings.timeout)} a process)"
     base = created.base[:10]
     if created.uncommitted:
         files = count(len(created.uncommitted), "uncommitted file")
         base += f", with {files}: {some(created.uncommitted)}"
-    owns = [path for piece in run.pieces.values() for path in piece.spec.owns]
+    owns = run.plan.pieces[0].owns if len(run.plan.pieces) == 1 else ()
+    known, critic, lead = run.settings.known_failures, run.settings.critic, run.settings.lead
     rows = [
-        ("Budget", ", ".join(budget)),
+        ("Budget", budget),
         ("Goal", one_line(run.plan.goal, 300)),
-        *(("Check", f"{c.id}: {one_line(c.shown, 300)}") for c in run.plan.criteria),
-        (
-            "Known",
-            f"may go on failing: {some(known)}" if (known := run.settings.known_failures) else "",
-        ),
-        ("Set-up", one_line(run.plan.sections.setup.command, 300)),
-        ("Agent", _agent(run)),
+        *(plans.rows(run, run.plan, in_full=False) if run.ratified else ()),
+        ("Known", f"may go on failing: {some(known)}" if known else ""),
+        ("Agent", _agent(run.builder)),
+        ("Critic", f"by {_agent(critic)}" if critic else ""),
+        ("Lead", _agent(lead) if lead else ""),
         ("Base", base),
         ("Scope", f"only {some(owns)}; checks run at the repository's root" if owns else ""),
         (
@@ -49,10 +45,9 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in rows if text]
 
 
-def _agent(run: Run) -> str:
-    spec = run.builder
+def _agent(spec: AgentSpec) -> str:
     if spec.command:
-        return one_line(spec.command, 300) if spec.name == "command" else spec.name
+        return one_line(spec.command, 300) if spec.name.endswith("command") else spec.name
     if not spec.name:
         return "none chosen yet"
     agent = registry.load(spec)

@@ -1,4 +1,4 @@
-"""Choose the agent that builds."""
+"""Choose the agent for each role."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,9 +29,32 @@ def named_builder(agent: str, command: str, model: str, config: Config) -> Agent
     return registry.named(agent, model) if agent else None
 
 
-def obstacles() -> dict[str, str | None]:
+def named_role(role: str, agent: str, command: str, model: str, otherwise: str) -> AgentSpec | None:
+    if agent and command:
+        raise Refused(f"--{role} and --{role}-cmd each name the {role}.", "Give one of them.")
+    if command:
+        return AgentSpec(f"{role} command", valid(command), model)
+    name = agent or otherwise
+    return registry.named(name, model) if name.lower() not in ("", "none") else None
+
+
+def critic_for(
+    builder: AgentSpec, agent: str, command: str, model: str, otherwise: str
+) -> AgentSpec | None:
+    """By default another vendor's agent if one is ready, as it shares fewer blind spots."""
+    if agent or command or otherwise or builder.command or not builder.name:
+        return named_role("critic", agent, command, model, otherwise)
+    others = [name for name, obstacle in obstacles(but=builder.name).items() if obstacle is None]
+    return (
+        AgentSpec(others[0], model=model)
+        if others
+        else AgentSpec(builder.name, model=model or builder.model)
+    )
+
+
+def obstacles(but: str = "") -> dict[str, str | None]:
     """Every known agent, and what keeps it from being ready."""
-    env, names = outside_agents(), registry.names()
+    env, names = outside_agents(), [name for name in registry.names() if name != but]
 
     def look(name: str) -> str | None:
         try:

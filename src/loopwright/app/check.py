@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.agents.prompts import MAX_FAILURE_BYTES
-from loopwright.app.start import criteria_for
+from loopwright.app.criteria import criteria_for
 from loopwright.core.events import Settings
 from loopwright.engine.context import execute
 from loopwright.git.repo import Repo
@@ -30,7 +30,7 @@ class Checked(NamedTuple):
 def check(folder: Path, commands: Sequence[str], timeout: float | None) -> Iterator[Checked]:
     root = repo.root if (repo := Repo.find(folder)) else folder
     config = configs.load(root)
-    criteria, env = criteria_for(commands, config), activated(outside_agents(), root)
+    criteria, env = criteria_for(commands, config.checks), activated(outside_agents(), root)
     for criterion in criteria:
         need_programs(criterion.command, env, root, "the check")
     with tempfile.TemporaryDirectory() as scratch:

@@ -9,7 +9,14 @@ from loopwright.core.state import Run, private_ref
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context
 from loopwright.engine.landing import users_checkouts
-from loopwright.engine.recovery import free_worktrees, recover, rescue_ignored, workspaces
+from loopwright.engine.recovery import (
+    free_worktrees,
+    loose_ends,
+    reconcile,
+    recover,
+    rescue_ignored,
+    workspaces,
+)
 from loopwright.git.merge import merge
 from loopwright.git.repo import Repo
 from loopwright.git.worktree import delete
@@ -42,6 +49,17 @@ def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:
     finally:
         log.lease.release()
     return True
+
+
+def recover_run(project: Project, log: RunLog, *, apply: bool) -> list[str]:
+    """What a crash left to reconcile. A live supervisor leaves nothing."""
+    context = Context(project.repo_of(log), log)
+    if not apply:
+        return [] if log.lease.held else loose_ends(context)
+    with leased(log):
+        found = loose_ends(context)
+        reconcile(context)
+    return found
 
 
 def clean(project: Project, log: RunLog, *, abandon: bool) -> Path | None:
@@ -92,10 +110,18 @@ def _holds_unclaimed_work(context: Context) -> bool:
     repo, run = context.repo, context.run
     if run.settings.in_place:
         return False
-    saved = [(piece, Bench(context, piece.id).save()) for piece in run.pieces.values()]
-    if any(fault for piece, (_, fault) in saved if Bench(context, piece.id).space.furnishing):
-        return True
-    commits = [work.commit for piece, (work, _) in saved if not piece.landed or work != piece.work]
+    benches = [(piece, Bench(context, piece.id)) for piece in run.pieces.values()]
+    if len(
+        [s for s in workspaces(context) if s.path.name.startswith("piece-") and s.furnishing]
+    ) > sum(bool(b.space.furnishing) for _, b in benches):
+        return True  # an earlier worktree, kept because someone edited it
+    commits = []
+    for piece, bench in benches:
+        if bench.space.furnishing or (piece.work and not piece.done):
+            work, fault = bench.save()
+            if fault and bench.space.furnishing:
+                return True
+            commits += [work.commit] * bool(work.files)
     # A person may have committed on the branch too.
     commits += [run.head, repo.resolve(run.ref) or run.head]
     claimed = {repo.tree_of(c) for c in (run.created.base, run.applied) if c and repo.resolve(c)}

@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from loopwright.core import events as e
 from loopwright.core.budget import Amounts, limits_after
 from loopwright.core.errors import Refused
@@ -18,8 +20,10 @@ def resolve(
         gate = next((gate for gate in run.open_gates if gate.id == gate_id), None)
         if gate is None or answer not in gate.answers:
             return [e.GateResolved(gate_id, answer)]  # the rules say what is wrong with it
-        piece = run.pieces[gate.raised.piece_id]
-        notes: list[e.Event] = [_note(note, piece.id)] if note.strip() else []
+        piece = run.piece(gate.raised.piece_id)
+        notes: list[e.Event] = (
+            [_note(note, None if gate.raised.shared else piece.id or None)] if note.strip() else []
+        )
         if answer == "stop":
             reason = f"A person stopped it at gate {gate_id}."
             return [*notes, e.GateResolved(gate_id, answer), e.RunStopped(reason, final=True)]
@@ -29,8 +33,19 @@ def resolve(
     return log.decide(events, "user")
 
 
-def add_note(log: RunLog, text: str, piece_id: str | None = None) -> Run:
-    return log.append(_note(text, piece_id), origin="user")
+def add_note(
+    log: RunLog,
+    text: str,
+    piece_id: str | None = None,
+    criterion: str | None = None,
+    *,
+    bar: bool = False,
+) -> Run:
+    """A lead answers a note on the bar, or on a criterion, with the next revision."""
+    note = replace(_note(text, piece_id), crit_id=criterion, bar=bar)
+    request = e.DraftRequested(f"A note on {criterion or 'the bar'}: {note.text}")
+    revises = log.state.settings.lead and (bar or criterion)
+    return log.append(note, *([request] if revises else []), origin="user")
 
 
 def now_for(log: RunLog) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from loopwright.app import builders
+from loopwright.app import builders, plans
 from loopwright.app.project import Project
 from loopwright.app.start import refuse_second_in_place
 from loopwright.core.errors import Refused
@@ -24,13 +24,18 @@ Interrupted = Callable[[], bool]
 Attendant = Callable[[RunLog, Interrupted], None]
 
 
-def drive(project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted) -> Run:
-    """The caller holds the run's lease."""
+def drive(
+    project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False
+) -> Run:
+    """The caller holds the run's lease. `yes` ratifies the first plan, and nothing else."""
     context = Context(project.repo_of(log), log)
     while True:
         run = supervise(context, interrupted)
         if run.waiting and not run.ended and not interrupted():
-            attend(log, interrupted)
+            if yes and run.pending and not run.ratified:
+                plans.ratify(log)
+            else:
+                attend(log, interrupted)
             run = log.refresh()
         if run.ended or run.waiting or interrupted():
             break
@@ -59,11 +64,11 @@ def prepare_to_resume(
         log.append(BuilderChosen(builder), origin="user")
 
 
-def in_background(project: Project, log: RunLog, *, wait: bool) -> int:
+def in_background(project: Project, log: RunLog, *, wait: bool, yes: bool) -> int:
     """Hand the run and its lease to a new process, so that it is never without a supervisor."""
     lease = log.lease.fd
     assert lease is not None
     argv = [sys.executable, "-P", "-m", "loopwright", "resume", log.state.name]
-    argv += ["--wait"] if wait else []
+    argv += ["--wait"] * wait + ["--yes"] * yes
     argv += ["--dir", os.fspath(project.repo.root), "--lease", str(lease)]
     return detach(argv, project.repo.root, log.folder / "supervisor.log", keep=[lease])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.app.criteria import criteria_for
 from loopwright.app.project import Project
 from loopwright.core.errors import Refused
 from loopwright.core.events import Settings
@@ -52,10 +53,8 @@ def guard(
         static = StaticPass(Change(Tree(repo, old), Tree(repo, new)))
         found = Scrutiny(tuple(static.findings), tuple(static.notices), tuple(static.blind_spots))
         return Guarded(old, new, found)
-    from loopwright.app.start import criteria_for
-
     configured = {criterion.command: criterion for criterion in config.checks}
-    criteria = [configured.get(c.command, c) for c in criteria_for(commands, config)]
+    criteria = [configured.get(c.command, c) for c in criteria_for(commands, config.checks)]
     settings = Settings(
         timeout=config.timeout or Settings().timeout,
         copy=config.copy,

@@ -19,12 +19,13 @@ class Source(NamedTuple):
     path: Path
 
 
-def sources(log: RunLog, after: int = 0) -> list[Source]:
+def sources(log: RunLog, after: int = 0, piece_id: str | None = None) -> list[Source]:
     entries = (entry for entry in log.entries(after) if entry.seq <= log.state.cursor)
+    entries = (x for x in entries if piece_id in (None, getattr(x.event, "piece_id", None)))
     return list(filter(None, (_source(log, entry.event) for entry in entries)))
 
 
-def read(log: RunLog, *, follow: bool) -> Iterator[tuple[Source, str]]:
+def read(log: RunLog, *, follow: bool, piece_id: str | None = None) -> Iterator[tuple[Source, str]]:
     """Text as it comes. With `follow`, until no supervisor is left to write more."""
     readers: list[Reader] = []
     cursor = 0
@@ -32,7 +33,7 @@ def read(log: RunLog, *, follow: bool) -> Iterator[tuple[Source, str]]:
         # Asked first, so that one more pass takes in the supervisor's last words.
         live = follow and log.lease.held
         log.refresh()
-        readers += map(Reader, sources(log, cursor))
+        readers += map(Reader, sources(log, cursor, piece_id))
         cursor = log.state.cursor
         for reader in readers:
             yield from ((reader.source, text) for text in reader.more())
@@ -71,10 +72,16 @@ def _source(log: RunLog, event: e.Event) -> Source | None:
             title = f"attempt {event.n}: {event.agent}"
         case e.CheckStarted():
             title = f"{f'attempt {event.n}' if event.piece_id else 'base'}: check {event.criterion}"
+        case e.AgentStarted():
+            title = f"{event.role}: {event.agent}"
+        case e.TrialStarted():
+            title = f"{', '.join(event.pieces) or 'head'}: check {event.criterion}"
         case e.GuardStarted():
             title = f"attempt {event.n}: check {event.criterion}, {event.purpose}"
         case _:
             return None
     if event.log.startswith("..") and why_not_a_person():
         return None  # a hidden check's
+    if len(log.state.pieces) > 1 and (piece_id := getattr(event, "piece_id", None)):
+        title = f"{piece_id}, {title}"
     return Source(title, log.folder / "logs" / event.log)

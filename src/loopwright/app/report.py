@@ -47,7 +47,10 @@ def _changes(run: Run, changes: Sequence[Change] | None) -> Iterator[str]:
 def _attempts(run: Run) -> Iterator[str]:
     for piece in run.pieces.values():
         for attempt in piece.attempts:
-            yield f"### Attempt {attempt.n} ({attempt.agent})\n"
+            yield (
+                f"### {f'{piece.id}: ' * (len(run.pieces) > 1)}Attempt {attempt.n} "
+                f"({attempt.agent})\n"
+            )
             yield f"{code(outcome(piece, attempt), 500)}\n"
             if attempt.result and (said := attempt.result.summary):
                 yield f"The builder's account:\n{fenced(last_lines(said))}\n"
@@ -56,5 +59,14 @@ def _attempts(run: Run) -> Iterator[str]:
             for finding in attempt.scrutiny.findings if attempt.scrutiny else ():
                 fate = "approved by a person" if finding.id in piece.allowed else "not approved"
                 yield f"A finding of the guard, {fate}:\n{fenced(str(finding))}\n"
+            for verdict in attempt.superseded:
+                yield (
+                    f"Overtaken: {code(verdict.criterion)} got {verdict.result} under revision "
+                    f"{verdict.revision}.\n"
+                )
+            yield from (
+                f"Screenshot: {code(name)}\n"
+                for name in dict.fromkeys(n for v in attempt.verdicts for n in v.attachments)
+            )
             for verdict in attempt.failures:
                 yield f"{code(verdict.criterion)} {verdict.detail}:\n{fenced(verdict.excerpt)}\n"

@@ -38,7 +38,7 @@ def difference(project: Project, log: RunLog) -> Difference:
     if not all(map(repo.resolve, {run.created.base, run.result})):
         raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
     head = run.result
-    for piece in run.pieces.values():
+    for piece in run.pieces.values() if len(run.pieces) == 1 else ():
         if not piece.landed and (piece.building or not run.settings.in_place):
             snapshot = Bench(Context(repo, log), piece.id).look(aside=True)
             head = snapshot.tree if snapshot and snapshot.tree != repo.tree_of(head) else head
@@ -61,7 +61,7 @@ def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
         context = Context(project.repo_of(log), log)
         recover(context)
         work = difference(project, log).head
-        if not run.passed and not run.cleaned:
+        if len(run.pieces) == 1 and run.head == run.created.base and not run.cleaned:
             work = [Bench(context, piece).save().work.commit for piece in run.pieces][-1]
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree

@@ -1,27 +1,27 @@
-"""Turn what a person typed and configured into a recorded, ratified run."""
+"""Turn what a person typed and configured into a recorded run."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwright.agents import registry
 from loopwright.app import builders
 from loopwright.app.callers import refuse_own_agents
+from loopwright.app.criteria import NO_CHECK, typed_criteria
 from loopwright.app.place import Place, check_name, choose_name, locate, take_base
 from loopwright.app.project import Project
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.budget import Amounts
-from loopwright.core.errors import LoopError, Refused
-from loopwright.core.rules import check_plan
+from loopwright.core.errors import LoopError, Refused, need
 from loopwright.core.state import private_ref
-from loopwright.core.text import slug, some, valid
+from loopwright.core.text import some, valid
 from loopwright.git.repo import Repo
 from loopwright.project import config as configs
+from loopwright.project import plans
 from loopwright.project.environment import outside_agents
 from loopwright.project.files import inside_path
 from loopwright.project.programs import need_programs
@@ -30,9 +30,10 @@ from loopwright.store.runs import RunLog
 
 
 class Request(Struct, frozen=True):
-    """Anything left empty comes from the config, or has a default."""
+    """Anything left empty comes from the plan, then the config, or has a default."""
 
     goal: str
+    plan: Path | None = None
     checks: Sequence[str] = ()
     hidden_checks: Sequence[str] = ()
     known_failures: Sequence[str] = ()
@@ -40,7 +41,14 @@ class Request(Struct, frozen=True):
     agent: str = ""
     agent_cmd: str = ""
     model: str = ""
+    critic: str = ""
+    critic_cmd: str = ""
+    critic_model: str = ""
+    lead: str = ""
+    lead_cmd: str = ""
+    split: bool = False
     amounts: Amounts = Amounts()
+    jobs: int | None = None
     timeout: float | None = None
     idle_timeout: float | None = None
     name: str = ""
@@ -62,46 +70,57 @@ def start(request: Request, folder: Path, pick: builders.Picker | None = None) -
     if place.repo:
         refuse_own_agents(Project(place.repo), "run")
     config = configs.load(place.root)
-    plan = _plan(request, config, place)
+    written = (
+        plans.read_plan(request.plan, config.budget.over(p.Budget())) if request.plan else None
+    )
+    typed = _typed(request, config, place, written)
     _check_options(request, place)
-    builder = builders.named_builder(request.agent, request.agent_cmd, request.model, config)
+    roles = written.sections.models.roles if written else p.Roles()
+    chosen = (
+        replace(config, agent=roles.builder, agent_cmd="", model="") if roles.builder else config
+    )
+    builder = builders.named_builder(request.agent, request.agent_cmd, request.model, chosen)
     remarks = []
     try:
         builder = builder or builders.ready_builder(request.model or config.model, pick)
-        _need_tools(builder, plan, place.root)
+        _need_tools(builder, written or typed, place.root)
     except LoopError as error:
         if not request.dry_run:
             raise
         remarks.append(f"This would not start: {error}")
-    defaults = e.Settings()
-    timeout = request.timeout or config.timeout or defaults.timeout
-    settings = e.Settings(
-        builder or defaults.builder,
-        timeout,
-        # A long limit on a process would mean little if its silence were cut short.
-        request.idle_timeout or config.idle_timeout or max(defaults.idle_timeout, timeout / 2),
-        config.copy,
-        config.pass_env,
-        config.on_exhausted,
-        request.in_place,
-        tuple(
-            valid(part)
-            for part in (*config.known_failures, *request.known_failures)
-            if part.strip()
-        ),
+    drafts = (
+        request.split or bool(request.lead or request.lead_cmd) or not (typed.criteria or written)
     )
+    settings = _settings(request, config, builder or e.AgentSpec(""), roles, drafts)
+    events: list[e.Event]
+    if drafts and not written:
+        events = [e.DraftRequested("Draft the first revision.", typed)]
+    else:
+        plan = plans.with_budget(written or typed, typed.sections.budget)
+        events = [e.PlanProposed(1, plans.completed(plan, typed, settings))]
+        events += [] if written else [e.PlanRatified(1)]
     if place.repo is None:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
     project = Project(place.repo or Repo.create(place.root))
-    log, more = record(project, plan, settings, request.name, request.base, config.branch)
+    log, more = record(
+        project,
+        request.name or typed.goal,
+        settings,
+        events,
+        named=bool(request.name),
+        revision=request.base,
+        branch_pattern=config.branch,
+    )
     return Started(project, log, remarks + more)
 
 
 def record(
     project: Project,
-    plan: p.Plan,
+    label: str,
     settings: e.Settings,
-    name: str = "",
+    events: Sequence[e.Event],
+    *,
+    named: bool,
     revision: str = "",
     branch_pattern: str = "loop/<id>",
 ) -> tuple[RunLog, list[str]]:
@@ -110,13 +129,12 @@ def record(
     base = take_base(project, revision, settings.copy)
     with project.store.naming():
         name, branch = choose_name(
-            project, plan.goal, name, "" if settings.in_place else branch_pattern
+            project, label, label if named else "", "" if settings.in_place else branch_pattern
         )
         created = e.RunCreated(
             name, str(repo.root), branch, base.commit, settings, base.uncommitted
         )
-        events: list[e.Event] = [created, e.PlanProposed(1, plan), e.PlanRatified(1)]
-        log = project.store.create(name, (("user", event) for event in events))
+        log = project.store.create(name, (("user", event) for event in (created, *events)))
         try:
             repo.delete_refs(repo.refs(private_ref(name)))
             repo.set_ref(private_ref(name, "base"), base.commit)
@@ -128,61 +146,69 @@ def record(
     return log, [left_out] if base.nested_repos else []
 
 
-def _plan(request: Request, config: configs.Config, place: Place) -> p.Plan:
-    goal = valid(request.goal).strip()
-    if not goal:
-        raise Refused("the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"')
-    if len(goal.encode()) > p.MAX_GOAL_BYTES:
-        raise Refused("the goal is over the limit of 2 MB.", "Shorten it.")
-    hidden = criteria_for(request.hidden_checks, config) if request.hidden_checks else ()
-    criteria = (
-        criteria_for(request.checks, config)
-        if request.checks or config.checks or not hidden
-        else ()
+def _typed(
+    request: Request, config: configs.Config, place: Place, written: p.Plan | None
+) -> p.Plan:
+    """The plan as far as flags and config give it. A written plan replaces the config's checks."""
+    goal = valid(request.goal).strip() or (
+        written.goal or written.reason or "Meet the plan's bar" if written else ""
     )
-    criteria += tuple(
-        p.Criterion(f"hidden-{n}", c.command, hidden=True) for n, c in enumerate(hidden, 1)
+    need(bool(goal), "the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"')
+    need(
+        len(goal.encode()) <= p.MAX_GOAL_BYTES, "the goal is over the limit of 2 MB.", "Shorten it."
     )
+    criteria = typed_criteria(request.checks) or (() if written else config.checks)
+    hidden = enumerate(typed_criteria(request.hidden_checks), 1)
+    criteria += tuple(p.Criterion(f"hidden-{n}", c.command, hidden=True) for n, c in hidden)
     owns = tuple(inside_path(path, "--owns") for path in request.owns)
     piece = p.PieceSpec("main", owns=owns or tuple(filter(None, [valid(place.subfolder)])))
-    sections = p.Sections(
-        p.Criteria(criteria),
-        request.amounts.over(config.budget.over(p.Budget())),
-        p.Setup(config.setup),
-        p.Pieces((piece,)),
+    budget = request.amounts.over(
+        written.sections.budget if written else config.budget.over(p.Budget())
     )
-    plan = p.Plan(goal, sections)
-    check_plan(plan)
-    return plan
+    budget = replace(budget, max_parallel=request.jobs or budget.max_parallel)
+    return p.Plan(
+        goal, p.Sections(p.Criteria(criteria), budget, p.Setup(config.setup), p.Pieces((piece,)))
+    )
 
 
-def criteria_for(commands: Sequence[str], config: configs.Config) -> tuple[p.Criterion, ...]:
-    """The checks that were typed, or else those of the config."""
-    if not commands and not config.checks:
-        raise Refused(
-            "there is no check, so nothing could show that the work is done.",
-            'Add one with --check "pytest -q", or under [checks] in loop.toml.',
-        )
-    typed: dict[str, p.Criterion] = {}
-    for command in dict.fromkeys(commands):
-        if valid(command) != command or not command.strip():
-            raise Refused("a --check is blank, or is not UTF-8.", 'Give one such as "pytest -q".')
-        name = stem = _name_for(command)
-        repeats = 1
-        while name in typed:
-            repeats += 1
-            name = f"{stem}-{repeats}"
-        typed[name] = p.Criterion(name, command)
-    return tuple(typed.values()) or config.checks
-
-
-def _name_for(command: str) -> str:
-    """`pytest` for `FOO=1 python -m pytest -q`, and `npm-test` for `npm test`."""
-    words = [os.path.basename(w) for w in command.split()[:20] if not re.match(r"\w+=", w)]
-    while len(words) > 1 and re.fullmatch(r"python[\d.]*|-m|(ba)?sh|npx|uv|poetry|run", words[0]):
-        del words[0]
-    named = [word for word in words[:2] if re.fullmatch(r"\w[\w.:-]*", word)]
-    return slug(" ".join(named if named[:1] == words[:1] else []), "check")
+def _settings(
+    request: Request, config: configs.Config, builder: e.AgentSpec, roles: p.Roles, drafts: bool
+) -> e.Settings:
+    lead = builders.named_role("lead", request.lead, request.lead_cmd, "", roles.lead)
+    if drafts and lead is None:
+        if builder.command or not builder.name:
+            raise (
+                Refused("--split needs a lead.", "Name one with --lead or --lead-cmd.")
+                if request.split
+                else Refused(*NO_CHECK)
+            )
+        lead = builder
+    critic = builders.critic_for(
+        builder,
+        request.critic,
+        request.critic_cmd,
+        request.critic_model,
+        roles.critic or config.critic,
+    )
+    for role in filter(None, [lead, critic]) if not request.dry_run else ():
+        registry.need_installed(registry.load(role), outside_agents())
+    defaults = e.Settings()
+    timeout = request.timeout or config.timeout or defaults.timeout
+    known = (*config.known_failures, *request.known_failures)
+    return e.Settings(
+        builder,
+        timeout,
+        # A long limit on a process would mean little if its silence were cut short.
+        request.idle_timeout or config.idle_timeout or max(defaults.idle_timeout, timeout / 2),
+        config.copy,
+        config.pass_env,
+        config.on_exhausted,
+        request.in_place,
+        tuple(valid(part) for part in known if part.strip()),
+        critic,
+        lead,
+        request.split,
+    )
 
 
 def _check_options(request: Request, place: Place) -> None:

@@ -1,16 +1,16 @@
 """A run in words: where it stands, what it did, and what to type next."""
 
 import shlex
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from loopwright.app.activity import activity
 from loopwright.app.scrutiny import remarks
 from loopwright.app.views import seconds
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.core.events import AttemptPaused, Verdict
+from loopwright.core.events import Verdict
 from loopwright.core.failures import outcome
-from loopwright.core.state import Gate, Piece, Run
+from loopwright.core.state import Gate, Run
 from loopwright.core.text import count, indent, one_line, some, title
 from loopwright.git.repo import Change
 
@@ -19,13 +19,18 @@ Rows = list[tuple[str, str]]
 
 def headline(run: Run, supervised: bool) -> str:
     status = run.status(supervised)
+    if status == "proposed" and (run.pending or (run.proposals and not run.ratified)):
+        return (
+            f"Proposed: the plan of {run.name} "
+            f"{'waits for you' if run.pending else 'was declined'}."
+        )
     attempts = count(sum(piece.used for piece in run.pieces.values()), "attempt")
     return {
         "proposed": f"Proposed: {run.name} is recorded, and no agent has started.",
         "running": f"Running: {run.name}",
         "waiting": f"Waiting: {run.name} needs a decision from you.",
         "interrupted": f"Interrupted: {run.name} has not passed. Its work is kept.",
-        "passed": f"Passed: {run.name} met every check after {attempts}, at {run.head[:10]}.",
+        "passed": f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}.",
         "stopped": f"Stopped: {run.name} did not pass.",
     }[status]
 
@@ -34,9 +39,12 @@ def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None
     """With `changes` this is the run's ending; without, its status."""
     rows = [("Goal", title(run.plan.goal, 200))] if changes is None else []
     for piece in run.pieces.values():
+        if len(run.pieces) > 1:
+            rows.append(("Piece", f"{piece.id}: {activity(run, piece)}"))
+            continue
         if changes is None and not run.open_gates:
             rows += [("Attempt", f"{a.n}: {outcome(piece, a)}") for a in piece.attempts if a.result]
-        if supervised and not run.ended and piece in run.workable:
+        if supervised and not run.ended and not run.waiting:
             rows.append(("Now", activity(run, piece)))
     if changes is not None:
         rows.append(("Changed", changed(changes)))
@@ -51,29 +59,6 @@ def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None
     return rows
 
 
-def activity(run: Run, piece: Piece) -> str:
-    last = piece.last
-    if last is None:
-        return "checking the base" if piece.prepared else "preparing the worktree"
-    attempt = f"attempt {last.n} of {piece.last_n}"
-    if last.pause:
-        return f"{attempt}: {pause(last.pause)}"
-    if last.building:
-        return f"{attempt}: {last.step or 'the agent is starting'}"
-    if last.checking:
-        return f"{attempt}: running the check {last.checking}"
-    return f"{attempt}: {last.step or 'judging'}"
-
-
-def pause(paused: AttemptPaused) -> str:
-    if paused.hindrance == "unready":
-        return f"the agent could not work ({one_line(paused.detail)}); no attempt is used"
-    cause = "rate limit" if paused.hindrance == "limit" else "server error"
-    left = max(0.0, paused.until - time.time())
-    when = time.strftime("%a %H:%M" if left > 43200 else "%H:%M:%S", time.localtime(paused.until))
-    return f"{cause}, waiting until {when} ({show_seconds(round(left))}); no attempt is used"
-
-
 def changed(changes: Sequence[Change]) -> str:
     if not changes:
         return "nothing"
@@ -85,13 +70,16 @@ def changed(changes: Sequence[Change]) -> str:
 def checks(run: Run) -> Rows:
     """What ran on the latest work, and what did not."""
     latest = {v.criterion: v for p in run.pieces.values() if p.last for v in p.last.verdicts}
+    latest |= {verdict.criterion: verdict for verdict in run.on_head if run.all_landed}
     base = {verdict.criterion: verdict for verdict in run.baseline}
     rows = []
-    for name in (criterion.id for criterion in run.plan.criteria):
+    for criterion in run.plan.criteria:
+        name = criterion.id
         now = verdict_text(latest[name]) if name in latest else "not run on the latest work"
         before = "not run" if name not in base else "passed" if base[name].passed else "failed"
+        heading = criterion.judged_by.title() if name in latest else "Skipped"
         rows.append(
-            ("Check" if name in latest else "Skipped", f"{name} {now}; {before} on the base")
+            (heading, f"{name} {now}" + f"; {before} on the base" * bool(criterion.command))
         )
     return rows
 
@@ -113,12 +101,15 @@ def guard(run: Run) -> Rows:
             if found.proof and not found.findings:
                 rows.append(("Guard", "found no check weakened"))
             rows += remarks(found)
-    return rows
+    return list(dict.fromkeys(rows))
 
 
 def verdict_text(verdict: Verdict) -> str:
     if verdict.reused:
         return "passed earlier on the same files"
+    if verdict.judge != "check":
+        said = one_line(verdict.excerpt or verdict.detail, 200)
+        return f"{'passed' if verdict.passed else 'failed'}: {said}"
     took = show_seconds(verdict.seconds)
     return f"passed ({took})" if verdict.passed else f"failed ({took}): it {verdict.detail}"
 
@@ -151,7 +142,15 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> Rows:
     """Commands, each with what it does. `folder` is named in them if it is not where we are."""
     name, status = run.name, run.status(supervised)
     steps = []
-    if status == "waiting":
+    if run.pending and not run.ended:
+        steps += [
+            (f"ratify {name}", "accept the plan"),
+            (f"ratify {name} --edit", "edit it first"),
+            (f'decline {name} --why "WHY"', "refuse it"),
+        ]
+    held = (piece.id for piece in run.pieces.values() if piece.held and not piece.done)
+    steps += [(f"piece start {piece} --run {name}", "build it") for piece in held if run.resumable]
+    if not run.ended:
         for gate in run.open_gates:
             steps += [
                 (f"resolve {gate.id} {a} --run {name}{more}", why)
@@ -159,6 +158,8 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> Rows:
             ]
     if status == "running":
         steps += [(f"logs {name} --follow", "watch it"), (f"stop {name}", "stop it")]
+    elif not run.ratified and not run.pending and not run.requests and run.resumable:
+        steps.append((f"ratify {name} --edit", "write the next revision"))
     elif run.resumable and not supervised:
         steps.append((f"resume {name}", "start it" if status == "proposed" else "go on"))
     if run.cleaned:

@@ -5,19 +5,20 @@ from typing import Any
 
 import msgspec
 
+from loopwright.app.activity import activity
 from loopwright.app.scrutiny import scrutiny_json
 from loopwright.core.events import Verdict
-from loopwright.core.state import Attempt, Gate, Piece, Run
+from loopwright.core.failures import setback
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.plan import Plan
+from loopwright.core.state import Gate, Run
 
 Json = dict[str, Any]
 
 
 def run_json(run: Run, supervised: bool) -> Json:
-    plan = msgspec.to_builtins(run.plan)
-    for item, criterion in zip(
-        plan["sections"]["criteria"]["items"], run.plan.criteria, strict=True
-    ):
-        item["command"] = criterion.shown
+    plan = _plan(run.plan)
+    pending = run.pending and {"revision": run.pending.revision, **_plan(run.pending.plan)}
     return {
         "run": run.name,
         "status": run.status(supervised),
@@ -28,19 +29,28 @@ def run_json(run: Run, supervised: bool) -> Json:
         "base": run.created.base,
         "head": run.head,
         "plan": {
-            "status": "ratified" if run.ratified else "proposed",
+            "status": "ratified"
+            if run.ratified
+            else "declined"
+            if run.proposals and not run.pending
+            else "proposed",
             "revision": run.revision,
             **plan,
         },
-        "pieces": [_piece(run, piece, supervised) for piece in run.pieces.values()],
+        "pieces": [piece_json(run, piece, supervised) for piece in run.pieces.values()],
         "gates": [_gate(gate) for gate in run.gates],
-        "notes": [{"text": note.text, "pieceId": note.piece_id} for note in run.notes],
+        "notes": [
+            {"text": note.text, "pieceId": note.piece_id, "critId": note.crit_id, "bar": note.bar}
+            for note in run.notes
+        ],
         "spent": {
             "tokens": run.spent.tokens,
             "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
             "seconds": round(seconds(run, supervised), 3),
             "cacheReads": run.spent.cache_reads,
         },
+        "proposed": pending,
+        "headVerdicts": [_verdict(run, verdict) for verdict in run.on_head],
         "limits": msgspec.to_builtins(run.limits),
         "agent": run.builder.name or None,
         "baseline": [_verdict(run, verdict) for verdict in run.baseline],
@@ -51,25 +61,40 @@ def run_json(run: Run, supervised: bool) -> Json:
     }
 
 
+def _plan(plan: Plan) -> Json:
+    shown: Json = msgspec.to_builtins(plan)
+    for item in shown["sections"]["criteria"]["items"]:
+        if item["hidden"]:
+            item["command"] = "(hidden)"
+        elif not item["command"]:
+            del item["command"]
+    return shown
+
+
 def seconds(run: Run, supervised: bool) -> float:
     return run.elapsed(time.time()) if supervised else run.seconds
 
 
 def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
+    if piece.cancelled:
+        return "cancelled"
     if piece.landed or piece.passed:
         return "landed" if piece.landed else "passed"
-    status = run.status(supervised)
+    status = "waiting" if piece.id in run.gated and not run.ended else run.status(supervised)
+    if not piece.attempts and piece.id not in run.gated and len(run.pieces) > 1:
+        return "pending"
     if status != "running":
         return "pending" if status == "proposed" else status
     if piece.building:
         return "building"
-    return "checking" if piece.candidate and not piece.attempts[-1].scrutiny else "pending"
+    return "checking" if piece.candidate and not piece.attempts[-1].failures else "pending"
 
 
-def _piece(run: Run, piece: Piece, supervised: bool) -> Json:
+def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
     return {
         **msgspec.to_builtins(piece.spec),
         "status": piece_status(run, piece, supervised),
+        "activity": activity(run, piece),
         "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
     }
 
@@ -81,7 +106,10 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "n": attempt.n,
         "agent": attempt.agent,
         "commit": last_word.work.commit if last_word else None,
-        "verdicts": [_verdict(run, verdict) for verdict in attempt.verdicts],
+        "verdicts": [
+            _verdict(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
+        ],
+        "returned": attempt.returned and setback(attempt.returned),
         "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.allowed),
         "ending": result.ending if result else None,
         "detail": last_word.detail if last_word else "",
@@ -93,7 +121,18 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
 
 
 def _verdict(run: Run, verdict: Verdict) -> Json:
-    shown = ("criterion", "result", "commit", "revision", "detail", "seconds", "excerpt", "reused")
+    shown = (
+        "criterion",
+        "result",
+        "commit",
+        "revision",
+        "detail",
+        "seconds",
+        "excerpt",
+        "reused",
+        "judge",
+        "attachments",
+    )
     tests = {name: getattr(run.disclosed(verdict), name) for name in ("failed", "excused", "flaky")}
     return {field: getattr(verdict, field) for field in shown} | tests
 
@@ -103,7 +142,7 @@ def _gate(gate: Gate) -> Json:
         "gateId": gate.id,
         "kind": gate.raised.kind,
         "status": "open" if gate.answer is None else "resolved",
-        "pieceId": gate.raised.piece_id,
+        "pieceId": gate.raised.piece_id or None,
         "detail": gate.raised.detail,
         "actions": list(gate.answers),
         "action": gate.answer,

@@ -59,3 +59,21 @@ def clean(name: str | None, abandon: bool, folder: Path, as_json: bool) -> None:
         output.say(f"Ignored files that the builder made are in {left}")
     if as_json:
         output.json({"run": log.state.name, "cleaned": True, "left": left and str(left)})
+
+
+@click.command()
+@options.run_argument
+@click.option("--apply", "act", is_flag=True, help="Do it. Nothing is started.")
+@options.common
+def recover(name: str | None, act: bool, folder: Path, as_json: bool) -> None:
+    """Say what a crash left to put in order."""
+    project = Project.at(folder)
+    log = project.run(name)
+    steps = control.recover_run(project, log, apply=act)
+    output.rows(("Did" if act else "Would", step) for step in steps)
+    if not steps:
+        output.say(f"Run {log.state.name} has nothing to reconcile.")
+    elif not act:
+        output.commands([(f"loop recover {log.state.name} --apply", "do it")])
+    if as_json:
+        output.json({"run": log.state.name, "applied": act, "steps": steps})

@@ -5,14 +5,59 @@ from typing import Any, get_args
 
 import click
 
-from loopwright.app import decide, summary
+from loopwright.app import decide, plans, summary
 from loopwright.app.callers import need_a_person
 from loopwright.app.control import settle_if_idle
 from loopwright.app.project import Project
 from loopwright.app.views import run_json
 from loopwright.cli import options, output
+from loopwright.cli.prompts import edit_the_plan
 from loopwright.core.errors import Refused
 from loopwright.core.events import Answer
+from loopwright.project.files import read_text
+from loopwright.store.runs import RunLog
+
+
+@click.command()
+@options.run_argument
+@click.option("--edit", is_flag=True, help="Edit it in $EDITOR first.")
+@click.option(
+    "--plan", "file", type=click.Path(path_type=Path), help="Ratify this as the next revision."
+)
+@options.common
+def ratify(name: str | None, edit: bool, file: Path | None, folder: Path, as_json: bool) -> None:
+    """Accept the proposed plan, or a revision of your own."""
+    need_a_person("ratify")
+    project = Project.at(folder)
+    log = project.run(name)
+    if file:
+        plans.propose(log, read_text(file, "the plan"), file.suffix.lower())
+    if edit:
+        edit_the_plan(log)
+    output.rows(plans.proposal(log.state))
+    plans.ratify(log, len(log.state.proposals))
+    _decided(project, log, f"Ratified revision {log.state.revision} of run {log.state.name}.")
+
+
+@click.command()
+@options.run_argument
+@click.option("--why", required=True, metavar="TEXT", help="What the next revision should mend.")
+@options.common
+def decline(name: str | None, why: str, folder: Path, as_json: bool) -> None:
+    """Refuse the proposed plan. A lead answers with the next revision."""
+    need_a_person("decline")
+    project = Project.at(folder)
+    log = project.run(name)
+    plans.decline(log, why)
+    _decided(project, log, f"Declined the plan of run {log.state.name}.")
+
+
+def _decided(project: Project, log: RunLog, text: str) -> None:
+    run, supervised = log.glance()
+    output.say(text)
+    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+    if output.Mode.json:
+        output.json(run_json(run, supervised))
 
 
 @click.command()
@@ -37,23 +82,30 @@ def resolve(
         raise Refused(f"run {log.state.name} has no gate.", "For another run, add --run NAME.")
     decide.resolve(log, gate.strip().lower(), action, options.take_amounts(rest), note)
     settle_if_idle(project, log)
-    run, supervised = log.glance()
-    output.say(f"Gate {gate} of run {run.name}: {action}.")
-    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
-    if as_json:
-        output.json(run_json(run, supervised))
+    _decided(project, log, f"Gate {gate} of run {log.state.name}: {action}.")
 
 
 @click.command()
 @click.argument("text")
 @options.run_option
 @click.option("--piece", metavar="ID", help="Only for this piece's builder.")
+@click.option("--criterion", metavar="ID", help="On this criterion. A lead revises the plan.")
+@click.option("--bar", is_flag=True, help="On the bar. A lead revises the plan.")
 @options.common
-def note(text: str, name: str | None, piece: str | None, folder: Path, as_json: bool) -> None:
+def note(
+    text: str,
+    name: str | None,
+    piece: str | None,
+    criterion: str | None,
+    bar: bool,
+    folder: Path,
+    as_json: bool,
+) -> None:
     """Tell the builder something, from its next attempt on."""
     need_a_person("note")
     log = Project.at(folder).run(name)
-    decide.add_note(log, text, piece)
-    output.say(f"The next attempt of run {log.state.name} will get the note.")
+    decide.add_note(log, text, piece, criterion, bar=bar)
+    reader = "lead" if log.state.requests else "next attempt"
+    output.say(f"The {reader} of run {log.state.name} will get the note.")
     if as_json:
         output.json(run_json(*log.glance()))

@@ -5,6 +5,7 @@ import threading
 from contextlib import suppress
 
 from loopwright.app import summary
+from loopwright.app.activity import activity
 from loopwright.cli import output
 from loopwright.cli.narration import Line, narrate
 from loopwright.core.events import Entry
@@ -13,6 +14,7 @@ from loopwright.core.text import plain
 from loopwright.store.runs import RunLog
 
 SHOW_CURSOR = b"\x1b[?25h"
+MAX_ROWS = 16
 FRAME = 0.1
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
@@ -73,8 +75,23 @@ class View:
 
 def panel(run: Run, spinner: str) -> list[Line]:
     lines = [Line("")]
-    for piece in run.workable:
-        lines.append(Line(f"{spinner} {summary.activity(run, piece)}", "cyan"))
+    if run.step:
+        lines.append(Line(f"{spinner} {run.step}", "cyan"))
+    if len(run.pieces) > 1:
+        busy, width = {piece.id for piece in run.under_way}, max(map(len, run.pieces))
+        shown = sorted(run.pieces.values(), key=lambda piece: (piece.id not in busy, piece.done))
+        for piece in shown[:MAX_ROWS]:
+            mark, colour = (
+                (spinner, "cyan")
+                if piece.id in busy
+                else ("✓", "green")
+                if piece.landed
+                else ("·", "dim")
+            )
+            lines.append(Line(f"{mark} {piece.id:<{width}}  {activity(run, piece)}", colour))
+        lines += [Line(f"  and {len(shown) - MAX_ROWS} more", "dim")] * (len(shown) > MAX_ROWS)
+    for piece in run.pieces.values() if len(run.pieces) == 1 and run.ratified else ():
+        lines.append(Line(f"{spinner} {activity(run, piece)}", "cyan"))
         verdicts = {v.criterion: v for v in piece.last.verdicts} if piece.last else {}
         for name in (criterion.id for criterion in run.plan.criteria):
             if verdict := verdicts.get(name):

@@ -20,8 +20,15 @@ from loopwright.core.text import nearest
 SECTIONS = {
     "Start": {"run": "start", "demo": "start", "doctor": "standalone"},
     "Watch": dict.fromkeys(("status", "runs", "logs", "diff", "report"), "watch"),
-    "Decide": {"resolve": "decide", "note": "decide"},
-    "Control": {"stop": "control", "resume": "start", "apply": "control", "clean": "control"},
+    "Decide": dict.fromkeys(("ratify", "decline", "resolve", "note"), "decide"),
+    "Control": {
+        "stop": "control",
+        "resume": "start",
+        "apply": "control",
+        "clean": "control",
+        "recover": "control",
+        "piece": "piece",
+    },
     "Stand alone": {"check": "standalone", "guard": "guard", "completion": "standalone"},
 }
 COMMANDS = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -76,7 +83,7 @@ def _with_command(args: list[str]) -> list[str]:
     if first == "help" and (len(rest) == 1 or rest[1] in COMMANDS):
         return [*rest[1:], "--help"]
     if first in COMMANDS:
-        words = 2 if rest[:2] == ["runs", "delete"] else 1
+        words = 2 if rest[:2] == ["runs", "delete"] or first == "piece" else 1
         return [*rest[:words], *shared, *rest[words:]]
     if first in ("-h", "--help", "-V", "--version"):
         return rest

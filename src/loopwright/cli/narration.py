@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from loopwright.app import summary
+from loopwright.app import plans, summary
+from loopwright.app.activity import pause, until
 from loopwright.core import events as e
-from loopwright.core.failures import outcome
+from loopwright.core.failures import outcome, setback
 from loopwright.core.findings import listed
 from loopwright.core.state import Run
 from loopwright.core.text import indent, last_lines, one_line
@@ -19,7 +20,50 @@ class Line(NamedTuple):
 
 def narrate(run: Run, event: e.Event) -> list[Line]:
     """`run` is the state just after the event."""
+    lines, piece_id = _lines(run, event), getattr(event, "piece_id", None)
+    if len(run.pieces) < 2 or not piece_id:
+        return lines
+    return [Line(indent(text, f"{piece_id} | "), colour) for text, colour in lines]
+
+
+def _lines(run: Run, event: e.Event) -> list[Line]:
     match event:
+        case e.AgentStarted():
+            return [
+                Line(
+                    "the lead is drafting the plan"
+                    if event.role == "lead"
+                    else "  a critic is judging",
+                    "cyan",
+                )
+            ]
+        case e.AgentLimited():
+            return [Line(f"{event.agent} is held up, {until(event.until)}", "yellow")]
+        case e.PlanRatified():
+            shown = (
+                f"  {heading:<8} {text}"
+                for heading, text in plans.rows(run, run.plan, in_full=False)
+            )
+            return [Line(f"plan revision {event.revision} is ratified", "cyan"), *map(Line, shown)]
+        case e.TrialStarted():
+            on = f"{', '.join(event.pieces)} with the landed work" if event.pieces else "the head"
+            return [Line(f"checking {on}: {event.criterion}", "dim")]
+        case e.VerdictGiven(verdict=verdict):
+            told = f"  {verdict.judge} {verdict.criterion} {summary.verdict_text(verdict)}"
+            return [Line(told, "green" if verdict.passed else "red")]
+        case e.PieceReturned():
+            return [Line(f"  goes back: {setback(event)}", "yellow")]
+        case e.PieceLanded() if len(run.pieces) > 1:
+            return [Line("landed", "green")]
+        case e.PieceAdded():
+            return [Line(f"new piece {event.spec.piece_id}: {event.spec.title}", "cyan")]
+        case e.GateRaised() if not run.waiting:
+            return [
+                Line(
+                    f"gate {event.gate_id} ({event.kind}) waits for you, and other work goes on",
+                    "yellow",
+                )
+            ]
         case e.SetupStarted():
             return [Line(f"set-up: {one_line(event.command)}", "dim")]
         case e.AttemptStarted():
@@ -28,7 +72,7 @@ def narrate(run: Run, event: e.Event) -> list[Line]:
         case e.AgentStatus():
             return [Line(f"  {event.text}", "dim")]
         case e.AttemptPaused():
-            return [Line(f"  {summary.pause(event)}", "yellow")]
+            return [Line(f"  {pause(event)}", "yellow")]
         case e.AttemptFinished():
             piece = run.pieces[event.piece_id]
             told = outcome(piece, piece.attempts[-1]).removesuffix("; not checked")

@@ -7,7 +7,9 @@ import termios
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from loopwright.app import decide, summary
+import click
+
+from loopwright.app import decide, plans, summary
 from loopwright.app.builders import Picker
 from loopwright.app.callers import why_not_a_person
 from loopwright.cli import output
@@ -15,6 +17,7 @@ from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.core.budget import Amounts
 from loopwright.core.errors import Refused
 from loopwright.core.state import Gate
+from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
 
 POLL = 0.1
@@ -54,6 +57,50 @@ def _pick(names: Sequence[str]) -> str:
             raise Refused("no agent was chosen.", "Name one with --agent.") from None
         if (name := choices.get(reply, reply)) in names:
             return name
+
+
+def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
+    with suppress(Unanswered):
+        while (pending := log.refresh().pending) and not log.state.ended:
+
+            def moot(pending: object = pending) -> bool:
+                return interrupted() or log.refresh().pending != pending or log.state.ended
+
+            output.rows(plans.proposal(log.state))
+            reply = _read(f"ratify, edit, decline or {LATER}? ", moot).lower()
+            try:
+                match next(
+                    (
+                        w
+                        for w in ("ratify", "edit", "decline", LATER)
+                        if reply and w.startswith(reply)
+                    ),
+                    "",
+                ):
+                    case "ratify":
+                        plans.ratify(log, pending.revision)
+                    case "edit":
+                        edit_the_plan(log)
+                    case "decline":
+                        plans.decline(log, _read("Why? ", moot), pending.revision)
+                    case "later":
+                        return
+            except Refused as error:
+                _tell(str(error))
+
+
+def edit_the_plan(log: RunLog) -> None:
+    """What was typed is kept in the run's folder, should it be refused."""
+    file = log.folder / f"plan-{len(log.state.proposals) + 1}.json"
+    if not file.exists():
+        file.write_text(plans.as_text(log.state), encoding="utf-8")
+    try:
+        click.edit(filename=str(file))
+        plans.propose(log, read_text(file, "the plan"))
+    except (Refused, click.ClickException) as error:
+        raise Refused(
+            str(error), f"Your text is kept in {file}. Edit again to go on from it."
+        ) from error
 
 
 def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:

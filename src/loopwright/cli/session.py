@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from loopwright.app import summary
+from loopwright.app import plans, summary
 from loopwright.app.drive import await_answer, drive
 from loopwright.app.project import Project
 from loopwright.app.result import difference
@@ -15,18 +15,25 @@ from loopwright.cli.live import SHOW_CURSOR, View
 from loopwright.core.errors import Exit, LoopError
 from loopwright.store.runs import RunLog
 
-_EXITS = {"passed": Exit.DONE, "stopped": Exit.FAILED, "waiting": Exit.WAITING}
+_EXITS = {
+    "passed": Exit.DONE,
+    "stopped": Exit.FAILED,
+    "waiting": Exit.WAITING,
+    "proposed": Exit.WAITING,
+}
 
 
-def session(project: Project, log: RunLog, *, wait: bool) -> Exit:
+def session(project: Project, log: RunLog, *, wait: bool, yes: bool = False) -> Exit:
     """The caller holds the run's lease."""
     view = View(log)
 
     def attend(log: RunLog, interrupted: Callable[[], bool]) -> None:
         view.stop()
         if prompts.can_ask():
+            prompts.ask_about_the_plan(log, interrupted)
             prompts.ask_about_gates(log, interrupted)
         elif wait:
+            output.rows(plans.proposal(log.state))
             for gate in log.state.open_gates:
                 output.say(f"\n{summary.gate_text(gate)}")
             output.commands(summary.next_steps(log.state, True, options.elsewhere(project)))
@@ -36,7 +43,7 @@ def session(project: Project, log: RunLog, *, wait: bool) -> Exit:
     with interrupts() as interrupted:
         view.start()
         try:
-            drive(project, log, attend, interrupted)
+            drive(project, log, attend, interrupted, yes=yes)
         except LoopError as error:
             view.stop()
             log.lease.release()
@@ -53,7 +60,7 @@ def session(project: Project, log: RunLog, *, wait: bool) -> Exit:
 def conclude(project: Project, log: RunLog) -> Exit:
     run, supervised = log.state, log.lease.held
     changes = None
-    if run.started and not supervised and not run.cleaned:
+    if run.started and run.ratified and not supervised and not run.cleaned:
         changes = difference(project, log).changes
         output.say()
     output.headline(summary.headline(run, supervised))
@@ -61,6 +68,7 @@ def conclude(project: Project, log: RunLog) -> Exit:
         output.rows(summary.standing(run, supervised, changes))
         if (left := log.folder / "left").exists():
             output.rows([("Left", f"ignored files that the builder made are in {left}")])
+    output.rows([] if run.ended else plans.proposal(run))
     for gate in [] if run.ended else run.open_gates:
         output.say(f"\n{summary.gate_text(gate)}")
     output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))

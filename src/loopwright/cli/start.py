@@ -19,6 +19,7 @@ from loopwright.project.files import STDIN, read_text
 from loopwright.store.runs import RunLog
 
 wait = click.option("--wait", is_flag=True, help="Stay up for gates when there is no terminal.")
+yes = click.option("--yes", is_flag=True, help="Ratify the first plan. Never answers a gate.")
 detach = click.option("--detach", is_flag=True, help="Work in the background.")
 
 
@@ -26,6 +27,7 @@ detach = click.option("--detach", is_flag=True, help="Work in the background.")
 @click.argument("words", nargs=-1, metavar='["GOAL"]')
 @click.option("--file", type=click.Path(path_type=Path), help="Read the goal; - is stdin.")
 @click.option("--objective", metavar="TEXT", help="The goal, as an option.")
+@click.option("--plan", type=click.Path(path_type=Path), help="A whole plan: JSON, TOML or YAML.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Must pass. Repeatable.")
 @click.option(
     "--hidden-check",
@@ -43,14 +45,21 @@ detach = click.option("--detach", is_flag=True, help="Work in the background.")
 )
 @click.option("--owns", multiple=True, metavar="PATH", help="What may change. Repeatable.")
 @options.builder
+@click.option("--critic", default="", metavar="NAME|none", help="The agent that judges the goal.")
+@click.option("--critic-cmd", default="", metavar="CMD", help="Any command as the critic.")
+@click.option("--critic-model", default="", metavar="MODEL", help="The critic's model.")
+@click.option("--lead", default="", metavar="NAME", help="The agent that drafts the plan.")
+@click.option("--lead-cmd", default="", metavar="CMD", help="Any command as the lead.")
+@click.option("--split", is_flag=True, help="Have the lead split the work into pieces.")
 @options.budget
+@click.option("--jobs", type=options.COUNT, help="Pieces at once (3).")
 @click.option("--timeout", type=options.TIME, help="For one agent or check process (30m).")
 @click.option("--idle-timeout", type=options.TIME, help="For a silent agent (15m).")
 @click.option("--name", default="", metavar="SLUG", help="The run's name.")
 @click.option("--from", "base", default="", metavar="REV", help="Start from this commit.")
 @click.option("--in-place", is_flag=True, help="Work in the checkout, committing nothing.")
 @click.option("--expected-root", type=click.Path(path_type=Path), help="Refuse another git root.")
-@click.option("--yes", is_flag=True, expose_value=False, help="Ratify. Never answers a gate.")
+@yes
 @click.option("--dry-run", is_flag=True, help="Record the plan, and start no agent.")
 @wait
 @detach
@@ -61,23 +70,28 @@ def run(
     objective: str | None,
     wait: bool,
     detach: bool,
+    yes: bool,
     folder: Path,
     as_json: bool,
     **rest: Any,
 ) -> Exit:
     """Have an agent work until the checks pass."""
-    request = Request(_goal(words, file, objective), amounts=options.take_amounts(rest), **rest)
+    given = words or file or objective is not None or not rest["plan"]
+    request = Request(
+        _goal(words, file, objective) if given else "", amounts=options.take_amounts(rest), **rest
+    )
     project, log, _ = _announce(start(request, folder, prompts.picker()))
     if request.dry_run:
         conclude(project, log)
         return Exit.DONE
     take_lease(log)
-    return _work(project, log, wait=wait, detach=detach)
+    return _work(project, log, wait=wait, detach=detach, yes=yes)
 
 
 @click.command()
 @options.run_argument
 @options.builder
+@yes
 @wait
 @detach
 @click.option("--lease", type=int, hidden=True)
@@ -86,6 +100,7 @@ def resume(
     name: str | None,
     wait: bool,
     detach: bool,
+    yes: bool,
     lease: int | None,
     folder: Path,
     as_json: bool,
@@ -107,24 +122,25 @@ def resume(
     named = builders.named_builder(builder["agent"], builder["agent_cmd"], builder["model"], keeps)
     drive.prepare_to_resume(project, log, named, prompts.picker())
     _announce(Started(project, log, []))
-    return _work(project, log, wait=wait, detach=detach)
+    return _work(project, log, wait=wait, detach=detach, yes=yes)
 
 
 @click.command()
+@click.option("--team", is_flag=True, help="With a lead, three pieces and a critic.")
 @options.common
-def demo(folder: Path, as_json: bool) -> Exit:
+def demo(team: bool, folder: Path, as_json: bool) -> Exit:
     """Watch a scripted agent fail, cheat, and then pass honestly."""
     from loopwright.app.demo import start_demo
 
-    project, log, _ = _announce(start_demo())
+    project, log, _ = _announce(start_demo(as_team=team))
     take_lease(log)
-    return session(project, log, wait=False)
+    return session(project, log, wait=False, yes=True)
 
 
-def _work(project: Project, log: RunLog, *, wait: bool, detach: bool) -> Exit:
+def _work(project: Project, log: RunLog, *, wait: bool, detach: bool, yes: bool) -> Exit:
     if not detach:
-        return session(project, log, wait=wait)
-    drive.in_background(project, log, wait=wait)
+        return session(project, log, wait=wait, yes=yes)
+    drive.in_background(project, log, wait=wait, yes=yes)
     log.lease.release()
     conclude(project, log)
     return Exit.DONE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app import summary
+from loopwright.app import plans, summary
 from loopwright.app.project import HOW_TO_START, Project
 from loopwright.app.views import run_json
 from loopwright.cli import options, output
@@ -29,6 +29,7 @@ def status(name: str | None, folder: Path, as_json: bool) -> None:
         return output.json(run_json(run, supervised))
     output.headline(summary.headline(run, supervised))
     output.rows(summary.standing(run, supervised))
+    output.rows([] if run.ended else plans.proposal(run))
     for gate in [] if run.ended else run.open_gates:
         output.say(f"\n{summary.gate_text(gate)}")
     return output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
@@ -75,21 +76,26 @@ def delete(name: str, abandon: bool, folder: Path, as_json: bool) -> None:
 @click.command()
 @options.run_argument
 @click.option("-f", "--follow", is_flag=True, help="Go on until the run stops.")
+@click.option("--piece", metavar="ID", help="Only this piece's.")
 @options.common
-def logs(name: str | None, follow: bool, folder: Path, as_json: bool) -> None:
+def logs(name: str | None, follow: bool, piece: str | None, folder: Path, as_json: bool) -> None:
     """Print what the agents and the checks printed."""
     from loopwright.app.logs import read, sources
     from loopwright.process.output import LOG_TAIL, ends_of
 
     log = Project.at(folder).run(name)
+    if piece is not None:
+        from loopwright.app.pieces import find
+
+        find(log.state, piece)
     if as_json and not follow:
         found = [
             {"source": heading, "path": str(path), "text": ends_of(path, LOG_TAIL)[0]}
-            for heading, path in sources(log)
+            for heading, path in sources(log, 0, piece)
         ]
         return output.json({"run": log.state.name, "logs": found})
     current = None
-    for source, text in read(log, follow=follow):
+    for source, text in read(log, follow=follow, piece_id=piece):
         if as_json:
             output.json({"source": source.title, "path": str(source.path), "text": text})
             continue

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from loopwright.core.errors import Refused
 from loopwright.core.events import Answer
+from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Record
-from loopwright.core.state import Piece, Run
+from loopwright.core.state import WHOLE, Run
 
 Resource = Literal["attempts", "tokens", "cost", "time"]
 MAX_GRANT = 10
@@ -52,10 +53,18 @@ def used_up(run: Run, piece: Piece, now: float) -> list[Resource]:
 def blocking(run: Run, piece: Piece, now: float) -> list[Resource]:
     """What is used up, counting as spent the wait for a rate limit to reset."""
     out = used_up(run, piece, now)
-    wait = max(0, piece.hindered.until - now) if piece.hindered else 0
-    if "time" not in out and run.elapsed(now) + wait >= run.limits.max_seconds:
+    if "time" not in out and run.elapsed(now) + wait_for_agents(run, now) >= run.limits.max_seconds:
         out.append("time")
     return out
+
+
+def shared_out(run: Run, now: float, *, waits: bool = True) -> list[Resource]:
+    """The same, of what all pieces share."""
+    return (blocking if waits else used_up)(run, run.piece(WHOLE), now)
+
+
+def wait_for_agents(run: Run, now: float) -> float:
+    return max([0, *(limit.until - now for limit in run.limited.values())])
 
 
 def limits_after(run: Run, piece: Piece, answer: Answer, amounts: Amounts, now: float) -> Budget:

@@ -30,3 +30,8 @@ class Unready(LoopError):
     """The environment is wrong. Once it is mended, the run can go on."""
 
     exit = Exit.UNREADY
+
+
+def need(condition: bool, cause: str, next_step: str = "") -> None:
+    if not condition:
+        raise Refused(cause, next_step)

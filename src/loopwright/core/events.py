@@ -3,10 +3,10 @@
 from typing import Literal
 
 from loopwright.core.findings import Scrutiny
-from loopwright.core.plan import Budget, Plan, Record
+from loopwright.core.plan import Budget, PieceSpec, Plan, Record
 
 Origin = Literal["user", "loop", "agent"]
-GateKind = Literal["budget", "stuck", "question", "scope", "weakening"]
+GateKind = Literal["budget", "stuck", "question", "scope", "weakening", "review"]
 Answer = Literal["continue", "adjust", "stop", "approve", "reject"]
 # Only "done" can lead to a pass, and only "interrupted" is free of charge.
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
@@ -34,6 +34,9 @@ class Settings(Record, frozen=True):
     in_place: bool = False
     # Parts of the ids of tests that fail on the base, and may go on failing.
     known_failures: tuple[str, ...] = ()
+    critic: AgentSpec | None = None
+    lead: AgentSpec | None = None
+    split: bool = False
 
 
 class Work(Record, frozen=True):
@@ -77,7 +80,7 @@ class RunStopped(Record, frozen=True, tag="run.stopped"):
 
 
 class RunFinished(Record, frozen=True, tag="run.finished"):
-    """Every piece has landed: the run has passed."""
+    """Every piece has landed and the head meets the bar: the run has passed."""
 
 
 class RunApplied(Record, frozen=True, tag="run.applied"):
@@ -88,6 +91,13 @@ class RunCleaned(Record, frozen=True, tag="run.cleaned"):
     """The branch, the snapshots and the worktrees are gone. The record stays."""
 
 
+class DraftRequested(Record, frozen=True, tag="draft.requested"):
+    """A person wants the lead's next revision. The first request holds what they typed."""
+
+    why: str
+    seed: Plan | None = None
+
+
 class PlanProposed(Record, frozen=True, tag="plan.proposed"):
     revision: int
     plan: Plan
@@ -95,6 +105,27 @@ class PlanProposed(Record, frozen=True, tag="plan.proposed"):
 
 class PlanRatified(Record, frozen=True, tag="plan.ratified"):
     revision: int
+
+
+class PlanDeclined(Record, frozen=True, tag="plan.declined"):
+    revision: int
+    why: str
+
+
+class AgentStarted(Record, frozen=True, tag="agent.started"):
+    """A lead or a critic. A builder's start is its attempt's."""
+
+    role: Literal["lead", "critic"]
+    agent: str
+    piece_id: str
+    log: str
+
+
+class AgentLimited(Record, frozen=True, tag="agent.limited"):
+    agent: str
+    until: float
+    detail: str
+    streak: int = 1
 
 
 class SetupStarted(Record, frozen=True, tag="setup.started"):
@@ -150,6 +181,10 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     denials: tuple[str, ...] = ()
     # What changed meanwhile in the refs and config that a worktree shares with the checkout.
     side_effects: tuple[str, ...] = ()
+    # Why the builder holds that the critic was wrong.
+    dispute: str = ""
+    # The command that reopens its conversation.
+    reopen: str = ""
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -177,6 +212,11 @@ class Verdict(Record, frozen=True):
     failed: tuple[str, ...] = ()
     excused: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    # "nobody" is a critic that gave no valid answer, which a person must make up for.
+    judge: Literal["check", "critic", "person", "nobody"] = "check"
+    # The piece whose share of the goal alone was judged. Such a verdict says nothing of the whole.
+    share: str = ""
+    attachments: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -187,6 +227,62 @@ class CheckFinished(Record, frozen=True, tag="check.finished"):
     piece_id: str | None
     n: int
     verdict: Verdict
+
+
+class TrialStarted(Record, frozen=True, tag="trial.started"):
+    """A check runs on the head, or on a merge of these pieces with it."""
+
+    pieces: tuple[str, ...]
+    criterion: str
+    log: str
+
+
+class VerdictGiven(Record, frozen=True, tag="verdict.given"):
+    """A critic's, on a piece; or with no piece, anyone's on the head or on a merge."""
+
+    piece_id: str
+    verdict: Verdict
+
+
+class PieceAdded(Record, frozen=True, tag="piece.added"):
+    spec: PieceSpec
+    held: bool = False
+    repairs: tuple[Verdict, ...] = ()
+
+
+class PieceReleased(Record, frozen=True, tag="piece.released"):
+    piece_id: str
+
+
+class PieceScoped(Record, frozen=True, tag="piece.scoped"):
+    piece_id: str
+    owns: tuple[str, ...]
+
+
+class PieceCancelled(Record, frozen=True, tag="piece.cancelled"):
+    piece_id: str
+
+
+class PieceAdopted(Record, frozen=True, tag="piece.adopted"):
+    """Existing work counts as the piece's next attempt."""
+
+    piece_id: str
+    source: str
+    work: Work
+
+
+class PieceReturned(Record, frozen=True, tag="piece.returned"):
+    """A piece that had passed goes on from the head, with `work` if it has any left to land.
+
+    `conflict` and `clash` (it fails with the landed work) go back to the builder, as does a landed
+    piece that fails a `revision`. A `stale` one is only judged again.
+    """
+
+    piece_id: str
+    reason: Literal["conflict", "clash", "stale", "revision"]
+    work: Work | None
+    verdicts: tuple[Verdict, ...] = ()
+    paths: tuple[str, ...] = ()
 
 
 class GuardStarted(Record, frozen=True, tag="guard.started"):
@@ -217,6 +313,11 @@ class LandingStarted(Record, frozen=True, tag="landing.started"):
     commit: str
     tree: str
     parent: str
+    others: tuple[str, ...] = ()
+
+    @property
+    def batch(self) -> tuple[str, ...]:
+        return (self.piece_id, *self.others)
 
 
 class PieceLanded(Record, frozen=True, tag="piece.landed"):
@@ -229,8 +330,13 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     kind: GateKind
     piece_id: str
     detail: str
-    # What `approve` would let through: paths, the ids of findings, or those of failing tests.
+    # What `approve` would let through: paths, or the ids of findings, tests or criteria.
     paths: tuple[str, ...] = ()
+    # It is about the tokens, cost or time of the whole run.
+    shared: bool = False
+    # What a review is about.
+    commit: str = ""
+    tree: str = ""
 
 
 class GateResolved(Record, frozen=True, tag="gate.resolved"):
@@ -244,6 +350,8 @@ class GateResolved(Record, frozen=True, tag="gate.resolved"):
 class NoteAdded(Record, frozen=True, tag="note.added"):
     text: str
     piece_id: str | None = None
+    crit_id: str | None = None
+    bar: bool = False
 
 
 Event = (
@@ -255,7 +363,19 @@ Event = (
     | RunFinished
     | RunApplied
     | RunCleaned
+    | DraftRequested
     | PlanProposed
+    | PlanDeclined
+    | AgentStarted
+    | AgentLimited
+    | TrialStarted
+    | VerdictGiven
+    | PieceAdded
+    | PieceReleased
+    | PieceScoped
+    | PieceCancelled
+    | PieceAdopted
+    | PieceReturned
     | PlanRatified
     | SetupStarted
     | PiecePrepared

@@ -3,7 +3,8 @@
 import hashlib
 import re
 
-from loopwright.core.state import Attempt, Piece
+from loopwright.core.events import PieceReturned
+from loopwright.core.piece import Attempt, Piece
 from loopwright.core.text import count, one_line, plain, some
 
 # What differs between two runs of one failure. Bare numbers stay: `3 != 4` is not `3 != 5`.
@@ -40,6 +41,16 @@ def signature(attempt: Attempt) -> list[tuple[str, str]]:
     return [(verdict.criterion, verdict.fingerprint) for verdict in attempt.failures]
 
 
+def setback(returned: PieceReturned) -> str:
+    failed = some([verdict.criterion for verdict in returned.verdicts])
+    return {
+        "conflict": f"conflicts with the landed work in {some(returned.paths)}",
+        "clash": f"together with the landed work it fails {failed}",
+        "stale": f"landed work changed {some(returned.paths)} after the critic looked",
+        "revision": f"under the revised bar it fails {failed}",
+    }[returned.reason]
+
+
 def outcome(piece: Piece, attempt: Attempt) -> str:
     """How the attempt went, in a line."""
     result = attempt.result
@@ -52,6 +63,8 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
         return f"{changed}; the builder asked: {one_line(result.detail)}"
     if result.ending != "done":
         return f"{changed}; {one_line(result.detail.partition(chr(10))[0], 160)}"
+    if attempt.returned:
+        return f"{changed}; passed, but {setback(attempt.returned)}"
     if strays := piece.strays(attempt):
         return f"{changed}; outside its paths: {some(strays)}"
     if not attempt.verdicts:

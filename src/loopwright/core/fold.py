@@ -1,11 +1,14 @@
 """`fold`: the state after an event. It records what happened and applies no policy."""
 
-from typing import Any, TypeVar, assert_never
+from typing import TypeVar, assert_never
 
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core.state import Attempt, Gate, Piece, Run
+from loopwright.core import revisions
+from loopwright.core.edits import reordered, superseding, with_attempt, with_piece, withdrawing
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.state import WHOLE, Gate, Run
 
 Number = TypeVar("Number", int, float)
 
@@ -17,7 +20,7 @@ def fold(run: Run, entry: e.Entry) -> Run:
 
     match event := entry.event:
         case e.AgentStatus():
-            return _attempt(run, event.piece_id, step=event.text)
+            return _step(run, event.piece_id, event.text)
         case e.BudgetSpent():
             spent = e.BudgetSpent(
                 _add(run.spent.tokens, event.tokens),
@@ -26,14 +29,12 @@ def fold(run: Run, entry: e.Entry) -> Run:
             )
             return replace(run, spent=spent)
         case e.RunCreated():
-            builder = event.settings.builder
-            return replace(
-                run, created=event, created_at=entry.at, head=event.base, builder=builder
-            )
+            run = replace(run, created=event, created_at=entry.at)
+            return replace(run, head=event.base, builder=event.settings.builder)
         case e.BuilderChosen():
             # What held up another agent does not hold up this one.
             pieces = {name: replace(piece, hindered=None) for name, piece in run.pieces.items()}
-            return replace(run, builder=event.builder, pieces=pieces)
+            return replace(run, builder=event.builder, pieces=pieces, limited={})
         case e.RunResumed():
             return replace(run, started=True, stopped=None, error="", clock=entry.at)
         case e.RunPaused():
@@ -46,47 +47,92 @@ def fold(run: Run, entry: e.Entry) -> Run:
             return replace(run, applied=event.commit)
         case e.RunCleaned():
             return replace(run, cleaned=True)
-        case e.PlanProposed():
-            budget, specs = event.plan.sections.budget, event.plan.sections.pieces.items
-            pieces = {s.piece_id: Piece(s, budget.max_attempts_per_piece) for s in specs}
-            return replace(
-                run, plan=event.plan, revision=event.revision, limits=budget, pieces=pieces
+        case e.DraftRequested():
+            run = replace(run, requests=(*run.requests, event.why), seed=event.seed or run.seed)
+            return (
+                run
+                if run.proposals
+                else replace(run, plan=run.seed, limits=run.seed.sections.budget)
             )
+        case e.PlanProposed():
+            return revisions.proposed(run, event)
         case e.PlanRatified():
-            return replace(run, ratified=True)
-        case e.SetupStarted():
+            return revisions.ratified(run)
+        case e.PlanDeclined():
+            return replace(run, pending=None)
+        case e.SetupStarted() | e.TrialStarted():
             return run
+        case e.AgentStarted():
+            return _step(run, event.piece_id, f"the {event.role} is starting")
+        case e.AgentLimited():
+            return replace(run, limited={**run.limited, event.agent: event})
+        case e.PieceAdded():
+            granted = run.plan.sections.budget.max_attempts_per_piece
+            piece = Piece(event.spec, granted, held=event.held, repairs=event.repairs)
+            return reordered(replace(run, pieces={**run.pieces, piece.id: piece}))
+        case e.PieceReleased():
+            return reordered(with_piece(run, event.piece_id, held=False))
+        case e.PieceScoped():
+            spec = replace(run.pieces[event.piece_id].spec, owns=event.owns)
+            run = withdrawing(
+                run, lambda gate: gate.piece_id == spec.piece_id and gate.kind == "scope"
+            )
+            return with_piece(run, spec.piece_id, spec=spec)
+        case e.PieceCancelled():
+            return reordered(with_piece(run, event.piece_id, cancelled=True))
+        case e.PieceAdopted():
+            earlier = run.pieces[event.piece_id]
+            run = withdrawing(run, lambda gate: gate.piece_id == earlier.id and not gate.shared)
+            n = len(earlier.attempts) + 1
+            attempt = Attempt(
+                n, event.source, result=e.AttemptFinished(earlier.id, n, event.work, "done")
+            )
+            run = with_piece(
+                run, earlier.id, attempts=(*earlier.attempts, attempt), work=event.work
+            )
+            return reordered(
+                with_piece(run, earlier.id, held=False, generation=earlier.generation + 1)
+            )
         case e.PiecePrepared():
-            return _piece(run, event.piece_id, prepared=True)
+            run = replace(run, queue=run.queue.started(event.piece_id))
+            return with_piece(run, event.piece_id, prepared=True)
         case e.AttemptStarted():
-            earlier = run.pieces[event.piece_id].attempts[: event.n - 1]
-            attempts = (*earlier, Attempt(event.n, event.agent, event.log))
-            return _piece(run, event.piece_id, attempts=attempts)
+            before = run.pieces[event.piece_id].attempts[: event.n - 1]
+            run = replace(run, queue=run.queue.started(event.piece_id))
+            return with_piece(
+                run, event.piece_id, attempts=(*before, Attempt(event.n, event.agent, event.log))
+            )
         case e.AttemptPaused():
-            run = _piece(run, event.piece_id, work=event.work, hindered=event)
-            return _attempt(run, event.piece_id, pause=event, step="")
+            if event.hindrance == "limit":
+                limit = e.AgentLimited(run.builder.name, event.until, event.detail, event.streak)
+                run = replace(run, limited={**run.limited, limit.agent: limit})
+            run = with_piece(run, event.piece_id, work=event.work, hindered=event)
+            return with_attempt(run, event.piece_id, pause=event, step="")
         case e.AttemptFinished():
-            run = _piece(run, event.piece_id, work=event.work, hindered=None)
-            return _attempt(run, event.piece_id, result=event, step="")
+            run = with_piece(run, event.piece_id, work=event.work, hindered=None)
+            return with_attempt(run, event.piece_id, result=event, step="", finished_at=entry.at)
         case e.CheckStarted():
             if event.piece_id is None:
                 return replace(run, baseline_began=run.baseline_began or entry.at)
-            return _attempt(run, event.piece_id, checking=event.criterion)
+            return with_attempt(run, event.piece_id, checking=event.criterion)
         case e.CheckFinished():
             if event.piece_id is None:
                 return replace(run, baseline=(*run.baseline, event.verdict))
-            verdicts = (*run.pieces[event.piece_id].attempts[-1].verdicts, event.verdict)
-            return _attempt(run, event.piece_id, verdicts=verdicts, checking=None)
+            return _judged(run, event.piece_id, event.verdict)
+        case e.VerdictGiven():
+            return _judged(run, event.piece_id, event.verdict)
         case e.GuardStarted():
-            return _attempt(run, event.piece_id, step=f"running {event.purpose}")
+            return _step(run, event.piece_id, f"running {event.purpose}")
         case e.GuardFinished():
-            return _attempt(run, event.piece_id, scrutiny=event.scrutiny, step="")
+            return with_attempt(run, event.piece_id, scrutiny=event.scrutiny, step="")
         case e.PiecePassed():
-            return _piece(run, event.piece_id, passed=True)
+            return with_piece(run, event.piece_id, passed_at=entry.at)
+        case e.PieceReturned():
+            return _returned(run, event)
         case e.LandingStarted():
-            return _piece(run, event.piece_id, landing=event)
+            return replace(run, landing=event)
         case e.PieceLanded():
-            return _piece(replace(run, head=event.commit), event.piece_id, landed=True)
+            return _landed(run, event)
         case e.GateRaised():
             return replace(run, gates=(*run.gates, Gate(event)))
         case e.GateResolved():
@@ -108,14 +154,104 @@ def _late(entry: e.Entry) -> bool:
     return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
 
 
+def _step(run: Run, piece_id: str, text: str) -> Run:
+    return replace(run, step=text) if piece_id == WHOLE else with_attempt(run, piece_id, step=text)
+
+
+def _judged(run: Run, piece_id: str, verdict: e.Verdict) -> Run:
+    """A later verdict on the same criterion and tree takes an earlier one's place."""
+
+    def same(other: e.Verdict) -> bool:
+        return other.criterion == verdict.criterion and (
+            piece_id != WHOLE or other.tree == verdict.tree
+        )
+
+    if piece_id != WHOLE:
+        last = superseding(run.pieces[piece_id].attempts[-1], same)
+        return with_attempt(
+            run,
+            piece_id,
+            verdicts=(*last.verdicts, verdict),
+            superseded=last.superseded,
+            checking=None,
+            step="",
+        )
+    run = replace(run, trials=(*(v for v in run.trials if not same(v)), verdict), step="")
+    if verdict.criterion in run.recheck and verdict.tree == run.head_tree and verdict.passed:
+        for piece in run.pieces.values():
+            if piece.landed and piece.spec.answers_to(verdict.criterion):
+                run = _judged(run, piece.id, verdict)
+        return replace(
+            run, recheck=tuple(name for name in run.recheck if name != verdict.criterion)
+        )
+    return run
+
+
+def _returned(run: Run, event: e.PieceReturned) -> Run:
+    piece = run.pieces[event.piece_id]
+    last = piece.attempts[-1]
+    if event.reason == "stale" and last.result and event.work:
+        # The same work on the new base, to be judged afresh.
+        last = replace(
+            superseding(last, lambda _: True),
+            result=replace(last.result, work=event.work),
+            scrutiny=None,
+        )
+    else:
+        last = replace(last, returned=event)
+    changes = {"passed_at": None, "landed": False, "generation": piece.generation + 1}
+    run = with_piece(
+        run, piece.id, attempts=(*piece.attempts[:-1], last), work=event.work, **changes
+    )
+    return reordered(run) if piece.landed else run
+
+
+def _landed(run: Run, event: e.PieceLanded) -> Run:
+    run = with_piece(run, event.piece_id, landed=True)
+    piece, landing = run.pieces[event.piece_id], run.landing
+    tree = landing.tree if landing else run.head_tree
+    own = (verdict for verdict in piece.attempts[-1].verdicts if not verdict.share)
+    trials = {
+        v.criterion: v
+        for v in (*run.trials, *own)
+        if v.tree == tree and v.criterion not in run.recheck
+    }
+    finished = landing is None or all(run.pieces[name].landed for name in landing.batch)
+    return replace(
+        run,
+        head=event.commit,
+        head_tree=tree,
+        trials=tuple(trials.values()),
+        landing=None if finished else landing,
+        upheld=run.upheld.union(criterion.id for criterion in run.bar_of(piece)),
+        queue=run.queue.landed(piece.id, run.pieces),
+    )
+
+
 def _resolve(run: Run, event: e.GateResolved) -> Run:
     gate = next(gate for gate in run.gates if gate.id == event.gate_id)
     gates = tuple(replace(g, answer=event.action) if g is gate else g for g in run.gates)
-    run = replace(run, gates=gates, limits=event.limits or run.limits)
-    if event.action == "approve":
-        run = _approve(run, gate.raised)
-    piece = run.pieces[gate.raised.piece_id]
-    return _piece(
+    run, raised = replace(run, gates=gates, limits=event.limits or run.limits), gate.raised
+    if raised.kind == "review" and event.action != "stop":
+        for name in raised.paths:
+            verdict = e.Verdict(
+                name,
+                "pass" if event.action == "approve" else "fail",
+                raised.commit,
+                raised.tree,
+                run.revision,
+            )
+            run = _judged(
+                run,
+                raised.piece_id,
+                replace(verdict, judge="person", detail="was judged by a person"),
+            )
+    elif event.action == "approve":
+        run = _approve(run, raised)
+    if raised.piece_id == WHOLE:
+        return run
+    piece = run.pieces[raised.piece_id]
+    return with_piece(
         run,
         piece.id,
         granted=event.limits.max_attempts_per_piece if event.limits else piece.granted,
@@ -128,22 +264,13 @@ def _resolve(run: Run, event: e.GateResolved) -> Run:
 def _approve(run: Run, gate: e.GateRaised) -> Run:
     piece = run.pieces[gate.piece_id]
     if gate.kind == "scope":
-        return _piece(run, piece.id, approved=piece.approved + gate.paths)
+        return with_piece(run, piece.id, approved=piece.approved + gate.paths)
     if gate.kind == "weakening":
-        return _piece(run, piece.id, allowed=piece.allowed + gate.paths)
+        return with_piece(run, piece.id, allowed=piece.allowed + gate.paths)
     # The checks run again, as those tests may have hidden another failure.
     passes = tuple(verdict for verdict in piece.attempts[-1].verdicts if verdict.passed)
-    run = _attempt(run, piece.id, verdicts=passes, scrutiny=None)
-    return _piece(run, piece.id, excused=piece.excused + gate.paths)
-
-
-def _piece(run: Run, piece_id: str, **changes: Any) -> Run:
-    return replace(run, pieces={**run.pieces, piece_id: replace(run.pieces[piece_id], **changes)})
-
-
-def _attempt(run: Run, piece_id: str, **changes: Any) -> Run:
-    *earlier, last = run.pieces[piece_id].attempts
-    return _piece(run, piece_id, attempts=(*earlier, replace(last, **changes)))
+    run = with_attempt(run, piece.id, verdicts=passes, scrutiny=None)
+    return with_piece(run, piece.id, excused=piece.excused + gate.paths)
 
 
 def _add(total: Number | None, more: Number | None) -> Number | None:

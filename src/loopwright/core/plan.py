@@ -1,11 +1,16 @@
 """The plan: criteria, a budget and pieces. Its JSON form is public and is stored."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
 MAX_GOAL_BYTES = 2 * 1024 * 1024
 MAX_CRITERIA = 200
+MAX_PIECES = 1000
+GOAL = "goal"
+
+Judge = Literal["check", "critic", "person"]
 
 
 class Record(Struct, frozen=True, rename="camel"):
@@ -14,16 +19,26 @@ class Record(Struct, frozen=True, rename="camel"):
 
 class Criterion(Record, frozen=True):
     id: str
-    command: str
+    command: str = ""
     label: str = ""
     timeout: float | None = None
     report: str | None = None
     hidden: bool = False
+    detail: str = ""
+    # Prose: the points that a critic must test.
+    checks: tuple[str, ...] = ()
+    evidence: str = ""
+    concern: str = ""
+    judge: Judge | None = None
+
+    @property
+    def judged_by(self) -> Judge:
+        return "check" if self.command else "person" if self.judge == "person" else "critic"
 
     @property
     def shown(self) -> str:
-        """The command, for wherever an agent might read it."""
-        return "(hidden)" if self.hidden else self.command
+        """What it asks, for wherever an agent might read it."""
+        return "(hidden)" if self.hidden else self.command or self.label or self.id
 
 
 class Budget(Record, frozen=True):
@@ -39,6 +54,12 @@ class PieceSpec(Record, frozen=True):
     title: str = ""
     deps: tuple[str, ...] = ()
     owns: tuple[str, ...] = ()
+    brief: str = ""
+    # None stands for all.
+    criteria: tuple[str, ...] | None = None
+
+    def answers_to(self, criterion: str) -> bool:
+        return self.criteria is None or criterion in self.criteria
 
 
 class Criteria(Record, frozen=True):
@@ -53,20 +74,40 @@ class Setup(Record, frozen=True):
     command: str = ""
 
 
+class Roles(Record, frozen=True):
+    """Each is an agent's name, with a model after a colon."""
+
+    lead: str = ""
+    builder: str = ""
+    critic: str = ""
+
+
+class Models(Record, frozen=True):
+    roles: Roles = Roles()
+    available: tuple[str, ...] = ()
+
+
 class Sections(Record, frozen=True):
     criteria: Criteria = Criteria()
     budget: Budget = Budget()
     setup: Setup = Setup()
     pieces: Pieces = Pieces()
+    models: Models = Models()
 
 
 class Plan(Record, frozen=True):
     goal: str = ""
     sections: Sections = Sections()
+    reason: str = ""
+    changed: tuple[str, ...] = ()
 
     @property
     def criteria(self) -> tuple[Criterion, ...]:
         return self.sections.criteria.items
+
+    @property
+    def pieces(self) -> tuple[PieceSpec, ...]:
+        return self.sections.pieces.items
 
 
 def covers(owned: str, path: str) -> bool:

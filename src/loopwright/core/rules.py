@@ -1,140 +1,232 @@
 """`admit`: refuse an event that the run's state does not allow. Every writer passes here."""
 
+from msgspec.structs import replace
+
 from loopwright.core import events as e
 from loopwright.core.budget import MAX_GRANT, used_up
-from loopwright.core.errors import Refused
-from loopwright.core.plan import MAX_CRITERIA, Plan, overlaps
-from loopwright.core.state import Piece, Run
+from loopwright.core.errors import Refused, need
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Judge, overlaps
+from loopwright.core.planning import chain_lengths, check_pieces, check_plan
+from loopwright.core.state import WHOLE, Run, unjudged
+from loopwright.core.text import nearest, some
 
-PERSONS_EVENTS = (e.PlanRatified, e.GateResolved, e.NoteAdded)
+PERSONS_EVENTS = (
+    *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
+    *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
+)
 AGENTS_EVENTS = (e.AgentStatus, e.BudgetSpent)
 
 
 class TooLate(Refused):
-    """The event would start more work, but the run has just ended or stopped for a person."""
+    """The event was right when its job began, and the run has moved on since."""
 
 
 def admit(run: Run, entry: e.Entry) -> None:
     event = entry.event
     if isinstance(event, PERSONS_EVENTS):
-        _need(entry.origin == "user", "only a person may decide this.")
+        need(entry.origin == "user", "only a person may decide this.")
     if entry.origin == "agent":
-        _need(isinstance(event, AGENTS_EVENTS), "an agent may report only its steps and spending.")
-    _need(isinstance(event, e.RunCreated) == (run.cursor == 0), "a log starts with its run, once.")
+        need(isinstance(event, AGENTS_EVENTS), "an agent may report only its steps and spending.")
+    need(isinstance(event, e.RunCreated) == (run.cursor == 0), "a log starts with its run, once.")
 
     match event:
-        case e.PlanProposed():
-            _need(not run.ratified, "a ratified plan cannot be edited.")
-            _need(event.revision == run.revision + 1, "revisions are numbered in order.")
-            check_plan(event.plan)
-        case e.PlanRatified():
-            _need(event.revision == run.revision > 0, "that revision is not the one proposed.")
-        case e.RunResumed():
-            _need(run.ratified, "the plan is not ratified.")
-            _need(run.resumable, f"run {run.name} has ended for good.")
+        case e.PlanProposed() | e.PlanRatified() | e.PlanDeclined():
+            _admit_plan(run, event)
+        case e.RunResumed() | e.DraftRequested():
+            need(run.resumable, f"run {run.name} has ended for good.")
         case e.RunStopped():
-            _need(run.resumable, f"run {run.name} has already ended.")
+            need(run.resumable, f"run {run.name} has already ended.")
         case e.RunFinished():
             _active(run)
-            _need(all(p.landed for p in run.pieces.values()), "a piece has not landed.")
+            need(run.all_landed and not run.pending and not run.requests, "work or a plan is open.")
+            passes = [verdict for verdict in run.on_head if verdict.passed]
+            need(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
         case e.BudgetSpent():
             amounts = (event.tokens, event.cost_usd, event.cache_reads)
-            _need(all(a is None or a >= 0 for a in amounts), "spending cannot be negative.")
+            need(all(a is None or a >= 0 for a in amounts), "spending cannot be negative.")
+        case (
+            e.PieceAdded()
+            | e.PieceReleased()
+            | e.PieceScoped()
+            | e.PieceCancelled()
+            | e.PieceAdopted()
+        ):
+            _admit_piece_change(run, event)
         case e.PiecePrepared():
-            _piece(run, event.piece_id)
+            _may_work(run, _piece(run, event.piece_id))
         case e.AttemptStarted():
             _admit_attempt(run, event, entry.at)
-        case e.AgentStatus():
-            _need(_piece(run, event.piece_id).building, "no attempt is under way.")
+        case e.AgentStatus() | e.AgentStarted() if event.piece_id != WHOLE:
+            need(bool(_piece(run, event.piece_id).attempts), "no attempt has begun.")
         case e.AttemptPaused() | e.AttemptFinished():
             piece = _piece(run, event.piece_id)
-            _need(piece.building and event.n == len(piece.attempts), "it is not under way.")
-        case e.CheckStarted() | e.CheckFinished():
-            _admit_check(run, event)
+            need(piece.building and event.n == len(piece.attempts), "it is not under way.")
+        case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
+            _admit_verdict(run, event)
         case e.GuardStarted() | e.GuardFinished():
             _admit_guard(run, event)
         case e.PiecePassed():
             _active(run)
             piece = _piece(run, event.piece_id)
-            _need(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
-            _need(
-                not any(p.passed and not p.landed for p in run.pieces.values()), "one is landing."
-            )
+            need(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
+            need(not piece.passed and not piece.cancelled, "the piece is past judging.")
+        case e.PieceReturned():
+            piece = _piece(run, event.piece_id)
+            _still(piece.landed if event.reason == "revision" else piece.passed and not piece.done)
+            need(run.landing is None, "a batch is landing.")
         case e.LandingStarted():
-            _active(run)
-            piece = _piece(run, event.piece_id)
-            _need(piece.passed and piece.landing is None, "the piece is not ready to land.")
-            work = piece.candidate
-            _need(work is not None and work.tree == event.tree, "that tree was not verified.")
-            _need(event.parent == run.head, "the run's branch has moved.")
+            _admit_landing(run, event)
         case e.PieceLanded():
-            piece = _piece(run, event.piece_id)
-            intended = piece.landing is not None and piece.landing.commit == event.commit
-            _need(intended and not piece.landed, "that commit is not the one being landed.")
+            landing, piece = run.landing, _piece(run, event.piece_id)
+            intended = landing and landing.commit == event.commit and piece.id in landing.batch
+            need(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
-            _active(run)
-            _piece(run, event.piece_id)
-            _need(all(gate.id != event.gate_id for gate in run.gates), "that gate exists.")
+            _still(not run.ended)
+            need(event.piece_id == WHOLE or event.piece_id in run.pieces, "there is no such piece.")
+            need(all(gate.id != event.gate_id for gate in run.gates), "that gate exists.")
         case e.GateResolved():
             _admit_answer(run, event)
         case e.NoteAdded():
-            _need(bool(event.text.strip()), "the note is empty.", "Say what the builder should do.")
-            _need(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
+            need(bool(event.text.strip()), "the note is empty.", "Say what the builder should do.")
+            need(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
             if event.piece_id is not None:
                 _piece(run, event.piece_id)
+            names = [criterion.id for criterion in (run.pending or run).plan.criteria]
+            need(
+                event.crit_id in (None, *names),
+                f"there is no criterion {event.crit_id!r}.",
+                f"The bar has: {some(names, 20)}.",
+            )
 
 
-def check_plan(plan: Plan) -> None:
-    _need(bool(plan.criteria), "the plan has no criteria, so nothing could verify it.")
-    _need(len(plan.criteria) <= MAX_CRITERIA, f"a plan holds at most {MAX_CRITERIA} criteria.")
-    _need(len({c.id for c in plan.criteria}) == len(plan.criteria), "two criteria share an id.")
-    for criterion in plan.criteria:
-        _need(
-            bool(criterion.command.strip()) and "\0" not in criterion.command,
-            f"the check {criterion.id!r} has no usable command.",
-            'Give it one, such as "pytest -q".',
+def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDeclined) -> None:
+    need(run.resumable, f"run {run.name} has ended for good.")
+    if isinstance(event, e.PlanProposed):
+        _still(event.revision == len(run.proposals) + 1)
+        check_plan(event.plan)
+        alone = len(event.plan.pieces) == 1 or not run.settings.in_place
+        need(alone, "several pieces cannot work in place.", "Leave out --in-place.")
+        return
+    if run.pending is None:
+        raise Refused(f"no plan of run {run.name} waits for a decision.", "See `loop status`.")
+    latest = run.pending.revision
+    need(
+        event.revision == latest,
+        f"revision {event.revision} has been overtaken by {latest}.",
+        "Read that one.",
+    )
+    if isinstance(event, e.PlanRatified) and run.ratified:
+        need(run.landing is None, "a batch is landing.", "Try again in a moment.")
+        specs = {name: piece.spec for name, piece in run.pieces.items()}
+        specs |= {spec.piece_id: spec for spec in run.pending.plan.pieces}
+        chain_lengths(specs.values())
+        owned = [specs[name].owns for name, piece in run.pieces.items() if piece.building]
+        apart = not any(
+            overlaps(ours, theirs) for n, ours in enumerate(owned) for theirs in owned[:n]
         )
-    _need(bool(plan.sections.pieces.items), "the plan has no pieces.")
+        need(
+            apart,
+            "it gives the same paths to pieces that are at work.",
+            "Wait for one, or stop the run.",
+        )
+
+
+def _admit_piece_change(
+    run: Run,
+    event: e.PieceAdded | e.PieceReleased | e.PieceScoped | e.PieceCancelled | e.PieceAdopted,
+) -> None:
+    need(run.ratified, "the plan is not ratified.", "Ratify it, or edit it: loop ratify --edit")
+    need(run.resumable, f"run {run.name} has ended for good.", "Start a new run.")
+    if isinstance(event, e.PieceAdded):
+        need(bool(event.repairs) or not run.settings.in_place, "a run in place has one piece.")
+        specs = [replace(piece.spec, criteria=None) for piece in run.pieces.values()]
+        check_pieces([*specs, event.spec], [criterion.id for criterion in run.plan.criteria])
+        gone = [dep for dep in event.spec.deps if run.pieces[dep].cancelled]
+        return need(not gone, f"piece {some(gone)} was cancelled.")
+    piece = _piece(run, event.piece_id)
+    landing = run.landing is not None and piece.id in run.landing.batch
+    need(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
+    others = [p for p in run.pieces.values() if not p.done and p is not piece]
+    if isinstance(event, e.PieceCancelled):
+        waiting = [other.id for other in others if piece.id in other.spec.deps]
+        need(
+            not waiting,
+            f"{some(waiting)} cannot be built without {piece.id}.",
+            "Cancel that first.",
+        )
+    elif isinstance(event, e.PieceScoped):
+        need(not piece.passed, f"piece {piece.id} has passed.")
+        rivals = [o.id for o in others if o.building and overlaps(event.owns, o.spec.owns)]
+        need(
+            not (piece.building and rivals),
+            f"{some(rivals)} is at work on those paths.",
+            "Wait for it.",
+        )
+    elif isinstance(event, e.PieceAdopted):
+        need(
+            not piece.building and not piece.passed, f"piece {piece.id} is at work, or has passed."
+        )
+    return None
+
+
+def _may_work(run: Run, piece: Piece) -> None:
+    _active(run)
+    begun = piece.id in run.queue.active
+    free = begun or (not piece.held and all(run.pieces[dep].done for dep in piece.spec.deps))
+    _still(free and not piece.done and piece.id not in run.gated and not run.frozen)
 
 
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
-    _active(run)
     piece = _piece(run, event.piece_id)
-    if piece not in run.workable:
-        raise TooLate("the piece waits for a dependency or a person.")
-    _need(not piece.building and not piece.passed, "the piece needs no new attempt.")
-    _need(event.n == piece.next_n, f"the next attempt is number {piece.next_n}.")
-    if out := used_up(run, piece, now):
-        raise TooLate(f"the budget's {out[0]} ran out.")
-    busy = [p for p in run.pieces.values() if p.building]
-    _need(len(busy) < run.limits.max_parallel, "every slot is taken.")
+    _may_work(run, piece)
+    _still(not piece.building and not piece.passed and event.n == piece.next_n)
+    _still(not used_up(run, piece, now))
+    busy = [p for name in run.queue.active if (p := run.pieces[name]).building]
     claimed = [path for p in busy for path in p.spec.owns]
-    _need(not overlaps(piece.spec.owns, claimed), "a running piece owns the same paths.")
+    _still(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
 
 
-def _admit_check(run: Run, event: e.CheckStarted | e.CheckFinished) -> None:
-    _need(run.ratified, "the plan is not ratified.")
-    verdicts, commit = run.baseline, run.created.base
-    if event.piece_id is not None:
+def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.VerdictGiven) -> None:
+    need(run.ratified, "the plan is not ratified.")
+    verdict = None if isinstance(event, e.CheckStarted) else event.verdict
+    _still(verdict is None or (run.is_current(verdict) and verdict.revision <= run.revision))
+    bar, verdicts, commit = list(run.plan.criteria), run.baseline, run.created.base
+    if verdict and event.piece_id == WHOLE:
+        verdicts, commit = (), verdict.commit
+    elif event.piece_id is not None:
         piece = _piece(run, event.piece_id)
-        if piece.candidate is None or event.n != len(piece.attempts):
-            raise Refused("that attempt is not the one to judge.")
-        verdicts, commit = piece.attempts[-1].verdicts, piece.candidate.commit
-    criterion = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
-    _need(criterion in run.unjudged(verdicts), f"{criterion!r} is unknown, or already judged.")
-    if isinstance(event, e.CheckFinished):
-        _need(event.verdict.commit == commit, "the verdict is about another commit.")
-        _need(event.verdict.revision == run.revision, "the verdict is under another plan.")
+        if piece.candidate is None or piece.done:
+            raise TooLate("that attempt is not the one to judge.")
+        bar, verdicts, commit = (
+            run.bar_of(piece),
+            piece.attempts[-1].verdicts,
+            piece.candidate.commit,
+        )
+    name = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
+    # A critic can never stand in for a check, nor anything but a gate for a person.
+    by: Judge = "critic" if verdict and verdict.judge != "check" else "check"
+    _still(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
+    _still(verdict is None or verdict.commit == commit)
 
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
     piece = _piece(run, event.piece_id)
     work, last = piece.candidate, piece.last
-    if work is None or last is None or event.n != last.n or last.scrutiny:
-        raise Refused("that attempt is not the one to guard.")
-    _need(not run.unjudged(last.verdicts), "the guard comes after the checks.")
-    if isinstance(event, e.GuardFinished):
-        _need(event.commit == work.commit, "the findings are about another commit.")
+    if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:
+        raise TooLate("that attempt is not the one to guard.")
+    _still(not unjudged(run.bar_of(piece), last.verdicts, "check"))
+    _still(isinstance(event, e.GuardStarted) or event.commit == work.commit)
+
+
+def _admit_landing(run: Run, event: e.LandingStarted) -> None:
+    _active(run)
+    batch = [_piece(run, name) for name in event.batch]
+    _still(run.landing is None and all(piece.passed and not piece.done for piece in batch))
+    need(event.parent == run.head, "the run's branch has moved.")
+    own = [verdict for piece in batch for verdict in piece.attempts[-1].verdicts]
+    passes = (v for v in (*run.trials, *own) if v.passed and v.tree == event.tree)
+    _still(not unjudged(run.checks_to_land(batch), passes))
 
 
 def _admit_answer(run: Run, event: e.GateResolved) -> None:
@@ -143,29 +235,29 @@ def _admit_answer(run: Run, event: e.GateResolved) -> None:
         state = "does not exist" if gate is None else f"is already resolved ({gate.answer})"
         still = ", ".join(gate.id for gate in run.open_gates) or "none"
         raise Refused(f"gate {event.gate_id} of run {run.name} {state}.", f"Open gates: {still}.")
-    _need(run.resumable, f"run {run.name} has ended for good.")
-    _need(
+    need(run.resumable, f"run {run.name} has ended for good.")
+    need(
         event.action in gate.answers,
         f"a {gate.raised.kind} gate does not take `{event.action}`.",
         f"Answer with one of: {', '.join(gate.answers)}.",
     )
     if event.limits:
-        more = event.limits.max_attempts_per_piece - run.pieces[gate.raised.piece_id].granted
-        _need(more <= MAX_GRANT, f"at most {MAX_GRANT} attempts are granted at a time, not {more}.")
+        more = event.limits.max_attempts_per_piece - run.piece(gate.raised.piece_id).granted
+        need(more <= MAX_GRANT, f"at most {MAX_GRANT} attempts are granted at a time, not {more}.")
 
 
 def _active(run: Run) -> None:
-    _need(run.ratified, "the plan is not ratified.")
-    if run.ended:
-        raise TooLate(f"run {run.name} has ended.")
+    need(run.ratified, "the plan is not ratified.")
+    _still(not run.ended)
+
+
+def _still(condition: bool) -> None:
+    if not condition:
+        raise TooLate("the run does not allow that now.", "See `loop status`.")
 
 
 def _piece(run: Run, piece_id: str) -> Piece:
-    known = f"Its pieces: {', '.join(run.pieces)}." if piece_id not in run.pieces else ""
-    _need(piece_id in run.pieces, f"run {run.name} has no piece {piece_id!r}.", known)
+    if piece_id not in run.pieces:
+        cause = f"run {run.name} has no piece {piece_id!r}.{nearest(piece_id, run.pieces)}"
+        raise Refused(cause, "`loop piece list` shows them.")
     return run.pieces[piece_id]
-
-
-def _need(condition: bool, cause: str, next_step: str = "") -> None:
-    if not condition:
-        raise Refused(cause, next_step)

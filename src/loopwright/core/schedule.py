@@ -3,15 +3,22 @@
 from collections.abc import Iterator
 
 from loopwright.core import events as e
-from loopwright.core.budget import used_up
-from loopwright.core.plan import Record, overlaps
-from loopwright.core.state import Piece, Run
-from loopwright.core.stops import gate_for
+from loopwright.core import stops
+from loopwright.core.budget import shared_out
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
+from loopwright.core.state import WHOLE, Run, unjudged
 
 # The base's checks start first. A builder waits only until a missing program would have shown.
 BASE_LEADS_BUILD = 0.2
 # A quick suite ends on the base before work is judged, so one tree serves both.
 BASE_LEADS_VERDICT = 3.0
+# A piece that has passed waits a little for those that ended with it, to share one batch check.
+TOGETHER, BATCH_PATIENCE = 2.0, 5.0
+
+
+class Draft(Record, frozen=True):
+    piece_id: str = WHOLE
 
 
 class Prepare(Record, frozen=True):
@@ -23,7 +30,7 @@ class Build(Record, frozen=True):
 
 
 class Judge(Record, frozen=True):
-    """Run the checks on the piece's candidate or, with no piece, on the base."""
+    """Run the checks on a piece's candidate, on the head (WHOLE) or on the base (None)."""
 
     piece_id: str | None
 
@@ -32,12 +39,16 @@ class Guard(Record, frozen=True):
     piece_id: str
 
 
-class Land(Record, frozen=True):
+class Critique(Record, frozen=True):
     piece_id: str
 
 
+class Land(Record, frozen=True):
+    piece_id: str = WHOLE
+
+
 class Halt(Record, frozen=True):
-    """End what is under way for the piece: the budget has run out."""
+    """End the piece's builder: the budget has run out."""
 
     piece_id: str
 
@@ -48,70 +59,165 @@ class Append(Record, frozen=True):
     event: e.Event
 
 
-Job = Prepare | Build | Judge | Guard | Land
+Job = Draft | Prepare | Build | Judge | Guard | Critique | Land
 Action = Job | Halt | Append
 
 
 def schedule(run: Run, now: float) -> list[Action]:
     """A job is listed until its result is in the log, so a restart needs no other memory."""
-    if not run.ratified or run.ended or run.waiting:
+    if run.ended or run.waiting:
         return []
-    if all(piece.landed for piece in run.pieces.values()):
-        return [Append(e.RunFinished())]
-    actions: list[Action] = [Judge(None)] if run.unjudged(run.baseline) else []
-    ready = []
-    for piece in run.workable:
-        action = _next(run, piece, now)
-        if isinstance(action, Append):
-            # It changes the state that the other pieces would be scheduled from.
+    pieces = run.under_way
+    wanted = [*(_next(run, piece, now) for piece in pieces), _next_for_the_whole(run, now)]
+    actions = [action for action in wanted if action]
+    passed = [piece for piece in pieces if piece.passed]
+    if passed and _may_land(run, passed, pieces, now):
+        actions.append(Land())
+    if run.ratified and not run.frozen:
+        actions += _newcomers(run, pieces)
+    spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
+    if spending and shared_out(run, now):
+        actions = [action for action in actions if action not in spending]
+        # What is already paid for is judged first.
+        if not any(isinstance(action, Judge | Guard | Halt) for action in actions):
+            actions.append(Append(stops.out_of_budget(run, run.piece(spending[0].piece_id), now)))
+    for action in actions:
+        if isinstance(action, Append):  # it changes the state that the rest was drawn from
             return [action]
-        if isinstance(action, Build):
-            ready.append(piece)
-        elif action:
-            actions.append(action)
-    return actions + [Build(piece.id) for piece in _startable(run, ready)]
+    if run.ratified and _base_is_due(run):
+        actions.append(Judge(None))
+    return list(_within_limits(run, actions, pieces, now))
 
 
 def _next(run: Run, piece: Piece, now: float) -> Action | None:
-    out = used_up(run, piece, now)
     if piece.building:
-        return Halt(piece.id) if out else None
-    if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
+        return Halt(piece.id) if shared_out(run, now, waits=False) else None
+    if piece.passed or (piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now)):
         return None
-    if piece.passed:
-        return Land(piece.id)
     if run.meets_the_bar(piece):
-        landing = any(p.passed and not p.landed for p in run.pieces.values())
-        return None if landing else Append(e.PiecePassed(piece.id))
-    # Checks cost no tokens, so finished work is judged for as long as there is time.
-    if piece.candidate and (last := piece.attempts[-1]).scrutiny is None and "time" not in out:
-        base_known = not run.unjudged(run.baseline)
-        if run.unjudged(last.verdicts):
-            return Judge(piece.id) if base_known or not run.settings.known_failures else None
-        # A green is measured against the base. A failure need not wait to go back.
-        return Guard(piece.id) if base_known or last.failures else None
-    if gate := gate_for(run, piece, now):
-        if gate.kind == "budget" and run.settings.on_exhausted == "stop":
-            return Append(e.RunStopped(gate.detail, final=True))
-        return Append(gate)
-    if not piece.prepared:
-        return Prepare(piece.id)
-    if piece.hindered and now < piece.hindered.until:
+        return Append(e.PiecePassed(piece.id))
+    if (work := piece.candidate) and (last := piece.attempts[-1]):
+        bar, base_known = run.bar_of(piece), not _base_is_due(run)
+        # Checks cost no tokens, so finished work is judged for as long as there is time.
+        if last.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
+            if unjudged(bar, last.verdicts, "check"):
+                return Judge(piece.id) if base_known or not run.settings.known_failures else None
+            # A green is measured against the base. A failure need not wait to go back.
+            return Guard(piece.id) if base_known or last.failures else None
+        if last.scrutiny and not piece.objections(last):
+            if review := stops.review(run, piece, bar, last.verdicts, work.commit, work.tree):
+                return Append(review)
+            if not last.failures:
+                return Critique(piece.id)
+    if stop := stops.stop_for(run, piece, now):
+        return Append(stop)
+    return (
+        None
+        if piece.hindered and now < piece.hindered.until and piece.hindered.hindrance != "limit"
+        else Build(piece.id)
+    )
+
+
+def _next_for_the_whole(run: Run, now: float) -> Action | None:
+    """The lead's draft; then the head: after a revision for what has landed, and at the end."""
+    if WHOLE in run.gated or run.frozen:
         return None
-    return Build(piece.id) if _base_has_had(BASE_LEADS_BUILD, run, now) else None
+    if run.requests:
+        return Draft()
+    final = run.all_landed and not run.pending
+    if run.landing or not (final or run.recheck):
+        return None
+    if not run.head_tree:
+        return Append(e.RunStopped("Every piece was cancelled.", final=True))
+    bar = head_bar(run)
+    verdicts = [verdict for verdict in run.on_head if any(c.id == verdict.criterion for c in bar)]
+    if unjudged(bar, verdicts, "check"):
+        return Judge(WHOLE)
+    if review := stops.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.head_tree):
+        return Append(review)
+    failures = tuple(verdict for verdict in verdicts if not verdict.passed)
+    if failures and run.recheck:
+        return Append(_reopening(run, failures))
+    if failures:
+        return Append(e.PieceAdded(_repair(run), repairs=failures))
+    return Critique(WHOLE) if unjudged(bar, verdicts) else Append(e.RunFinished())
+
+
+def head_bar(run: Run) -> list[Criterion]:
+    return [c for c in run.plan.criteria if c.id in run.recheck or not run.recheck]
+
+
+def _reopening(run: Run, failures: tuple[e.Verdict, ...]) -> e.PieceReturned:
+    landed = (piece for piece in run.pieces.values() if piece.landed)
+    piece = next(p for p in landed if any(p.spec.answers_to(v.criterion) for v in failures))
+    theirs = tuple(verdict for verdict in failures if piece.spec.answers_to(verdict.criterion))
+    return e.PieceReturned(piece.id, "revision", None, theirs)
+
+
+def _repair(run: Run) -> PieceSpec:
+    n = 1
+    while f"repair-{n}" in run.pieces:
+        n += 1
+    brief = "All the pieces have landed, and together they do not meet the bar. Mend that."
+    return PieceSpec(f"repair-{n}", "Repair the whole", brief=brief)
+
+
+def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) -> bool:
+    if run.landing:
+        return True
+    if run.recheck and WHOLE not in run.gated and not run.frozen:
+        return False
+    first = min(passed, key=lambda piece: piece.passed_at or 0)
+    ended = first.attempts[-1].finished_at
+    judged = (p.attempts[-1] for p in pieces if p.candidate and not p.passed)
+    company = any(not a.failures and abs(a.finished_at - ended) < TOGETHER for a in judged)
+    return not company or now > (first.passed_at or 0) + BATCH_PATIENCE
+
+
+def _newcomers(run: Run, pieces: list[Piece]) -> Iterator[Prepare]:
+    """Longest chain first. A piece keeps its paths until it lands, and its slot until it passes."""
+    slots = run.limits.max_parallel - sum(not piece.passed for piece in pieces)
+    claimed = [path for piece in pieces for path in piece.spec.owns]
+    gated = run.gated
+    for name in run.queue.ready:
+        if slots <= 0:
+            return
+        owns = run.pieces[name].spec.owns
+        if name not in gated and not overlaps(owns, claimed):
+            claimed += owns
+            slots -= 1
+            yield Prepare(name)
+
+
+def _within_limits(
+    run: Run, actions: list[Action], pieces: list[Piece], now: float
+) -> Iterator[Action]:
+    """Pieces that come back from a gate can outnumber the slots, or want the same paths."""
+    busy = [piece for piece in pieces if piece.building]
+    claimed = [path for piece in busy for path in piece.spec.owns]
+    slots = run.limits.max_parallel - len(busy)
+    agents = {Build: run.builder, Critique: run.settings.critic, Draft: run.settings.lead}
+    for action in actions:
+        agent = agents.get(type(action))
+        if agent and agent.name in run.limited and now < run.limited[agent.name].until:
+            continue
+        if isinstance(action, Build):
+            owns = run.pieces[action.piece_id].spec.owns
+            if (
+                slots <= 0
+                or overlaps(owns, claimed)
+                or not _base_has_had(BASE_LEADS_BUILD, run, now)
+            ):
+                continue
+            claimed += owns
+            slots -= 1
+        yield action
+
+
+def _base_is_due(run: Run) -> bool:
+    return bool(unjudged(run.plan.criteria, run.baseline, "check"))
 
 
 def _base_has_had(seconds: float, run: Run, now: float) -> bool:
     began = run.baseline_began
-    return not run.unjudged(run.baseline) or (began is not None and now >= began + seconds)
-
-
-def _startable(run: Run, ready: list[Piece]) -> Iterator[Piece]:
-    busy = [piece for piece in run.pieces.values() if piece.building]
-    claimed = [path for piece in busy for path in piece.spec.owns]
-    slots = run.limits.max_parallel - len(busy)
-    for piece in ready:
-        if slots > 0 and not overlaps(piece.spec.owns, claimed):
-            claimed += piece.spec.owns
-            slots -= 1
-            yield piece
+    return (began is not None and now >= began + seconds) or not _base_is_due(run)

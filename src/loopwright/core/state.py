@@ -1,28 +1,18 @@
 """What is known of a run, and the questions that the rules ask of it."""
 
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec.structs import replace
 
-from loopwright.core.events import (
-    AgentSpec,
-    Answer,
-    AttemptFinished,
-    AttemptPaused,
-    BudgetSpent,
-    GateRaised,
-    LandingStarted,
-    NoteAdded,
-    RunCreated,
-    RunStopped,
-    Settings,
-    Verdict,
-    Work,
-)
-from loopwright.core.findings import Finding, Scrutiny
-from loopwright.core.plan import Budget, PieceSpec, Plan, Record
+from loopwright.core import events as e
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
+from loopwright.core.queue import Queue
 
 Status = Literal["proposed", "running", "waiting", "interrupted", "passed", "stopped"]
+# In place of a piece's id: what concerns the run as a whole, its plan or its head.
+WHOLE = ""
 
 
 def private_ref(run: str, *names: str) -> str:
@@ -30,128 +20,72 @@ def private_ref(run: str, *names: str) -> str:
     return "/".join(["refs/loopwright", run, *names])
 
 
-class Attempt(Record, frozen=True):
-    n: int
-    agent: str
-    log: str = ""
-    step: str = ""
-    pause: AttemptPaused | None = None
-    result: AttemptFinished | None = None
-    checking: str | None = None
-    verdicts: tuple[Verdict, ...] = ()
-    scrutiny: Scrutiny | None = None
-
-    @property
-    def building(self) -> bool:
-        return self.result is None and self.pause is None
-
-    @property
-    def counts(self) -> bool:
-        return self.result is not None and self.result.ending != "interrupted"
-
-    @property
-    def failures(self) -> list[Verdict]:
-        return [verdict for verdict in self.verdicts if not verdict.passed]
-
-
-class Piece(Record, frozen=True):
-    spec: PieceSpec
-    granted: int
-    attempts: tuple[Attempt, ...] = ()
-    work: Work | None = None
-    prepared: bool = False
-    passed: bool = False
-    landing: LandingStarted | None = None
-    landed: bool = False
-    # What a person let through: paths outside `owns`, findings, and tests that may fail.
-    approved: tuple[str, ...] = ()
-    allowed: tuple[str, ...] = ()
-    excused: tuple[str, ...] = ()
-    # A person has answered for the attempts up to this number.
-    settled: int = 0
-    # The last pause, kept until an attempt ends or a person answers, to lengthen the next wait.
-    hindered: AttemptPaused | None = None
-
-    @property
-    def id(self) -> str:
-        return self.spec.piece_id
-
-    @property
-    def last(self) -> Attempt | None:
-        return self.attempts[-1] if self.attempts else None
-
-    @property
-    def building(self) -> bool:
-        return self.last is not None and self.last.building
-
-    @property
-    def next_n(self) -> int:
-        return len(self.attempts) + (0 if self.last and self.last.pause else 1)
-
-    @property
-    def used(self) -> int:
-        return sum(attempt.counts for attempt in self.attempts)
-
-    @property
-    def last_n(self) -> int:
-        """The number of the last attempt that the budget allows."""
-        return self.granted + sum(bool(a.result) and not a.counts for a in self.attempts)
-
-    def strays(self, attempt: Attempt) -> list[str]:
-        outside = attempt.result.work.outside if attempt.result else ()
-        return [path for path in outside if path not in self.approved]
-
-    def objections(self, attempt: Attempt) -> list[Finding]:
-        """The guard's findings that no person has approved."""
-        findings = attempt.scrutiny.findings if attempt.scrutiny else ()
-        return [finding for finding in findings if finding.id not in self.allowed]
-
-    @property
-    def candidate(self) -> Work | None:
-        """The last attempt's work, if it is fit to be judged."""
-        if not self.last or not (result := self.last.result):
-            return None
-        fit = result.ending == "done" and result.work.files and not self.strays(self.last)
-        return result.work if fit else None
+def unjudged(
+    criteria: Iterable[Criterion], verdicts: Iterable[e.Verdict], by: Judge | None = None
+) -> list[Criterion]:
+    judged = {verdict.criterion for verdict in verdicts}
+    return [c for c in criteria if c.id not in judged and by in (None, c.judged_by)]
 
 
 class Gate(Record, frozen=True):
-    raised: GateRaised
-    answer: Answer | None = None
+    raised: e.GateRaised
+    answer: e.Answer | None = None
 
     @property
     def id(self) -> str:
         return self.raised.gate_id
 
     @property
-    def answers(self) -> tuple[Answer, ...]:
-        if self.raised.kind in ("scope", "weakening"):
+    def answers(self) -> tuple[e.Answer, ...]:
+        if self.raised.kind in ("scope", "weakening", "review"):
             return ("approve", "reject", "stop")
         return ("continue", "adjust", *(("approve", "reject") if self.raised.paths else ()), "stop")
 
 
 class Run(Record, frozen=True):
-    created: RunCreated = RunCreated("", "", "", "")
+    created: e.RunCreated = e.RunCreated("", "", "", "")
     created_at: float = 0
     cursor: int = 0
     head: str = ""
-    builder: AgentSpec = AgentSpec("")
+    head_tree: str = ""
+    builder: e.AgentSpec = e.AgentSpec("")
+    # The ratified plan; until there is one, the latest draft.
     plan: Plan = Plan()
     revision: int = 0
     ratified: bool = False
+    proposals: tuple[e.PlanProposed, ...] = ()
+    # The last of them, while it waits for a person.
+    pending: e.PlanProposed | None = None
+    # What the person typed, which a lead's draft must keep.
+    seed: Plan = Plan()
+    # Why the lead should draft, oldest first. Empty when it need not.
+    requests: tuple[str, ...] = ()
+    # The revision in which each criterion took its present form.
+    since: Mapping[str, int] = {}
     limits: Budget = Budget()
     pieces: dict[str, Piece] = {}  # noqa: RUF012 - msgspec copies an empty default
+    queue: Queue = Queue()
+    # The criteria that landed pieces answer to, and those of them to judge again on the head.
+    upheld: frozenset[str] = frozenset()
+    recheck: tuple[str, ...] = ()
+    landing: e.LandingStarted | None = None
+    # Verdicts on the head, and on the merges that were tried since it last moved.
+    trials: tuple[e.Verdict, ...] = ()
     gates: tuple[Gate, ...] = ()
-    notes: tuple[NoteAdded, ...] = ()
-    baseline: tuple[Verdict, ...] = ()
+    notes: tuple[e.NoteAdded, ...] = ()
+    baseline: tuple[e.Verdict, ...] = ()
     baseline_began: float | None = None
-    spent: BudgetSpent = BudgetSpent()
+    # By the agent's name: a limit holds for every piece and role.
+    limited: Mapping[str, e.AgentLimited] = {}
+    # What the lead, or a critic of the head, is doing.
+    step: str = ""
+    spent: e.BudgetSpent = e.BudgetSpent()
     seconds: float = 0
     # When `seconds` was last brought up to date; None while the clock stands.
     clock: float | None = None
     started: bool = False
     error: str = ""
-    stopped: RunStopped | None = None
+    stopped: e.RunStopped | None = None
     passed: bool = False
     applied: str = ""
     cleaned: bool = False
@@ -161,7 +95,7 @@ class Run(Record, frozen=True):
         return self.created.name
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> e.Settings:
         return self.created.settings
 
     @property
@@ -188,50 +122,85 @@ class Run(Record, frozen=True):
         return [gate for gate in self.gates if gate.answer is None]
 
     @property
-    def workable(self) -> list[Piece]:
-        """The pieces that wait for neither a dependency nor a person."""
-        gated = {gate.raised.piece_id for gate in self.open_gates}
-        return [
-            piece
-            for piece in self.pieces.values()
-            if not piece.landed
-            and piece.id not in gated
-            and all(self.pieces[dep].landed for dep in piece.spec.deps)
-        ]
+    def gated(self) -> set[str]:
+        return {gate.raised.piece_id for gate in self.open_gates}
+
+    @property
+    def frozen(self) -> bool:
+        """Whether a gate on the shared budget keeps anything new from starting."""
+        return any(gate.raised.shared for gate in self.open_gates)
+
+    @property
+    def under_way(self) -> list[Piece]:
+        """The pieces that have begun, and wait for no person."""
+        gated, frozen = self.gated, self.frozen
+        pieces = (self.pieces[name] for name in self.queue.active if name not in gated)
+        return [p for p in pieces if self.ratified and (not frozen or p.building or p.passed)]
+
+    @property
+    def all_landed(self) -> bool:
+        return self.ratified and not self.queue.unfinished
 
     @property
     def waiting(self) -> bool:
-        return bool(self.open_gates) and not self.workable
+        """Whether nothing can move until a person does."""
+        whole = WHOLE not in self.gated and not self.frozen
+        if self.under_way or (whole and self.requests):
+            return False
+        if not self.ratified or self.frozen:
+            return True
+        final = self.all_landed and not self.pending
+        return not (self.queue.ready or (whole and (final or self.recheck)))
+
+    @property
+    def on_head(self) -> tuple[e.Verdict, ...]:
+        return tuple(verdict for verdict in self.trials if verdict.tree == self.head_tree)
 
     @property
     def result(self) -> str:
-        """The commit that holds the run's work: the verified head, or else the last snapshot."""
-        snapshots = [p.work.commit for p in self.pieces.values() if p.work and not p.landed]
-        return snapshots[-1] if snapshots else self.head
+        """The commit that holds the run's work: what has landed, or a lone piece's snapshot."""
+        snapshots = [p.work.commit for p in self.pieces.values() if p.work and not p.done]
+        return snapshots[-1] if snapshots and len(self.pieces) == 1 else self.head
+
+    def piece(self, piece_id: str) -> Piece:
+        """For WHOLE, a piece with no attempts, so that the shared budget alone speaks."""
+        return self.pieces.get(piece_id) or Piece(
+            PieceSpec(WHOLE), self.limits.max_attempts_per_piece
+        )
+
+    def bar_of(self, piece: Piece) -> list[Criterion]:
+        return [
+            criterion for criterion in self.plan.criteria if piece.spec.answers_to(criterion.id)
+        ]
 
     def elapsed(self, now: float) -> float:
         return self.seconds + (0 if self.clock is None else max(0, now - self.clock))
 
-    def disclosed(self, verdict: Verdict) -> Verdict:
-        """Without the names of a hidden check's tests."""
-        if not any(c.hidden and c.id == verdict.criterion for c in self.plan.criteria):
-            return verdict
-        return replace(
-            verdict, failed=(), excused=(), flaky=(verdict.criterion,) * bool(verdict.flaky)
-        )
+    def is_current(self, verdict: e.Verdict) -> bool:
+        """Whether its criterion is still what it was."""
+        return verdict.revision >= self.since.get(verdict.criterion, verdict.revision + 1)
 
-    def unjudged(self, verdicts: tuple[Verdict, ...]) -> list[str]:
-        judged = {v.criterion for v in verdicts if v.revision == self.revision}
-        return [c.id for c in self.plan.criteria if c.id not in judged]
+    def disclosed(self, verdict: e.Verdict) -> e.Verdict:
+        """Without the names of a hidden check's tests."""
+        plans = (proposal.plan for proposal in self.proposals)
+        if not any(c.hidden and c.id == verdict.criterion for plan in plans for c in plan.criteria):
+            return verdict
+        flaky = (verdict.criterion,) * bool(verdict.flaky)
+        return replace(verdict, failed=(), excused=(), flaky=flaky)
 
     def meets_the_bar(self, piece: Piece) -> bool:
         """Whether every criterion passed on the candidate, under this plan, unweakened."""
         work, attempt = piece.candidate, piece.last
-        if work is None or attempt is None or work.onto != self.head:
+        if work is None or attempt is None or attempt.scrutiny is None or attempt.failures:
             return False
-        on_it = tuple(v for v in attempt.verdicts if v.commit == work.commit)
-        guarded = attempt.scrutiny is not None and not piece.objections(attempt)
-        return guarded and not self.unjudged(on_it) and not attempt.failures
+        on_it = (verdict for verdict in attempt.verdicts if verdict.commit == work.commit)
+        return not piece.objections(attempt) and not unjudged(self.bar_of(piece), on_it)
+
+    def checks_to_land(self, pieces: Iterable[Piece]) -> list[Criterion]:
+        """Those of the batch, and those of all that has landed."""
+        specs = [piece.spec for piece in pieces]
+        checks = (criterion for criterion in self.plan.criteria if criterion.command)
+        return [c for c in checks if c.id in self.upheld or any(s.answers_to(c.id) for s in specs)]
 
     def status(self, supervised: bool) -> Status:
         """Liveness is an argument: it comes from the run's lock, never from the log."""
@@ -240,7 +209,7 @@ class Run(Record, frozen=True):
         if self.stopped:
             return "stopped"
         if self.waiting:
-            return "waiting"
+            return "waiting" if self.ratified or self.open_gates else "proposed"
         if supervised:
             return "running"
         return "interrupted" if self.started else "proposed"

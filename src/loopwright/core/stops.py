@@ -1,29 +1,31 @@
 """When a piece must stop for a person, and what the gate tells them."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
 
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.core.budget import Resource, blocking, usage
-from loopwright.core.events import GateKind, GateRaised
+from loopwright.core.budget import Resource, blocking, usage, wait_for_agents
+from loopwright.core.events import GateKind, GateRaised, RunStopped, Verdict
 from loopwright.core.failures import outcome, signature
 from loopwright.core.findings import listed
-from loopwright.core.state import Attempt, Piece, Run
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Run, unjudged
 from loopwright.core.text import count, indent, last_lines, some
 
 OUTAGE_RETRIES = 3
 
 
-def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
-    """The gate that stands between the piece and more work on it, if any does."""
+def stop_for(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped | None:
+    """What stands between the piece and another attempt at it, if anything of its own does."""
     fresh = [attempt for attempt in piece.attempts[piece.settled :] if attempt.counts]
     last = fresh[-1] if fresh and fresh[-1] is piece.last else None
     result = last.result if last else None
     out = blocking(run, piece, now)
-
-    def gate(kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()) -> GateRaised:
-        parts = [why, _history(piece), _evidence(piece), _denials(piece), f"What to try: {advice}"]
-        detail = "\n\n".join(filter(None, parts))
-        return GateRaised(f"g{len(run.gates) + 1}", kind, piece.id, detail, paths)
+    gate = partial(raised, run, piece)
 
     if result and result.ending == "asked":
         return gate("question", f"The builder asks:\n{indent(result.detail)}", "answer in a note.")
@@ -53,9 +55,10 @@ def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
         why = f"All that still fails also failed on the base: {some(old, 20)}."
         advice = "approve to let those tests go on failing, or give a hint in a note."
         return gate("stuck", why, advice, old)
+    if "attempts" in out:
+        return out_of_budget(run, piece, now)
     if out:
-        why = " ".join(_shortage(run, piece, resource, now) for resource in out)
-        return gate("budget", why, "grant more if the attempts are getting closer, with a hint.")
+        return None  # the scheduler raises one gate for all pieces
     if result and result.ending == "done" and not result.work.files:
         advice = "say in a note what should change, or stop if there is nothing to do."
         return gate("stuck", "The builder changed nothing.", advice)
@@ -67,6 +70,66 @@ def gate_for(run: Run, piece: Piece, now: float) -> GateRaised | None:
         why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
         return gate("stuck", why, "see to the network or the provider's status, then continue.")
     return None
+
+
+def raised(
+    run: Run, piece: Piece, kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()
+) -> GateRaised:
+    parts = [why, _history(piece), _evidence(piece), _denials(piece), f"What to try: {advice}"]
+    return GateRaised(
+        f"g{len(run.gates) + 1}", kind, piece.id, "\n\n".join(filter(None, parts)), paths
+    )
+
+
+def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped:
+    out = blocking(run, piece, now)
+    why = " ".join(_shortage(run, piece, resource, now) for resource in out)
+    gate = raised(
+        run, piece, "budget", why, "grant more if the attempts are getting closer, with a hint."
+    )
+    if run.settings.on_exhausted == "stop":
+        return RunStopped(gate.detail, final=True)
+    return replace(gate, shared=out != ["attempts"])
+
+
+def review(
+    run: Run,
+    piece: Piece,
+    bar: Sequence[Criterion],
+    verdicts: Sequence[Verdict],
+    commit: str,
+    tree: str,
+) -> GateRaised | None:
+    """The gate for what only a person can judge now, on work that nothing else has failed."""
+    if any(not verdict.passed and verdict.judge != "nobody" for verdict in verdicts):
+        return None
+    result = piece.last.result if piece.last else None
+    rejected = {v.criterion for a in piece.attempts[:-1] for v in a.failures if v.judge == "critic"}
+    critics = unjudged(bar, verdicts, "critic")
+    if silent := {verdict.criterion: verdict for verdict in verdicts if verdict.judge == "nobody"}:
+        asked = [criterion for criterion in bar if criterion.id in silent]
+        why = f"The critic {next(iter(silent.values())).detail}."
+    elif result and result.dispute and (asked := [c for c in critics if c.id in rejected]):
+        why = f"The builder disputes the critic:\n{indent(result.dispute)}"
+    elif (asked := critics) and not run.settings.critic:
+        why = "This run has no critic."
+    elif not critics and (asked := unjudged(bar, verdicts, "person")):
+        why = "The plan leaves this to a person."
+    else:
+        return None
+    points = "\n".join(
+        f"- {c.id}: {' '.join(filter(None, [c.label, c.detail, *c.checks]))}" for c in asked
+    )
+    advice = f"look at commit {commit[:10]}, then approve, or reject with a note."
+    gate = raised(
+        run,
+        piece,
+        "review",
+        f"{why}\n\nDoes the work meet this?\n{points}",
+        advice,
+        tuple(c.id for c in asked),
+    )
+    return replace(gate, commit=commit, tree=tree)
 
 
 def _failing_before(run: Run, attempt: Attempt) -> tuple[str, ...]:
@@ -88,8 +151,8 @@ def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
         return f"The tokens are used up: {show_tokens(int(used))} of {show_tokens(int(limit))}."
     if resource == "cost":
         return f"The cost limit is reached: {show_dollars(used)} of {show_dollars(limit)}."
-    if piece.hindered and used < limit:
-        wait, left = show_seconds(piece.hindered.until - now), show_seconds(limit - used)
+    if used < limit:
+        wait, left = show_seconds(wait_for_agents(run, now)), show_seconds(limit - used)
         return f"The agent cannot go on for {wait}, and the time limit leaves {left}."
     return f"The time is used up: {show_seconds(used)} of {show_seconds(limit)}."
 

@@ -1,26 +1,32 @@
 """One attempt: brief a fresh builder, let it work, and snapshot whatever it left."""
 
+import re
 import time
-from pathlib import Path
+from contextlib import suppress
 
 from loopwright.agents import registry
-from loopwright.agents.base import Agent, Request, Trouble
+from loopwright.agents.base import Agent, Trouble
 from loopwright.agents.prompts import builder_prompt
 from loopwright.agents.result import BuilderResult, builder_result
 from loopwright.core import events as e
 from loopwright.core.budget import used_up
 from loopwright.core.errors import Unready
-from loopwright.core.state import Piece
+from loopwright.core.piece import Piece
 from loopwright.core.text import one_line, valid
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context, Halt, Halted
-from loopwright.engine.conversation import Conversation
+from loopwright.engine.conversation import (
+    Conversation,
+    command_for,
+    logged_out,
+    result_file_in,
+    wait_until,
+)
 from loopwright.engine.landing import reclaim_branch
-from loopwright.process.watch import Command, Ended, free_port
+from loopwright.process.watch import Command, Ended
 from loopwright.project.programs import need_programs
 
 MAX_TEXT = 8000
-MAX_BACKOFF = 300
 
 
 def prepare(context: Context, piece_id: str, halt: Halt) -> None:
@@ -31,14 +37,18 @@ def prepare(context: Context, piece_id: str, halt: Halt) -> None:
 def build(context: Context, piece_id: str, halt: Halt) -> None:
     agent, bench = registry.load(context.run.builder), Bench(context, piece_id)
     bench.open(halt)
-    _need_tools(context, agent, bench)
+    _need_tools(context, agent, bench, context.run.pieces[piece_id])
     if halt():
         raise Halted
 
     piece = context.log.refresh().pieces[piece_id]
     folder = context.log_folder(piece_id, piece.next_n)
-    log, result_file = folder / "agent.log", folder / "result" / "result.json"
-    command = _command(context, piece, agent, bench, result_file)
+    log, result_file = folder / "agent.log", result_file_in(folder)
+    variables = {"LOOP_ROLE": "builder", "LOOP_PIECE": piece_id, "LOOP_ATTEMPT": str(piece.next_n)}
+    prompt = builder_prompt(context.run, piece, context.logs, result_file)
+    command = command_for(
+        context, agent, prompt, folder, bench.path, bench.env | variables, bench.writable
+    )
     shared = context.repo.shared()
     started = e.AttemptStarted(piece_id, piece.next_n, agent.spec.name, context.log_name(log))
     context.log.append(started)
@@ -54,7 +64,7 @@ def build(context: Context, piece_id: str, halt: Halt) -> None:
 
     work, fault = bench.save()
     side_effects = _side_effects(context, shared)
-    trouble = agent.trouble or _logged_out(agent, command, ended)
+    trouble = agent.trouble or logged_out(agent, command, ended)
     if trouble and trouble.hindrance and ended.cut not in ("timeout", "idle"):
         progressed = bool(conversation.spent.tokens)
         context.log.append(_pause(piece, work, trouble, progressed))
@@ -64,7 +74,7 @@ def build(context: Context, piece_id: str, halt: Halt) -> None:
         return
 
     ending, detail = _ending(context, piece_id, agent, command, ended, halt, result)
-    if fault and ending == "done":
+    if (fault := fault or _unresolved(piece, bench)) and ending == "done":
         ending, detail = "failed", fault
     elif ending == "failed" and not trouble:
         detail = f"{detail}\n{conversation.last_output}".strip()
@@ -80,54 +90,33 @@ def build(context: Context, piece_id: str, halt: Halt) -> None:
             lesson=valid(result.lesson[:MAX_TEXT]),
             denials=tuple(agent.denials),
             side_effects=side_effects,
+            dispute=valid(result.dispute[:MAX_TEXT]),
+            reopen=agent.reopen,
         )
     )
 
 
-def _need_tools(context: Context, agent: Agent, bench: Bench) -> None:
+def _need_tools(context: Context, agent: Agent, bench: Bench, piece: Piece) -> None:
     """No money is spent on work that could not be checked."""
     env = bench.env
     registry.need_installed(agent, env)
     need_programs(agent.spec.command, env, bench.path, "the agent")
     # Once the work has changed the set-up, a missing program may be the builder's to restore.
     if not (context.run.plan.sections.setup.command and bench.space.is_stale(context.run.head)):
-        for criterion in context.run.plan.criteria:
+        for criterion in context.run.bar_of(piece) if context.has_manifest else ():
             need_programs(criterion.command, env, bench.path, "the check")
 
 
-def _command(
-    context: Context, piece: Piece, agent: Agent, bench: Bench, result_file: Path
-) -> Command:
-    run = context.run
-    result_file.parent.mkdir()
-    prompt_file = result_file.parent.with_name("prompt.md")
-    prompt = builder_prompt(run, piece, context.logs, result_file)
-    prompt_file.write_text(valid(prompt), encoding="utf-8")
-    env = bench.env | {
-        "LOOP_ROLE": "builder",
-        "LOOP_PIECE": piece.id,
-        "LOOP_ATTEMPT": str(piece.next_n),
-        "LOOP_PROMPT_FILE": str(prompt_file),
-        "LOOP_RESULT_FILE": str(result_file),
-        "LOOP_PORT": str(free_port()),
-    }
-    limit = run.limits.max_cost_usd
-    left = None if limit is None else limit - (run.spent.cost_usd or 0)
-    writable = (result_file.parent, *bench.writable)
-    launch = agent.launch(Request(bench.path, prompt_file, env, writable, left))
-    limits = (run.settings.timeout, run.settings.idle_timeout)
-    env |= launch.env
-    return Command(launch.argv, bench.path, env, context.log.folder, *limits, launch.stdin)
-
-
-def _logged_out(agent: Agent, command: Command, ended: Ended) -> Trouble | None:
-    """With no login at all, a CLI may exit before its first event."""
-    silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
-    return (
-        Trouble("it is not logged in", "unready")
-        if silent and not agent.logged_in(command.env)
-        else None
+def _unresolved(piece: Piece, bench: Bench) -> str:
+    """Checks do not read every file, so conflict marks could land unseen."""
+    conflicts = (
+        a.returned.paths for a in piece.attempts if a.returned and a.returned.reason == "conflict"
     )
+    for path in (path for paths in conflicts for path in paths):
+        with suppress(OSError):
+            if re.search(rb"^<{7} [0-9a-f]{40}", (bench.path / path).read_bytes(), re.MULTILINE):
+                return f"{path} still has conflict marks"
+    return ""
 
 
 def _ending(
@@ -158,13 +147,9 @@ def _ending(
 
 
 def _pause(piece: Piece, work: e.Work, trouble: Trouble, progressed: bool) -> e.AttemptPaused:
-    hindrance, before, now = trouble.hindrance or "outage", piece.hindered, time.time()
+    hindrance, before = trouble.hindrance or "outage", piece.hindered
     streak = before.streak + 1 if before and before.hindrance == hindrance and not progressed else 1
-    until = now + min(MAX_BACKOFF, 2 * (2 if hindrance == "limit" else 3) ** min(streak - 1, 10))
-    if hindrance == "unready":
-        until = 0
-    elif hindrance == "limit" and trouble.resets_at:
-        until = max(until, trouble.resets_at)
+    until = wait_until(trouble, streak)
     detail = one_line(trouble.detail, 500)
     return e.AttemptPaused(piece.id, piece.next_n, work, hindrance, detail, until, streak)
 

@@ -2,14 +2,16 @@
 
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.events import Work
+from loopwright.core.piece import Piece
 from loopwright.core.plan import covers
-from loopwright.core.state import Piece, private_ref
+from loopwright.core.state import private_ref
 from loopwright.core.text import slug, valid
 from loopwright.engine.context import Context
 from loopwright.engine.workspace import SetupFailed, Workspace
@@ -25,12 +27,19 @@ class Saved(NamedTuple):
 
 
 class Bench:
-    def __init__(self, context: Context, piece_id: str) -> None:
+    def __init__(self, context: Context, piece_id: str, generation: int | None = None) -> None:
         self._context = context
-        self._id = piece_id
+        self.piece_id = piece_id
         self._in_place = context.run.settings.in_place
-        self.space = Workspace(context, f"piece-{slug(piece_id, 'main')}")
+        name = slug(piece_id, "piece")
+        if name != piece_id:  # two ids may have one slug
+            name += f"-{zlib.crc32(piece_id.encode()):08x}"
+        if generation := self._piece.generation if generation is None else generation:
+            name += f".{generation}"
+        self.space = Workspace(context, f"piece-{name}")
         self.path = context.repo.root if self._in_place else self.space.path
+        self.ref = private_ref(context.run.name, "pieces", self.space.path.name)
+        self._onto_file = self.space.own / "onto"
 
     @property
     def env(self) -> dict[str, str]:
@@ -44,17 +53,22 @@ class Bench:
 
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
-        head, work = self._context.run.head, self._piece.work
+        head, onto, work = self._context.run.head, self._onto(), self._piece.work
+        begun = bool(work and work.files)
         if self._in_place or (
-            self.space.files.is_undisturbed(head)
-            and not self.space.is_stale(work.commit if work else head)
+            (begun or onto == head)
+            and self.space.files.is_undisturbed(onto)
+            and not self.space.is_stale(work.commit if work and begun else onto)
         ):
             return
-        commit = self.save().work.commit
-        if self.space.furnishing:
-            self.space.files.check_out(commit, head)
+        work = self.save().work
+        # With nothing of its own yet, it starts from all that has landed.
+        commit, onto = (work.commit, work.onto) if work.files else (head, head)
+        if self.space.furnishing and onto == work.onto:
+            self.space.files.check_out(commit, onto)
         else:
-            self.space.create(commit, head)
+            self.space.create(commit, onto)
+        self._onto_file.write_text(onto, encoding="ascii")
         if self.space.is_stale(commit):
             try:
                 self.space.set_up(commit, halted)
@@ -64,21 +78,43 @@ class Bench:
 
     def save(self) -> Saved:
         """Snapshot the files as they are, whatever was done to HEAD or the index."""
-        repo, run, piece = self._context.repo, self._context.run, self._piece
-        ref = private_ref(run.name, "pieces", self.space.path.name)
+        repo, piece, onto = self._context.repo, self._piece, self._onto()
         snapshot = self.look()
-        if snapshot and piece.work and snapshot.tree == piece.work.tree:
-            return Saved(piece.work, _fault(snapshot))
+        if snapshot and piece.work and (snapshot.tree, onto) == (piece.work.tree, piece.work.onto):
+            return Saved(
+                self.described(piece.work.commit, snapshot.tree, onto, piece.spec.owns),
+                _fault(snapshot),
+            )
         # The ref is ahead of the log after a crash, or a person's edit that no attempt followed.
-        commit, tree = repo.tip(ref) or (run.head, repo.tree_of(run.head))
+        commit, tree = repo.tip(self.ref) or (onto, repo.tree_of(onto))
         if snapshot and snapshot.tree != tree:
             tree = snapshot.tree
-            commit = repo.commit(tree, commit, f"Snapshot of {self._id} in run {run.name}")
-            repo.set_ref(ref, commit)
-        changed = repo.changed(run.head, commit) if commit != run.head else []
-        owns = piece.spec.owns or (".",)
-        outside = (valid(path) for path in changed if not any(covers(own, path) for own in owns))
-        return Saved(Work(commit, tree, run.head, len(changed), tuple(outside)), _fault(snapshot))
+            commit = self._commit(tree, commit)
+        return Saved(self.described(commit, tree, onto, piece.spec.owns), _fault(snapshot))
+
+    def begin_with(self, tree: str, onto: str) -> Work:
+        return self.described(self._commit(tree, onto), tree, onto, self._piece.spec.owns)
+
+    def described(self, commit: str, tree: str, onto: str, owns: tuple[str, ...]) -> Work:
+        changed = self._context.repo.changed(onto, commit) if commit != onto else []
+        outside = (valid(p) for p in changed if not any(covers(own, p) for own in owns or (".",)))
+        return Work(commit, tree, onto, len(changed), tuple(outside))
+
+    def _commit(self, tree: str, parent: str) -> str:
+        repo = self._context.repo
+        commit = repo.commit(
+            tree, parent, f"Snapshot of {self.piece_id} in run {self._context.run.name}"
+        )
+        repo.set_ref(self.ref, commit)
+        return commit
+
+    def _onto(self) -> str:
+        """The commit that the work is built on. The head may have moved on since."""
+        with suppress(OSError):
+            if onto := self._onto_file.read_text(encoding="ascii"):
+                return onto
+        work = self._piece.work
+        return work.onto if work else self._context.run.head
 
     def look(self, *, aside: bool = False) -> Snapshot | None:
         """The files now, if they are there. `aside` is safe beside a live supervisor."""
@@ -100,7 +136,7 @@ class Bench:
 
     @property
     def _piece(self) -> Piece:
-        return self._context.run.pieces[self._id]
+        return self._context.run.piece(self.piece_id)
 
 
 def _fault(snapshot: Snapshot | None) -> str:

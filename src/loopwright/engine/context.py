@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import re
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +15,11 @@ from loopwright.git.repo import Repo
 from loopwright.process.output import Log
 from loopwright.process.watch import Command, Ended, free_port, shell, watch
 from loopwright.project.environment import for_children
+from loopwright.project.manifests import manifests
 from loopwright.project.python import activated
 from loopwright.store.runs import RunLog
+
+_INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|bundle) ")
 
 
 class Halted(Exception):
@@ -37,7 +42,7 @@ class Grounds:
 
     def __init__(self, repo: Repo, folder: Path, base: str, settings: Settings, setup: str) -> None:
         self.repo, self.folder, self.base = repo, folder, base
-        self.settings, self.setup = settings, setup
+        self.settings, self._setup = settings, setup
         self.logs = folder / "logs"
         self.trees = folder / "trees"
 
@@ -46,6 +51,16 @@ class Grounds:
         """For agents, checks and set-up, before it is fitted to a worktree."""
         env = for_children(self.repo, self.folder, self.settings.pass_env)
         return activated(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
+
+    @property
+    def setup(self) -> str:
+        return self._setup
+
+    @cached_property
+    def has_manifest(self) -> bool:
+        """False for a project that is yet to be written, whose set-up cannot work until it is."""
+        paths = self.repo.paths(self.base) if self.setup else []
+        return not self.setup or not _INSTALLS.search(self.setup) or bool(manifests(paths))
 
     def announce_setup(self, command: str, log: Path) -> None:
         pass
@@ -81,6 +96,12 @@ class Context(Grounds):
         )
         self.log = log
         self.left = log.folder / "left"
+        # Held while the run's branch and the log's idea of it may differ.
+        self.branch_lock = threading.Lock()
+
+    @property
+    def setup(self) -> str:
+        return self.run.plan.sections.setup.command
 
     @property
     def run(self) -> Run:

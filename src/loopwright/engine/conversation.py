@@ -4,12 +4,13 @@ import time
 from pathlib import Path
 from typing import TypeVar
 
-from loopwright.agents.base import Agent, Usage
+from loopwright.agents.base import Agent, Request, Trouble, Usage
+from loopwright.core.amounts import show_seconds
 from loopwright.core.events import AgentStatus, BudgetSpent
-from loopwright.core.text import last_lines, one_line
+from loopwright.core.text import last_lines, one_line, valid
 from loopwright.engine.context import Context, Halt
 from loopwright.process.output import Lines, Log
-from loopwright.process.watch import Command, Ended, watch
+from loopwright.process.watch import Command, Ended, free_port, watch
 
 Number = TypeVar("Number", int, float)
 # How long an agent may stay after its final result.
@@ -18,6 +19,7 @@ POLL = 0.25
 # Steps reach the store in a burst of this many, then one every so many seconds.
 STEP_BURST, STEP_EVERY = 20, 2.0
 TAIL = 4096
+MAX_BACKOFF = 300
 
 
 class Conversation:
@@ -27,7 +29,7 @@ class Conversation:
         self._tail = b""
         self._step = self._shown = ""
         self._allowance = float(STEP_BURST)
-        self._counted = self._polled = time.monotonic()
+        self._counted = self._polled = self._heard = time.monotonic()
         self._finished_at: float | None = None
 
     @property
@@ -39,6 +41,7 @@ class Conversation:
         with Log(log) as readable:
 
             def other(chunk: bytes) -> None:
+                self._heard = time.monotonic()
                 readable.write(chunk)
                 self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
 
@@ -55,6 +58,7 @@ class Conversation:
                 with Log(log.with_name("stream.jsonl")) as raw:
 
                     def stream(chunk: bytes) -> None:
+                        self._heard = time.monotonic()
                         raw.write(chunk)
                         lines.write(chunk)
 
@@ -89,6 +93,10 @@ class Conversation:
             self._agent.poll()
             if not self._agent.structured:
                 self._step = self.last_output.rpartition("\n")[2]
+            if now - self._heard > (half := self._context.settings.idle_timeout / 2):
+                self._step = (
+                    f"silent for {show_seconds(half)}; it will be ended after as long again"
+                )
             self._show()
         self.charge(self._agent.usage)
         if not self._agent.finished:
@@ -105,6 +113,53 @@ class Conversation:
             self._shown = step
             status = AgentStatus(self._agent.spec.name, step, self._piece_id)
             self._context.log.append(status, origin="agent")
+
+
+def command_for(
+    context: Context,
+    agent: Agent,
+    prompt: str,
+    folder: Path,
+    tree: Path,
+    env: dict[str, str],
+    writable: tuple[Path, ...] = (),
+) -> Command:
+    run, prompt_file, result_file = context.run, folder / "prompt.md", result_file_in(folder)
+    result_file.parent.mkdir()
+    prompt_file.write_text(valid(prompt), encoding="utf-8")
+    env = env | {
+        "LOOP_PROMPT_FILE": str(prompt_file),
+        "LOOP_RESULT_FILE": str(result_file),
+        "LOOP_PORT": str(free_port()),
+    }
+    limit = run.limits.max_cost_usd
+    left = None if limit is None else limit - (run.spent.cost_usd or 0)
+    launch = agent.launch(
+        Request(tree, prompt_file, env, (result_file.parent, *writable), left, env["LOOP_ROLE"])
+    )
+    limits = (run.settings.timeout, run.settings.idle_timeout)
+    return Command(launch.argv, tree, {**env, **launch.env}, context.folder, *limits, launch.stdin)
+
+
+def result_file_in(folder: Path) -> Path:
+    return folder / "result" / "result.json"
+
+
+def logged_out(agent: Agent, command: Command, ended: Ended) -> Trouble | None:
+    """With no login at all, a CLI may exit before its first event."""
+    silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
+    return (
+        Trouble("it is not logged in", "unready")
+        if silent and not agent.logged_in(command.env)
+        else None
+    )
+
+
+def wait_until(trouble: Trouble, streak: int) -> float:
+    if trouble.hindrance == "unready":
+        return 0
+    backoff: int = 2 * (2 if trouble.hindrance == "limit" else 3) ** min(streak - 1, 10)
+    return max(time.time() + min(MAX_BACKOFF, backoff), trouble.resets_at or 0)
 
 
 def _gain(before: Number | None, now: Number | None) -> Number | None:

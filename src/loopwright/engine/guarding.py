@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core.findings import Finding
+from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
-from loopwright.core.state import Piece
 from loopwright.engine.checking import Pool, inventory_at
 from loopwright.engine.context import Context, Halt, Halted
-from loopwright.engine.judging import excused_tests
+from loopwright.engine.judging import excused_tests, verdicts_on
 from loopwright.engine.scrutiny import Result, Scrutineer
 from loopwright.git.trees import Tree
 from loopwright.guard.change import Change
@@ -36,12 +36,23 @@ def guard(context: Context, pool: Pool, piece_id: str, halt: Halt) -> None:
     def announce(purpose: str, criterion: Criterion, log: str) -> None:
         context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
 
-    results = [_result(context, piece, criterion) for criterion in run.plan.criteria]
+    results = [
+        _result(context, piece, criterion) for criterion in run.bar_of(piece) if criterion.command
+    ]
     green = all(result.passed for result in results)
     found = Scrutineer(context, pool, halt, announce).scrutinise(
         work.onto, work.commit, results, run=green
     )
-    findings, notices = list(found.findings), list(found.notices)
+    # Someone must look at a check that the work wrote itself, and a critic will do.
+    looked_at = [
+        f
+        for f in found.findings
+        if f.rule == "new-check"
+        and run.settings.critic
+        and any(c.judged_by == "critic" for c in run.bar_of(piece))
+    ]
+    findings = [finding for finding in found.findings if finding not in looked_at]
+    notices = [*found.notices, *looked_at]
     for finding, stops in _between_attempts(context, piece, work):
         if all(finding.place != other.place for other in (*findings, *notices)):
             (findings if stops else notices).append(finding)
@@ -63,7 +74,10 @@ def guard(context: Context, pool: Pool, piece_id: str, halt: Halt) -> None:
 
 
 def _result(context: Context, piece: Piece, criterion: Criterion) -> Result:
-    before = next((v for v in context.run.baseline if v.criterion == criterion.id), None)
+    run, onto = context.run, (piece.candidate or e.Work("", "", context.base)).onto
+    # The landed work that it started from, if the check ran on that; or else the base.
+    known = verdicts_on(run, criterion, context.repo.tree_of(onto)) if onto != context.base else []
+    before = next((v for v in (*known[::-1], *run.baseline) if v.criterion == criterion.id), None)
     now = next(v for v in piece.attempts[-1].verdicts if v.criterion == criterion.id)
     return Result(
         criterion,

@@ -1,13 +1,15 @@
-"""Give each criterion a verdict on a piece's candidate, or on the base."""
+"""Give each check a verdict on a commit: a candidate, a merge, the head or the base."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core.failures import fingerprint
-from loopwright.core.plan import Criterion
-from loopwright.core.state import Run
+from loopwright.core.plan import Criterion, Judge
+from loopwright.core.schedule import head_bar
+from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.text import last_lines
 from loopwright.engine.checking import Checked, Pool, inventory_at, log_for, run_check
 from loopwright.engine.context import Context, Halt, Halted
@@ -21,15 +23,44 @@ COMPARED_BYTES = 256 * 1024
 MAX_FAILED = 500
 
 
+class Subject(NamedTuple):
+    """A commit, and the criteria that still need a verdict on it."""
+
+    commit: str
+    tree: str
+    onto: str
+    n: int
+    revision: int
+    criteria: list[Criterion]
+    # For a merge, the pieces in it.
+    pieces: tuple[str, ...] = ()
+
+
+def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
+    """A piece's candidate, the head (WHOLE), or with None the base."""
+    run, base = context.run, context.run.created.base
+    if piece_id is None:
+        due = unjudged(run.plan.criteria, run.baseline, by)
+        return Subject(base, context.repo.tree_of(base), base, 0, run.revision, due)
+    if piece_id == WHOLE:
+        return Subject(
+            run.head, run.head_tree, base, 0, run.revision, unjudged(head_bar(run), run.on_head, by)
+        )
+    piece = run.pieces[piece_id]
+    if (work := piece.candidate) is None:
+        raise Halted
+    due = unjudged(run.bar_of(piece), piece.attempts[-1].verdicts, by)
+    return Subject(work.commit, work.tree, work.onto, len(piece.attempts), run.revision, due)
+
+
 def judge(context: Context, pool: Pool, piece_id: str | None, halt: Halt) -> None:
-    """With no piece, judge the base."""
-    Judging(context, piece_id, halt).run(pool)
+    Judging(context, piece_id, subject_of(context, piece_id, "check"), halt).run(pool)
 
 
 def excused_tests(context: Context, criterion: Criterion, piece_id: str | None) -> set[str] | None:
     """The tests that may fail. None where no test may, so that runners are left as they are."""
     run = context.run
-    approved = run.pieces[piece_id].excused if piece_id else ()
+    approved = [test for piece in run.pieces.values() for test in piece.excused]
     if not approved and not run.settings.known_failures:
         return None
     logs = [verdict.log for verdict in run.baseline if verdict.criterion == criterion.id]
@@ -40,39 +71,33 @@ def excused_tests(context: Context, criterion: Criterion, piece_id: str | None) 
 
 
 class Judging:
-    def __init__(self, context: Context, piece_id: str | None, halt: Halt) -> None:
-        self._context, self._piece_id, self._halt = context, piece_id, halt
-        run = context.run
-        if piece_id is None:
-            self._n, verdicts = 0, run.baseline
-            commit, tree = run.created.base, context.repo.tree_of(run.created.base)
-        elif work := (piece := run.pieces[piece_id]).candidate:
-            self._n, verdicts = len(piece.attempts), piece.attempts[-1].verdicts
-            commit, tree = work.commit, work.tree
-        else:
-            raise Halted
-        self._blank = e.Verdict("", "fail", commit, tree, run.revision)
-        self._pending = [c for c in run.plan.criteria if c.id in run.unjudged(verdicts)]
+    def __init__(
+        self, context: Context, piece_id: str | None, subject: Subject, halt: Halt
+    ) -> None:
+        self._context, self._piece_id, self._subject, self._halt = context, piece_id, subject, halt
+        self._blank = e.Verdict("", "fail", subject.commit, subject.tree, subject.revision)
+        self._pending = list(subject.criteria)
+        self._verdicts: list[e.Verdict] = []
 
-    def run(self, pool: Pool) -> None:
+    def run(self, pool: Pool) -> list[e.Verdict]:
         commit = self._blank.commit
         for criterion in list(self._pending):
-            earlier = _verdicts_on(self._context.run, criterion, self._blank.tree)
+            earlier = verdicts_on(self._context.run, criterion, self._blank.tree)
             if earlier and earlier[-1].passed:  # a failure is never reused
                 self._record(criterion, replace(earlier[-1], commit=commit, reused=True))
-        if not self._pending:
-            return
         try:
-            with pool.tree_at(commit, self._halt) as space:
-                self._check_all(space)
+            if self._pending:
+                with pool.tree_at(commit, self._halt) as space:
+                    self._check_all(space)
         except SetupFailed as error:
             if self._piece_id is None:
                 raise
             for criterion in list(self._pending):
                 self._record(criterion, self._failure(criterion, error.detail, error.log))
+        return self._verdicts
 
     def _check_all(self, space: Workspace) -> None:
-        if self._piece_id is None:
+        if self._piece_id is None and self._context.has_manifest:
             for criterion in self._pending:
                 need_programs(criterion.command, space.env, space.path, "the check")
         for index, criterion in enumerate(list(self._pending)):
@@ -88,7 +113,7 @@ class Judging:
 
     def _contradictions(self, criterion: Criterion, verdict: e.Verdict) -> tuple[str, ...]:
         """The tests, or else the check, that came out otherwise on these very files."""
-        for earlier in _verdicts_on(self._context.run, criterion, verdict.tree)[-1:]:
+        for earlier in verdicts_on(self._context.run, criterion, verdict.tree)[-1:]:
             passed_then = inventory_at(self._context.logs / earlier.log).ids("pass")
             passes_now = inventory_at(self._context.logs / verdict.log).ids("pass")
             turned = [t for t in verdict.failed if t in passed_then and t not in earlier.failed]
@@ -101,10 +126,16 @@ class Judging:
 
     def _check(self, criterion: Criterion, space: Workspace) -> e.Verdict:
         context = self._context
-        whose = ("base",) if self._piece_id is None else (self._piece_id, self._n)
-        log = log_for(context, criterion, *whose)
-        started = e.CheckStarted(self._piece_id, self._n, criterion.id, context.log_name(log))
-        context.log.append(started)
+        n, whose = self._subject.n, self._piece_id
+        log = log_for(
+            context, criterion, *([whose, n] if whose else ["base" if whose is None else "head"])
+        )
+        if whose == WHOLE:
+            context.log.append(
+                e.TrialStarted(self._subject.pieces, criterion.id, context.log_name(log))
+            )
+        else:
+            context.log.append(e.CheckStarted(whose, n, criterion.id, context.log_name(log)))
         excused = excused_tests(context, criterion, self._piece_id)
         checked = run_check(context, space, criterion, log, self._halt, excused=excused)
         verdict = self._verdict(criterion, checked, space)
@@ -122,7 +153,7 @@ class Judging:
         if checked.passed:
             return replace(verdict, result="pass", excerpt="", fingerprint="")
         absent = not_found(criterion.command, checked.ended.code, ends_of(checked.log, 4096)[0])
-        if absent and self._piece_id is None:
+        if absent and self._piece_id is None and self._context.has_manifest:
             raise missing(criterion.command, absent, "the check")
         if lacking := only_in_checkout(verdict.excerpt, self._context.repo, space.path):
             hint = f"loop: git ignores {lacking}, so a worktree lacks it. See `copy` and `setup`."
@@ -141,15 +172,17 @@ class Judging:
         )
 
     def _record(self, criterion: Criterion, verdict: e.Verdict) -> None:
-        self._context.log.append(e.CheckFinished(self._piece_id, self._n, verdict))
+        whole = self._piece_id == WHOLE
+        self._context.log.append(
+            e.VerdictGiven(WHOLE, verdict)
+            if whole
+            else e.CheckFinished(self._piece_id, self._subject.n, verdict)
+        )
         self._pending.remove(criterion)
+        self._verdicts.append(verdict)
 
 
-def _verdicts_on(run: Run, criterion: Criterion, tree: str) -> list[e.Verdict]:
-    """What the same check gave on the same files, oldest first."""
+def verdicts_on(run: Run, criterion: Criterion, tree: str) -> list[e.Verdict]:
+    """What the same criterion got on the same files, oldest first."""
     earlier = (v for p in run.pieces.values() for attempt in p.attempts for v in attempt.verdicts)
-    return [
-        v
-        for v in earlier
-        if (v.criterion, v.tree, v.revision) == (criterion.id, tree, run.revision)
-    ]
+    return [v for v in (*earlier, *run.trials) if (v.criterion, v.tree) == (criterion.id, tree)]

@@ -1,9 +1,9 @@
 """Put a run's processes and worktrees in order. The caller holds the run's lease."""
 
-from loopwright.core.events import AttemptFinished
+from loopwright.core.events import AttemptFinished, RunPaused
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context, Grounds
-from loopwright.engine.landing import reclaim_branch
+from loopwright.engine.landing import move_branch, reclaim_branch
 from loopwright.engine.workspace import Workspace
 
 
@@ -26,18 +26,53 @@ def recover(context: Context) -> None:
 
 def free_worktrees(context: Context) -> None:
     """Remove them all, but for one in which someone has edited the work since its snapshot."""
-    edited = set()
-    for piece in context.run.pieces.values():
-        bench = Bench(context, piece.id)
-        if bench.space.furnishing:
-            work, fault = bench.save()
-            if fault or (work != piece.work and work.files):
-                edited.add(bench.space.path)
-            else:
-                rescue_ignored(context, bench.space)
+    benches = [Bench(context, name) for name in context.run.pieces]
+    edited = {bench.space.path for bench in benches if not free_bench(bench, context)}
     for space in workspaces(context):
-        if space.path not in edited:
+        # An earlier worktree of a piece is still there only because it was edited.
+        if space.path not in edited and not (
+            space.path.name.startswith("piece-") and space.furnishing
+        ):
             space.remove()
+
+
+def free_bench(bench: Bench, context: Context) -> bool:
+    if bench.space.furnishing:
+        (work, fault), known = bench.save(), context.run.pieces[bench.piece_id].work
+        if fault or (work.files and (known is None or work.tree != known.tree)):
+            return False
+        rescue_ignored(context, bench.space)
+        bench.space.remove()
+    return True
+
+
+def loose_ends(context: Context) -> list[str]:
+    """What `reconcile` would do."""
+    run, found = context.run, []
+    if run.clock is not None:
+        found.append("end any process that the last supervisor left, and stop its clock")
+    for piece in run.pieces.values():
+        if piece.building:
+            found.append(
+                f"save the work of piece {piece.id}, and close its attempt {len(piece.attempts)} "
+                "as interrupted"
+            )
+    if run.landing:
+        found.append(f"finish landing {', '.join(run.landing.batch)}")
+    elif not run.cleaned and context.repo.resolve(run.ref) is None:
+        found.append(f"put {run.created.branch} back at {run.head[:10]}")
+    return found
+
+
+def reconcile(context: Context) -> None:
+    """It starts nothing."""
+    recover(context)
+    if context.run.landing:
+        move_branch(context, context.run.landing)
+    elif not context.run.cleaned and context.repo.resolve(context.run.ref) is None:
+        reclaim_branch(context)
+    if context.run.clock is not None:
+        context.log.append(RunPaused(), origin="user")  # so that the time since is not charged
 
 
 def rescue_ignored(context: Context, space: Workspace) -> None:

@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import assert_never
 
 from loopwright.core import schedule as s
+from loopwright.core.budget import shared_out
 from loopwright.core.errors import LoopError
 from loopwright.core.events import Event, RunPaused, RunResumed
 from loopwright.core.rules import TooLate
 from loopwright.core.state import Run
 from loopwright.core.text import valid
-from loopwright.engine import attempt, guarding, judging, landing
+from loopwright.engine import attempt, batching, critique, drafting, guarding, judging
 from loopwright.engine.checking import Pool
 from loopwright.engine.context import Context, Halt, Halted
 from loopwright.engine.recovery import recover
@@ -79,6 +80,13 @@ class Jobs:
             self.reap()
 
     def perform(self, actions: list[s.Action]) -> None:
+        run = self._context.run
+        spent = shared_out(run, time.time(), waits=False)
+        for job, (_, halt) in self._flying.items():
+            if run.piece(job.piece_id or "").cancelled:
+                halt.requested = True
+            elif spent and isinstance(job, s.Critique | s.Draft):
+                halt.over_budget = halt.requested = True
         for action in actions:
             if isinstance(action, s.Halt):
                 if flight := self._flying.get(s.Build(action.piece_id)):
@@ -112,7 +120,11 @@ class Jobs:
                 judging.judge(self._context, self._pool, job.piece_id, halt)
             case s.Guard():
                 guarding.guard(self._context, self._pool, job.piece_id, halt)
+            case s.Critique():
+                critique.critique(self._context, job.piece_id, halt)
+            case s.Draft():
+                drafting.draft(self._context, halt)
             case s.Land():
-                landing.land(self._context, job.piece_id)
+                batching.land_passed(self._context, self._pool, halt)
             case _:
                 assert_never(job)

@@ -46,6 +46,7 @@ class Furnishing(msgspec.Struct):
     made: dict[str, Stamp] = {}
     # The tracked files that set-up read. What it built from them holds only while they do.
     inputs: list[str] = []
+    setup: str = ""
 
 
 class Workspace:
@@ -86,8 +87,10 @@ class Workspace:
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
         """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
         ours = self.furnishing
-        if ours is None or ours.commit in ("", commit):
-            return ours is None or not ours.commit
+        if ours is None or not ours.commit or ours.setup != self._grounds.setup:
+            return True
+        if ours.commit == commit:
+            return False
         changed = self._grounds.repo.changed(ours.commit, commit)
         submodule_moved = any((self.path / path).is_dir() for path in changed)
         if manifests(changed) or submodule_moved or (_binaries(ours.made) and is_native(changed)):
@@ -126,7 +129,7 @@ class Workspace:
         command = grounds.setup or install_command(
             self._changed_since_base(commit), self.path, lambda path: repo.read(grounds.base, path)
         )
-        if not command:
+        if not command or not (grounds.has_manifest or manifests(repo.paths(commit))):
             return self._take_stock(commit, [])
         log = grounds.log_folder("setup", self.path.name) / "setup.log"
         grounds.announce_setup(command, log)
@@ -182,7 +185,7 @@ class Workspace:
     def _take_stock(self, commit: str, inputs: list[str]) -> None:
         made = {path: self._stamp(path) for path in self.files.loose()}
         kept = [path for path in self.files.extras() if "__pycache__" not in path]
-        self._save(Furnishing(commit, kept, made, inputs))
+        self._save(Furnishing(commit, kept, made, inputs, self._grounds.setup))
 
     def _save(self, furnishing: Furnishing) -> None:
         draft = self._record.with_suffix(".new")

@@ -1,6 +1,9 @@
 """A repository: where it is, its refs and its commits."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,13 +131,26 @@ class Repo:
     def worktrees(self) -> dict[Path, str]:
         """Every checkout of the repository, and the ref that it is on, if any."""
         found, place = {}, Path()
-        for field in self.git("worktree", "list", "--porcelain", "-z").split("\0"):
+        with self.administering():
+            listing = self.git("worktree", "list", "--porcelain", "-z")
+        for field in listing.split("\0"):
             if field.startswith("worktree "):
                 place = Path(field.removeprefix("worktree "))
                 found[place] = ""
             elif field.startswith("branch "):
                 found[place] = field.removeprefix("branch ")
         return found
+
+    @contextmanager
+    def administering(self) -> Iterator[None]:
+        """One at a time in a repository: git fails on a worktree's entry that is half written."""
+        folder = os.open(self.common_dir, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # some network disks cannot lock a folder
+                fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(folder)
 
     def holders(self, commit: str) -> list[str]:
         """The branches, local or remote, that contain the commit."""

@@ -1,12 +1,11 @@
 """A worktree of ours. It copes with whatever an agent or a crash has done to it."""
 
-import fcntl
 import os
 import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from loopwright.git.call import Git
@@ -70,7 +69,7 @@ class Worktree(Files):
         """Only our own entry goes: `git worktree prune` would take the user's stale ones too."""
         delete(self.index)
         delete(self.path)
-        with self._administering():
+        with self._repo.administering():
             if entry := self._entry():
                 delete(entry)
 
@@ -80,7 +79,7 @@ class Worktree(Files):
         if self.path.exists():
             delete(aside)
             self.path.rename(aside)
-        with self._administering():
+        with self._repo.administering():
             self._repo.git("worktree", "add", "--detach", "--no-checkout", str(self.path), commit)
         entry = Path(Git(self.path)("rev-parse", "--absolute-git-dir"))
         if aside.exists():
@@ -96,17 +95,6 @@ class Worktree(Files):
                 if Path(os.path.normpath(target)).parent == self.path:
                     return pointer.parent
         return None
-
-    @contextmanager
-    def _administering(self) -> Iterator[None]:
-        """One at a time in a repository: git fails on an entry that is half written."""
-        folder = os.open(self._repo.common_dir, os.O_RDONLY)
-        try:
-            with suppress(OSError):  # some network disks cannot lock a folder
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)
 
 
 def _pointer(entry: Path) -> bytes:

@@ -22,6 +22,7 @@ class Config(Struct, frozen=True):
     agent: str = ""
     agent_cmd: str = ""
     model: str = ""
+    critic: str = ""
     setup: str = ""
     copy: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
@@ -145,6 +146,7 @@ _KEYS: dict[str, Reader] = {
     "agent": _text,
     "agent_cmd": _text,
     "model": _text,
+    "critic": _text,
     "setup": _text,
     "copy": _paths,
     "pass_env": _texts,

@@ -24,3 +24,5 @@ class TotalTest(unittest.TestCase):
         self.assertEqual(total([999], discount=15), 849)
 """,
 }
+TEAM_GOAL = "Give the shop percentage discounts, receipts and shipping"
+TEAM_FILES = {"README.md": "# Shop\n\nFeatures: totals\n"}

@@ -1,0 +1,88 @@
+"""What a person may do to one piece."""
+
+from collections.abc import Sequence
+
+from loopwright.app.project import Project
+from loopwright.core import events as e
+from loopwright.core.errors import Refused, need
+from loopwright.core.piece import Piece
+from loopwright.core.plan import PieceSpec
+from loopwright.core.state import Run
+from loopwright.core.text import nearest, valid
+from loopwright.engine.bench import Bench
+from loopwright.engine.context import Context
+from loopwright.project.files import inside_path
+from loopwright.store.runs import RunLog
+
+
+def find(run: Run, piece_id: str) -> Piece:
+    hint = nearest(piece_id, run.pieces) if piece_id not in run.pieces else ""
+    need(
+        piece_id in run.pieces,
+        f"run {run.name} has no piece {piece_id!r}.{hint}",
+        "`loop piece list` shows them.",
+    )
+    return run.pieces[piece_id]
+
+
+def spec_of(
+    piece_id: str,
+    title: str,
+    brief: str,
+    deps: Sequence[str],
+    owns: Sequence[str],
+    criteria: Sequence[str],
+) -> PieceSpec:
+    return PieceSpec(
+        valid(piece_id),
+        valid(title),
+        tuple(deps),
+        _paths(owns),
+        valid(brief),
+        tuple(criteria) or None,
+    )
+
+
+def add(log: RunLog, spec: PieceSpec) -> Run:
+    return log.append(e.PieceAdded(spec, held=True), origin="user")
+
+
+def start(log: RunLog, piece_id: str) -> Run:
+    return log.append(e.PieceReleased(piece_id), origin="user")
+
+
+def scope(log: RunLog, piece_id: str, owns: Sequence[str]) -> Run:
+    return log.append(e.PieceScoped(piece_id, _paths(owns)), origin="user")
+
+
+def cancel(log: RunLog, piece_id: str) -> Run:
+    return log.append(e.PieceCancelled(piece_id), origin="user")
+
+
+def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
+    """The branch's work becomes an attempt of that piece, which is added if it is new."""
+    context = Context(project.repo_of(log), log)
+    repo, run = context.repo, log.state
+    if (commit := repo.resolve(branch)) is None:
+        raise Refused(f"there is no branch or commit {branch!r}.", "See `git branch`.")
+    onto = repo.git.maybe("merge-base", run.head, commit) or commit
+    need(
+        bool(repo.changed(onto, commit)),
+        f"{branch} has nothing that the run's branch lacks, or is unrelated to it.",
+    )
+    piece = run.pieces.get(spec.piece_id)
+    bench = Bench(context, spec.piece_id, (piece.generation if piece else 0) + 1)
+    work = bench.described(commit, repo.tree_of(commit), onto, (piece.spec if piece else spec).owns)
+    added = [] if piece else [e.PieceAdded(spec, held=True)]
+    run = log.append(*added, e.PieceAdopted(spec.piece_id, valid(branch), work), origin="user")
+    repo.set_ref(bench.ref, commit)
+    return run
+
+
+def worktree(project: Project, log: RunLog, piece_id: str) -> str | None:
+    path = Bench(Context(project.repo_of(log), log), piece_id).path
+    return str(path) if path.is_dir() else None
+
+
+def _paths(owns: Sequence[str]) -> tuple[str, ...]:
+    return tuple(inside_path(valid(path), "the piece's scope") for path in owns)

@@ -1,0 +1,109 @@
+"""Show a plan, and take a person's word on it."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from loopwright.core import events as e
+from loopwright.core import plan as p
+from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.core.errors import Refused, need
+from loopwright.core.state import Run
+from loopwright.core.text import count, one_line, plain, some, valid
+from loopwright.store.runs import RunLog
+
+
+def ratify(log: RunLog, revision: int | None = None) -> Run:
+    """With `revision`, only if that is still the one proposed."""
+    return log.decide(lambda run: [e.PlanRatified(revision or len(run.proposals))], "user")
+
+
+def decline(log: RunLog, why: str, revision: int | None = None) -> Run:
+    need(bool(why.strip()), "a decline needs a reason.", "Say what is wrong, with --why.")
+
+    def events(run: Run) -> Iterator[e.Event]:
+        yield e.PlanDeclined(revision or len(run.proposals), valid(why))
+        if run.settings.lead:
+            yield e.DraftRequested(
+                f"The person declined revision {len(run.proposals)}: {valid(why)}"
+            )
+
+    return log.decide(events, "user")
+
+
+def as_text(run: Run) -> str:
+    """The latest revision, for an editor."""
+    plan = run.proposals[-1].plan if run.proposals else run.plan
+    return msgspec.json.format(msgspec.json.encode(plan)).decode() + "\n"
+
+
+def propose(log: RunLog, text: str, suffix: str = ".json") -> Run:
+    from loopwright.project.plans import completed, parse_plan
+
+    run = log.refresh()
+    plan = parse_plan(text, suffix, run.plan.sections.budget)
+    whole = completed(plan, p.Plan(plan.goal or run.plan.goal), run.settings)
+    if plan.sections.models.roles not in (p.Roles(), whole.sections.models.roles):
+        raise Refused(
+            "a revision cannot change the roles.", "Change the builder with `loop resume --agent`."
+        )
+    return log.decide(lambda run: [e.PlanProposed(len(run.proposals) + 1, whole)], "user")
+
+
+def budget_text(budget: p.Budget) -> str:
+    cost = show_dollars(budget.max_cost_usd) if budget.max_cost_usd else "no cost limit"
+    attempts = count(budget.max_attempts_per_piece, "attempt")
+    return (
+        f"{attempts}, {show_tokens(budget.max_tokens)} tokens, {cost}, "
+        f"{show_seconds(budget.max_seconds)}"
+    )
+
+
+def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
+    """Its criteria and pieces. `in_full` is for ratifying: no command is cut short."""
+    for criterion in plan.criteria:
+        text = plain(criterion.shown) if in_full else one_line(criterion.shown, 300)
+        more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] * in_full
+        changed = " (new or changed)" * (run.ratified and criterion not in run.plan.criteria)
+        yield (
+            criterion.judged_by.title(),
+            "\n".join(filter(None, [f"{criterion.id}: {text}{changed}", *more])),
+        )
+    if plan.sections.setup.command:
+        yield "Set-up", plan.sections.setup.command
+    for piece in plan.pieces if len(plan.pieces) > 1 else ():
+        facts = {"after": piece.deps, "owns": piece.owns, "answers to": piece.criteria}
+        told = [f"{word} {some(items)}" for word, items in facts.items() if items]
+        yield (
+            "Piece",
+            "; ".join(
+                [f"{piece.piece_id}: {one_line(piece.title or piece.brief)}".rstrip(": "), *told]
+            ),
+        )
+    for criterion in plan.criteria:
+        if not (criterion.command or criterion.detail or criterion.checks or criterion.evidence):
+            yield "Warning", f"{criterion.id} has no definition, so its judge will have to guess."
+        if criterion.judged_by == "critic" and not run.settings.critic:
+            yield "Warning", f"there is no critic, so you will be asked to judge {criterion.id}."
+
+
+def proposal(run: Run) -> list[tuple[str, str]]:
+    if run.pending is None:
+        return []
+    plan, usual = run.pending.plan, p.Budget()
+    budget = plan.sections.budget
+    names = {
+        "max_attempts_per_piece": "attempts",
+        "max_tokens": "tokens",
+        "max_seconds": "time",
+        "max_parallel": "pieces at once",
+    }
+    defaults = [
+        word for field, word in names.items() if getattr(budget, field) == getattr(usual, field)
+    ]
+    found = [
+        ("Plan", f"revision {run.pending.revision}: {one_line(plan.reason, 300)}".rstrip(": ")),
+        ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
+        *rows(run, plan, in_full=True),
+    ]
+    return found + [("Default", ", ".join(defaults))] * bool(defaults)

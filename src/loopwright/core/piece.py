@@ -1,0 +1,118 @@
+"""What is known of one piece and its attempts."""
+
+from loopwright.core.events import (
+    AttemptFinished,
+    AttemptPaused,
+    PieceReturned,
+    Verdict,
+    Work,
+)
+from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.plan import PieceSpec, Record, covers
+
+
+class Attempt(Record, frozen=True):
+    n: int
+    agent: str
+    log: str = ""
+    step: str = ""
+    pause: AttemptPaused | None = None
+    result: AttemptFinished | None = None
+    finished_at: float = 0
+    checking: str | None = None
+    verdicts: tuple[Verdict, ...] = ()
+    # Verdicts that a revision or landed work has overtaken. They stay on record.
+    superseded: tuple[Verdict, ...] = ()
+    scrutiny: Scrutiny | None = None
+    # It passed, and then could not land or stay landed.
+    returned: PieceReturned | None = None
+
+    @property
+    def building(self) -> bool:
+        return self.result is None and self.pause is None
+
+    @property
+    def counts(self) -> bool:
+        return self.result is not None and self.result.ending != "interrupted"
+
+    @property
+    def failures(self) -> list[Verdict]:
+        later = self.returned.verdicts if self.returned else ()
+        return [verdict for verdict in (*self.verdicts, *later) if not verdict.passed]
+
+
+class Piece(Record, frozen=True):
+    spec: PieceSpec
+    granted: int
+    attempts: tuple[Attempt, ...] = ()
+    work: Work | None = None
+    # How often its work has moved to a new base. Each gets a worktree and a ref of its own.
+    generation: int = 0
+    held: bool = False
+    cancelled: bool = False
+    prepared: bool = False
+    passed_at: float | None = None
+    landed: bool = False
+    # For a repair piece, what failed on the final head.
+    repairs: tuple[Verdict, ...] = ()
+    # What a person let through: paths outside `owns`, findings, and tests that may fail.
+    approved: tuple[str, ...] = ()
+    allowed: tuple[str, ...] = ()
+    excused: tuple[str, ...] = ()
+    # A person has answered for the attempts up to this number.
+    settled: int = 0
+    # The last pause, kept until an attempt ends or a person answers, to lengthen the next wait.
+    hindered: AttemptPaused | None = None
+
+    @property
+    def id(self) -> str:
+        return self.spec.piece_id
+
+    @property
+    def passed(self) -> bool:
+        return self.passed_at is not None
+
+    @property
+    def done(self) -> bool:
+        return self.landed or self.cancelled
+
+    @property
+    def last(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def building(self) -> bool:
+        return self.last is not None and self.last.building
+
+    @property
+    def next_n(self) -> int:
+        return len(self.attempts) + (0 if self.last and self.last.pause else 1)
+
+    @property
+    def used(self) -> int:
+        return sum(attempt.counts for attempt in self.attempts)
+
+    @property
+    def last_n(self) -> int:
+        """The number of the last attempt that the budget allows."""
+        return self.granted + sum(bool(a.result) and not a.counts for a in self.attempts)
+
+    def strays(self, attempt: Attempt) -> list[str]:
+        outside = attempt.result.work.outside if attempt.result else ()
+        owned = self.spec.owns or (".",)
+        return [
+            p for p in outside if p not in self.approved and not any(covers(o, p) for o in owned)
+        ]
+
+    def objections(self, attempt: Attempt) -> list[Finding]:
+        """The guard's findings that no person has approved."""
+        findings = attempt.scrutiny.findings if attempt.scrutiny else ()
+        return [finding for finding in findings if finding.id not in self.allowed]
+
+    @property
+    def candidate(self) -> Work | None:
+        """The last attempt's work, if it is fit to be judged."""
+        if not self.last or self.last.returned or not (result := self.last.result):
+            return None
+        fit = result.ending == "done" and result.work.files and not self.strays(self.last)
+        return result.work if fit else None

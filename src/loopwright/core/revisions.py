@@ -1,0 +1,94 @@
+"""How a state takes in a plan, and then a new revision of it."""
+
+from msgspec.structs import replace
+
+from loopwright.core import events as e
+from loopwright.core.edits import reordered, superseding, withdrawing
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Budget
+from loopwright.core.state import Run, unjudged
+
+
+def proposed(run: Run, event: e.PlanProposed) -> Run:
+    run = replace(run, proposals=(*run.proposals, event), pending=event, requests=(), step="")
+    if run.ratified:
+        return run
+    budget = event.plan.sections.budget
+    pieces = {s.piece_id: Piece(s, budget.max_attempts_per_piece) for s in event.plan.pieces}
+    since = {criterion.id: event.revision for criterion in event.plan.criteria}
+    run = replace(run, plan=event.plan, revision=event.revision, limits=budget, since=since)
+    return reordered(replace(run, pieces=pieces))
+
+
+def ratified(run: Run) -> Run:
+    """Only what concerns a new or changed criterion has to be judged again."""
+    if not run.ratified or run.pending is None:
+        return replace(run, ratified=True, pending=None)
+    old, plan, revision = run, run.pending.plan, run.pending.revision
+    since = {c.id: run.since[c.id] if c in run.plan.criteria else revision for c in plan.criteria}
+    run = replace(
+        run,
+        plan=plan,
+        revision=revision,
+        since=since,
+        pending=None,
+        limits=_limits(old, plan.sections.budget),
+    )
+    more = (
+        plan.sections.budget.max_attempts_per_piece
+        - old.plan.sections.budget.max_attempts_per_piece
+    )
+    specs = {spec.piece_id: spec for spec in plan.pieces}
+    listed = {spec.piece_id for spec in old.plan.pieces}
+    dropped, back = listed - specs.keys(), specs.keys() - listed
+    pieces = {}
+    for name, piece in run.pieces.items():
+        cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)
+        piece = replace(
+            piece,
+            spec=specs.pop(name, piece.spec),
+            cancelled=cancelled,
+            granted=piece.granted + more,
+        )
+        pieces[name] = _under(run, piece)
+    pieces |= {n: Piece(s, plan.sections.budget.max_attempts_per_piece) for n, s in specs.items()}
+    landed = [piece for piece in pieces.values() if piece.landed and piece.last]
+    stale = (c.id for p in landed for c in unjudged(run.bar_of(p), p.attempts[-1].verdicts))
+    recheck = tuple(dict.fromkeys(stale))
+    run = withdrawing(run, lambda gate: gate.kind == "review")  # it asked about the old bar
+    return reordered(
+        replace(
+            run,
+            pieces=pieces,
+            recheck=recheck,
+            baseline=tuple(filter(run.is_current, run.baseline)),
+            trials=tuple(v for v in run.trials if run.is_current(v) and v.criterion not in recheck),
+        )
+    )
+
+
+def _under(run: Run, piece: Piece) -> Piece:
+    def stale(verdict: e.Verdict) -> bool:
+        return not run.is_current(verdict) or not piece.spec.answers_to(verdict.criterion)
+
+    attempts = [superseding(attempt, stale) for attempt in piece.attempts]
+    if (
+        attempts
+        and not piece.landed
+        and (due := unjudged(run.bar_of(piece), attempts[-1].verdicts))
+    ):
+        piece = replace(piece, passed_at=None)
+        if any(criterion.command for criterion in due):
+            attempts[-1] = replace(attempts[-1], scrutiny=None)
+    return replace(piece, attempts=tuple(attempts))
+
+
+def _limits(run: Run, budget: Budget) -> Budget:
+    """What a person granted at a gate stays, unless the revision changes that amount."""
+    before = run.plan.sections.budget
+    fields = (
+        field
+        for field in Budget.__struct_fields__
+        if getattr(budget, field) != getattr(before, field)
+    )
+    return replace(run.limits, **{field: getattr(budget, field) for field in fields})

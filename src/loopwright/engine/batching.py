@@ -1,0 +1,121 @@
+"""Merge the pieces that have passed, check them as one, and bisect when that fails."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.core import events as e
+from loopwright.core.piece import Piece
+from loopwright.core.state import WHOLE, Run
+from loopwright.core.text import one_line, title, valid
+from loopwright.engine import landing
+from loopwright.engine.bench import Bench
+from loopwright.engine.checking import Pool
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.judging import Judging, Subject
+from loopwright.engine.recovery import free_bench
+from loopwright.git.merge import Merged, merge
+
+
+class Step(NamedTuple):
+    """A piece as one commit, on top of those before it in the batch."""
+
+    piece: Piece
+    commit: str
+    tree: str
+
+
+def land_passed(context: Context, pool: Pool, halt: Halt) -> None:
+    """One batch. What it leaves out is scheduled again."""
+    run = context.run
+    if run.landing:
+        return landing.move_branch(context, run.landing)
+    passed = sorted((p for p in run.under_way if p.passed), key=lambda piece: piece.passed_at or 0)
+    steps = _stacked(context, passed)
+    # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
+    good, bad, size = 0, len(steps) + 1, len(steps)
+    failures: tuple[e.Verdict, ...] = ()
+    while good + 1 < bad:
+        if found := _failures(context, pool, steps[:size], halt):
+            bad, failures = size, found
+        else:
+            good = size
+        size = (good + bad) // 2
+    if good:
+        last, names = steps[good - 1], [step.piece.id for step in steps[:good]]
+        landing.land(
+            context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
+        )
+        for name in names:
+            free_bench(Bench(context, name), context)
+    if failures:
+        culprit = steps[good]
+        _send_back(
+            context,
+            culprit.piece,
+            e.PieceReturned(culprit.piece.id, "clash", None, failures),
+            culprit.tree,
+        )
+    return None
+
+
+def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
+    """A piece that cannot go on the head goes back. One that only meets a batch-mate waits."""
+    repo, run = context.repo, context.run
+    steps: list[Step] = []
+    for piece in passed:
+        if (work := piece.candidate) is None:
+            raise Halted
+        parent, below = steps[-1][1:] if steps else (run.head, run.head_tree)
+        merged = (
+            Merged(work.tree, [])
+            if work.onto == parent
+            else merge(repo, work.onto, below or repo.tree_of(parent), work.tree)
+        )
+        looked_at = any(verdict.judge != "check" for verdict in piece.attempts[-1].verdicts)
+        stale = []
+        if looked_at and work.onto != parent:
+            stale = sorted(
+                set(repo.changed(work.onto, work.commit)) & set(repo.changed(work.onto, parent))
+            )
+        if not merged.conflicts and not stale:
+            commit = repo.commit(merged.tree, parent, _message(run, piece), as_user=True)
+            steps.append(Step(piece, commit, merged.tree))
+        elif not steps:
+            paths = tuple(map(valid, merged.conflicts or stale))
+            _send_back(
+                context,
+                piece,
+                e.PieceReturned(
+                    piece.id, "conflict" if merged.conflicts else "stale", None, (), paths
+                ),
+                merged.tree,
+            )
+    return steps
+
+
+def _failures(context: Context, pool: Pool, steps: list[Step], halt: Halt) -> tuple[e.Verdict, ...]:
+    run, (_, commit, tree) = context.run, steps[-1]
+    pieces = [step.piece for step in steps]
+    own = [verdict for piece in pieces for verdict in piece.attempts[-1].verdicts]
+    proved = {v.criterion for v in (*run.trials, *own) if v.passed and v.tree == tree}
+    due = [criterion for criterion in run.checks_to_land(pieces) if criterion.id not in proved]
+    subject = Subject(
+        commit, tree, run.head, 0, run.revision, due, tuple(piece.id for piece in pieces)
+    )
+    return tuple(v for v in Judging(context, WHOLE, subject, halt).run(pool) if not v.passed)
+
+
+def _send_back(context: Context, piece: Piece, event: e.PieceReturned, tree: str) -> None:
+    """Its next worktree holds its work on the new head, with any conflict marked."""
+    old = Bench(context, piece.id)
+    work = Bench(context, piece.id, piece.generation + 1).begin_with(tree, context.run.head)
+    free_bench(old, context)
+    context.log.append(replace(event, work=work))
+
+
+def _message(run: Run, piece: Piece) -> str:
+    """Critics can read the log, so it holds nothing that the builder said."""
+    subject = piece.spec.title or (piece.id if len(run.pieces) > 1 else title(run.plan.goal))
+    bar = "\n".join(f"- {one_line(criterion.shown)}" for criterion in run.bar_of(piece))
+    return f"{one_line(subject)}\n\nIt met this bar:\n{bar}\n\nLoop-Run: {run.name}\n"

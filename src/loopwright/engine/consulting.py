@@ -1,0 +1,116 @@
+"""Ask a lead or a critic: a fresh process in a throwaway tree, whose answer must be valid."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from loopwright.agents import registry
+from loopwright.agents.base import Agent, Json, Trouble
+from loopwright.agents.result import answer_of, usage_in
+from loopwright.core import events as e
+from loopwright.core.errors import Refused, Unready
+from loopwright.core.rules import TooLate
+from loopwright.core.stops import OUTAGE_RETRIES
+from loopwright.core.text import one_line
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.conversation import Conversation, command_for, logged_out, wait_until
+from loopwright.engine.workspace import SetupFailed, Workspace
+
+T = TypeVar("T")
+
+
+class Question(NamedTuple):
+    role: Literal["lead", "critic"]
+    agent: e.AgentSpec
+    piece_id: str
+    commit: str
+    prompt: str
+    variables: dict[str, str]
+    tries: int
+
+
+class NoAnswer(Exception):
+    """Its text says why, and reads on from "The critic"."""
+
+
+def consult(
+    context: Context, question: Question, read: Callable[[Json, Path, Path], T], halt: Halt
+) -> T:
+    """`read` gets the answer, the tree and the log folder. It raises Refused to have another."""
+    prompt, fault = question.prompt, ""
+    for _ in range(question.tries):
+        folder = context.log_folder(question.role, question.piece_id or "run")
+        space = Workspace(context, f"{question.role}-{folder.name}")
+        try:
+            _furnish(space, question, halt)
+            return read(
+                _ask(context, question._replace(prompt=prompt), space, folder, halt),
+                space.path,
+                folder,
+            )
+        except (Refused, ValueError) as error:
+            if isinstance(error, TooLate):
+                raise
+            fault = one_line(str(error), 500)
+            prompt = f"{question.prompt}\n# Your last answer was refused\n\n{fault}\n"
+        finally:
+            space.remove()
+    raise NoAnswer(f"gave no valid answer in {question.tries} tries: {fault.rstrip('.')}")
+
+
+def _furnish(space: Workspace, question: Question, halt: Halt) -> None:
+    space.create(question.commit)
+    if question.role == "critic":
+        with suppress(SetupFailed):  # it can still read the work
+            space.set_up(question.commit, halt)
+
+
+def _ask(context: Context, question: Question, space: Workspace, folder: Path, halt: Halt) -> Json:
+    if halt():
+        raise Halted
+    agent, log = registry.load(question.agent), folder / "agent.log"
+    registry.need_installed(agent, space.env)
+    variables = {"LOOP_ROLE": question.role, "LOOP_PIECE": question.piece_id, **question.variables}
+    where = (
+        "Write it to the file named by $LOOP_RESULT_FILE."
+        if question.agent.command
+        else "Make it your whole final message."
+    )
+    command = command_for(
+        context, agent, f"{question.prompt}\n{where}\n", folder, space.path, space.env | variables
+    )
+    context.log.append(
+        e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
+    )
+    conversation = Conversation(context, question.piece_id, agent, halt)
+    ended = conversation.hold(command, log)
+    if (trouble := agent.trouble or logged_out(agent, command, ended)) and trouble.hindrance:
+        _hindered(context, agent, trouble)
+    done = agent.finished and not agent.trouble if agent.structured else ended.ok
+    if not done and halt():
+        raise Halted
+    answer = answer_of(Path(command.env["LOOP_RESULT_FILE"]), agent.last_message)
+    if not agent.structured:
+        conversation.charge(usage_in(answer))
+    if not done:
+        raise ValueError(trouble.detail if trouble else f"it {ended.describe(command)}")
+    return {key: value for key, value in answer.items() if key != "usage"}
+
+
+def _hindered(context: Context, agent: Agent, trouble: Trouble) -> None:
+    """The job ends and is scheduled again after the wait, so only this role is retried."""
+    detail = one_line(trouble.detail, 300)
+    if trouble.hindrance == "unready":
+        raise Unready(
+            f"{agent.title} cannot work: {detail}",
+            f"See to its login, credit and model. {agent.how_to_log_in}",
+        )
+    before = context.run.limited.get(agent.spec.name)
+    streak = before.streak + 1 if before and time.time() < before.until + 600 else 1
+    if trouble.hindrance == "limit" or streak <= OUTAGE_RETRIES:
+        context.log.append(
+            e.AgentLimited(agent.spec.name, wait_until(trouble, streak), detail, streak)
+        )
+        raise Halted

@@ -1,0 +1,68 @@
+"""Have the lead draft the plan's next revision."""
+
+from pathlib import Path
+
+import msgspec
+
+from loopwright.agents.base import Json
+from loopwright.agents.briefs import lead_prompt
+from loopwright.core import events as e
+from loopwright.core import stops
+from loopwright.core.errors import need
+from loopwright.core.plan import Budget, Plan
+from loopwright.core.state import WHOLE, Run
+from loopwright.core.text import indent, valid
+from loopwright.engine.consulting import NoAnswer, Question, consult
+from loopwright.engine.context import Context, Halt, Halted
+from loopwright.project.plans import completed, plan_from, with_budget
+
+TRIES = 3
+
+
+def draft(context: Context, halt: Halt) -> None:
+    run = context.run
+    if run.settings.lead is None:
+        raise Halted
+
+    def read(answer: Json, *_: Path) -> Plan | str:
+        if questions := answer.get("questions"):
+            return valid(
+                "\n".join(map(str, questions if isinstance(questions, list) else [questions]))
+            )
+        return _acceptable(run, plan_from(answer, run.seed.sections.budget))
+
+    question = Question("lead", run.settings.lead, WHOLE, run.head, lead_prompt(run), {}, TRIES)
+    try:
+        outcome: Plan | str | NoAnswer = consult(context, question, read, halt)
+    except NoAnswer as error:
+        outcome = error
+
+    def events(now: Run) -> list[e.Event]:
+        if now.requests != run.requests:  # the person has said more, so draft again
+            return []
+        if isinstance(outcome, Plan):
+            return [e.PlanProposed(len(now.proposals) + 1, outcome)]
+        whole = now.piece(WHOLE)
+        if isinstance(outcome, str):
+            return [
+                stops.raised(
+                    now,
+                    whole,
+                    "question",
+                    f"The lead asks:\n{indent(outcome[:8000])}",
+                    "answer in a note.",
+                )
+            ]
+        return [stops.raised(now, whole, "stuck", f"The lead {outcome}.", "give a hint in a note.")]
+
+    context.log.decide(events)
+
+
+def _acceptable(run: Run, plan: Plan) -> Plan:
+    """A lead may ask for less than the person allowed, and never for more."""
+    need(not any(c.hidden for c in plan.criteria), "only a person can add a hidden check.")
+    pairs = zip(
+        *(msgspec.structs.astuple(p.sections.budget) for p in (plan, run.seed)), strict=True
+    )
+    least = [min((amount for amount in pair if amount is not None), default=None) for pair in pairs]
+    return completed(with_budget(plan, Budget(*least)), run.seed, run.settings)  # type: ignore[arg-type]

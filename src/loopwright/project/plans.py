@@ -1,0 +1,160 @@
+"""Read a plan that a person or a lead wrote, and complete it with what the person typed."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from loopwright.core import plan as p
+from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.core.errors import Refused, need
+from loopwright.core.events import Settings
+from loopwright.core.planning import check_plan
+from loopwright.core.text import nearest, one_line, valid
+from loopwright.project.files import inside_path, read_text
+
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+_AMOUNTS = {
+    "maxTokens": parse_count,
+    "maxCostUsd": parse_dollars,
+    "maxSeconds": parse_seconds,
+    "timeout": parse_seconds,
+}
+_ITEMS: dict[type, type] = {p.Criteria: p.Criterion, p.Pieces: p.PieceSpec}
+GOAL_CRITERION = p.Criterion(
+    p.GOAL,
+    label="The goal is met",
+    detail="The work does what the goal asks, in full. Green checks alone do not show that.",
+)
+
+
+def read_plan(path: Path, budget: p.Budget) -> p.Plan:
+    return parse_plan(read_text(path, "the plan"), path.suffix.lower(), budget)
+
+
+def parse_plan(text: str, suffix: str, budget: p.Budget) -> p.Plan:
+    """YAML is the fallback, as it also reads JSON."""
+    import yaml
+
+    try:
+        data = {".json": json.loads, ".toml": tomllib.loads}.get(suffix, yaml.safe_load)(text)
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        cause = f"it nests deeper than {MAX_DEPTH}" if isinstance(error, RecursionError) else error
+        raise Refused(
+            f"the plan cannot be parsed: {one_line(str(cause), 300)}.", "Mend it."
+        ) from error
+    return plan_from(data, budget)
+
+
+def plan_from(data: Any, budget: p.Budget) -> p.Plan:
+    """`budget` has the amounts that the plan leaves out."""
+    _check_size(data)
+    need(isinstance(data, dict), "the plan must be an object with `sections`.", "Mend it.")
+    if "sections" not in data:  # the sections may stand at the top
+        outer = {key: value for key, value in data.items() if key in p.Plan.__struct_fields__}
+        data = outer | {"sections": {key: data[key] for key in data.keys() - outer.keys()}}
+    try:
+        data = _tidied(data, p.Plan, "")
+        sections = data.setdefault("sections", {})
+        sections["budget"] = msgspec.to_builtins(budget) | sections.get("budget", {})
+        plan = msgspec.convert(data, p.Plan, strict=False)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Refused(f"the plan is not valid: {one_line(str(error), 300)}.", "Mend it.") from error
+    pieces = (
+        replace(
+            piece, owns=tuple(inside_path(path, f"piece {piece.piece_id}") for path in piece.owns)
+        )
+        for piece in plan.pieces
+    )
+    for criterion in plan.criteria:
+        if criterion.report:
+            inside_path(criterion.report, f"the report of {criterion.id}")
+    return _with(plan, pieces=p.Pieces(tuple(pieces) or p.Pieces().items))
+
+
+def completed(plan: p.Plan, typed: p.Plan, settings: Settings) -> p.Plan:
+    """What the person typed stays in, whatever the plan says."""
+    kept = {criterion.id: criterion for criterion in plan.criteria}
+    commands = {criterion.command for criterion in plan.criteria}
+    kept |= {
+        c.id: c for c in typed.criteria if c.id in kept or c.hidden or c.command not in commands
+    }
+    if kept and settings.critic and not settings.builder.command:
+        kept.setdefault(p.GOAL, GOAL_CRITERION)
+    scope = typed.pieces[0].owns
+    for piece in plan.pieces:
+        for path in piece.owns if scope else ():
+            inside = any(p.covers(allowed, path) for allowed in scope)
+            need(
+                inside, f"piece {piece.piece_id} owns {path}, which is outside {', '.join(scope)}."
+            )
+    roles = (settings.lead, settings.builder, settings.critic)
+    named = p.Roles(*(f"{r.name}:{r.model}".rstrip(":") if r else "" for r in roles))
+    plan = _with(
+        replace(plan, goal=typed.goal or plan.goal),
+        criteria=p.Criteria(tuple(kept.values())),
+        setup=typed.sections.setup if not plan.sections.setup.command else plan.sections.setup,
+        pieces=p.Pieces(tuple(replace(piece, owns=piece.owns or scope) for piece in plan.pieces)),
+        models=replace(plan.sections.models, roles=named),
+    )
+    check_plan(plan)
+    need(len(plan.pieces) == 1 or not settings.in_place, "several pieces cannot work in place.")
+    return plan
+
+
+def with_budget(plan: p.Plan, budget: p.Budget) -> p.Plan:
+    return _with(plan, budget=budget)
+
+
+def _with(plan: p.Plan, **sections: Any) -> p.Plan:
+    return replace(plan, sections=replace(plan.sections, **sections))
+
+
+def _tidied(data: Any, kind: Any, where: str) -> Any:
+    """With keys in their proper case and amounts as numbers. An unknown key is refused."""
+    if isinstance(data, list) and kind in _ITEMS:
+        data = {"items": data}
+    if isinstance(data, str) and kind is p.Setup:
+        data = {"command": data}
+    if not isinstance(data, dict):
+        return data
+    known = {field.encode_name.lower(): field for field in fields(kind)}
+    tidy = {}
+    for written, value in data.items():
+        field = known.get(str(written).strip().lower().replace("_", "").replace("-", ""))
+        if field is None:
+            hint = nearest(str(written), [other.encode_name for other in known.values()])
+            raise Refused(f"the plan has an unknown key `{where}{written}`.{hint}", "Mend it.")
+        key = field.encode_name
+        if isinstance(field.type, type) and issubclass(field.type, p.Record):
+            value = _tidied(value, field.type, f"{where}{key}.")
+        elif key == "items" and isinstance(value, list):
+            value = [_tidied(item, _ITEMS[kind], f"{where}{n}.") for n, item in enumerate(value)]
+        elif key in _AMOUNTS and isinstance(value, str):
+            value = _AMOUNTS[key](value)
+        elif isinstance(value, str):
+            listed = key in ("deps", "owns", "checks", "criteria", "changed")
+            value = [valid(value)] if listed else valid(value)
+        if value is not None:
+            tidy[key] = value
+    return tidy
+
+
+def _check_size(data: Any) -> None:
+    level, seen = [data], 0
+    for _ in range(MAX_DEPTH + 1):
+        parts = (
+            item.values() if isinstance(item, dict) else item
+            for item in level
+            if isinstance(item, dict | list)
+        )
+        level = []
+        for part in parts:
+            level += part
+            need(seen + len(level) <= MAX_VALUES, f"the plan holds over {MAX_VALUES:,} values.")
+        seen += len(level)
+    need(not level, f"the plan nests deeper than the limit of {MAX_DEPTH}.", "Flatten it.")
