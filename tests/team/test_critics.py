@@ -92,3 +92,9 @@ def test_a_person_can_be_the_judge(project):
     assert "Too loud" in project.note("prompt")
     project.person("resolve", "g2", "approve").expect(0)
     project.loop("resume").expect(0)
+
+
+def test_a_critic_that_changes_its_mind_about_the_same_files_is_called_flaky(project):
+    fickle = critic('test -e "$NOTES/asked" || ! touch "$NOTES/asked"')
+    run = run_team(project, ONE, "touch a", "--critic-cmd", fickle).expect(0)
+    assert "came out both ways on the same files: taste" in run.err

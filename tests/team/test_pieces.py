@@ -181,3 +181,18 @@ def test_the_team_demo_has_a_rejection_and_a_conflict(folder):
     said = folder.loop("demo", "--team").expect(0).out
     assert "critic readable failed" in said
     assert "conflicts with the landed work" in said
+
+
+def test_a_repair_piece_keeps_the_runs_scope(project):
+    data = plan("a", criteria=[{"id": "whole", "command": "ls repair-1"}])
+    assert run_team(project, data, MAKE, "--owns", "a").expect(6).gate["kind"] == "scope"
+
+
+def test_an_adopted_branch_is_judged_with_the_landed_work(project):
+    project.git("checkout", "-qb", "mine")
+    project.commit({"b": ""})
+    project.git("checkout", "-q", "trunk")
+    both = {"id": "both", "command": "test -e a -a -e b"}
+    data = plan("a", {"pieceId": "b", "deps": ["a"], "criteria": ["both"]}, criteria=[both])
+    run_team(project, data, by_piece(b="exit 1"), "--attempts", "1").expect(6)
+    project.loop("piece", "adopt", "b", "mine").expect(0)

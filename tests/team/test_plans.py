@@ -134,3 +134,13 @@ def test_a_revision_judges_again_exactly_what_it_changed(project):
     assert (found["a"], found["b"]) == ([(1, "pass"), (2, "pass")], [(1, "pass")])
     project.person("resolve", "g1", "continue").expect(0)
     project.loop("resume").expect(0)
+
+
+def test_a_leads_revision_keeps_hidden_checks_and_shows_what_it_drops(project):
+    mine = [{"id": "secret", "command": "false", "hidden": True}, {"id": "mine", "command": "true"}]
+    run_team(project, plan("a", criteria=mine), "true", "--lead-cmd", lead(plan("a"))).expect(6)
+    project.person("note", "Simplify", "--bar").expect(0)
+    run = project.loop("resume", "--json").expect(6)
+    items = run.json["proposed"]["sections"]["criteria"]["items"]
+    assert [criterion["id"] for criterion in items] == ["a", "secret"]
+    assert "this revision drops mine" in run.err

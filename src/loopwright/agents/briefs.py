@@ -95,7 +95,7 @@ def lead_prompt(run: Run) -> str:
     landed = [piece.id for piece in run.pieces.values() if piece.landed]
     sections = {
         "Goal": run.seed.goal or run.plan.goal,
-        "What the person has set": _shown(run.seed),
+        "What the person has set": _shown(run.seed) if run.seed.goal else "",
         "The last revision": _shown(run.proposals[-1].plan) if run.proposals else "",
         "Pieces that have landed": ", ".join(landed),
         "What to answer now": "\n".join(f"- {why}" for why in run.requests),

@@ -113,11 +113,14 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             f"summary: a person will decide.\n{fenced(listed(found))}"
         )
     if last and last.returned:
-        marks = " The conflicts are marked in the files." * (last.returned.reason == "conflict")
-        yield (
-            f"Attempt {last.n} passed, but {setback(last.returned)}. This folder now has the "
-            f"landed work.{marks}"
-        )
+        why = setback(last.returned)
+        yield f"Attempt {last.n} passed, but {why}. This folder now has the landed work."
+        if last.returned.reason == "conflict" and last.result:
+            yield (
+                "Conflicts in text are marked in the files. One over a binary or "
+                "a deleted file has "
+                f"no marks, so compare each with your version in commit {last.result.work.commit}."
+            )
     judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
     when = f"after attempt {judged.n}" if judged else "before any work"
     before = piece.repairs or [v for v in run.baseline if piece.spec.answers_to(v.criterion)]

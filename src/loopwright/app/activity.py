@@ -60,6 +60,8 @@ def _why_not_begun(run: Run, piece: Piece) -> str:
         return f"waits for {some(rivals)}, which owns the same paths"
     if not piece.prepared and sum(not other.passed for other in others) >= run.limits.max_parallel:
         return "waits for a free slot"
+    if run.clock is None:
+        return "is ready to start"
     return "checking the base" if piece.prepared else "preparing the worktree"
 
 

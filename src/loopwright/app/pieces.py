@@ -8,9 +8,10 @@ from loopwright.core.errors import Refused, need
 from loopwright.core.piece import Piece
 from loopwright.core.plan import PieceSpec
 from loopwright.core.state import Run
-from loopwright.core.text import nearest, valid
+from loopwright.core.text import nearest, some, valid
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context
+from loopwright.git.merge import merge
 from loopwright.project.files import inside_path
 from loopwright.store.runs import RunLog
 
@@ -59,6 +60,16 @@ def cancel(log: RunLog, piece_id: str) -> Run:
     return log.append(e.PieceCancelled(piece_id), origin="user")
 
 
+def orphaned(run: Run, piece_id: str) -> list[str]:
+    """The criteria that only this piece answered to."""
+    others = [piece.spec for piece in run.pieces.values() if not piece.cancelled]
+    return [
+        c.id
+        for c in run.bar_of(run.pieces[piece_id])
+        if not any(s.answers_to(c.id) for s in others)
+    ]
+
+
 def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
     """The branch's work becomes an attempt of that piece, which is added if it is new."""
     context = Context(project.repo_of(log), log)
@@ -71,8 +82,28 @@ def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
         f"{branch} has nothing that the run's branch lacks, or is unrelated to it.",
     )
     piece = run.pieces.get(spec.piece_id)
+    need(
+        not piece or spec == PieceSpec(spec.piece_id),
+        f"piece {spec.piece_id} is described already.",
+        "Leave out the options that describe one.",
+    )
+    spec = piece.spec if piece else spec
+    waits = [dep for dep in spec.deps if not find(run, dep).done]
+    need(
+        not waits,
+        f"piece {spec.piece_id} comes after {some(waits)}.",
+        "Adopt it once that has landed.",
+    )
+    if onto != run.head:
+        merged = merge(repo, onto, repo.tree_of(run.head), repo.tree_of(commit))
+        need(
+            not merged.conflicts,
+            f"{branch} conflicts with the landed work in {some(merged.conflicts)}.",
+            f"Rebase it on {run.created.branch}.",
+        )
+        commit = repo.commit(merged.tree, run.head, f"{branch}, on the landed work")
     bench = Bench(context, spec.piece_id, (piece.generation if piece else 0) + 1)
-    work = bench.described(commit, repo.tree_of(commit), onto, (piece.spec if piece else spec).owns)
+    work = bench.described(commit, repo.tree_of(commit), run.head, spec.owns)
     added = [] if piece else [e.PieceAdded(spec, held=True)]
     run = log.append(*added, e.PieceAdopted(spec.piece_id, valid(branch), work), origin="user")
     repo.set_ref(bench.ref, commit)

@@ -106,4 +106,10 @@ def proposal(run: Run) -> list[tuple[str, str]]:
         ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
         *rows(run, plan, in_full=True),
     ]
+    gone = {c.id for c in run.plan.criteria} - {c.id for c in plan.criteria}
+    gone |= {
+        f"piece {name}"
+        for name in {p.piece_id for p in run.plan.pieces} - {p.piece_id for p in plan.pieces}
+    }
+    found += [("Warning", f"this revision drops {some(sorted(gone), 200)}.")] * bool(gone)
     return found + [("Default", ", ".join(defaults))] * bool(defaults)

@@ -92,6 +92,7 @@ def start(request: Request, folder: Path, pick: builders.Picker | None = None) -
         request.split or bool(request.lead or request.lead_cmd) or not (typed.criteria or written)
     )
     settings = _settings(request, config, builder or e.AgentSpec(""), roles, drafts)
+    settings = replace(settings, owns=typed.pieces[0].owns)
     events: list[e.Event]
     if drafts and not written:
         events = [e.DraftRequested("Draft the first revision.", typed)]

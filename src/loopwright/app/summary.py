@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from loopwright.app.activity import activity
-from loopwright.app.scrutiny import remarks
+from loopwright.app.scrutiny import NO_PROOF, remarks
 from loopwright.app.views import seconds
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.core.events import Verdict
@@ -101,7 +101,8 @@ def guard(run: Run) -> Rows:
             if found.proof and not found.findings:
                 rows.append(("Guard", "found no check weakened"))
             rows += remarks(found)
-    return list(dict.fromkeys(rows))
+    proved = any(heading == "Proof" for heading, _ in rows)
+    return [row for row in dict.fromkeys(rows) if not (proved and row[1] == NO_PROOF)]
 
 
 def verdict_text(verdict: Verdict) -> str:

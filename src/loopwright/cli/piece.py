@@ -172,7 +172,10 @@ def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None
     need_a_person("piece cancel")
     project, log = _open(folder, name, "cancel")
     pieces.cancel(log, piece_id)
-    _done(project, log, f"Cancelled piece {piece_id}.")
+    text = f"Cancelled piece {piece_id}."
+    if left := pieces.orphaned(log.state, piece_id):
+        text += f" The whole must still meet {some(left)}: drop that with `loop ratify --edit`, or a repair piece will take it on."
+    _done(project, log, text)
 
 
 def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:

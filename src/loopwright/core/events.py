@@ -37,6 +37,8 @@ class Settings(Record, frozen=True):
     critic: AgentSpec | None = None
     lead: AgentSpec | None = None
     split: bool = False
+    # The paths that the whole run may change, if not all.
+    owns: tuple[str, ...] = ()
 
 
 class Work(Record, frozen=True):

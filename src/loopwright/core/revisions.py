@@ -39,8 +39,11 @@ def ratified(run: Run) -> Run:
         - old.plan.sections.budget.max_attempts_per_piece
     )
     specs = {spec.piece_id: spec for spec in plan.pieces}
-    listed = {spec.piece_id for spec in old.plan.pieces}
-    dropped, back = listed - specs.keys(), specs.keys() - listed
+    listed = {spec.piece_id: spec for spec in old.plan.pieces}
+    dropped, back = listed.keys() - specs.keys(), specs.keys() - listed.keys()
+    for name in listed.keys() & specs.keys():
+        if specs[name].owns == listed[name].owns:  # so a person's `piece scope` stands
+            specs[name] = replace(specs[name], owns=run.pieces[name].spec.owns)
     pieces = {}
     for name, piece in run.pieces.items():
         cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)

@@ -91,7 +91,11 @@ def admit(run: Run, entry: e.Entry) -> None:
             need(bool(event.text.strip()), "the note is empty.", "Say what the builder should do.")
             need(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
             if event.piece_id is not None:
-                _piece(run, event.piece_id)
+                need(
+                    not _piece(run, event.piece_id).done,
+                    "no attempt at that piece is due.",
+                    "Leave out --piece.",
+                )
             names = [criterion.id for criterion in (run.pending or run).plan.criteria]
             need(
                 event.crit_id in (None, *names),
@@ -163,6 +167,8 @@ def _admit_piece_change(
             f"{some(rivals)} is at work on those paths.",
             "Wait for it.",
         )
+    elif isinstance(event, e.PieceReleased):
+        need(piece.held, f"piece {piece.id} does not wait to be started.", "See `loop piece list`.")
     elif isinstance(event, e.PieceAdopted):
         need(
             not piece.building and not piece.passed, f"piece {piece.id} is at work, or has passed."

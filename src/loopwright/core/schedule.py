@@ -159,7 +159,7 @@ def _repair(run: Run) -> PieceSpec:
     while f"repair-{n}" in run.pieces:
         n += 1
     brief = "All the pieces have landed, and together they do not meet the bar. Mend that."
-    return PieceSpec(f"repair-{n}", "Repair the whole", brief=brief)
+    return PieceSpec(f"repair-{n}", "Repair the whole", owns=run.settings.owns, brief=brief)
 
 
 def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) -> bool:

@@ -57,6 +57,12 @@ def critique(context: Context, piece_id: str, halt: Halt) -> None:
             verdicts[verdict.criterion] = replace(
                 verdict, share=share if verdict.criterion == GOAL else ""
             )
+    for criterion in subject.criteria:
+        earlier = verdicts_on(run, criterion, subject.tree)
+        if verdicts[criterion.id].passed and any(
+            not v.passed and v.judge == "critic" for v in earlier
+        ):
+            verdicts[criterion.id] = replace(verdicts[criterion.id], flaky=(criterion.id,))
     context.log.append(*(e.VerdictGiven(piece_id, verdict) for verdict in verdicts.values()))
 
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import astuple, replace
 
 from loopwright.agents.base import Json
 from loopwright.agents.briefs import lead_prompt
 from loopwright.core import events as e
 from loopwright.core import stops
 from loopwright.core.errors import need
-from loopwright.core.plan import Budget, Plan
+from loopwright.core.plan import Budget, Criteria, Plan
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.text import indent, valid
 from loopwright.engine.consulting import NoAnswer, Question, consult
@@ -29,7 +29,7 @@ def draft(context: Context, halt: Halt) -> None:
             return valid(
                 "\n".join(map(str, questions if isinstance(questions, list) else [questions]))
             )
-        return _acceptable(run, plan_from(answer, run.seed.sections.budget))
+        return _acceptable(run, plan_from(answer, _allowed(run)))
 
     question = Question("lead", run.settings.lead, WHOLE, run.head, lead_prompt(run), {}, TRIES)
     try:
@@ -58,11 +58,19 @@ def draft(context: Context, halt: Halt) -> None:
     context.log.decide(events)
 
 
+def _allowed(run: Run) -> Budget:
+    """What the person last set or ratified."""
+    return (run.plan if run.ratified or not run.seed.goal else run.seed).sections.budget
+
+
 def _acceptable(run: Run, plan: Plan) -> Plan:
     """A lead may ask for less than the person allowed, and never for more."""
     need(not any(c.hidden for c in plan.criteria), "only a person can add a hidden check.")
-    pairs = zip(
-        *(msgspec.structs.astuple(p.sections.budget) for p in (plan, run.seed)), strict=True
-    )
+    pairs = zip(astuple(plan.sections.budget), astuple(_allowed(run)), strict=True)
     least = [min((amount for amount in pair if amount is not None), default=None) for pair in pairs]
-    return completed(with_budget(plan, Budget(*least)), run.seed, run.settings)  # type: ignore[arg-type]
+    plan = with_budget(plan, Budget(*least))  # type: ignore[arg-type]
+    # It cannot see the hidden checks, so it cannot have meant to drop them.
+    latest = run.proposals[-1].plan.criteria if run.proposals else ()
+    hidden = tuple(criterion for criterion in (*run.plan.criteria, *latest) if criterion.hidden)
+    typed = replace(run.seed.sections, criteria=Criteria((*run.seed.criteria, *hidden)))
+    return completed(plan, Plan(run.seed.goal or run.plan.goal, typed), run.settings)

@@ -31,7 +31,7 @@ class SetupFailed(Unready):
         said = indent(last_lines(ends_of(log, 8192)[0]))
         super().__init__(
             f"the set-up `{one_line(command)}` {how}.\n{said}".rstrip(),
-            f"See {log}. The command comes from `setup` in loop.toml.",
+            f"See {log}. It is the `setup` of the plan, or else of loop.toml.",
         )
 
 

@@ -85,7 +85,7 @@ def completed(plan: p.Plan, typed: p.Plan, settings: Settings) -> p.Plan:
     }
     if kept and settings.critic and not settings.builder.command:
         kept.setdefault(p.GOAL, GOAL_CRITERION)
-    scope = typed.pieces[0].owns
+    scope = settings.owns
     for piece in plan.pieces:
         for path in piece.owns if scope else ():
             inside = any(p.covers(allowed, path) for allowed in scope)
