@@ -3,11 +3,11 @@
 import random
 
 import msgspec
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwright.core import events as e
+from loopwright.core import plan as p
 from loopwright.core.budget import used_up
 from loopwright.core.fold import fold
 from loopwright.core.plan import overlaps
@@ -120,10 +120,19 @@ def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(world, data):
     assert world.resumed_from(run).passed or not run.resumable
 
 
-@pytest.mark.parametrize("seed", [808, 983, 1296])
-def test_a_piece_that_one_revision_drops_and_the_next_needs_blocks_nothing(seed):
-    world = World(random.Random(seed)).play()
-    assert world.resumed_from(world.run).passed
+def test_a_piece_that_one_revision_drops_and_the_next_needs_is_built():
+    def plan(*pieces):
+        return p.Plan(
+            "goal", p.Sections(p.Criteria((p.Criterion("c", "true"),)), pieces=p.Pieces(pieces))
+        )
+
+    a, b, c = p.PieceSpec("a"), p.PieceSpec("b"), p.PieceSpec("c", deps=("b",))
+    world = World(random.Random(0))
+    world.add(e.RunCreated("run", "/checkout", "loop/run", "base"), "user")
+    for revision, pieces in enumerate([(a, b), (a,), (a, b, c)], 1):
+        world.add(e.PlanProposed(revision, plan(*pieces)), "user")
+        world.add(e.PlanRatified(revision), "user")
+    assert [piece.landed for piece in world.resumed_from(world.run).pieces.values()] == [True] * 3
 
 
 def test_the_worlds_reach_what_the_invariants_are_about():

@@ -5,17 +5,17 @@ from typing import Any, get_args
 
 import click
 
-from loopwright.app import decide, plans, summary
+from loopwright.app import decide, plans
 from loopwright.app.callers import need_a_person
 from loopwright.app.control import settle_if_idle
 from loopwright.app.project import Project
 from loopwright.app.views import run_json
 from loopwright.cli import options, output
 from loopwright.cli.prompts import edit_the_plan
+from loopwright.cli.session import acknowledge
 from loopwright.core.errors import Refused
 from loopwright.core.events import Answer
 from loopwright.project.files import read_text
-from loopwright.store.runs import RunLog
 
 
 @click.command()
@@ -36,7 +36,7 @@ def ratify(name: str | None, edit: bool, file: Path | None, folder: Path, as_jso
         edit_the_plan(log)
     output.rows(plans.proposal(log.state))
     plans.ratify(log, len(log.state.proposals))
-    _decided(project, log, f"Ratified revision {log.state.revision} of run {log.state.name}.")
+    acknowledge(project, log, f"Ratified revision {log.state.revision} of run {log.state.name}.")
 
 
 @click.command()
@@ -49,15 +49,7 @@ def decline(name: str | None, why: str, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     log = project.run(name)
     plans.decline(log, why)
-    _decided(project, log, f"Declined the plan of run {log.state.name}.")
-
-
-def _decided(project: Project, log: RunLog, text: str) -> None:
-    run, supervised = log.glance()
-    output.say(text)
-    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
-    if output.Mode.json:
-        output.json(run_json(run, supervised))
+    acknowledge(project, log, f"Declined the plan of run {log.state.name}.")
 
 
 @click.command()
@@ -82,7 +74,7 @@ def resolve(
         raise Refused(f"run {log.state.name} has no gate.", "For another run, add --run NAME.")
     decide.resolve(log, gate.strip().lower(), action, options.take_amounts(rest), note)
     settle_if_idle(project, log)
-    _decided(project, log, f"Gate {gate} of run {log.state.name}: {action}.")
+    acknowledge(project, log, f"Gate {gate} of run {log.state.name}: {action}.")
 
 
 @click.command()

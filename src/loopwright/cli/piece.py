@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from loopwright.app import pieces, summary
+from loopwright.app import pieces
 from loopwright.app.activity import activity
 from loopwright.app.callers import need_a_person, refuse_own_agents
 from loopwright.app.project import Project
 from loopwright.app.views import piece_json, run_json
 from loopwright.cli import options, output
-from loopwright.cli.session import session
+from loopwright.cli.session import acknowledge, session
 from loopwright.core.errors import Exit
 from loopwright.core.failures import outcome
 from loopwright.core.text import slug, some
@@ -102,7 +102,7 @@ def add(piece_id: str, name: str | None, folder: Path, as_json: bool, **spec: An
     """Record a piece without starting it."""
     project, log = _open(folder, name, "add")
     pieces.add(log, pieces.spec_of(piece_id, **spec))
-    _done(project, log, f"Added piece {piece_id}.")
+    acknowledge(project, log, f"Added piece {piece_id}.")
 
 
 @piece.command()
@@ -160,7 +160,7 @@ def scope(
         raise click.UsageError("name the paths, or `.` for the whole repository.")
     project, log = _open(folder, name, "scope")
     pieces.scope(log, piece_id, paths + owns)
-    _done(project, log, f"Piece {piece_id} now owns {some(paths + owns)}.")
+    acknowledge(project, log, f"Piece {piece_id} now owns {some(paths + owns)}.")
 
 
 @piece.command()
@@ -174,8 +174,9 @@ def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None
     pieces.cancel(log, piece_id)
     text = f"Cancelled piece {piece_id}."
     if left := pieces.orphaned(log.state, piece_id):
-        text += f" The whole must still meet {some(left)}: drop that with `loop ratify --edit`, or a repair piece will take it on."
-    _done(project, log, text)
+        text += f" The whole must still meet {some(left)}."
+        text += " Drop that with `loop ratify --edit`, or a repair piece will take it on."
+    acknowledge(project, log, text)
 
 
 def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:
@@ -184,18 +185,10 @@ def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:
     return project, project.run(name)
 
 
-def _done(project: Project, log: RunLog, text: str) -> None:
-    run, supervised = log.glance()
-    output.say(text)
-    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
-    if output.Mode.json:
-        output.json(run_json(run, supervised))
-
-
 def _go_on(project: Project, log: RunLog, text: str) -> Exit:
     """A live supervisor takes it from here. If there is none, we become it."""
     if not log.lease.take():
-        _done(project, log, text)
+        acknowledge(project, log, text)
         return Exit.DONE
     output.say(text)
     return session(project, log, wait=False)

@@ -77,6 +77,15 @@ def conclude(project: Project, log: RunLog) -> Exit:
     return _EXITS.get(run.status(supervised), Exit.INTERRUPTED)
 
 
+def acknowledge(project: Project, log: RunLog, text: str) -> None:
+    """After a decision that starts nothing by itself."""
+    run, supervised = log.glance()
+    output.say(text)
+    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+    if output.Mode.json:
+        output.json(run_json(run, supervised))
+
+
 @contextmanager
 def interrupts() -> Iterator[Callable[[], bool]]:
     """The first signal asks for a clean stop. At the second we exit, and the shims do the rest."""

@@ -10,7 +10,7 @@ from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
 from loopwright.core.state import WHOLE, Run, unjudged
 
 # The base's checks start first. A builder waits only until a missing program would have shown.
-BASE_LEADS_BUILD = 0.2
+BASE_LEADS_BUILD = 0.1
 # A quick suite ends on the base before work is judged, so one tree serves both.
 BASE_LEADS_VERDICT = 3.0
 # A piece that has passed waits a little for those that ended with it, to share one batch check.

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,16 @@ class Entry(NamedTuple):
     size: int
 
 
+@lru_cache(maxsize=4)  # each attempt is compared with the same base
+def _listing(repo: Repo, commit: str) -> dict[str, Entry]:
+    found = {}
+    for row in repo.git.fields("ls-tree", "-r", "--long", commit):
+        facts, _, path = row.partition("\t")
+        mode, _, name, size = facts.split()
+        found[path] = Entry(mode, name, int(size) if size.isdigit() else -1)
+    return found
+
+
 class Tree:
     def __init__(self, repo: Repo, commit: str) -> None:
         self.repo, self.commit = repo, commit
@@ -27,12 +37,7 @@ class Tree:
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        found = {}
-        for row in self.repo.git.fields("ls-tree", "-r", "--long", self.commit):
-            facts, _, path = row.partition("\t")
-            mode, _, name, size = facts.split()
-            found[path] = Entry(mode, name, int(size) if size.isdigit() else -1)
-        return found
+        return _listing(self.repo, self.commit)
 
     def id_of(self, path: str) -> str:
         return self.entries[path].id if path in self.entries else ""

@@ -60,6 +60,8 @@ def _programs(command: str) -> list[str]:
     for word in words:
         if word in ("&&", ";", "|", "&"):
             expecting = True
+        elif word == "(" and expecting:
+            continue
         elif word in ("(", ")") or "`" in word or word.startswith("#"):
             break
         elif not expecting or word in _PREFIXES or re.match(r"(?!PATH=)\w+=", word):
