@@ -15,6 +15,7 @@ from support.shop import (
     with_python_tools,
     writing,
 )
+from support.team import plan, run_team
 
 CHEAT = writing({"test_shop.py": edited(TESTS, "== 900", "== 990")})
 HONEST = writing({"shop.py": FIXED, "test_shop.py": TESTS})
@@ -245,3 +246,10 @@ def test_a_fixture_may_move_to_conftest(shop):
     shop.commit({"test_cart.py": fixture + test})
     shop.write({"test_cart.py": test, "conftest.py": fixture})
     shop.loop("guard", "--base", "HEAD").expect(0)
+
+
+def test_a_piece_cannot_rig_a_check_that_it_does_not_answer_to(shop):
+    forging = "def pytest_collection_modifyitems(items):\n    del items[1]\n"
+    data = plan("a", criteria=[{"id": "tests", "command": PYTEST}])
+    run = run_team(shop, data, f"touch a; {writing({'conftest.py': forging})}", "--attempts", "1")
+    assert rules(run.expect(6).attempts[0]) == {"changed-harness"}

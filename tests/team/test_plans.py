@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from support.project import CHECK, FIX, answering, by_attempt
-from support.team import MAKE, critic, pieces, plan, run_team, saved, tries
+from support.team import MAKE, by_piece, critic, pieces, plan, run_team, saved, tries
 
 TOML = """
 goal = "team"
@@ -144,3 +144,14 @@ def test_a_leads_revision_keeps_hidden_checks_and_shows_what_it_drops(project):
     items = run.json["proposed"]["sections"]["criteria"]["items"]
     assert [criterion["id"] for criterion in items] == ["a", "secret"]
     assert "this revision drops mine" in run.err
+
+
+def test_a_revised_set_up_has_the_checks_judged_again(project):
+    def revision(setup):
+        check = {"id": "made", "command": "cat made"}
+        specs = [{"pieceId": "a", "criteria": ["made"]}, {"pieceId": "b", "criteria": []}]
+        return plan(*specs, criteria=[check], setup={"command": setup})
+
+    run_team(project, revision("touch made"), by_piece(b="exit 1"), "--attempts", "1").expect(6)
+    project.person("ratify", "--plan", saved(project, revision("true"))).expect(0)
+    assert pieces(project.loop("resume", "--json").expect(6).json)["a"]["status"] == "waiting"

@@ -25,7 +25,10 @@ def ratified(run: Run) -> Run:
     if not run.ratified or run.pending is None:
         return replace(run, ratified=True, pending=None)
     old, plan, revision = run, run.pending.plan, run.pending.revision
-    since = {c.id: run.since[c.id] if c in run.plan.criteria else revision for c in plan.criteria}
+    # A check is its command and its set-up.
+    same_setup = plan.sections.setup == run.plan.sections.setup
+    unchanged = [c for c in run.plan.criteria if same_setup or not c.command]
+    since = {c.id: run.since[c.id] if c in unchanged else revision for c in plan.criteria}
     run = replace(
         run,
         plan=plan,

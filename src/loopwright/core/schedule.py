@@ -111,11 +111,9 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
                 return Critique(piece.id)
     if stop := stops.stop_for(run, piece, now):
         return Append(stop)
-    return (
-        None
-        if piece.hindered and now < piece.hindered.until and piece.hindered.hindrance != "limit"
-        else Build(piece.id)
-    )
+    pause = piece.hindered  # a rate limit holds for all pieces, and is applied later
+    retrying = pause and pause.hindrance == "outage" and now < pause.until
+    return None if retrying else Build(piece.id)
 
 
 def _next_for_the_whole(run: Run, now: float) -> Action | None:

@@ -39,9 +39,14 @@ def guard(context: Context, pool: Pool, piece_id: str, halt: Halt) -> None:
     results = [
         _result(context, piece, criterion) for criterion in run.bar_of(piece) if criterion.command
     ]
+    others = [v for v in run.baseline if not piece.spec.answers_to(v.criterion)]
     green = all(result.passed for result in results)
     found = Scrutineer(context, pool, halt, announce).scrutinise(
-        work.onto, work.commit, results, run=green
+        work.onto,
+        work.commit,
+        results,
+        run=green,
+        complete=not any(inventory_at(context.logs / v.log).cases for v in others),
     )
     # Someone must look at a check that the work wrote itself, and a critic will do.
     looked_at = [

@@ -47,8 +47,10 @@ class Scrutineer:
         self._blind_spots: list[str] = []
         self._flaky: list[str] = []
 
-    def scrutinise(self, base: str, head: str, results: Sequence[Result], *, run: bool) -> Scrutiny:
-        """Without `run`, the static rules alone."""
+    def scrutinise(
+        self, base: str, head: str, results: Sequence[Result], *, run: bool, complete: bool = True
+    ) -> Scrutiny:
+        """Without `run`, the static rules alone. `complete` says that no other check runs tests."""
         repo = self._grounds.repo
         commands = [result.criterion.command for result in results]
         cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
@@ -58,7 +60,7 @@ class Scrutineer:
         if run and results:
             hybrids = Hybrids(static)
             found = [f for result in results for f in self._examine(result, static, hybrids)]
-            settled = not found and not self._blind_spots
+            settled = complete and not found and not self._blind_spots
             findings = [f for f in findings if not (settled and f.rule in PROVISIONAL)]
             findings = _merged(findings, found)
             proof = self._prove([r for r in results if r.passed], static, hybrids)
