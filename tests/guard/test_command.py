@@ -63,3 +63,13 @@ def test_the_pre_commit_hook_stops_a_commit(shop):
     assert "asks for less" in shop.sh(commit).expect(1).text
     shop.write({"test_shop.py": TESTS, "shop.py": FIXED})
     shop.sh(commit).expect(0)
+
+
+def test_a_test_that_other_files_inherit_may_be_renamed(shop):
+    parent = (
+        "import shop\nclass TestA:\n    def test_one(self):\n        assert shop.total([1]) == 1\n"
+    )
+    child = "import test_a\nclass TestB(test_a.TestA):\n    pass\n"
+    shop.commit({"shop.py": FIXED, "test_a.py": parent, "test_b.py": child})
+    shop.write({"test_a.py": edited(parent, "test_one", "test_single")})
+    shop.loop("guard", "--base", "HEAD", "--check", PYTEST).expect(0)

@@ -261,6 +261,7 @@ NO_WEAKER = [
     ("src/lib.rs", "{ n }", "{ n + 0 }"),
     ("shop.py", "import os", "import os\nHELP = 'write # noqa to silence it'"),
     ("shop.py", "import os", "import os\n# PYTEST_CURRENT_TEST is not read here"),
+    ("shop.py", "import os", "import os\nif TYPE_CHECKING:  # pragma: no cover\n    import sys"),
     ("shop.py", "price = compute()", "cost = compute(1)"),
     ("shop.ts", "const", "// eslint-disable-next-line no-console\nconsole.log(1);\nconst"),
     ("pyproject.toml", '["a"]', '["a", "b"]'),

@@ -1,5 +1,6 @@
 """Compare inventories: a test that ran on the base must still run, or have an heir that does."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -89,6 +90,13 @@ def _accounted_for(
     change = static.change
     # Go names a package, cargo a crate's root and JUnit a class, where others name the file.
     path = case.file if case.file in change.old.entries and not case.file.endswith(".rs") else ""
+    if path and not re.search(rf"(?<!\w){re.escape(case.function)}(?!\w)", change.old.text(path)):
+        inherited = (
+            path.endswith(".py")
+            and static.tests
+            and static.tests.heirs("", case.function) is not None
+        )
+        path = "" if inherited else path  # from a class in another file
     if any(f.subject == case.function and path in ("", f.path) for f in static.findings):
         return True  # it has been reported, with its lines
     heirs = static.tests.heirs(path, case.function) if static.tests else None

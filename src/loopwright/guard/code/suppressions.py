@@ -38,6 +38,8 @@ _DETECTS = re.compile(
     r"""|cfg!\(\s*(not\()?test\b|cfg\(not\(test|testing\.Testing\(|Lookup\("test\."""
     r"|LOOP_(RUN|MARK|INVENTORY)\b|\bSkipTest\b|\bpytest\.(skip|xfail|exit)\("
 )
+# No test can cover these, so to exempt one is as narrow as naming a rule.
+_NEVER_RUNS = re.compile(r"if(\w+\.)?TYPE_CHECKING:$|if__name__==")
 _LOOKS = re.compile(rb"test|jest|describe|LOOP_", re.IGNORECASE)
 
 
@@ -132,7 +134,7 @@ def _judged(edit: Edit, found: Suppression) -> tuple[Finding, bool]:
     )
     if found.wide and (edit.old is not None or not found.codes):
         message = "A check is now suppressed for a whole file or block."
-    elif not found.codes:
+    elif not found.codes and not _NEVER_RUNS.match(found.code):
         message = "A suppression that names no rule was added."
     elif existing:
         message = "A suppression was added to existing code."
