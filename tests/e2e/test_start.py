@@ -11,9 +11,11 @@ def no_runs(project):
 
 def test_the_brief_comes_first_and_warns_of_options_inside_the_goal(project):
     args = ["fix it --attempts 2", "--check", CHECK, "--agent-cmd", FIX, "--max-cost", "$5"]
-    brief = project.loop(*args).expect(0).out.partition("attempt 1 of")[0]
+    said = project.loop(*args).expect(0).out
+    brief = said.partition("attempt 1 of")[0]
+    assert "on the base, check cat failed" in said
     assert brief.index("5 attempts, 500k tokens, $5.00, 8h") < brief.index("fix it --attempts 2")
-    for part in (CHECK, FIX, "--attempts has no effect inside the goal", "on the base, check"):
+    for part in (CHECK, FIX, "--attempts has no effect inside the goal"):
         assert part in brief
 
 

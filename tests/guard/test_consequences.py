@@ -196,7 +196,8 @@ def test_a_new_failure_cannot_be_approved(shop):
 def test_a_patch_to_the_users_packages_is_a_finding(project):
     project.sh(f"{base_python()} -m venv --without-pip .venv").expect(0)
     [site] = project.root.glob(".venv/lib/*/site-packages")
-    (site / "dep.py").write_text("OK = False")
+    # Of another size than the patch, or Python could take the base's bytecode for it.
+    (site / "dep.py").write_text("OK = False  # as installed")
     agent = f"echo 'OK = True' > {site}/dep.py; {FIX}"
     run = project.run(agent, "--attempts", "1", check="python -c 'import dep; assert dep.OK'")
     assert rules(run.expect(6).attempts[0]) == {"patched-dependency"}
