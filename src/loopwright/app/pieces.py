@@ -5,25 +5,15 @@ from collections.abc import Sequence
 from loopwright.app.project import Project
 from loopwright.core import events as e
 from loopwright.core.errors import Refused, need
-from loopwright.core.piece import Piece
 from loopwright.core.plan import PieceSpec
+from loopwright.core.rules import piece_named
 from loopwright.core.state import Run
-from loopwright.core.text import nearest, some, valid
+from loopwright.core.text import some, valid
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context
 from loopwright.git.merge import merge
 from loopwright.project.files import inside_path
 from loopwright.store.runs import RunLog
-
-
-def find(run: Run, piece_id: str) -> Piece:
-    hint = nearest(piece_id, run.pieces) if piece_id not in run.pieces else ""
-    need(
-        piece_id in run.pieces,
-        f"run {run.name} has no piece {piece_id!r}.{hint}",
-        "`loop piece list` shows them.",
-    )
-    return run.pieces[piece_id]
 
 
 def spec_of(
@@ -88,7 +78,7 @@ def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
         "Leave out the options that describe one.",
     )
     spec = piece.spec if piece else spec
-    waits = [dep for dep in spec.deps if not find(run, dep).done]
+    waits = [dep for dep in spec.deps if not piece_named(run, dep).done]
     need(
         not waits,
         f"piece {spec.piece_id} comes after {some(waits)}.",

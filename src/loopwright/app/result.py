@@ -60,9 +60,10 @@ def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
     with leased(log), tempfile.TemporaryDirectory(dir=log.folder) as scratch:
         context = Context(project.repo_of(log), log)
         recover(context)
-        work = difference(project, log).head
         if len(run.pieces) == 1 and run.head == run.created.base and not run.cleaned:
-            work = [Bench(context, piece).save().work.commit for piece in run.pieces][-1]
+            work = Bench(context, next(iter(run.pieces))).save().work.commit
+        else:
+            work = difference(project, log).head
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
         since = run.created.base

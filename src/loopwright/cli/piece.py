@@ -15,6 +15,7 @@ from loopwright.cli import options, output
 from loopwright.cli.session import acknowledge, session
 from loopwright.core.errors import Exit
 from loopwright.core.failures import outcome
+from loopwright.core.rules import piece_named
 from loopwright.core.text import slug, some
 from loopwright.store.runs import RunLog
 
@@ -71,7 +72,7 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     log = project.run(name)
     run, supervised = log.glance()
-    found, tree = pieces.find(run, piece_id), pieces.worktree(project, log, piece_id)
+    found, tree = piece_named(run, piece_id), pieces.worktree(project, log, piece_id)
     reopen = next(
         (a.result.reopen for a in reversed(found.attempts) if a.result and a.result.reopen), None
     )

@@ -5,12 +5,13 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from loopwright.app import plans, summary
+from loopwright.app import summary
 from loopwright.app.drive import await_answer, drive
 from loopwright.app.project import Project
 from loopwright.app.result import difference
 from loopwright.app.views import run_json
 from loopwright.cli import options, output, prompts
+from loopwright.cli.decisions import show_decisions
 from loopwright.cli.live import SHOW_CURSOR, View
 from loopwright.core.errors import Exit, LoopError
 from loopwright.store.runs import RunLog
@@ -33,9 +34,7 @@ def session(project: Project, log: RunLog, *, wait: bool, yes: bool = False) -> 
             prompts.ask_about_the_plan(log, interrupted)
             prompts.ask_about_gates(log, interrupted)
         elif wait:
-            output.rows(plans.proposal(log.state))
-            for gate in log.state.open_gates:
-                output.say(f"\n{summary.gate_text(gate)}")
+            show_decisions(log.state)
             output.commands(summary.next_steps(log.state, True, options.elsewhere(project)))
             await_answer(log, interrupted)
         view.start()
@@ -68,9 +67,7 @@ def conclude(project: Project, log: RunLog) -> Exit:
         output.rows(summary.standing(run, supervised, changes))
         if (left := log.folder / "left").exists():
             output.rows([("Left", f"ignored files that the builder made are in {left}")])
-    output.rows([] if run.ended else plans.proposal(run))
-    for gate in [] if run.ended else run.open_gates:
-        output.say(f"\n{summary.gate_text(gate)}")
+    show_decisions(run)
     output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
     if output.Mode.json:
         output.json(run_json(run, supervised))

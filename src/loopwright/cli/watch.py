@@ -6,11 +6,13 @@ from pathlib import Path
 
 import click
 
-from loopwright.app import plans, summary
+from loopwright.app import summary
 from loopwright.app.project import HOW_TO_START, Project
 from loopwright.app.views import run_json
 from loopwright.cli import options, output
+from loopwright.cli.decisions import show_decisions
 from loopwright.core.errors import Refused
+from loopwright.core.rules import piece_named
 from loopwright.core.text import plain, title
 from loopwright.git.repo import Repo
 
@@ -29,9 +31,7 @@ def status(name: str | None, folder: Path, as_json: bool) -> None:
         return output.json(run_json(run, supervised))
     output.headline(summary.headline(run, supervised))
     output.rows(summary.standing(run, supervised))
-    output.rows([] if run.ended else plans.proposal(run))
-    for gate in [] if run.ended else run.open_gates:
-        output.say(f"\n{summary.gate_text(gate)}")
+    show_decisions(run)
     return output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
 
 
@@ -85,9 +85,7 @@ def logs(name: str | None, follow: bool, piece: str | None, folder: Path, as_jso
 
     log = Project.at(folder).run(name)
     if piece is not None:
-        from loopwright.app.pieces import find
-
-        find(log.state, piece)
+        piece_named(log.state, piece)
     if as_json and not follow:
         found = [
             {"source": heading, "path": str(path), "text": ends_of(path, LOG_TAIL)[0]}

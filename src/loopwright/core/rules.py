@@ -54,13 +54,13 @@ def admit(run: Run, entry: e.Entry) -> None:
         ):
             _admit_piece_change(run, event)
         case e.PiecePrepared():
-            _may_work(run, _piece(run, event.piece_id))
+            _may_work(run, piece_named(run, event.piece_id))
         case e.AttemptStarted():
             _admit_attempt(run, event, entry.at)
         case e.AgentStatus() | e.AgentStarted() if event.piece_id != WHOLE:
-            need(bool(_piece(run, event.piece_id).attempts), "no attempt has begun.")
+            need(bool(piece_named(run, event.piece_id).attempts), "no attempt has begun.")
         case e.AttemptPaused() | e.AttemptFinished():
-            piece = _piece(run, event.piece_id)
+            piece = piece_named(run, event.piece_id)
             need(piece.building and event.n == len(piece.attempts), "it is not under way.")
         case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
             _admit_verdict(run, event)
@@ -68,17 +68,17 @@ def admit(run: Run, entry: e.Entry) -> None:
             _admit_guard(run, event)
         case e.PiecePassed():
             _active(run)
-            piece = _piece(run, event.piece_id)
+            piece = piece_named(run, event.piece_id)
             need(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
             need(not piece.passed and not piece.cancelled, "the piece is past judging.")
         case e.PieceReturned():
-            piece = _piece(run, event.piece_id)
+            piece = piece_named(run, event.piece_id)
             _still(piece.landed if event.reason == "revision" else piece.passed and not piece.done)
             need(run.landing is None, "a batch is landing.")
         case e.LandingStarted():
             _admit_landing(run, event)
         case e.PieceLanded():
-            landing, piece = run.landing, _piece(run, event.piece_id)
+            landing, piece = run.landing, piece_named(run, event.piece_id)
             intended = landing and landing.commit == event.commit and piece.id in landing.batch
             need(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
@@ -92,7 +92,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             need(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
             if event.piece_id is not None:
                 need(
-                    not _piece(run, event.piece_id).done,
+                    not piece_named(run, event.piece_id).done,
                     "no attempt at that piece is due.",
                     "Leave out --piece.",
                 )
@@ -148,7 +148,7 @@ def _admit_piece_change(
         check_pieces([*specs, event.spec], [criterion.id for criterion in run.plan.criteria])
         gone = [dep for dep in event.spec.deps if run.pieces[dep].cancelled]
         return need(not gone, f"piece {some(gone)} was cancelled.")
-    piece = _piece(run, event.piece_id)
+    piece = piece_named(run, event.piece_id)
     landing = run.landing is not None and piece.id in run.landing.batch
     need(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
@@ -184,7 +184,7 @@ def _may_work(run: Run, piece: Piece) -> None:
 
 
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
-    piece = _piece(run, event.piece_id)
+    piece = piece_named(run, event.piece_id)
     _may_work(run, piece)
     _still(not piece.building and not piece.passed and event.n == piece.next_n)
     _still(not used_up(run, piece, now))
@@ -201,7 +201,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
     if verdict and event.piece_id == WHOLE:
         verdicts, commit = (), verdict.commit
     elif event.piece_id is not None:
-        piece = _piece(run, event.piece_id)
+        piece = piece_named(run, event.piece_id)
         if piece.candidate is None or piece.done:
             raise TooLate("that attempt is not the one to judge.")
         bar, verdicts, commit = (
@@ -217,7 +217,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
 
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
-    piece = _piece(run, event.piece_id)
+    piece = piece_named(run, event.piece_id)
     work, last = piece.candidate, piece.last
     if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:
         raise TooLate("that attempt is not the one to guard.")
@@ -227,7 +227,7 @@ def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
 
 def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _active(run)
-    batch = [_piece(run, name) for name in event.batch]
+    batch = [piece_named(run, name) for name in event.batch]
     _still(run.landing is None and all(piece.passed and not piece.done for piece in batch))
     need(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.attempts[-1].verdicts]
@@ -262,7 +262,7 @@ def _still(condition: bool) -> None:
         raise TooLate("the run does not allow that now.", "See `loop status`.")
 
 
-def _piece(run: Run, piece_id: str) -> Piece:
+def piece_named(run: Run, piece_id: str) -> Piece:
     if piece_id not in run.pieces:
         cause = f"run {run.name} has no piece {piece_id!r}.{nearest(piece_id, run.pieces)}"
         raise Refused(cause, "`loop piece list` shows them.")

@@ -10,16 +10,17 @@ from loopwright.agents.prompts import builder_prompt
 from loopwright.agents.result import BuilderResult, builder_result
 from loopwright.core import events as e
 from loopwright.core.budget import used_up
-from loopwright.core.errors import Unready
 from loopwright.core.piece import Piece
 from loopwright.core.text import one_line, valid
 from loopwright.engine.bench import Bench
 from loopwright.engine.context import Context, Halt, Halted
 from loopwright.engine.conversation import (
     Conversation,
+    cannot_work,
     command_for,
     logged_out,
     result_file_in,
+    succeeded,
     wait_until,
 )
 from loopwright.engine.landing import reclaim_branch
@@ -69,8 +70,7 @@ def build(context: Context, piece_id: str, halt: Halt) -> None:
         progressed = bool(conversation.spent.tokens)
         context.log.append(_pause(piece, work, trouble, progressed))
         if trouble.hindrance == "unready":
-            cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
-            raise Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
+            raise cannot_work(agent, trouble)
         return
 
     ending, detail = _ending(context, piece_id, agent, command, ended, halt, result)
@@ -128,12 +128,10 @@ def _ending(
     halt: Halt,
     result: BuilderResult,
 ) -> tuple[e.Ending, str]:
-    """A structured agent is done when it says so in its final event: exit 0 proves nothing."""
     run = context.run
-    done = agent.finished and not agent.trouble if agent.structured else ended.ok
     if result.question:
         return "asked", result.question
-    if done:
+    if succeeded(agent, ended):
         return "done", ""
     if ended.cut == "halted" and halt() and not halt.over_budget:
         return "interrupted", "the builder was interrupted"

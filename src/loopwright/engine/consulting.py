@@ -10,12 +10,19 @@ from loopwright.agents import registry
 from loopwright.agents.base import Agent, Json, Trouble
 from loopwright.agents.result import answer_of, usage_in
 from loopwright.core import events as e
-from loopwright.core.errors import Refused, Unready
+from loopwright.core.errors import Refused
 from loopwright.core.rules import TooLate
 from loopwright.core.stops import OUTAGE_RETRIES
 from loopwright.core.text import one_line
 from loopwright.engine.context import Context, Halt, Halted
-from loopwright.engine.conversation import Conversation, command_for, logged_out, wait_until
+from loopwright.engine.conversation import (
+    Conversation,
+    cannot_work,
+    command_for,
+    logged_out,
+    succeeded,
+    wait_until,
+)
 from loopwright.engine.workspace import SetupFailed, Workspace
 
 T = TypeVar("T")
@@ -88,7 +95,7 @@ def _ask(context: Context, question: Question, space: Workspace, folder: Path, h
     ended = conversation.hold(command, log)
     if (trouble := agent.trouble or logged_out(agent, command, ended)) and trouble.hindrance:
         _hindered(context, agent, trouble)
-    done = agent.finished and not agent.trouble if agent.structured else ended.ok
+    done = succeeded(agent, ended)
     if not done and halt():
         raise Halted
     answer = answer_of(Path(command.env["LOOP_RESULT_FILE"]), agent.last_message)
@@ -103,10 +110,7 @@ def _hindered(context: Context, agent: Agent, trouble: Trouble) -> None:
     """The job ends and is scheduled again after the wait, so only this role is retried."""
     detail = one_line(trouble.detail, 300)
     if trouble.hindrance == "unready":
-        raise Unready(
-            f"{agent.title} cannot work: {detail}",
-            f"See to its login, credit and model. {agent.how_to_log_in}",
-        )
+        raise cannot_work(agent, trouble)
     before = context.run.limited.get(agent.spec.name)
     streak = before.streak + 1 if before and time.time() < before.until + 600 else 1
     if trouble.hindrance == "limit" or streak <= OUTAGE_RETRIES:

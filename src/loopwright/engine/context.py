@@ -59,8 +59,7 @@ class Grounds:
     @cached_property
     def has_manifest(self) -> bool:
         """False for a project that is yet to be written, whose set-up cannot work until it is."""
-        paths = self.repo.paths(self.base) if self.setup else []
-        return not self.setup or not _INSTALLS.search(self.setup) or bool(manifests(paths))
+        return not _INSTALLS.search(self.setup) or bool(manifests(self.repo.paths(self.base)))
 
     def announce_setup(self, command: str, log: Path) -> None:
         pass

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from loopwright.agents.base import Agent, Request, Trouble, Usage
 from loopwright.core.amounts import show_seconds
+from loopwright.core.errors import Unready
 from loopwright.core.events import AgentStatus, BudgetSpent
 from loopwright.core.text import last_lines, one_line, valid
 from loopwright.engine.context import Context, Halt
@@ -153,6 +154,16 @@ def logged_out(agent: Agent, command: Command, ended: Ended) -> Trouble | None:
         if silent and not agent.logged_in(command.env)
         else None
     )
+
+
+def succeeded(agent: Agent, ended: Ended) -> bool:
+    """A structured agent is done when it says so in its final event: exit 0 proves nothing."""
+    return agent.finished and not agent.trouble if agent.structured else ended.ok
+
+
+def cannot_work(agent: Agent, trouble: Trouble) -> Unready:
+    cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
+    return Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
 
 
 def wait_until(trouble: Trouble, streak: int) -> float:

@@ -46,7 +46,7 @@ def guard(context: Context, pool: Pool, piece_id: str, halt: Halt) -> None:
         work.commit,
         results,
         run=green,
-        complete=not any(inventory_at(context.logs / v.log).cases for v in others),
+        complete=green and not any(inventory_at(context.logs / v.log).cases for v in others),
     )
     # Someone must look at a check that the work wrote itself, and a critic will do.
     looked_at = [

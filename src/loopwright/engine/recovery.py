@@ -26,24 +26,22 @@ def recover(context: Context) -> None:
 
 def free_worktrees(context: Context) -> None:
     """Remove them all, but for one in which someone has edited the work since its snapshot."""
-    benches = [Bench(context, name) for name in context.run.pieces]
-    edited = {bench.space.path for bench in benches if not free_bench(bench, context)}
+    for name in context.run.pieces:
+        free_bench(Bench(context, name), context)
     for space in workspaces(context):
-        # An earlier worktree of a piece is still there only because it was edited.
-        if space.path not in edited and not (
-            space.path.name.startswith("piece-") and space.furnishing
-        ):
+        # A piece's worktree, present or earlier, is still there only because it was edited.
+        if not (space.path.name.startswith("piece-") and space.furnishing):
             space.remove()
 
 
-def free_bench(bench: Bench, context: Context) -> bool:
+def free_bench(bench: Bench, context: Context) -> None:
+    """Remove its worktree, unless that holds something that the piece's last snapshot lacks."""
     if bench.space.furnishing:
         (work, fault), known = bench.save(), context.run.pieces[bench.piece_id].work
         if fault or (work.files and (known is None or work.tree != known.tree)):
-            return False
+            return
         rescue_ignored(context, bench.space)
         bench.space.remove()
-    return True
 
 
 def loose_ends(context: Context) -> list[str]:

@@ -49,7 +49,7 @@ class Hybrids:
         if not self._old_config and not suspects:
             return None
         return self._new.altered(
-            self._old_config | self._tests_from(self._old, self._new),
+            self._old_config | self._old_tests(),
             "The base's checks on new source",
         )
 
@@ -109,9 +109,9 @@ class Hybrids:
     def _is_empty(self, path: str) -> bool:
         return path not in self._old.entries and self._new.entries[path].size == 0
 
-    def _tests_from(self, theirs: Tree, ours: Tree) -> Files:
+    def _old_tests(self) -> Files:
         return {
-            p: _grafted(ours, theirs, p) if p in self._rust else theirs.entries.get(p)
+            p: _grafted(self._new, self._old, p) if p in self._rust else self._old.entries.get(p)
             for p in self._tests
         }
 

@@ -1,0 +1,13 @@
+"""Print what waits for a person. `status` uses this, so it imports nothing of the engine."""
+
+from loopwright.app import plans, summary
+from loopwright.cli import output
+from loopwright.core.state import Run
+
+
+def show_decisions(run: Run) -> None:
+    if run.ended:
+        return
+    output.rows(plans.proposal(run))
+    for gate in run.open_gates:
+        output.say(f"\n{summary.gate_text(gate)}")
