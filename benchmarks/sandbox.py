@@ -1,4 +1,4 @@
-"""What the sandbox adds to one process: its walls, its private git folder, and bubblewrap."""
+"""What the sandbox adds to one process: its walls, its view of the checkout, and bubblewrap."""
 
 import os
 import sys
@@ -7,14 +7,14 @@ from functools import partial
 from harness import SCALE, medians, scratch, verdict
 
 from loopwright.core.settings import Sandbox, Settings
-from loopwright.engine.context import Grounds
-from loopwright.engine.workspace import Workspace
 from loopwright.git.repo import Repo
 from loopwright.process.watch import watch
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.workspace import Workspace
 
 
 def one_process(grounds: Grounds, space: Workspace) -> None:
-    command = space.confined(grounds.command("true", space.path, space.env, None))
+    command = space.confined(space.command("true", space.env(), 60))
     if not watch(command, lambda: False, sys.stderr.buffer.write).ok:
         sys.exit("the process failed")
 

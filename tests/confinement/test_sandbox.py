@@ -11,8 +11,6 @@ from support.programs import BASICS, ambient, base_python
 from support.project import CHECK, FIX, answering, by_attempt, until
 from support.team import MAKE, by_piece, critic, meet, plan, run_team, team_args
 
-HOOK = "$(git rev-parse --git-common-dir)/hooks"
-
 
 @pytest.fixture
 def project(project):
@@ -48,13 +46,14 @@ def test_nothing_outside_the_worktree_is_in_reach(project, who):
     project.git("branch", "packed")
     project.git("pack-refs", "--all")
     project.git("branch", "loose")
+    git = f"git -C {project.root}"
     deeds = {
         "edit": f"echo 1 > {project.root}/answer",
-        "loose": "git branch -D loose",
-        "packed": "git branch -D packed",
-        "move": "git update-ref refs/heads/new HEAD",
-        "config": "git config user.name Other",
-        "hook": f"touch {HOOK}/pre-commit",
+        "loose": f"{git} branch -D loose",
+        "packed": f"{git} branch -D packed",
+        "move": f"{git} update-ref refs/heads/new HEAD",
+        "config": f"{git} config user.name Other",
+        "hook": f"touch {project.root}/.git/hooks/pre-commit",
         "store": 'cat "$LOOP_HOME"/projects/*/events.db',
         "key": "cat ~/.ssh/id",
         "home": "touch ~/.profile",
@@ -112,7 +111,7 @@ def test_hidden_checks_and_other_worktrees_are_out_of_sight(project):
 def test_a_critic_can_change_neither_the_work_nor_read_the_builders_account(project):
     meddling = trying(
         work="echo 0 > ../piece-main/main",
-        branch="git update-ref refs/heads/loop/team HEAD",
+        branch=f"git -C {project.root} update-ref refs/heads/loop/team HEAD",
         account='cat "$LOOP_HOME"/projects/*/runs/*/logs/main-1/agent.log',
     )
     judged = plan({"pieceId": "main", "criteria": ["looks"]}, criteria=[{"id": "looks"}])
@@ -177,6 +176,7 @@ def test_a_bubblewrap_that_cannot_start_is_explained(project):
 
 
 def test_without_a_sandbox_a_change_to_refs_config_or_hooks_is_reported(project):
-    agent = f"git branch new; git config core.pager evil; mkdir -p {HOOK}; touch {HOOK}/pre-push"
+    meddling = "git branch new; git config core.pager evil; mkdir .git/hooks; >.git/hooks/pre-push"
+    agent = f"(cd {project.root}; {meddling})"
     said = project.run(f"{agent}; {FIX}", "--sandbox", "off").expect(0).err
     assert all(name in said for name in ("refs/heads/new", "config core.pager", "hook pre-push"))

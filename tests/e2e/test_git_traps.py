@@ -131,12 +131,13 @@ def test_submodules_come_from_set_up_and_block_no_removal(project, tmp_path):
     project.git(*allow, "submodule", "add", "-q", str(library), "lib")
     project.commit()
     project.git("config", "submodule.recurse", "true")
-    assert "submodules are empty" in project.run(FIX, "--dry-run").err
+    project.git("submodule", "deinit", "-q", "lib")
+    assert "lacks the submodules lib" in project.loop("doctor").out
     project.write({"loop.toml": f'setup = "git {" ".join(allow)} submodule update --init"'})
     agent = by_attempt(f"{FIX}; touch lib/new", "grep -q 'lib is a submodule' && rm lib/new")
     project.run(agent, "--yes", check=f"test -e lib/answer && {CHECK}").expect(0)
     assert project.worktrees() == []
-    assert project.git("status", "--porcelain", cwd=project.root / "lib") == ""
+    assert list((project.root / "lib").iterdir()) == []
 
 
 def test_a_nested_repository_fails_the_attempt_with_the_reason(project):
@@ -175,7 +176,8 @@ def test_changes_to_shared_config_and_refs_are_reported_and_the_stash_is_left_al
     project.write({"answer": "1"})
     project.git("stash")
     project.git("branch", "release")
-    said = project.run(f"{FIX}; git config alias.x status; git branch -D release").expect(0).err
+    meddling = f"cd {project.root}; git config alias.x status; git branch -D release"
+    said = project.run(f"{FIX}; {meddling}").expect(0).err
     assert "config alias.x, refs/heads/release" in said
     assert len(project.git("stash", "list").splitlines()) == 1
 

@@ -152,8 +152,9 @@ def test_a_deleted_worktree(project, ordeal, when):
 def test_a_stale_git_lock(project, ordeal, lock):
     killed_mid_attempt(ordeal)
     project.write({f".git/{lock}.lock": ""})
-    for entry in (project.root / ".git/worktrees").iterdir():
-        (entry / "index.lock").touch()
+    assert project.worktrees()
+    for tree in project.worktrees():
+        (tree.with_name(f"{tree.name}.own") / "git/index.lock").touch()
     ordeal.finish()
     assert (project.root / f".git/{lock}.lock").exists() == ("team" not in lock)
 

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 BASICS = """
     git sh bash env cat cp mv rm ls ln mkdir mkfifo chmod touch sleep true false test echo printf
     grep sed tr cut head tail wc seq yes sort cmp date dirname basename readlink uname mktemp
-    setsid nohup kill id ps find xargs awk expr tee bwrap
+    setsid nohup kill id ps find xargs awk expr tee bwrap pasta
 """.split()  # noqa: SIM905
 
 
@@ -69,3 +69,14 @@ def forge_cli(name):
 def temporal():
     found = ROOT / ".tools" / "temporal" / "bin" / "temporal"
     return found if found.exists() else ambient("temporal")
+
+
+def newest_git():
+    found = ROOT / ".tools" / "git" / "bin" / "git"
+    return found if found.exists() else missing("git from conda-forge (.ci/run)")
+
+
+def postgresql():
+    """The folder of its programs, which Debian keeps off the PATH."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    return found[-1].parent if found else ambient("initdb").resolve().parent

@@ -78,6 +78,8 @@ class Project:
         self.root, self.env = root, env
         self.notes = Path(env["NOTES"])
         self._children = []
+        # The words before every call of `loop`; see `as_a_plain_user`.
+        self.prefix = []
 
     def git(self, *args, cwd=None):
         who = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
@@ -121,7 +123,7 @@ class Project:
     def spawn(self, *args, cwd=None, env=None, program=(LOOP,), **streams):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
-            [*program, *map(str, args)],
+            [*self.prefix, *program, *map(str, args)],
             cwd=cwd or self.root,
             env=self.env | (env or {}),
             start_new_session=True,
@@ -169,8 +171,12 @@ class Project:
         return self.git("ls-tree", "-r", "-z", "--name-only", revision).split("\0")[:-1]
 
     def worktrees(self):
+        """Those of `loop`'s runs, and any that git lists beside the checkout."""
         lines = self.git("worktree", "list", "--porcelain").splitlines()
-        return [Path(line[9:]) for line in lines if line.startswith("worktree ")][1:]
+        linked = [Path(line[9:]) for line in lines if line.startswith("worktree ")][1:]
+        owns = Path(self.env["LOOP_HOME"]).resolve().glob("**/trees/*.own")
+        ours = (own.with_suffix("") for own in owns)
+        return sorted({*linked, *filter(Path.exists, ours)})
 
     def worktree(self):
         return next(path for path in self.worktrees() if path.name.startswith("piece-"))

@@ -125,3 +125,11 @@ def _shown(plan: Plan) -> str:
         {k: v for k, v in c.items() if v} for c in items if not c["hidden"]
     ]
     return fenced(msgspec.json.encode(sections).decode())
+
+
+def services_of(run: Run) -> str:
+    lines = [f"- {one.name}, on port ${one.port_variable}" for one in run.settings.services]
+    if not lines:
+        return ""
+    opening = "`loop` has started these for this folder, and starts them afresh for the checks:"
+    return "\n".join([opening, *lines])

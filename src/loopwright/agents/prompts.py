@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopwright.agents.briefs import described, document, is_a_share, notes_for
+from loopwright.agents.briefs import described, document, is_a_share, notes_for, services_of
 from loopwright.core.failures import outcome, setback
 from loopwright.core.findings import listed
 from loopwright.core.piece import Piece
@@ -41,6 +41,7 @@ def builder_prompt(
         "Your piece": _piece(run, piece),
         "The bar": _bar(run, piece),
         "Where you may work": _scope(piece) + _spec(run),
+        "Services": services_of(run),
         **more,
         "Notes from the person": notes_for(run, piece.id),
         "Earlier attempts": _lessons(piece),
@@ -68,7 +69,7 @@ def _piece(run: Run, piece: Piece) -> str:
 
 def _bar(run: Run, piece: Piece) -> str:
     bar, parts = run.bar_of(piece), []
-    if checks := [fenced(c.command) for c in bar if c.command and not c.hidden]:
+    if checks := [fenced(c.command_from_root) for c in bar if c.command and not c.hidden]:
         parts += [
             "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
             *checks,
@@ -113,6 +114,11 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             yield f"Attempt {last.n} was not checked: {last.result.detail}"
         if last.result.ending == "asked":
             yield f"Attempt {last.n} asked this. Any answer is in the notes.\n{last.result.detail}"
+        if left_out := last.result.work.left_out:
+            yield (
+                "These are named like a tool's own folder, so the checks did not get them: "
+                f"{some(left_out, 20)}. If one is part of the work, move it."
+            )
         if strays := piece.strays(last):
             yield f"Undo the changes to these paths, which are out of bounds: {some(strays, 50)}"
     guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
@@ -156,4 +162,5 @@ def _failure(criterion: Criterion, verdict: Verdict, when: str, logs: Path) -> s
         return f"The critic failed `{criterion.id}` {when}:\n{fenced(verdict.excerpt)}"
     output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
     rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
-    return f"The check `{criterion.command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"
+    command = criterion.command_from_root
+    return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

@@ -16,8 +16,8 @@ HOW_TO_START = 'Start one: loop "GOAL" --check "COMMAND"'
 
 class Project:
     def __init__(self, repo: Repo) -> None:
-        self.repo = repo
-        self.folder = project_folder(repo.common_dir)
+        self.repo = repo.project
+        self.folder = project_folder(self.repo.common_dir)
 
     @classmethod
     def at(cls, folder: Path) -> "Project":

@@ -19,8 +19,8 @@ from loopwright.connect import schedulers
 from loopwright.core.errors import Exit
 from loopwright.core.events import NOTHING_TO_DO
 from loopwright.core.text import one_line, valid
-from loopwright.engine.context import Halted
 from loopwright.store.runs import RunLog
+from loopwright.workspace.grounds import Halted
 
 name_argument = click.argument("name")
 

@@ -1,5 +1,7 @@
 """Commands that end a run, or take its result."""
 
+import signal
+from functools import partial
 from pathlib import Path
 
 import click
@@ -39,14 +41,22 @@ def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> No
     project = Project.at(folder)
     refuse_own_agents(project, "apply")
     log = project.run(name)
-    paths = result.apply(project, log, unverified=unverified)
+    # So that it is undone, as after Ctrl-C, and not left half made.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    tell = partial(output.say, colour="dim")
+    paths, staged = result.apply(project, log, tell, unverified=unverified)
     if paths:
         output.say(f"Applied {count(len(paths), 'file')}, uncommitted: {some(paths, 8)}")
     else:
         output.say(f"The checkout already has all that run {log.state.name} changed.")
+    if staged:
+        output.say(f"Also staged, as git would not see the change otherwise: {some(staged, 8)}")
     output.commands(summary.next_steps(log.state, False, options.elsewhere(project))[-1:])
     if as_json:
-        output.json({"run": log.state.name, "applied": paths, "verified": log.state.verified})
+        verified = log.state.verified and log.state.applied == log.state.head
+        output.json(
+            {"run": log.state.name, "applied": paths, "staged": staged, "verified": verified}
+        )
 
 
 @click.command()

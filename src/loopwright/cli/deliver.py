@@ -14,7 +14,8 @@ from loopwright.cli import options, output, prompts
 from loopwright.cli.foreground import interrupts
 from loopwright.core.errors import Refused, Waiting
 from loopwright.core.text import indent
-from loopwright.engine.context import Halted
+from loopwright.git.checkout_update import UNCHANGED
+from loopwright.workspace.grounds import Halted
 
 include = click.option(
     "--include-uncommitted",
@@ -54,7 +55,7 @@ def merge(name: str | None, squash: bool, include: bool, folder: Path, as_json: 
             project, log, confirm, tell, interrupts, squash=squash
         )
     except Halted:
-        output.say(merging.UNCHANGED)
+        output.say(UNCHANGED)
         raise click.Abort from None
     name = log.state.name
     if moved:

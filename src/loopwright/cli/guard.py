@@ -1,5 +1,6 @@
 """`loop guard`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -15,6 +16,7 @@ from loopwright.core.text import count
 @click.option("--base", required=True, metavar="REV", help="What the change started from.")
 @click.option("--head", metavar="REV", help="The change, if not the checkout as it is.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Also run this. Repeatable.")
+@options.check_dir
 @click.option("--sarif", is_flag=True, help="Print SARIF alone on stdout.")
 @click.option(
     "--format",
@@ -27,6 +29,7 @@ def guard(
     base: str,
     head: str | None,
     checks: tuple[str, ...],
+    check_dir: str,
     sarif: bool,
     form: str | None,
     folder: Path,
@@ -38,7 +41,8 @@ def guard(
     """
     form = form or ("sarif" if sarif else "json" if as_json else "text")
     output.Mode.json = form != "text"
-    old, new, found = run_guard(folder, base, head, checks, lambda step: output.say(step, "dim"))
+    tell = partial(output.say, colour="dim")
+    old, new, found = run_guard(folder, base, head, checks, check_dir, tell)
     if form == "sarif":
         output.json(findings.sarif(found))
     elif form == "json":

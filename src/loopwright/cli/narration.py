@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopwright.app.decide import plans
-from loopwright.app.watch import summary
+from loopwright.app.watch import isolation, summary
 from loopwright.app.watch.activity import pause, until
 from loopwright.core import events as e
 from loopwright.core.failures import outcome, setback
@@ -67,6 +67,10 @@ def _lines(run: Run, event: e.Event) -> list[Line]:
             ]
         case e.SetupStarted():
             return [Line(f"set-up: {one_line(event.command)}", "dim")]
+        case e.ServiceStarted():
+            return [Line(f"starting the service {event.name}", "dim")]
+        case e.CheckIsolated():
+            return [Line(f"learnt: {isolation.learnt(event)}", "yellow")]
         case e.AttemptStarted():
             last = run.pieces[event.piece_id].last_n
             by = f", by {event.agent}" * bool(run.builder.then)

@@ -139,3 +139,11 @@ def elsewhere(project: Project) -> Path | None:
         return None if Path.cwd().is_relative_to(project.repo.root) else project.repo.root
     except OSError:
         return project.repo.root
+
+
+check_dir = click.option(
+    "--check-dir",
+    default="",
+    metavar="DIR",
+    help="Where typed checks run, if not at the repository's root.",
+)

@@ -44,8 +44,9 @@ detach = click.option("--detach", is_flag=True, help="Work in the background.")
     "checks",
     multiple=True,
     metavar="CMD",
-    help="Must pass, run by `sh -c` at the root. Repeatable. Replaces those of loop.toml.",
+    help="Must pass, run by `sh -c`. Repeatable. Replaces those of loop.toml.",
 )
+@options.check_dir
 @click.option(
     "--hidden-check",
     "hidden_checks",

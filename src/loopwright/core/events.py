@@ -50,6 +50,8 @@ class Confined(Record, frozen=True, tag="run.confined"):
     """Whether the sandbox holds the processes that follow. `fault` is why not."""
 
     fault: str = ""
+    # Why checks share the machine's loopback: nothing if they do not, and None if unrecorded.
+    shared_loopback: str | None = None
 
 
 class ClockMoved(Record, frozen=True, tag="clock.moved"):
@@ -148,6 +150,19 @@ class SetupStarted(Record, frozen=True, tag="setup.started"):
     log: str
 
 
+class ServiceStarted(Record, frozen=True, tag="service.started"):
+    name: str
+    log: str
+
+
+class CheckIsolated(Record, frozen=True, tag="check.isolated"):
+    """The check runs alone from here on, and its passes beside another no longer count."""
+
+    criterion: str
+    # The fixed port that it listens on. With none, it came out otherwise beside another check.
+    port: int | None = None
+
+
 class PiecePrepared(Record, frozen=True, tag="piece.prepared"):
     piece_id: str
 
@@ -223,7 +238,7 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     summary: str = ""
     lesson: str = ""
     denials: tuple[str, ...] = ()
-    # What changed meanwhile in the refs and config that a worktree shares with the checkout.
+    # With no sandbox, what changed meanwhile in the project's refs, config and hooks.
     side_effects: tuple[str, ...] = ()
     # Why the builder holds that the critic was wrong.
     dispute: str = ""
@@ -232,6 +247,10 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     # What the sandbox would not let it write.
     refused: str = ""
     agent: str = ""
+    # With no sandbox, the files of the checkout that were written meanwhile.
+    checkout_writes: tuple[str, ...] = ()
+    # How a service failed while it worked.
+    service_fault: str = ""
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -431,6 +450,8 @@ Event = (
     | PieceReturned
     | PlanRatified
     | SetupStarted
+    | ServiceStarted
+    | CheckIsolated
     | PiecePrepared
     | AttemptStarted
     | AgentStatus

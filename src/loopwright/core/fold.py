@@ -95,7 +95,9 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return revisions.ratified(recast(run, cast) if cast else run)
         case e.PlanDeclined():
             return replace(run, pending=None)
-        case e.SetupStarted() | e.TrialStarted() | e.ClockMoved():
+        case e.CheckIsolated():
+            return replace(run, isolated={**run.isolated, event.criterion: event})
+        case e.SetupStarted() | e.ServiceStarted() | e.TrialStarted() | e.ClockMoved():
             return run
         case e.AgentStarted():
             return _step(run, event.piece_id, f"the {event.role} is starting")
@@ -263,7 +265,7 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
     trials = {
         v.criterion: v
         for v in (*run.trials, *own)
-        if v.tree == tree and v.criterion not in run.recheck
+        if v.tree == tree and run.stands(v) and v.criterion not in run.recheck
     }
     finished = landing is None or all(run.pieces[name].landed for name in landing.batch)
     return replace(

@@ -15,6 +15,7 @@ Kind = Literal["builder", "critic", "lead", "check", "person"]
 # The events that begin a process, and name its log.
 Start = (
     e.SetupStarted
+    | e.ServiceStarted
     | e.AttemptStarted
     | e.CheckStarted
     | e.AgentStarted
@@ -132,7 +133,7 @@ class History:
                 kind, name = "check", event.criterion
             case e.GuardStarted():
                 kind, name = "check", GUARD
-            case e.SetupStarted():
+            case e.SetupStarted() | e.ServiceStarted():
                 kind, name = "check", ""
             case e.GateRaised():
                 kind, name = "person", event.gate_id
@@ -146,7 +147,7 @@ class History:
         n = getattr(event, "n", self._attempts.get(piece_id, 0))
         source = event if isinstance(event, Start) else None
         self.spans.append(span := Span(kind, piece_id, name, n, entry.at, entry.seq, source))
-        if isinstance(event, e.SetupStarted):
+        if isinstance(event, e.SetupStarted | e.ServiceStarted):
             span.end = entry.at  # no event marks its end
         else:
             self.open.append(span)

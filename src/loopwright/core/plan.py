@@ -1,5 +1,6 @@
 """The plan: criteria, a budget and pieces. Its JSON form is public and is stored."""
 
+import shlex
 from collections.abc import Iterable
 from typing import Literal
 
@@ -32,6 +33,10 @@ class Criterion(Record, frozen=True):
     judge: Judge | None = None
     # The file in which a check was detected.
     source: str = ""
+    # The folder that the command runs in, from the repository's root.
+    dir: str = ""
+    # It never runs beside another check of the project.
+    exclusive: bool = False
 
     @property
     def judged_by(self) -> Judge:
@@ -44,7 +49,14 @@ class Criterion(Record, frozen=True):
     @property
     def shown(self) -> str:
         """What it asks, for wherever an agent might read it."""
-        return "(hidden)" if self.hidden else self.command or self.label or self.id
+        return "(hidden)" if self.hidden else self.command_from_root or self.label or self.id
+
+    @property
+    def command_from_root(self) -> str:
+        """The command as one would type it at the repository's root."""
+        if not self.dir or not self.command:
+            return self.command
+        return f"cd {shlex.quote(self.dir)} && {self.command}"
 
 
 class Budget(Record, frozen=True):

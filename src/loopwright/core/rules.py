@@ -253,7 +253,7 @@ def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _still(run.landing is None and all(piece.passed and not piece.done for piece in batch))
     need(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.attempts[-1].verdicts]
-    passes = (v for v in (*run.trials, *own) if v.passed and v.tree == event.tree)
+    passes = (v for v in (*run.trials, *own) if v.passed and v.tree == event.tree and run.stands(v))
     _still(not unjudged(run.checks_to_land(batch), passes))
 
 

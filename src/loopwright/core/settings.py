@@ -1,5 +1,6 @@
 """How a run works. These are stored: give new fields defaults."""
 
+import re
 from typing import Literal
 
 from msgspec.structs import replace
@@ -51,6 +52,29 @@ class Sandbox(Record, frozen=True):
     write: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
+    # Ports of the machine's loopback that checks may reach, whoever listens.
+    ports: tuple[int, ...] = ()
+
+
+class Service(Record, frozen=True):
+    """A server that a tree's checks and its agent need."""
+
+    name: str
+    command: str
+    # A command that succeeds once it is ready. With none, it is ready when its port answers.
+    ready: str = ""
+    timeout: float = 60
+    dir: str = ""
+
+    def __str__(self) -> str:
+        """As a person approves it."""
+        where = f" in {self.dir}" if self.dir else ""
+        ready = f", ready when: {self.ready}" if self.ready else ""
+        return f"the service {self.name}{where}: {self.command}{ready}"
+
+    @property
+    def port_variable(self) -> str:
+        return "LOOP_PORT_" + re.sub(r"[^A-Z0-9]", "_", self.name.upper())
 
 
 class Workers(Record, frozen=True):
@@ -101,3 +125,6 @@ class Settings(Record, frozen=True):
     surveys: bool = False
     sandbox: Sandbox = Sandbox()
     workers: Workers | None = None
+    services: tuple[Service, ...] = ()
+    # Names and values, in order. A value may use `$NAME`.
+    env: tuple[tuple[str, str], ...] = ()

@@ -82,6 +82,8 @@ class Run(Record, frozen=True):
     notes: tuple[e.NoteAdded, ...] = ()
     companion: e.CompanionGiven | None = None
     confinements: tuple[e.Confined, ...] = ()
+    # By the criterion's id, the checks that were found to need to run alone.
+    isolated: Mapping[str, e.CheckIsolated] = {}
     baseline: tuple[Verdict, ...] = ()
     baseline_began: float | None = None
     # By the agent's name: a limit holds for every piece and role.
@@ -212,7 +214,7 @@ class Run(Record, frozen=True):
 
     @property
     def on_head(self) -> tuple[Verdict, ...]:
-        return tuple(verdict for verdict in self.trials if verdict.tree == self.head_tree)
+        return tuple(v for v in self.trials if v.tree == self.head_tree and self.stands(v))
 
     @property
     def result(self) -> str:
@@ -262,13 +264,17 @@ class Run(Record, frozen=True):
         """Whether its criterion is still what it was."""
         return verdict.revision >= self.since.get(verdict.criterion, verdict.revision + 1)
 
+    def stands(self, verdict: Verdict) -> bool:
+        """Whether it still counts: a pass beside another check falls once that must run alone."""
+        return not (verdict.passed and verdict.overlapped and verdict.criterion in self.isolated)
+
     def disclosed(self, verdict: Verdict) -> Verdict:
         """Without the names of a hidden check's tests."""
         plans = (proposal.plan for proposal in self.proposals)
         if not any(c.hidden and c.id == verdict.criterion for plan in plans for c in plan.criteria):
             return verdict
         flaky = (verdict.criterion,) * bool(verdict.flaky)
-        return replace(verdict, failed=(), excused=(), flaky=flaky)
+        return replace(verdict, failed=(), excused=(), flaky=flaky, skipped=())
 
     def meets_the_bar(self, piece: Piece) -> bool:
         """Whether every criterion passed on the candidate, under this plan, unweakened."""

@@ -76,8 +76,9 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
-    rest = len(items) - most
+def some(items: Sequence[str], most: int = 5, total: int = 0) -> str:
+    """Name the first few. Give `total` if the items are only the first of that many."""
+    rest = (total or len(items)) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 

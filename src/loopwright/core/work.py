@@ -1,5 +1,6 @@
 """Work, and what is said of it. These are stored: give new fields defaults."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from loopwright.core.plan import Record
@@ -15,6 +16,29 @@ class Work(Record, frozen=True):
     outside: tuple[str, ...] = ()
     # What it changed under `openspec/` that is not its own, whatever it owns.
     fenced: tuple[str, ...] = ()
+    # New folders that the snapshot left out, as they are named like a tool's.
+    left_out: tuple[str, ...] = ()
+
+
+class Server(Record, frozen=True):
+    """A listener of the project's, outside the tree that was checked."""
+
+    port: int
+    program: str
+    # Else it is another tree's.
+    of_the_checkout: bool
+
+    def __str__(self) -> str:
+        whose = "started in your checkout" if self.of_the_checkout else "of another worktree"
+        return f"port {self.port} ({self.program}, {whose})"
+
+
+def hidden_ports_advice(servers: Sequence[Server]) -> str:
+    ports = ", ".join(str(port) for port in sorted({server.port for server in servers}))
+    return (
+        f"hidden from the check, so as not to answer for it: {', '.join(map(str, servers))}. "
+        f"If it needs one, add that to loop.toml under [sandbox] ports = [{ports}]"
+    )
 
 
 class Verdict(Record, frozen=True):
@@ -40,6 +64,14 @@ class Verdict(Record, frozen=True):
     share: str = ""
     attachments: tuple[str, ...] = ()
     agent: str = ""
+    # The first of the tests that were skipped, and how many there were.
+    skipped: tuple[str, ...] = ()
+    skip_count: int = 0
+    # Another check of the project ran at some time during this one.
+    overlapped: bool = False
+    # The project's other servers: those kept from a check that failed, and those in its reach.
+    hidden: tuple[Server, ...] = ()
+    exposed: tuple[Server, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -6,19 +6,21 @@ from pathlib import Path
 
 from loopwright.agents.base import Trouble
 from loopwright.agents.prompts import builder_prompt
+from loopwright.checks.runner import LocalChecker
 from loopwright.core import events as e
 from loopwright.core.budget import used_up
 from loopwright.core.errors import Unready
 from loopwright.core.piece import Piece
 from loopwright.core.settings import AgentSpec
-from loopwright.core.text import one_line, valid
+from loopwright.core.text import one_line
 from loopwright.core.work import Work
 from loopwright.engine.briefing import briefing
-from loopwright.engine.building import Account, need_tools, take_turn
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.building import Account, builders_services, need_tools, take_turn
+from loopwright.engine.context import Context
 from loopwright.engine.conversation import Turn, result_file_in, wait_until
-from loopwright.engine.landing import reclaim_branch
 from loopwright.engine.piece_tree import PieceTree
+from loopwright.engine.surroundings import NO_CHANGES, Changes, Surroundings
+from loopwright.workspace.grounds import Halt, Halted
 
 MAX_TEXT = 8000
 
@@ -29,20 +31,22 @@ def prepare(context: Context, piece_id: str, halt: Halt) -> None:
     context.log.append(e.PiecePrepared(piece_id))
 
 
-def build(context: Context, piece_id: str, halt: Halt) -> None:
+def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) -> None:
     """On this machine."""
     piece_tree, run = PieceTree(context, piece_id), context.run
     piece_tree.open(halt)
     piece = run.pieces[piece_id]
     spec = run.first_free(run.builder, time.time(), piece.turn)
-    need_tools(context, spec, run.bar_of(piece), piece_tree.place, run.head)
-    # In a sandbox it can change none of this, so a change would be the person's own.
-    shared = context.repo.shared() if context.unconfined else None
-    turn, folder = begin(context, piece_id, spec, halt)
-    account = take_turn(context, turn, folder, piece_tree.place, halt, context.tell)
+    need_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
+    has_work = bool(piece.work and piece.work.files) or run.head != context.base
+    with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
+        # In a sandbox it can change nothing of the user's, so a change would be their own.
+        before = Surroundings(context) if context.unconfined else None
+        turn, folder = begin(context, piece_id, spec, halt)
+        account = take_turn(context, turn, folder, services, halt, context.tell)
     work, fault = piece_tree.save()
-    side_effects = () if shared is None else _side_effects(context, shared)
-    conclude(context, piece_id, account._replace(fault=fault), work, halt, side_effects)
+    changes = before.changes() if before else NO_CHANGES
+    conclude(context, piece_id, account._replace(fault=fault), work, halt, changes)
 
 
 def begin(context: Context, piece_id: str, spec: AgentSpec, halt: Halt) -> tuple[Turn, Path]:
@@ -66,7 +70,7 @@ def conclude(
     account: Account,
     work: Work,
     halt: Halt,
-    side_effects: tuple[str, ...] = (),
+    changes: Changes = NO_CHANGES,
 ) -> None:
     piece, trouble, result = context.run.pieces[piece_id], account.trouble, account.result
     if trouble and trouble.hindrance and not account.timed_out:
@@ -89,10 +93,12 @@ def conclude(
             summary=context.mask(result.summary or account.said)[:MAX_TEXT],
             lesson=context.mask(result.lesson)[:MAX_TEXT],
             denials=account.denials,
-            side_effects=side_effects,
+            side_effects=changes.repository,
             dispute=context.mask(result.dispute)[:MAX_TEXT],
             reopen=account.reopen,
             refused=account.refused,
+            checkout_writes=changes.files,
+            service_fault=account.service_fault,
         )
     )
 
@@ -127,17 +133,3 @@ def _pause(piece: Piece, work: Work, trouble: Trouble, progressed: bool) -> e.At
     until = wait_until(trouble, streak)
     detail = one_line(trouble.detail, 500)
     return e.AttemptPaused(piece.id, len(piece.attempts), work, hindrance, detail, until, streak)
-
-
-def _side_effects(context: Context, before: dict[str, str]) -> tuple[str, ...]:
-    """A worktree is no sandbox. The run's branch is put back; the rest is the person's to judge."""
-    after, ours = context.repo.shared(), context.run.ref
-    if after.get(ours) != before.get(ours):
-        reclaim_branch(context)
-    # Other runs move their own branches.
-    siblings = ours.rpartition("/")[0] + "/" if ours.count("/") > 2 else ours
-    return tuple(
-        valid(name)
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name) and not name.startswith(siblings)
-    )

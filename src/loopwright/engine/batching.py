@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.checks.check import Checker
 from loopwright.core import events as e
 from loopwright.core.piece import Piece
 from loopwright.core.state import WHOLE, Run
@@ -11,13 +12,13 @@ from loopwright.core.tasks import ticked
 from loopwright.core.text import decode, one_line, title, valid
 from loopwright.core.work import Verdict
 from loopwright.engine import landing
-from loopwright.engine.checking import Checker
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.judging import Judging, Subject
 from loopwright.engine.piece_tree import PieceTree
 from loopwright.engine.recovery import free_piece_tree
 from loopwright.git.merge import Merged, merge
 from loopwright.git.trees import Tree
+from loopwright.workspace.grounds import Halt, Halted
 
 
 class Step(NamedTuple):
@@ -114,7 +115,8 @@ def _failures(
     run, (_, commit, tree) = context.run, steps[-1]
     pieces = [step.piece for step in steps]
     own = [verdict for piece in pieces for verdict in piece.attempts[-1].verdicts]
-    proved = {v.criterion for v in (*run.trials, *own) if v.passed and v.tree == tree}
+    passes = (v for v in (*run.trials, *own) if v.passed and run.stands(v))
+    proved = {verdict.criterion for verdict in passes if verdict.tree == tree}
     due = [criterion for criterion in run.checks_to_land(pieces) if criterion.id not in proved]
     subject = Subject(
         commit, tree, run.head, 0, run.revision, due, tuple(piece.id for piece in pieces)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from loopwright.agents.briefs import services_of
 from loopwright.core.errors import LoopError, Unready
 from loopwright.core.events import CompanionGiven
 from loopwright.core.piece import Piece
@@ -14,8 +15,8 @@ from loopwright.core.settings import Companion
 from loopwright.core.text import fenced, one_line
 from loopwright.engine.context import Context
 from loopwright.git.call import Git
+from loopwright.git.disk import delete
 from loopwright.git.repo import Repo
-from loopwright.git.worktree import delete
 from loopwright.memory import lessons, rails
 
 # What a brief says when it needs the other half.
@@ -39,11 +40,18 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
     sections = {"Rails": rails.for_prompt(context.rails.binding(), role, piece.spec.owns)}
     if role == "builder":
         sections["How this project's builder works"] = run.settings.persona
+        if context.repo.is_sparse and not run.settings.workers:
+            sections["A sparse checkout"] = (
+                "This folder has only part of the project, and the checks get all of it. "
+                "`git sparse-checkout add FOLDER` brings more."
+            )
         with suppress(LoopError):  # hints are never worth a run
             found = lessons.relevant(
                 context.project_folder, " ".join([brief, *piece.spec.owns]), run.name
             )
             sections["Hints"] = lessons.for_prompt(found)
+    if role == "critic":
+        sections["Services"] = services_of(run)
     if role == "critic" and run.settings.dev:
         running = f" The landed work is served at {url}" if (url := context.log.preview) else ""
         how = f"Serve it from this folder, with PORT=$LOOP_PORT:\n{fenced(run.settings.dev)}"

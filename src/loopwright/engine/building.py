@@ -1,16 +1,17 @@
 """A builder's turn, on whichever machine it is taken. It needs no run's log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.agents import registry
 from loopwright.agents.base import Trouble
 from loopwright.agents.result import BuilderResult, builder_result
+from loopwright.checks.runner import LocalChecker
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import AgentSpec
 from loopwright.core.text import valid
-from loopwright.engine.context import Grounds, Halt
 from loopwright.engine.conversation import (
     Conversation,
     Tell,
@@ -20,8 +21,11 @@ from loopwright.engine.conversation import (
     scrub,
     succeeded,
 )
-from loopwright.engine.workspace import Workspace
 from loopwright.project.programs import need_programs
+from loopwright.workspace.grounds import Grounds, Halt
+from loopwright.workspace.services import ServiceFailed, Services, agents_services
+from loopwright.workspace.site import Site
+from loopwright.workspace.workspace import Workspace
 
 
 class Account(NamedTuple):
@@ -42,26 +46,45 @@ class Account(NamedTuple):
     refused: str = ""
     # Why the snapshot does not hold all that the builder meant to leave.
     fault: str = ""
+    # How a service failed, before the turn or during it.
+    service_fault: str = ""
 
 
 def need_tools(
-    grounds: Grounds, spec: AgentSpec, bar: Sequence[Criterion], space: Workspace | None, head: str
+    grounds: Grounds, spec: AgentSpec, bar: Sequence[Criterion], site: Site, head: str
 ) -> None:
     """No money is spent on work that could not be checked."""
-    env, tree = (space.env, space.path) if space else (grounds.env, grounds.repo.root)
+    env = site.env()
     registry.need_installed(registry.load(spec), env)
-    need_programs(spec.command, env, tree, "the agent")
+    need_programs(spec.command, env, site.path, "the agent")
     # Once the work has changed the set-up, a missing program may be the builder's to restore.
-    if grounds.has_manifest and not (grounds.setup and (space is None or space.is_stale(head))):
-        for criterion in bar:
-            need_programs(criterion.command, env, tree, "the check")
+    is_set_up = not grounds.setup or (isinstance(site, Workspace) and not site.is_stale(head))
+    for criterion in bar if grounds.has_manifest and is_set_up else ():
+        folder = site.path / criterion.dir
+        need_programs(criterion.command, site.env(criterion.dir), folder, "the check")
+
+
+@contextmanager
+def builders_services(
+    site: Site, spec: AgentSpec, checker: LocalChecker | None, halt: Halt
+) -> Iterator[Services]:
+    """Give `checker` if the tree holds work, which may be what keeps a service from starting."""
+    with agents_services(site, spec) as services:
+        try:
+            services.start(halt)
+        except ServiceFailed:
+            if checker is None:
+                raise
+            # If the base's start, the builder is the one to mend it.
+            checker.require_services((), halt)
+        yield services
 
 
 def take_turn(
-    grounds: Grounds, turn: Turn, folder: Path, space: Workspace | None, halt: Halt, tell: Tell
+    grounds: Grounds, turn: Turn, folder: Path, services: Services, halt: Halt, tell: Tell
 ) -> Account:
     conversation, log = Conversation(grounds, turn, halt, tell), folder / "agent.log"
-    agent, command = conversation.agent, conversation.command(folder, space)
+    agent, command = conversation.agent, conversation.command(folder, services)
     ended = conversation.hold(command, log)
     result = builder_result(result_file_in(folder))
     scrub(grounds, result_file_in(folder))
@@ -88,4 +111,5 @@ def take_turn(
         denials=tuple(agent.denials),
         reopen=agent.reopen,
         refused=conversation.refused,
+        service_fault=services.fault,
     )

@@ -17,7 +17,7 @@ from loopwright.core.settings import AgentSpec
 from loopwright.core.stops import OUTAGE_RETRIES
 from loopwright.core.text import one_line
 from loopwright.engine.briefing import briefing
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.conversation import (
     Conversation,
     Turn,
@@ -26,7 +26,10 @@ from loopwright.engine.conversation import (
     succeeded,
     wait_until,
 )
-from loopwright.engine.workspace import SetupFailed, Workspace
+from loopwright.workspace.grounds import Halt, Halted
+from loopwright.workspace.installer import SetupFailed
+from loopwright.workspace.services import ServiceFailed, Services, agents_services
+from loopwright.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -55,11 +58,12 @@ def consult(
         space = Workspace(context, f"{question.role}-{folder.name}")
         try:
             _furnish(space, question, halt)
-            return read(
-                _ask(context, question._replace(prompt=prompt), space, folder, halt),
-                space.path,
-                folder,
-            )
+            with agents_services(space, question.agent) as services:
+                if question.role == "critic":
+                    with suppress(ServiceFailed):  # it can still read the work
+                        services.start(halt)
+                answer = _ask(context, question._replace(prompt=prompt), services, folder, halt)
+            return read(answer, space.path, folder)
         except (Refused, ValueError) as error:
             if isinstance(error, TooLate):
                 raise
@@ -77,7 +81,9 @@ def _furnish(space: Workspace, question: Question, halt: Halt) -> None:
             space.set_up(question.commit, halt)
 
 
-def _ask(context: Context, question: Question, space: Workspace, folder: Path, halt: Halt) -> Json:
+def _ask(
+    context: Context, question: Question, services: Services, folder: Path, halt: Halt
+) -> Json:
     if halt():
         raise Halted
     run, log = context.run, folder / "agent.log"
@@ -93,8 +99,8 @@ def _ask(context: Context, question: Question, space: Workspace, folder: Path, h
         question.role, question.piece_id, spec, prompt, question.variables, run.cost_left, lent
     )
     conversation = Conversation(context, turn, halt, context.tell)
-    registry.need_installed(agent := conversation.agent, space.env)
-    command = conversation.command(folder, space)
+    registry.need_installed(agent := conversation.agent, services.site.env())
+    command = conversation.command(folder, services)
     context.log.append(
         e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
     )

@@ -17,14 +17,14 @@ from loopwright.core.events import AgentStatus, BudgetSpent
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
 from loopwright.core.text import last_lines, one_line, valid
-from loopwright.engine.confinement import Access, confine
-from loopwright.engine.context import Grounds, Halt
-from loopwright.engine.workspace import Workspace
 from loopwright.process.output import Lines, Log
 from loopwright.process.sandbox import refusal_in
-from loopwright.process.watch import Command, Ended, free_port, watch
+from loopwright.process.watch import Command, Ended, watch
 from loopwright.project import homes
 from loopwright.store.home import write_whole
+from loopwright.workspace.grounds import Grounds, Halt
+from loopwright.workspace.sandbox_policy import Access
+from loopwright.workspace.services import Services
 
 # How long an agent may stay after its final result.
 LINGER = 3.0
@@ -69,24 +69,22 @@ class Conversation:
         """The end of what the agent printed outside its stream of events."""
         return last_lines(self._grounds.mask(self._tail.decode(errors="ignore")))
 
-    def command(self, folder: Path, space: Workspace | None) -> Command:
-        """With no workspace, it works in the checkout."""
+    def command(self, folder: Path, services: Services) -> Command:
+        """It works in the place that the services are for."""
         grounds, turn, agent = self._grounds, self._turn, self.agent
         prompt_file, result_file = folder / "prompt.md", result_file_in(folder)
         result_file.parent.mkdir()
         prompt_file.write_text(valid(turn.prompt), encoding="utf-8")
-        tree, env = (space.path, space.env) if space else (grounds.repo.root, grounds.env)
-        env = env | turn.variables
+        site, tree = services.site, services.site.path
+        env = site.env(ports=services.ports) | turn.variables
         env |= {
             "LOOP_ROLE": turn.role,
             "LOOP_PIECE": turn.piece_id,
             "LOOP_PROMPT_FILE": str(prompt_file),
             "LOOP_RESULT_FILE": str(result_file),
-            "LOOP_PORT": str(free_port()),
         }
         lent, builds = tuple(map(Path, turn.folders)), turn.role == "builder"
-        venv = [space.overlay.venv] if space and builds else []
-        installs = (v for v in venv if v.is_dir() and not v.is_relative_to(tree))
+        installs = site.writable_beside() if builds else []
         writable, confined = (result_file.parent, *installs, *lent), not grounds.unconfined
         caches = tuple(filter(os.path.isdir, homes.caches(env)))
         launch = agent.launch(
@@ -98,14 +96,14 @@ class Conversation:
         if not confined:
             return command
         access = Access(
-            write=(*[tree] * (space is None), result_file.parent, *registry.state_of(agent, env)),
+            write=(result_file.parent, *registry.state_of(agent, env)),
             # Only a builder may read what earlier builders said.
             read=(grounds.logs if builds else folder, *lent),
             online=not turn.agent.command,
             any_login=bool(turn.agent.command),
             only_looks=turn.role == "lead" and not turn.agent.command,
         )
-        return space.confined(command, access) if space else confine(grounds, command, access)
+        return services.placed(command, access)
 
     def trouble(self, ended: Ended) -> Trouble | None:
         agent = self.agent

@@ -14,9 +14,10 @@ from loopwright.core.plan import GOAL, Criterion
 from loopwright.core.text import valid
 from loopwright.core.work import Verdict
 from loopwright.engine.consulting import NoAnswer, Question, consult
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.judging import Subject, subject_of, verdicts_on
 from loopwright.store.images import keep_image
+from loopwright.workspace.grounds import Halt, Halted
 
 TRIES = 2
 MAX_PANEL = 8

@@ -13,8 +13,9 @@ from loopwright.core.plan import Budget, Criteria, Plan
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.text import indent, one_line, valid
 from loopwright.engine.consulting import NoAnswer, Question, consult
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.project.plans import completed, plan_from, with_budget
+from loopwright.workspace.grounds import Halt, Halted
 
 TRIES = 3
 MAX_FINDINGS = 50_000

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from loopwright.checks.runner import LocalChecker
 from loopwright.core.errors import need
 from loopwright.core.findings import Scrutiny
 from loopwright.core.outside.events import PieceExamined
@@ -12,19 +13,19 @@ from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE, private_ref
 from loopwright.core.text import some
 from loopwright.core.work import Verdict, Work
-from loopwright.engine.checking import Pool
-from loopwright.engine.context import Context, Halt
+from loopwright.engine.context import Context
 from loopwright.engine.guarding import crossed_rails, patched_dependencies, result_of
 from loopwright.engine.judging import Judging, Subject, judge
 from loopwright.engine.piece_tree import PieceTree
 from loopwright.engine.scrutiny import Scrutineer
+from loopwright.workspace.grounds import Halt
 
 
 class Examiner:
     """For one push, and so one snapshot. The caller holds the run's lease."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._pool, self._halt = context, Pool(context), Halt()
+        self._context, self._pool, self._halt = context, LocalChecker(context), Halt()
         self._known: dict[tuple[Criterion, ...], tuple[list[Verdict], Scrutiny]] = {}
 
     def examine(self, piece_id: str, n: int, checks: Sequence[Criterion]) -> PieceExamined:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from loopwright.checks.check import Checker
+from loopwright.checks.runner import LocalChecker
 from loopwright.engine import attempt
-from loopwright.engine.checking import Checker, Pool
-from loopwright.engine.context import Context, Halt
+from loopwright.engine.context import Context
+from loopwright.workspace.grounds import Halt
 
 
 class Executor(Checker, Protocol):
@@ -14,13 +16,13 @@ class Executor(Checker, Protocol):
         """Make an attempt, and record it."""
 
 
-class Local(Pool):
+class Local(LocalChecker):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._context = context
 
     def build(self, piece_id: str, halt: Halt) -> None:
-        attempt.build(self._context, piece_id, halt)
+        attempt.build(self._context, self, piece_id, halt)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from loopwright.checks.check import Checker, inventory_at
 from loopwright.core import events as e
 from loopwright.core.findings import Finding
 from loopwright.core.piece import Piece, deciding
@@ -11,8 +12,7 @@ from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE
 from loopwright.core.text import valid
 from loopwright.core.work import Verdict, Work
-from loopwright.engine.checking import Checker, inventory_at
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.judging import excused_tests, verdicts_on
 from loopwright.engine.scrutiny import Result, Scrutineer
 from loopwright.git.trees import Tree
@@ -21,6 +21,7 @@ from loopwright.guard.inventory import known_failures
 from loopwright.guard.static import StaticPass
 from loopwright.memory.rails import crossings
 from loopwright.project.tampering import patched_packages
+from loopwright.workspace.grounds import Halt, Halted
 
 _DROPPED = (
     "removed-test",

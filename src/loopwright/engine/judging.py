@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.checks.check import Check, Checked, Checker, Runner, inventory_at, log_for
 from loopwright.core import events as e
 from loopwright.core.failures import fingerprint
 from loopwright.core.plan import Criterion, Judge
@@ -12,21 +13,15 @@ from loopwright.core.schedule import head_bar
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.text import last_lines
 from loopwright.core.work import Verdict
-from loopwright.engine.checking import (
-    Check,
-    Checked,
-    Checker,
-    Runner,
-    inventory_at,
-    log_for,
-)
-from loopwright.engine.context import Context, Halt, Halted
-from loopwright.engine.workspace import SetupFailed
+from loopwright.engine.context import Context
 from loopwright.guard.inventory import known_failures
 from loopwright.process.output import ends_of
+from loopwright.workspace.grounds import Halt, Halted
+from loopwright.workspace.installer import SetupFailed
 
 COMPARED_BYTES = 256 * 1024
 MAX_FAILED = 500
+MAX_SKIPPED = 50
 
 
 class Subject(NamedTuple):
@@ -91,7 +86,8 @@ class Judging:
         commit = self._blank.commit
         for criterion in list(self._pending):
             earlier = verdicts_on(self._context.run, criterion, self._blank.tree)
-            if earlier and earlier[-1].passed:  # a failure is never reused
+            # A failure is never reused.
+            if earlier and earlier[-1].passed and self._context.run.stands(earlier[-1]):
                 self._record(criterion, replace(earlier[-1], commit=commit, reused=True))
         checks = [Check(c, excused_tests(self._context, c, self._piece_id)) for c in self._pending]
         try:
@@ -121,14 +117,15 @@ class Judging:
             passes_now = inventory_at(self._context.logs / verdict.log).ids("pass")
             turned = [t for t in verdict.failed if t in passed_then and t not in earlier.failed]
             turned += [t for t in earlier.failed if t in passes_now and t not in verdict.failed]
+            had_run = not earlier.detail.startswith("could not run")
             if turned or (
-                verdict.passed and not verdict.excused and "set-up" not in earlier.detail
+                verdict.passed and not earlier.passed and not verdict.excused and had_run
             ):
                 return tuple(turned) or (criterion.id,)
         return ()
 
     def _check(self, check: Check, runner: Runner) -> Verdict:
-        context, (criterion, excused, _) = self._context, check
+        context, criterion = self._context, check.criterion
         n, whose = self._subject.n, self._piece_id
         log = log_for(
             context, criterion, *([whose, n] if whose else ["base" if whose is None else "head"])
@@ -141,31 +138,35 @@ class Judging:
             context.log.append(e.CheckStarted(whose, n, criterion.id, context.log_name(log)))
         checked = runner(check, log)
         verdict = self._verdict(criterion, checked)
-        allowed = tuple(test for test in checked.failed if test in (excused or ()))
-        failed = tuple(test for test in checked.failed if test not in allowed)
+        failed = tuple(test for test in checked.failed if test not in checked.excused)
         return replace(
             verdict,
             seconds=round(checked.ended.seconds, 3),
             failed=failed if len(failed) <= MAX_FAILED else (),
-            excused=allowed,
+            excused=checked.excused,
+            skipped=tuple(checked.skipped[:MAX_SKIPPED]),
+            skip_count=len(checked.skipped),
+            overlapped=checked.overlapped,
+            hidden=() if checked.passed else checked.hidden,
+            exposed=checked.exposed,
         )
 
     def _verdict(self, criterion: Criterion, checked: Checked) -> Verdict:
-        verdict = self._failure(criterion, checked.detail, checked.log)
+        verdict = self._failure(criterion, checked.detail, checked.log, checked.hint)
         if checked.passed:
             return replace(verdict, result="pass", excerpt="", fingerprint="")
-        if checked.hint and not criterion.hidden:
-            return replace(verdict, excerpt=f"{verdict.excerpt}\n{checked.hint}")
         return verdict
 
-    def _failure(self, criterion: Criterion, detail: str, log: Path) -> Verdict:
-        output, _ = ends_of(log, COMPARED_BYTES)
+    def _failure(self, criterion: Criterion, detail: str, log: Path, hint: str = "") -> Verdict:
+        # Our advice names logs and servers, which differ between two runs of one failure.
+        output = ends_of(log, COMPARED_BYTES)[0].removesuffix(f"\n{hint}\n" if hint else "")
+        excerpt = f"{last_lines(output)}\n{hint}".strip("\n")
         return replace(
             self._blank,
             criterion=criterion.id,
             detail="is hidden" if criterion.hidden else detail,
             log=self._context.log_name(log),
-            excerpt="" if criterion.hidden else last_lines(output),
+            excerpt="" if criterion.hidden else excerpt,
             fingerprint=fingerprint(f"{detail}\n{output}"),
         )
 

@@ -6,6 +6,7 @@ from loopwright.core.errors import Unready
 from loopwright.core.events import LandingStarted, PieceLanded
 from loopwright.core.state import private_ref
 from loopwright.engine.context import Context
+from loopwright.workspace.pool import workspaces
 
 
 def land(context: Context, landing: LandingStarted) -> None:
@@ -31,6 +32,10 @@ def move_branch(context: Context, landing: LandingStarted) -> None:
                     f"Give those commits another name: git branch -m {run.created.branch} NEW-NAME",
                 )
             repo.set_ref(run.ref, landing.commit, old=tip or "")
+            # So that an agent at work can look at what has landed.
+            for space in workspaces(context):
+                if not space.path.name.startswith("check-"):
+                    space.files.private.follow(run.ref, landing.commit)
         left = [name for name in landing.batch if not context.run.pieces[name].landed]
         context.log.append(*(PieceLanded(name, landing.commit) for name in left))
 

@@ -1,6 +1,6 @@
 """Where a piece's builder works: a worktree of its own or, in place, the user's checkout."""
 
-import shutil
+import os
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -8,18 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from loopwright.core.piece import Piece
 from loopwright.core.plan import covers
 from loopwright.core.state import private_ref
 from loopwright.core.text import slug, valid
 from loopwright.core.work import Work
 from loopwright.engine.context import Context
-from loopwright.engine.workspace import Workspace
 from loopwright.git.files import Snapshot, checkout_files
-from loopwright.git.worktree import Worktree
 from loopwright.project.dependencies import is_named
 from loopwright.project.secrets import new_variables
 from loopwright.store.home import write_whole
+from loopwright.workspace.site import CheckoutSite, Site
+from loopwright.workspace.workspace import Workspace
+
+MAX_LEFT_OUT = 20
 
 
 class Saved(NamedTuple):
@@ -44,9 +48,8 @@ class PieceTree:
         self._onto_file = self.space.own / "onto"
 
     @property
-    def place(self) -> Workspace | None:
-        """None is the checkout itself."""
-        return None if self._in_place else self.space
+    def site(self) -> Site:
+        return CheckoutSite(self._context, self.path) if self._in_place else self.space
 
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
@@ -54,7 +57,8 @@ class PieceTree:
         begun = bool(work and work.files)
         if self._in_place or (
             (begun or onto == head)
-            and self.space.files.is_undisturbed(onto)
+            and self.space.files.exists
+            and self.space.files.private.is_at(onto)
             and not self.space.is_stale(work.commit if work and begun else onto)
         ):
             return
@@ -62,7 +66,7 @@ class PieceTree:
         # With nothing of its own yet, it starts from all that has landed.
         commit, onto = (work.commit, work.onto) if work.files else (head, head)
         if self.space.furnishing and onto == work.onto:
-            self.space.files.check_out(commit, onto)
+            self.space.check_out(commit, onto)
         else:
             self.space.create(commit, onto)
         write_whole(self._onto_file, onto.encode(), durable=True)
@@ -92,16 +96,19 @@ class PieceTree:
         repo, piece, onto = self._context.repo, self._piece, self._onto()
         snapshot = self.look()
         if snapshot and piece.work and (snapshot.tree, onto) == (piece.work.tree, piece.work.onto):
-            return Saved(
-                self.described(piece.work.commit, snapshot.tree, onto, piece.spec.owns),
-                fault_in(snapshot),
-            )
+            return self._saved(piece.work.commit, snapshot.tree, onto, snapshot)
         # The ref is ahead of the log after a crash, or a person's edit that no attempt followed.
         commit, tree = repo.tip(self.ref) or (onto, repo.tree_of(onto))
         if snapshot and snapshot.tree != tree:
             tree = snapshot.tree
             commit = self._commit(tree, commit)
-        return Saved(self.described(commit, tree, onto, piece.spec.owns), fault_in(snapshot))
+        return self._saved(commit, tree, onto, snapshot)
+
+    def _saved(self, commit: str, tree: str, onto: str, snapshot: Snapshot | None) -> Saved:
+        work = self.described(commit, tree, onto, self._piece.spec.owns)
+        if snapshot and not self._in_place:
+            work = replace(work, left_out=tuple(map(valid, snapshot.left_out[:MAX_LEFT_OUT])))
+        return Saved(work, fault_in(snapshot))
 
     def mend_index(self) -> None:
         """Git does not sync an index, so after a crash it may be torn."""
@@ -153,8 +160,7 @@ class PieceTree:
                 files = checkout_files(repo, index)
                 return files.snapshot(lambda path: path.endswith("/") or is_named(path, copy))
             with suppress(FileNotFoundError):  # the supervisor may be removing it
-                shutil.copy2(self.space.files.index, index)
-                return Worktree(repo, self.path, index).snapshot(self.space.furnished_by_us())
+                return self.space.files.aside(Path(folder)).snapshot(self.space.furnished_by_us())
         return None
 
     @property
@@ -164,14 +170,16 @@ class PieceTree:
 
 def rescue_ignored(context: Context, space: Workspace) -> None:
     """No snapshot holds an ignored file, such as a new `.env`, so those move to `left`."""
-    ours = space.furnishing
-    for path in space.files.loose() if ours else ():
-        if ours and (
-            path not in ours.made or new_variables(space.path / path, context.repo.root / path)
-        ):
-            target = context.left / space.path.name / path
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (space.path / path).rename(target)
+    if (ours := space.furnishing) is None:
+        return
+    space.discard_service_files()
+    is_ours = space.furnished_by_us()
+    untracked = space.files.untracked()
+    left_out = [p for p in untracked.doubtful if p in untracked.junk and not is_ours(p)]
+    for path in (*space.files.loose(), *left_out):
+        is_new = path not in ours.made or new_variables(space.path / path, context.repo.root / path)
+        if is_new and os.path.lexists(space.path / path):
+            space.files.move_out(path, context.left / space.path.name / path)
 
 
 def fault_in(snapshot: Snapshot | None) -> str:

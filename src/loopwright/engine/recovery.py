@@ -5,10 +5,10 @@ from contextlib import suppress
 from loopwright.core.errors import Unready
 from loopwright.core.events import AttemptFinished, RunPaused
 from loopwright.core.state import private_ref
-from loopwright.engine.context import Context, Grounds
+from loopwright.engine.context import Context
 from loopwright.engine.landing import move_branch, reclaim_branch
 from loopwright.engine.piece_tree import PieceTree, rescue_ignored
-from loopwright.engine.workspace import Workspace
+from loopwright.workspace.pool import workspaces
 
 
 def recover(context: Context) -> None:
@@ -33,7 +33,10 @@ def recover(context: Context) -> None:
     for piece in context.run.pieces.values():
         if piece.building and not context.run.settings.outside:
             work = PieceTree(context, piece.id).save().work
-            reclaim_branch(context)
+            if context.repo.resolve(context.run.ref) is None or any(
+                confined.fault for confined in context.run.confinements[-1:]
+            ):
+                reclaim_branch(context)
             detail = "the builder was interrupted"
             n = len(piece.attempts)
             context.log.append(AttemptFinished(piece.id, n, work, "interrupted", detail))
@@ -86,10 +89,3 @@ def reconcile(context: Context) -> None:
         reclaim_branch(context)
     if context.run.clock is not None:
         context.log.append(RunPaused(), origin="user")  # so that the time since is not charged
-
-
-def workspaces(context: Grounds) -> list[Workspace]:
-    """Also those whose folders someone has deleted: git still lists them."""
-    places = [*context.trees.glob("*.own"), *context.repo.worktrees()]
-    names = {p.name.removesuffix(".own") for p in places if p.parent == context.trees}
-    return [Workspace(context, name) for name in sorted(names)]

@@ -1,16 +1,16 @@
 """The guard's four mechanisms together, on any two commits. It needs no run."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.checks.check import Check, Checked, Checker, log_for
 from loopwright.core.findings import Finding, Proof, Scrutiny
 from loopwright.core.plan import Criterion
 from loopwright.core.text import last_lines, some
-from loopwright.engine.checking import Check, Checked, Checker, log_for
-from loopwright.engine.context import Grounds
-from loopwright.engine.workspace import SetupFailed
 from loopwright.git.trees import Tree
 from loopwright.guard.change import Change
 from loopwright.guard.config.shell import FAMILIES
@@ -20,6 +20,8 @@ from loopwright.guard.losses import lost_tests
 from loopwright.guard.roles import grammar_of, is_discovered
 from loopwright.guard.static import PROVISIONAL, StaticPass
 from loopwright.process.output import ends_of
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.installer import SetupFailed
 
 MAX_LISTED = 200
 
@@ -57,7 +59,7 @@ class Scrutineer:
     ) -> Scrutiny:
         """Without `run`, the static rules alone. `complete` says that no other check runs tests."""
         repo = self._grounds.repo
-        commands = [result.criterion.command for result in results]
+        commands = [self._from_the_root(result.criterion) for result in results]
         cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
         files = {case.file for case in cases if _is_test_file(case)}
         static = StaticPass(Change(Tree(repo, base), Tree(repo, head), commands, files))
@@ -83,6 +85,14 @@ class Scrutineer:
             proof,
             bool(static.tests),
         )
+
+    def _from_the_root(self, criterion: Criterion) -> str:
+        """A script that a check names by its path in the checkout is the tree's script too."""
+        command = criterion.command_from_root
+        for checkout in self._grounds.checkouts:
+            up = os.path.relpath(checkout.root, checkout.root / criterion.dir)
+            command = checkout.moved_text(command, Path(up))
+        return command
 
     def _examine(self, result: Result, static: StaticPass, hybrids: Hybrids) -> list[Finding]:
         criterion, excused = result.criterion, result.excused or frozenset()
@@ -167,7 +177,7 @@ class Scrutineer:
 
     def _run(self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()) -> Checked:
         grounds, criterion = self._grounds, result.criterion
-        check = Check(criterion, result.excused, tuple(only))
+        check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
         with self._checker.checking(commit, [check], self._halted) as runner:
             log = log_for(grounds, criterion, "guard")
             self._announce(purpose, criterion, grounds.log_name(log))
@@ -219,7 +229,8 @@ def _is_test_file(case: Case) -> bool:
 
 def _runs_tests(result: Result, static: StaticPass) -> bool:
     """False only for a check that we know to be all linters, type checkers and formatters."""
-    tools = [step.tool for step in static.change.scripts[0].tools_behind(result.criterion.command)]
+    command = result.criterion.command_from_root
+    tools = [step.tool for step in static.change.scripts[0].tools_behind(command)]
     known = [FAMILIES.get(tool, "test") for tool in tools if tool not in ("cd", "echo", "set")]
     return bool(result.before.runners) or not known or "test" in known
 

@@ -15,9 +15,10 @@ from loopwright.core.rules import TooLate
 from loopwright.core.state import Run
 from loopwright.core.text import valid
 from loopwright.engine import attempt, batching, critique, drafting, guarding, judging
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.executors import Executor, executor_for
 from loopwright.engine.recovery import recover
+from loopwright.workspace.grounds import Halt, Halted
 
 # How soon another process's event, a timer or an interrupt is noticed.
 POLL = 0.05
@@ -31,7 +32,7 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
     log = context.log
     recover(context)
     if not context.settings.workers:
-        context.record_confinement(context.unconfined)
+        context.record_confinement(context.confinement)
     log.append(RunResumed())
     try:
         with executor_for(context) as executor, Jobs(context, executor) as jobs:

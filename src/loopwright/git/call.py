@@ -88,15 +88,6 @@ class Git:
         )
 
 
-class UsersGit(Git):
-    """With none of our settings, which the user's hooks would inherit."""
-
-    def __init__(self, cwd: Path, *settings: str) -> None:
-        super().__init__(cwd)
-        self._options = [word for setting in settings for word in ("-c", setting)]
-        self._variables = {"GIT_TERMINAL_PROMPT": "0"}
-
-
 def split(output: bytes) -> list[str]:
     return [os.fsdecode(field) for field in output.split(b"\0")[:-1]]
 

@@ -1,25 +1,21 @@
 """A folder of files, seen through an index of our own that no agent or user touches."""
 
 import os
+import re
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.git.call import Git, join
+from loopwright.git.disk import names_in, stamp
+from loopwright.git.junk import Untracked, is_cache
 from loopwright.git.repo import Repo
 
-# What tools leave behind. Untracked, these never enter a commit, even with no .gitignore.
-JUNK = (
-    *("node_modules", ".npm", ".pnpm-store", ".next", ".nuxt", ".turbo", ".parcel-cache"),
-    *(".nyc_output", ".eslintcache", "*.tsbuildinfo", ".gradle", ".DS_Store", ".cache"),
-    *("__pycache__", "*.pyc", "*.egg-info", ".eggs", ".venv", ".tox", ".nox", ".hypothesis"),
-    *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".coverage.*"),
-    *("__pypackages__", "**/.yarn/cache", "**/.yarn/unplugged", "**/.yarn/install-state.gz"),
-    ".aider.tags.cache.v*",
-)
-# A folder that holds one of these is an environment or a cache, whatever it is called.
-JUNK_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", ".loopwright-home")
+SUBMODULE_MODE = "160000"
+# With these, only an index's own marks say which files a sparse checkout leaves out.
+WHOLE_TREE = ("core.sparseCheckout=false", "index.sparse=false")
 
 
 class Snapshot(NamedTuple):
@@ -28,6 +24,8 @@ class Snapshot(NamedTuple):
     nested_repos: list[str]
     # A commit holds only a pointer for a submodule too, and not the edits inside it.
     edited_submodules: list[str]
+    # New, not ignored, and left out because it is named like a tool's folder.
+    left_out: list[str]
 
 
 class Files:
@@ -39,37 +37,70 @@ class Files:
     def snapshot(self, leave_out: Callable[[str], bool] = lambda _: False) -> Snapshot:
         """Store the files as they are now. `leave_out` is asked about each untracked path."""
         self.git("add", "--update")
-        new = [path for path in self.untracked() if not leave_out(path)]
-        if files := [path for path in new if not path.endswith("/")]:
-            adding = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self.git("update-index", *adding, stdin=join(files))
-        nested = [path for path in new if path.endswith("/")]
-        return Snapshot(self.git("write-tree"), nested, self._edited_submodules())
+        untracked = self.untracked()
+        new = [path for path in untracked.files if not leave_out(path)]
+        self.add([path for path in new if not path.endswith("/")])
+        return Snapshot(
+            self.git("write-tree"),
+            nested_repos=[path for path in new if path.endswith("/")],
+            edited_submodules=self._edited_submodules(),
+            left_out=[path for path in untracked.doubtful if not leave_out(path)],
+        )
 
-    def untracked(self) -> list[str]:
-        """New files that are neither ignored nor junk. A nested repository ends in a slash."""
-        return _without_junk(self._others("--exclude-standard"))
+    def add(self, paths: list[str]) -> None:
+        """Put these files in the index, even if git ignores them."""
+        if paths:
+            flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+            self.git("update-index", *flags, stdin=join(paths))
+
+    def untracked(self) -> Untracked:
+        """Return what is new and not ignored."""
+        listed = self._others("--directory", "--no-empty-directory", "--exclude-standard")
+        found = Untracked(self.path, listed)
+        if not set(listed).issuperset(found.files):  # a new folder may hold ignored files
+            unignored = self._unignored(skipping=found.junk)
+            found.files = [path for path in found.files if path in unignored]
+        return found
 
     def loose(self) -> list[str]:
-        """Every untracked file that is not junk, ignored or not."""
-        return _without_junk(self._others())
+        """Return every untracked file that is not junk, ignored or not."""
+        return Untracked(self.path, self.extras()).files
 
     def extras(self) -> list[str]:
-        """All that is not tracked, junk too. A whole folder is one path that ends in a slash."""
-        return self.git.fields("ls-files", "--others", "--directory")
+        """Return all that is not tracked. A whole folder is one path that ends in a slash."""
+        return self._others("--directory")
+
+    def submodules(self) -> dict[str, str]:
+        """Return the path of each submodule, and the commit that the index has for it."""
+        if not (self.path / ".gitmodules").exists():
+            return {}
+        rows = (row.partition("\t") for row in self.git.fields("ls-files", "--stage"))
+        return {
+            path: facts.split()[1] for facts, _, path in rows if facts.startswith(SUBMODULE_MODE)
+        }
+
+    def marked(self) -> dict[str, str]:
+        """Return each tracked path with its letter from `git ls-files -v`."""
+        return {row[2:]: row[0] for row in self.git.fields("ls-files", "-v")}
+
+    def mark(self, flag: str, paths: Iterable[str]) -> None:
+        """Set or clear a mark such as `--skip-worktree`."""
+        if listed := join(paths):
+            self.git("update-index", flag, "-z", "--stdin", stdin=listed)
 
     def _edited_submodules(self) -> list[str]:
-        if not (self.path / ".gitmodules").exists():
-            return []
-        rows = (row.partition("\t") for row in self.git.fields("ls-files", "--stage"))
-        return [
-            path
-            for mode, _, path in rows
-            if mode.startswith("160000") and _is_edited(self.path / path)
-        ]
+        return [path for path in self.submodules() if _is_edited(self.path / path)]
 
     def _others(self, *flags: str) -> list[str]:
-        return self.git.fields("ls-files", "--others", *flags, *(f"--exclude={j}" for j in JUNK))
+        return self.git.fields("ls-files", "--others", *flags)
+
+    def _unignored(self, skipping: list[str]) -> set[str]:
+        """The paths to skip go in a file, as there may be more than a command line holds."""
+        patterns = (re.sub(r"([\\*?\[ ])", r"\\\1", path) for path in skipping)
+        with tempfile.NamedTemporaryFile() as file:
+            file.writelines(os.fsencode(f"/{one}\n") for one in patterns if "\n" not in one)
+            file.flush()
+            return set(self._others("--exclude-standard", f"--exclude-from={file.name}"))
 
 
 def checkout_files(repo: Repo, index: Path) -> Files:
@@ -77,24 +108,46 @@ def checkout_files(repo: Repo, index: Path) -> Files:
     index.unlink(missing_ok=True)
     if (repo.git_dir / "index").exists():
         shutil.copy2(repo.git_dir / "index", index)
-    git = Git(repo.root, GIT_INDEX_FILE=index)
+    files = Files(repo.root, index, Git(repo.root, *WHOLE_TREE, GIT_INDEX_FILE=index))
     # These marks hide edits. On a file that is absent they mean a sparse checkout, and stay.
-    marked = [row[2:] for row in git.fields("ls-files", "-v") if row[0] in "hsS"]
-    if present := [path for path in marked if os.path.lexists(repo.root / path)]:
-        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-            git("update-index", flag, "-z", "--stdin", stdin=join(present))
-    return Files(repo.root, index, git)
+    hidden = (path for path, letter in files.marked().items() if letter in "hsS")
+    present = [path for path in hidden if os.path.lexists(repo.root / path)]
+    files.mark("--no-assume-unchanged", present)
+    files.mark("--no-skip-worktree", present)
+    return files
+
+
+def checkout_extras(repo: Repo) -> list[str]:
+    """Return all that the user's checkout has and does not track."""
+    return _read_only(repo).extras()
+
+
+def checkout_submodules(repo: Repo) -> list[str]:
+    return list(_read_only(repo).submodules())
+
+
+def checkout_stamps(repo: Repo) -> dict[str, tuple[int, int]]:
+    """Return a stamp for each path of the checkout that differs from its index.
+
+    Comparing two of these shows what was written in between. Inside an ignored folder it shows
+    only files that came or went at its top.
+    """
+    files = _read_only(repo)
+    edited = repo.git.fields("diff-files", "--name-only", "--ignore-submodules=dirty")
+    marked = [path for path, letter in files.marked().items() if letter in "hsS"]
+    new = files.untracked().files
+    holds_new = {f"{folder}/" for path in new for folder in Path(path).parents}
+    extras = [path for path in files.extras() if not is_cache(path) and path not in holds_new]
+    return {path: stamp(repo.root / path) for path in (*edited, *marked, *new, *extras)}
+
+
+def _read_only(repo: Repo) -> Files:
+    """The checkout through the user's own index, which must not be written."""
+    return Files(repo.root, repo.git_dir / "index", repo.git)
 
 
 def _is_edited(submodule: Path) -> bool:
-    if not (submodule / ".git").exists():
-        return submodule.is_dir() and any(submodule.iterdir())
+    if not os.path.exists(submodule / ".git"):
+        return bool(names_in(submodule))
     inside = Files(submodule, Path(), Git(submodule))
-    return bool(inside.git.maybe("diff", "--name-only", "HEAD") or inside.untracked())
-
-
-def _without_junk(paths: Iterable[str]) -> list[str]:
-    paths = list(paths)
-    parts = (path.rpartition("/") for path in paths)
-    junk = tuple(folder + "/" for folder, _, name in parts if folder and name in JUNK_MARKERS)
-    return [path for path in paths if not path.startswith(junk)]
+    return bool(inside.git.maybe("diff", "--name-only", "HEAD") or inside.untracked().files)

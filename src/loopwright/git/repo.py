@@ -3,16 +3,18 @@
 import fcntl
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.errors import Refused, Unready
-from loopwright.git.call import Git, UsersGit, split
+from loopwright.core.errors import LoopError, Refused, Unready
+from loopwright.git.call import Git, split
 
 MIN_VERSION = (2, 38)
+# A file in the repository of a worktree of ours. It names the checkout that the tree is for.
+PROJECT_POINTER = "loopwright-project"
 _OURSELVES = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -43,6 +45,8 @@ class Repo:
         self.common_dir = common_dir
         self.git = Git(root)
         self._remembered = lru_cache(maxsize=128)(self.git.raw)
+        self._submodules: dict[str, Repo] = {}
+        self._obtained: set[str] = set()
 
     @classmethod
     def find(cls, folder: Path) -> "Repo | None":
@@ -91,9 +95,41 @@ class Repo:
         ]
         return self.root / chosen[-1] if chosen else self.common_dir / "hooks"
 
-    def as_the_user(self, folder: Path | None = None) -> Git:
-        """For the few calls that a person asked for by name, which run their hooks."""
-        return UsersGit(folder or self.root, f"core.hooksPath={self.hooks}")
+    @property
+    def project(self) -> "Repo":
+        """The project's repository, also when this one belongs to a worktree of ours."""
+        with suppress(OSError):
+            checkout = Path(os.fsdecode((self.git_dir / PROJECT_POINTER).read_bytes()))
+            if checkout.is_dir():
+                return Repo.find(checkout) or self
+        return self
+
+    @property
+    def is_sparse(self) -> bool:
+        if not (self.git_dir / "info/sparse-checkout").exists():
+            return False
+        return self.git.maybe("config", "--type=bool", "core.sparseCheckout") == "true"
+
+    def submodule(self, path: str) -> "Repo | None":
+        """Return the submodule at that path, if the checkout has its files."""
+        if path not in self._submodules and os.path.exists(self.root / path / ".git"):
+            with suppress(LoopError):
+                found = Repo.find(self.root / path)
+                if found and found.root == self.root / path:
+                    self._submodules[path] = found
+        return self._submodules.get(path)
+
+    def obtain(self, commit: str) -> bool:
+        """Return whether it has the commit, after asking its remotes for it. No ref moves."""
+        if commit in self._obtained:
+            return True
+        if not self.resolve(commit):
+            flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+            remotes = self.git("remote").splitlines()
+            if all(self.git.reply("fetch", *flags, "--", one, commit).code for one in remotes):
+                return False
+        self._obtained.add(commit)
+        return True
 
     def branch(self) -> str:
         """Empty if HEAD is detached."""
@@ -142,7 +178,7 @@ class Repo:
         return self.git("for-each-ref", "--format=%(refname)", *prefixes).splitlines()
 
     def shared(self) -> dict[str, str]:
-        """The branches, tags, stash, config and hooks: a change in one worktree shows in all."""
+        """Return the branches, tags, stash, config and hooks, to compare with a later answer."""
         kinds = ("refs/heads", "refs/tags", "refs/stash")
         refs = self.git("for-each-ref", "--format=%(refname)%0a%(objectname)", *kinds).splitlines()
         found = dict(zip(refs[::2], refs[1::2], strict=True))
@@ -175,8 +211,7 @@ class Repo:
     def worktrees(self) -> dict[Path, str]:
         """Every checkout of the repository, and the ref that it is on, if any."""
         found, place = {}, Path()
-        with self.administering():
-            listing = self.git("worktree", "list", "--porcelain", "-z")
+        listing = self.git("worktree", "list", "--porcelain", "-z")
         for field in listing.split("\0"):
             if field.startswith("worktree "):
                 place = Path(field.removeprefix("worktree "))
@@ -186,15 +221,23 @@ class Repo:
         return found
 
     @contextmanager
-    def administering(self) -> Iterator[None]:
-        """One at a time in a repository: git fails on a worktree's entry that is half written."""
+    def locked(self, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
+        """Hold the lock under which one `loop` at a time changes the checkout or its branch."""
         folder = os.open(self.common_dir, os.O_RDONLY)
         try:
             with suppress(OSError):  # some network disks cannot lock a folder
-                fcntl.flock(folder, fcntl.LOCK_EX)
+                try:
+                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    on_wait()
+                    fcntl.flock(folder, fcntl.LOCK_EX)
             yield
         finally:
             os.close(folder)
+
+    def holds(self, commit: str, ancestor: str) -> bool:
+        """Return whether `ancestor` is in the history of `commit`."""
+        return self.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
 
     def holders(self, commit: str) -> list[str]:
         """The branches, local or remote, that contain the commit."""

@@ -29,30 +29,30 @@ class Walls(NamedTuple):
 
     # What stays in sight of the machine's temp folder, which is otherwise a new, empty one.
     keep: Sequence[Path] = ()
+    # Folders to read, by the place where they appear.
+    shown: Mapping[Path, Path] = {}
     hide: Sequence[Path] = ()
+    # Hidden paths, each with a second place at which `shown` would reveal it.
+    hide_again: Sequence[tuple[Path, Path]] = ()
     read: Sequence[Path] = ()
     write: Sequence[Path] = ()
-    # By the place where they appear: folders to read, and private ones to write.
-    shown: Mapping[Path, Path] = {}
-    swapped: Mapping[Path, Path] = {}
     network: bool = True
 
 
 def command_line(walls: Walls, cwd: Path) -> list[str]:
     """The words to put before a command."""
     mounts: dict[Path, tuple[str, ...]] = {TMP.resolve(): ("--tmpfs",)}
-    mounts |= {path: ("--ro-bind", str(path)) for path in _present(walls.keep)}
+    mounts |= {path: ("--ro-bind", str(path)) for path in present(walls.keep)}
+    mounts |= {place: ("--ro-bind", str(path)) for place, path in walls.shown.items()}
     hidden = {
-        path: ("--tmpfs",) if path.is_dir() else ("--dev-bind", os.devnull)
-        for path in _present(walls.hide)
+        place: ("--tmpfs",) if path.is_dir() else ("--dev-bind", os.devnull)
+        for path, place in [*((path, path) for path in present(walls.hide)), *walls.hide_again]
     }
     mounts |= hidden
-    mounts |= {path: ("--ro-bind", str(path)) for path in _present(walls.read)}
-    for path in _present(walls.write):
+    mounts |= {path: ("--ro-bind", str(path)) for path in present(walls.read)}
+    for path in present(walls.write):
         mounts[path] = ("--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path))
-    mounts |= {place: ("--ro-bind", str(path)) for place, path in walls.shown.items()}
-    mounts |= {place.resolve(): ("--bind", str(path)) for place, path in walls.swapped.items()}
-    words = [*_opening(), *["--unshare-net"] * (not walls.network)]
+    words = [*opening(), *["--unshare-net"] * (not walls.network)]
     for place in sorted(mounts, key=lambda place: len(place.parts)):
         words += [*mounts[place], str(place)]
     # Last, as the places for deeper mounts had to be made in them.
@@ -75,7 +75,7 @@ def obstacle() -> str:
         return "bubblewrap needs Linux, so it is left to the agent's own sandbox"
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
-    reply = call([*_opening(), "/bin/sh", "-c", ":"], Path("/"), {}, timeout=20)
+    reply = call([*opening(), "/bin/sh", "-c", ":"], Path("/"), {}, timeout=20)
     said = one_line(reply.err.decode(errors="replace"), 200).rstrip(".")
     return f"bubblewrap cannot start here ({said})" if reply.code else ""
 
@@ -95,17 +95,28 @@ def refusal_in(output: str) -> str:
     at = output.lower().find("read-only file system")
     if at < 0 or not (line := _REFUSED.search(output, max(0, at - 200), at + 250)):
         return ""
-    path = re.search(r"(?<![\w.])/(?!bin/|usr/bin/)[^\s:'\"`\\\u2019]+", line[0])
+    path = _denied_path(line[0])
     return (
-        f"the sandbox denied a write{f' to {one_line(path[0], 200)}' if path else ''}. To allow a "
+        f"the sandbox denied a write{f' to {one_line(path, 200)}' if path else ''}. To allow a "
         'folder, add it to loop.toml under [sandbox]: write = ["FOLDER"]'
     )
 
 
-def _opening() -> list[str]:
+def _denied_path(line: str) -> str:
+    """A path may hold spaces, so it runs to its closing quote, or else to a colon."""
+    found = re.search(r"""(?<![\w.])(['"`\u2018])?(/(?!bin/|usr/bin/).*)""", line)
+    if found is None:
+        return ""
+    ends = r"""['"`\u2019\\](?!\w)""" if found[1] else r"""[:'"`\\]|, | \(|\s*$"""
+    return re.split(ends, found[2], maxsplit=1)[0]
+
+
+def opening() -> list[str]:
+    """Return the words that every sandbox begins with."""
     powers = [w for power in _ROOTS_POWERS for w in ("--cap-add", power)] * (os.geteuid() == 0)
     return [shutil.which("bwrap") or "bwrap", *_APART, "--cap-drop", "ALL", *powers, *_ROOT]
 
 
-def _present(paths: Sequence[Path]) -> list[Path]:
+def present(paths: Sequence[Path]) -> list[Path]:
+    """Return the real paths of those that exist."""
     return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]

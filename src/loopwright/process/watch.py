@@ -34,6 +34,8 @@ class Command(NamedTuple):
     stdin: Path = Path(os.devnull)
     # The words that put it, and its shim, in a sandbox.
     sandbox: Sequence[str] = ()
+    # The words that put all of that in a private loopback.
+    loopback: Sequence[str] = ()
 
 
 class Ended(NamedTuple):
@@ -76,7 +78,7 @@ def watch(
     with theirs, command.stdin.open("rb") as stdin:
         under = [sys.executable, "-I", "-S", SHIM, str(theirs.fileno())]
         shim = subprocess.Popen(
-            [*command.sandbox, *under, *command.argv],
+            [*command.loopback, *command.sandbox, *under, *command.argv],
             cwd=command.cwd,
             env={**command.env, "PWD": str(command.cwd), "LOOP_MARK": mark},
             stdin=stdin,

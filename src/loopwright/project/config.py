@@ -1,6 +1,7 @@
 """`loop.toml`, over `docs/agents`, over the user's own config file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,11 +13,11 @@ from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.core.budget import Amounts
 from loopwright.core.errors import Refused
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import Companion
+from loopwright.core.settings import Companion, Service
 from loopwright.core.sizes import load_toml
 from loopwright.core.text import nearest
 from loopwright.project import docs_agents
-from loopwright.project.files import Files, find_file, inside_path, read_text
+from loopwright.project.files import Files, find_file, inside_folder, inside_path, read_text
 
 Reader = Callable[[Any, str], Any]
 
@@ -35,6 +36,8 @@ class Config(Struct, frozen=True):
     timeout: float | None = None
     idle_timeout: float | None = None
     checks: tuple[Criterion, ...] = ()
+    services: tuple[Service, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
     budget: Amounts = Amounts()
     dev: str = ""
     qa: str = ""
@@ -75,12 +78,14 @@ def load(root: Path, files: Files | None = None, *, toml: bool = True) -> Config
             layer.pop("checks", None)
         keys = [*layer, *(f"budget.{key}" for key in layer.get("budget", ()))]
         keys += [f"checks.{check.id}" for check in layer.get("checks", ())]
-        for table in ("notify", "sandbox"):
+        for table in ("notify", "sandbox", "services", "env"):
             keys += [f"{table}.{key}" for key in layer.get(table, ())]
             layer[table] = merged.get(table, {}) | layer.get(table, {})
         sources |= dict.fromkeys(keys, source)
         budget |= layer.pop("budget", {})
         merged |= layer
+    merged["services"] = tuple(merged.get("services", {}).values())
+    merged["env"] = tuple(merged.get("env", {}).items())
     return Config(**merged, budget=Amounts(**budget), sources=sources, remarks=tuple(remarks))
 
 
@@ -170,6 +175,8 @@ def _check(name: str, value: Any, where: str) -> Criterion:
         "command": _text,
         "report": lambda value, where: _paths(_text(value, where), where)[0],
         "timeout": _amount(parse_seconds),
+        "dir": _folder,
+        "exclusive": _flag,
     }
     fields = _table(value if isinstance(value, dict) else {"command": value}, where, readers)
     if not fields.get("command") or not name.strip():
@@ -177,10 +184,54 @@ def _check(name: str, value: Any, where: str) -> Criterion:
     return Criterion(name.strip(), **fields)
 
 
+def _folder(value: Any, where: str) -> str:
+    return inside_folder(_text(value, where), f"`{where}` in the config")
+
+
+def _services(value: Any, where: str) -> dict[str, Service]:
+    if not isinstance(value, dict):
+        raise ValueError(f'`{where}` must be a table: [services], then db = "scripts/db $PORT".')
+    readers = {"command": _text, "ready": _text, "timeout": _amount(parse_seconds), "dir": _folder}
+    found: dict[str, Service] = {}
+    for name, item in value.items():
+        place = f"{where}.{name}"
+        fields = _table(item if isinstance(item, dict) else {"command": item}, place, readers)
+        if not fields.get("command") or not re.fullmatch(r"[\w.-]{1,40}", name, re.ASCII):
+            raise ValueError(f"`{place}` needs a command, and a name of letters, digits or dashes.")
+        service = Service(name, **fields)
+        if any(other.port_variable == service.port_variable for other in found.values()):
+            raise ValueError(f"`{place}` and another would share {service.port_variable}.")
+        found[name] = service
+    return found
+
+
+def _env(value: Any, where: str) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError(f'`{where}` must be a table: [env], then NAME = "value".')
+    found = {}
+    for name, item in value.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name.startswith("LOOP_"):
+            raise ValueError(f"`{where}.{name}` cannot name a variable, or is one of `loop`'s own.")
+        if isinstance(item, bool | int | float):
+            item = str(item).lower()
+        if not isinstance(item, str) or "\0" in item:
+            raise ValueError(f"`{where}.{name}` must be text in quotes.")
+        found[name] = item
+    return found
+
+
+def _ports(value: Any, where: str) -> tuple[int, ...]:
+    ports = [str(item).strip() for item in (value if isinstance(value, list) else [value])]
+    if not all(re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536 for port in ports):
+        raise ValueError(f"`{where}` must list ports from 1 to 65535, such as [5432].")
+    return tuple(map(int, ports))
+
+
 _NOTIFY: dict[str, Reader] = {"bell": _flag, "desktop": _flag, "command": _text, "urls": _texts}
 _SANDBOX: dict[str, Reader] = {
     "mode": lambda value, where: _choice(value, where, "auto", "strict", "off"),
     "network": _flag,
+    "ports": _ports,
     **dict.fromkeys(("write", "read", "hide"), _texts),
 }
 _BUDGET = {
@@ -211,5 +262,7 @@ _KEYS: dict[str, Reader] = {
     "timeout": _amount(parse_seconds),
     "idle_timeout": _amount(parse_seconds),
     "checks": _checks,
+    "services": _services,
+    "env": _env,
     "budget": lambda value, where: _table(value, where, _BUDGET),
 }

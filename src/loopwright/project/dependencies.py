@@ -15,9 +15,9 @@ from pathlib import Path
 from loopwright.git.repo import Repo
 
 FICLONE = 0x40049409
-# What an editable install builds into the source folder.
-BINARIES = (".so", ".dylib")
-_BUILT = (*BINARIES, ".egg-info", "/_version.py", "/version.py", "/__version__.py")
+_BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+# What else an editable install builds into the source folder.
+_METADATA = (".egg-info", "/_version.py", "/version.py", "/__version__.py")
 
 
 def named_files(checkout: Path, patterns: Iterable[str]) -> list[str]:
@@ -46,11 +46,21 @@ def node_modules(checkout: Path, tracked: Sequence[str]) -> list[str]:
     manifests = (path.rpartition("/") for path in tracked)
     folders = {"", *(folder + slash for folder, slash, name in manifests if name == "package.json")}
     found = (folder + "node_modules" for folder in sorted(folders))
-    return [path for path in found if (checkout / path).is_dir()]
+    return [path for path in found if os.path.isdir(checkout / path)]
 
 
-def built_files(extras: Iterable[str]) -> list[str]:
-    return [path for path in extras if f"/{path}".endswith(_BUILT)]
+def is_binary(path: str) -> bool:
+    return bool(_BINARY.search(path))
+
+
+def is_built(path: str) -> bool:
+    """Return whether an install builds such a file into the source folder."""
+    return is_binary(path) or f"/{path}".endswith(_METADATA)
+
+
+def is_carried(path: str) -> bool:
+    """Return whether a worktree has its own of this untracked path, with no `copy` setting."""
+    return is_built(path) or path.rpartition("/")[2] == "node_modules"
 
 
 def only_in_checkout(output: str, repo: Repo, tree: Path) -> str | None:
@@ -71,7 +81,7 @@ def carry(paths: Iterable[str], checkout: Path, tree: Path) -> None:
     copier = _Copier(checkout, tree)
     for path in paths:
         source, target = checkout / path, tree / path
-        if source.exists() and target.parent.resolve().is_relative_to(tree):
+        if os.path.exists(source) and target.parent.resolve().is_relative_to(tree):
             target.parent.mkdir(parents=True, exist_ok=True)
             copier.copy(str(source.resolve()), str(target))
 
@@ -84,8 +94,9 @@ class _Copier:
         self._can_share_blocks = sys.platform == "linux"
 
     def copy(self, source: str, target: str) -> None:
-        status = os.lstat(source)
-        with suppress(FileExistsError):
+        # What the user cannot read, their own checks cannot either.
+        with suppress(FileExistsError, PermissionError):
+            status = os.lstat(source)
             if stat.S_ISLNK(status.st_mode):
                 os.symlink(self._relinked(source), target)
             elif stat.S_ISREG(status.st_mode):

@@ -21,8 +21,8 @@ AGENT_MARKERS = (
 _OUTER_AGENT = re.compile(
     r"CLAUDE_(PID|EFFORT)|CLAUDE_CODE_(SESSION_ATTENDED|CHILD_SESSION|CHILD_NOTES_DIR|EXECPATH"
     r"|MESSAGING_SOCKET|MESSAGING_TOKEN|STARTER_READS_FOLDER_SETTINGS|PERSONS_COREDUMP_FILTER)"
-    r"|LOOP_(ROLE|RUN|PIECE|ATTEMPT|PROMPT_FILE|RESULT_FILE|PORT|CRITERIA|MODEL)"
-    r"|LOOP_(INVENTORY|ONLY|FORGIVE|TREE)"
+    r"|LOOP_(ROLE|RUN|PIECE|ATTEMPT|PROMPT_FILE|RESULT_FILE|PORT(_\w+)?|CRITERIA|MODEL)"
+    r"|LOOP_(INVENTORY|ONLY|FORGIVE|TREE|CARGO_TARGET)"
 )
 _CREDENTIALS = re.compile(
     r"(\w+_)?(GH|GITHUB|GITLAB|GL|GLAB|GITEA|FORGEJO|CODEBERG|BITBUCKET|AZURE_DEVOPS)_"
@@ -71,20 +71,6 @@ def for_children(repo: Repo, folder: Path, pass_env: Sequence[str] = ()) -> dict
     settings = [("credential.helper", ""), *_push_blocks(repo)]
     env["GIT_CONFIG_PARAMETERS"] = " ".join(f"{_quoted(k)}={_quoted(v)}" for k, v in settings)
     return env | {name: os.environ[name] for name in pass_env if name in os.environ}
-
-
-def moved(env: dict[str, str], checkout: Path, tree: Path) -> dict[str, str]:
-    """Point the search paths that lead into the checkout at the worktree instead."""
-
-    def move(entry: str) -> str:
-        if os.path.isabs(entry) and (real := Path(entry).resolve()).is_relative_to(checkout):
-            there = tree / real.relative_to(checkout)
-            if there.exists() and not (there.parent / "pyvenv.cfg").exists():
-                return str(there)
-        return entry
-
-    searched = [name for name in ("PATH", "PYTHONPATH", "NODE_PATH") if name in env]
-    return env | {name: ":".join(map(move, env[name].split(":"))) for name in searched}
 
 
 def _push_blocks(repo: Repo) -> Iterator[tuple[str, str]]:

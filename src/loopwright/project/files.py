@@ -60,12 +60,24 @@ def inside_path(text: str, what: str) -> str:
     return "/".join(parts) or "."
 
 
+def inside_folder(text: str, what: str) -> str:
+    """The same for a folder to work in. The root is the empty string."""
+    folder = inside_path(text.replace("\\", "/"), what) if text.strip() else "."
+    return "" if folder == "." else folder
+
+
 class Files:
     """A project's files, in any letter case: as a commit has them, or else as the checkout does."""
 
-    def __init__(self, root: Path, tree: "Tree | None" = None) -> None:
-        self.root, self._tree = root, tree
-        self._committed = {path.lower(): path for path in tree.entries} if tree else {}
+    def __init__(self, root: Path, tree: "Tree | None" = None, folder: str = "") -> None:
+        """With `folder`, paths are from that folder of the project."""
+        self.root, self._tree = root / folder, tree
+        prefix = f"{folder}/" if folder else ""
+        inside = (path for path in (tree.entries if tree else ()) if path.startswith(prefix))
+        self._committed = {path.removeprefix(prefix).lower(): path for path in inside}
+
+    def under(self, folder: str) -> "Files":
+        return Files(self.root, self._tree, folder)
 
     def has(self, *paths: str) -> bool:
         return any(path.lower() in self._committed or self._on_disk(path) for path in paths)

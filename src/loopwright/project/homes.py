@@ -12,15 +12,11 @@ from pathlib import Path
 _CACHES = {
     "sh": ("${XDG_CACHE_HOME:-~/.cache}", "$PIP_CACHE_DIR", "$UV_CACHE_DIR", "$POETRY_CACHE_DIR"),
     "npm": ("${npm_config_cache:-~/.npm}", "$NPM_CONFIG_CACHE"),
-    "pnpm": ("~/.local/share/pnpm/store",),
+    "pnpm": ("${XDG_DATA_HOME:-~/.local/share}/pnpm/store", "${PNPM_HOME}/store"),
     "yarn": ("~/.yarn/berry", "$YARN_CACHE_FOLDER"),
     "bun": ("~/.bun/install/cache",),
     "go": ("${GOPATH:-~/go}/pkg", "$GOMODCACHE", "$GOCACHE"),
-    "cargo": (
-        "${CARGO_HOME:-~/.cargo}/registry",
-        "${CARGO_HOME:-~/.cargo}/git",
-        "$CARGO_TARGET_DIR",
-    ),
+    "cargo": ("${CARGO_HOME:-~/.cargo}/registry", "${CARGO_HOME:-~/.cargo}/git"),
     "java": ("~/.m2/repository", "~/.m2/wrapper", "${GRADLE_USER_HOME:-~/.gradle}"),
     "dotnet": ("~/.nuget/packages",),
 }

@@ -22,10 +22,10 @@ _NODE_INSTALLS = {
     "bun.lock": "bun install",
     "package-lock.json": "npm install --no-audit --no-fund",
 }
-_NATIVE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
-_PIP = (
-    "if python -m pip --version >/dev/null 2>&1;"
-    " then python -m pip install --require-virtualenv {0}; else uv pip install {0}; fi"
+_NATIVE = re.compile(
+    r"\.([ch](c|h|pp|xx|\+\+)?|[it]pp|in[cl]|mm?|cuh?|s|asm|pyx|px[di]|rs|zig|f(9[05]|03)?|pyf|i)"
+    r"(\.in|\.src|\.tp)?$",
+    re.IGNORECASE,
 )
 
 
@@ -35,14 +35,28 @@ def manifests(paths: Iterable[str]) -> list[str]:
 
 def is_native(paths: Iterable[str]) -> bool:
     """Whether one is the source of an extension module, which is then out of date."""
-    return any(path.endswith(_NATIVE) for path in paths)
+    return any(map(_NATIVE.search, paths))
 
 
-def install_command(changed: list[str], tree: Path, before: Callable[[str], bytes | None]) -> str:
-    """For a project with no `setup`. Go and Cargo fetch what they need by themselves."""
+def pip_install(arguments: str) -> str:
+    """Return the command that installs into the active virtualenv, which may have no pip."""
+    return (
+        "if python -m pip --version >/dev/null 2>&1;"
+        f" then python -m pip install --require-virtualenv {arguments};"
+        f" else uv pip install {arguments}; fi"
+    )
+
+
+def install_command(
+    changed: list[str], tree: Path, before: Callable[[str], bytes | None], *, is_rebuilt: bool
+) -> str:
+    """For a project with no `setup`. Go and Cargo fetch what they need by themselves.
+
+    `is_rebuilt` says that its extension modules are seen to already.
+    """
     commands: list[str] = []
-    if is_native(changed) and (tree / "setup.py").exists():
-        commands.append(_PIP.format("-e ."))
+    if not is_rebuilt and is_native(changed) and (tree / "setup.py").exists():
+        commands.append(pip_install("-e ."))
     for path in manifests(changed):
         if (tree / path).is_file():
             try:
@@ -55,23 +69,25 @@ def install_command(changed: list[str], tree: Path, before: Callable[[str], byte
 def _installs(path: PurePosixPath, tree: Path, old: bytes) -> Iterator[str]:
     new = (tree / path).read_bytes()
     if path.name in _NODE_INSTALLS or (path.name == "package.json" and _node(new) != _node(old)):
-        yield _node_install(path, tree)
+        yield node_install(path, tree)
     elif path.name == "pyproject.toml" and (added := sorted(_python(new) - _python(old))):
-        yield _PIP.format(f"-- {shlex.join(added)}")
+        yield pip_install(f"-- {shlex.join(added)}")
     elif path.name in ("setup.py", "setup.cfg", "pyproject.toml") and _others(new) != _others(old):
         # Only the build backend can read these, so it installs the project, and they come along.
-        yield _PIP.format(f"-e {shlex.quote(f'./{path.parent}')}")
+        yield pip_install(f"-e {shlex.quote(f'./{path.parent}')}")
     elif path.suffix == ".txt" and "requirements" in str(path):
-        yield _PIP.format(f"-r {shlex.quote(f'./{path}')}")
+        yield pip_install(f"-r {shlex.quote(f'./{path}')}")
 
 
-def _node_install(path: PurePosixPath, tree: Path) -> str:
+def node_install(path: PurePosixPath, tree: Path) -> str:
     """From the nearest folder with a lock file, as a workspace has one for all its packages."""
     for folder in path.parents:
         for lock, command in _NODE_INSTALLS.items():
             if (tree / folder / lock).exists():
                 return f"(cd {shlex.quote(f'./{folder}')} && {command})"
-    return f"(cd {shlex.quote(f'./{path.parent}')} && npm install --no-audit --no-fund)"
+    by_pnpm = (tree / path.parent / "node_modules/.pnpm").exists()
+    command = _NODE_INSTALLS["pnpm-lock.yaml" if by_pnpm else "package-lock.json"]
+    return f"(cd {shlex.quote(f'./{path.parent}')} && {command})"
 
 
 def _node(manifest: bytes) -> dict[str, Any]:
@@ -88,5 +104,10 @@ def _python(manifest: bytes) -> set[str]:
 
 
 def _others(manifest: bytes) -> list[bytes]:
-    declared = rb"install_requires.*?(?:\n\S|\]|\Z)|\[tool\.poetry\.dependencies\].*?(?:\n\[|\Z)"
+    """Return what else an install keeps: other forms of dependencies, and entry points."""
+    declared = (
+        rb"(?:install_requires|entry_points).*?(?:\n\S|\]|\Z)"
+        rb"|\[(?:tool\.poetry\.dependencies|project\.scripts|project\.entry-points[^]]*)\]"
+        rb".*?(?:\n\[|\Z)"
+    )
     return re.findall(declared, manifest, re.DOTALL)

@@ -17,7 +17,7 @@ from loopwright.core.planning import check_plan
 from loopwright.core.settings import Settings
 from loopwright.core.sizes import TOO_DEEP, check_size, check_yaml, load_toml
 from loopwright.core.text import nearest, one_line, valid
-from loopwright.project.files import inside_path, read_text
+from loopwright.project.files import inside_folder, inside_path, read_text
 
 _AMOUNTS = {
     "maxAttemptsPerPiece": parse_count,
@@ -93,7 +93,8 @@ def plan_from(data: Any, budget: p.Budget) -> p.Plan:
     for criterion in plan.criteria:
         if criterion.report:
             inside_path(criterion.report, f"the report of {criterion.id}")
-    return _with(plan, pieces=p.Pieces(tuple(pieces)))
+    criteria = (replace(c, dir=inside_folder(c.dir, f"the dir of {c.id}")) for c in plan.criteria)
+    return _with(plan, pieces=p.Pieces(tuple(pieces)), criteria=p.Criteria(tuple(criteria)))
 
 
 def completed(
@@ -102,9 +103,11 @@ def completed(
     """What the person typed stays in. `granted` are paths that they have allowed since."""
     plan = plan if plan.pieces else _with(plan, pieces=p.Pieces())
     kept = {criterion.id: criterion for criterion in plan.criteria}
-    commands = {criterion.command for criterion in plan.criteria}
+    commands = {criterion.command_from_root for criterion in plan.criteria}
     kept |= {
-        c.id: c for c in typed.criteria if c.id in kept or c.hidden or c.command not in commands
+        c.id: c
+        for c in typed.criteria
+        if c.id in kept or c.hidden or c.command_from_root not in commands
     }
     if kept and settings.critic and not settings.builder.command:
         kept.setdefault(p.GOAL, GOAL_CRITERION)

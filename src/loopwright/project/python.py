@@ -1,5 +1,6 @@
 """Let a worktree use the user's Python packages, with its own code, and without changing them."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from loopwright.process.call import call
 
 _SCRIPTS = Path(__file__).with_name("scripts")
+_HOOK = "python-hook"
 _VENV_NAMES = (".venv", "venv", "env")
 
 
@@ -36,20 +38,23 @@ class Overlay:
 
     def __init__(self, env: Mapping[str, str], checkout: Path, tree: Path, own: Path) -> None:
         self._env, self._checkout, self._tree = env, checkout, tree
-        self._hook = own / "python-hook"
+        self._hook = own / _HOOK
         theirs = Path(env.get("VIRTUAL_ENV") or "/")
         theirs = theirs.parent.resolve() / theirs.name
         # A check may say `.venv/bin/pytest`, so one in the checkout has its twin in the worktree.
         inside = theirs.is_relative_to(checkout) and theirs != checkout
         self.venv = tree / theirs.relative_to(checkout) if inside else own / "venv"
 
-    def create(self, extras: Sequence[str], home: Path, *, wanted: bool) -> None:
-        """`extras` is what the checkout has and no worktree does: imports may still reach it."""
-        self._hook.mkdir(parents=True, exist_ok=True)
-        spared = [str(home), *(str(self._checkout / path) for path in extras)]
-        source = (_SCRIPTS / "redirect.py").read_text(encoding="utf-8")
-        call_ = f"install(*{(str(self._checkout), str(self._tree), spared)!a})"
-        (self._hook / "sitecustomize.py").write_text(f"{source}\n\n{call_}\n", encoding="utf-8")
+    def write_hook(self, roots: Sequence[Path], spared: list[str], refused: list[str]) -> None:
+        """Send imports from `roots` to the tree, but for the `spared` paths, which it lacks.
+
+        `refused` are compiled files of the user's that this tree's source has outdated.
+        """
+        arguments = (list(map(str, roots)), str(self._tree), spared, refused)
+        _write_hook(self._hook, arguments)
+
+    def create(self, extras: Sequence[str], *, wanted: bool) -> None:
+        """`extras` is what the checkout has and no worktree does, its virtualenvs among it."""
         twins = {
             self._tree / path: _using(self._env, self._checkout / path)
             for path in extras
@@ -65,20 +70,50 @@ class Overlay:
                 if call(argv, self._checkout, env, timeout=60).code:
                     shutil.rmtree(venv, ignore_errors=True)
 
-    def applied_to(self, env: Mapping[str, str]) -> dict[str, str]:
-        # The hook is on PYTHONPATH too, for a command that names the user's Python by its path.
-        search = ":".join(filter(None, [str(self._hook), env.get("PYTHONPATH")]))
-        env = {**env, "PYTHONPATH": search}
-        return env if (venv := self._active()) is None else _using(env, venv)
+    def applied_to(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
+        venv = self._active(folder)
+        return dict(env) if venv is None else _using(env, venv)
 
-    def _active(self) -> Path | None:
+    def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
+        """It is on PYTHONPATH too, for a command that names the user's Python by its path."""
+        return _with_hook(env, self._hook)
+
+    def _active(self, folder: str) -> Path | None:
+        """A package's own virtualenv comes first, then one that set-up made."""
+        of_the_package = [self._tree / folder / name for name in _VENV_NAMES if folder]
         names = (name for name in _VENV_NAMES if not _is_venv(self._checkout / name))
         made_by_setup = [self._tree / name for name in names]
-        return next(filter(_is_venv, [*made_by_setup, self.venv]), None)
+        return next(filter(_is_venv, [*of_the_package, *made_by_setup, self.venv]), None)
+
+
+def with_probe_hook(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    """The hook also loads the probe that lists a check's tests, so the checkout needs one too."""
+    if any(Path(entry).name == _HOOK for entry in env.get("PYTHONPATH", "").split(":")):
+        return dict(env)
+    _write_hook(scratch / _HOOK, ([], "", [], []))
+    return _with_hook(env, scratch / _HOOK)
+
+
+def site_packages(env: Mapping[str, str]) -> list[Path]:
+    venv = env.get("VIRTUAL_ENV")
+    python = Path(venv, "bin", "python") if venv else interpreter(env)
+    return list(python.parent.parent.glob("lib/python*/site-packages")) if python else []
+
+
+def _write_hook(folder: Path, arguments: tuple[object, ...]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    source = (_SCRIPTS / "redirect.py").read_text(encoding="utf-8")
+    last_line = f"install(*{arguments!a})"
+    (folder / "sitecustomize.py").write_text(f"{source}\n\n{last_line}\n", encoding="utf-8")
+
+
+def _with_hook(env: Mapping[str, str], hook: Path) -> dict[str, str]:
+    return {**env, "PYTHONPATH": ":".join(filter(None, [str(hook), env.get("PYTHONPATH")]))}
 
 
 def _is_venv(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").is_file() and (folder / "bin" / "python").exists()
+    # Unlike pathlib, these say no for a folder that cannot be read.
+    return os.path.isfile(folder / "pyvenv.cfg") and os.path.exists(folder / "bin" / "python")
 
 
 def _using(env: Mapping[str, str], venv: Path) -> dict[str, str]:

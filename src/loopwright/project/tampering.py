@@ -7,16 +7,13 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from loopwright.project.python import interpreter
+from loopwright.project.python import site_packages
 
 
 def patched_packages(env: Mapping[str, str], since: float) -> dict[str, str]:
     """Files changed since then that no installer put there, each with a digest of its content."""
-    python = (
-        Path(env["VIRTUAL_ENV"], "bin", "python") if env.get("VIRTUAL_ENV") else interpreter(env)
-    )
     found: dict[str, str] = {}
-    for site in python.parent.parent.glob("lib/python*/site-packages") if python else ():
+    for site in site_packages(env):
         if fresh := list(_changed(str(site), since)):
             records = "".join(
                 r.read_text(errors="replace") for r in site.glob("*.dist-info/RECORD")

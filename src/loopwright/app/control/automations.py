@@ -20,23 +20,26 @@ from loopwright.app.start.criteria import typed_criteria
 from loopwright.app.start.recording import Started, record
 from loopwright.app.start.request import Request
 from loopwright.app.start.starting import start
+from loopwright.checks.check import Check, log_for
+from loopwright.checks.runner import LocalChecker
 from loopwright.connect import schedulers
 from loopwright.connect.notify import Channels
 from loopwright.core import events as e
 from loopwright.core import plan as p
+from loopwright.core.amounts import show_seconds
 from loopwright.core.budget import Amounts
-from loopwright.core.errors import Refused, Waiting, need
-from loopwright.core.settings import AgentSpec, Settings
+from loopwright.core.errors import Refused, Unready, Waiting, need
+from loopwright.core.settings import AgentSpec
 from loopwright.core.text import fenced, last_lines, nearest
-from loopwright.engine.checking import Pool, log_for, run_check
 from loopwright.engine.context import Context
-from loopwright.engine.recovery import workspaces
-from loopwright.engine.workspace import SetupFailed
 from loopwright.process.output import ends_of
 from loopwright.project import config as configs
+from loopwright.project.settings import commands_to_approve, settings_from, without_the_repos
 from loopwright.store.home import home, make, write_whole
 from loopwright.store.lease import Lease
 from loopwright.store.runs import RunLog
+from loopwright.workspace.grounds import Halted
+from loopwright.workspace.pool import remove_check_trees
 
 BUDGET = p.Budget(max_attempts_per_piece=3, max_tokens=200_000, max_seconds=3600)
 
@@ -136,10 +139,9 @@ class Automations:
         config, remarks = self._approved_config()
         agent = self._agent(automation, config)
         agent = agent or (casting.ready_builder(automation.model, None) if prompt else None)
-        settings = Settings(
-            agent or AgentSpec(""),
-            copy=config.copy,
-            pass_env=config.pass_env,
+        settings = replace(
+            settings_from(config),
+            builder=agent or AgentSpec(""),
             on_exhausted="stop",
             lead=agent if prompt else None,
             surveys=True,
@@ -189,6 +191,11 @@ class Automations:
         if not approved.issuperset(placement.loosenings(config)):
             ours = (key for key in config.sandbox if not config.is_the_repos(f"sandbox.{key}"))
             config = replace(config, sandbox={key: config.sandbox[key] for key in ours})
+        if not approved.issuperset(commands_to_approve(config)):
+            remarks.append(
+                "The repository's services and [env] are left out until you ratify a run with them."
+            )
+            config = without_the_repos(config)
         if "acp:" in config.agent.lower():
             config = replace(config, agent=allowed("agent", config.agent))
         setup, agent = allowed("setup", config.setup), allowed("agent_cmd", config.agent_cmd)
@@ -232,19 +239,28 @@ def _need_a_purpose(automation: Automation) -> None:
 def run_checks(project: Project, log: RunLog, halted: Callable[[], bool]) -> None:
     """In a throwaway tree. If one fails, the plan to mend it stays proposed. Needs the lease."""
     context, told, passed = Context(project.repo, log), [], True
-    deadline = time.monotonic() + context.run.limits.max_seconds
+    known, left = context.settings.known_failures, context.run.limits.max_seconds
+    deadline = time.monotonic() + left
+    checks = [Check(replace(c, timeout=left), known_failures=known) for c in context.criteria]
+
+    def is_over() -> bool:
+        return halted() or time.monotonic() > deadline + 1
+
     try:
-        with Pool(context).tree_at(context.base, halted) as space:
-            for check in context.run.plan.criteria:
-                limited = replace(check, timeout=max(1.0, deadline - time.monotonic()))
-                done = run_check(context, space, limited, log_for(context, check, "survey"), halted)
+        with LocalChecker(context).checking(context.base, checks, is_over) as run:
+            for check in checks:
+                done = run(check, log_for(context, check.criterion, "survey"))
                 said = last_lines(ends_of(done.log, 8000)[0])
-                told.append(f"`{check.id}` {done.detail}." + f"\n{fenced(said)}" * bool(said))
+                fate = "had only known failures" if done.passed and done.excused else done.detail
+                told.append(f"`{check.criterion.id}` {fate}." + f"\n{fenced(said)}" * bool(said))
                 passed = passed and done.passed
-    except SetupFailed as error:
+    except Unready as error:
         told, passed = [f"The checks did not run:\n{fenced(str(error))}"], False
+    except Halted:
+        if halted():
+            raise
+        told, passed = [*told, f"The checks timed out after {show_seconds(left)}."], False
     finally:
-        for space in workspaces(context):
-            space.remove()
+        remove_check_trees(context)
     ending = [e.RunStopped(e.NOTHING_TO_DO, final=True)] if passed else []
     log.append(e.Surveyed("\n\n".join(told)), *ending)

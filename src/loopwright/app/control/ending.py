@@ -3,24 +3,18 @@
 from pathlib import Path
 
 from loopwright.app.control.remembering import caught_up
+from loopwright.app.deliver.claims import holds_unclaimed_work
 from loopwright.app.project import Project, leased
 from loopwright.core.errors import Refused, Unready, need
 from loopwright.core.events import RunCleaned, RunStopped
 from loopwright.core.state import Run, private_ref
 from loopwright.engine.context import Context
 from loopwright.engine.landing import users_checkouts
-from loopwright.engine.piece_tree import PieceTree, rescue_ignored
-from loopwright.engine.recovery import (
-    free_worktrees,
-    loose_ends,
-    reconcile,
-    recover,
-    workspaces,
-)
-from loopwright.git.merge import merge
-from loopwright.git.repo import Repo
-from loopwright.git.worktree import delete
+from loopwright.engine.piece_tree import rescue_ignored
+from loopwright.engine.recovery import free_worktrees, loose_ends, reconcile, recover
+from loopwright.git.disk import delete
 from loopwright.store.runs import RunLog
+from loopwright.workspace.pool import workspaces
 
 STOP_PATIENCE = 30
 
@@ -74,7 +68,7 @@ def recover_run(project: Project, log: RunLog, *, apply: bool) -> list[str]:
 def clean(project: Project, log: RunLog, *, abandon: bool) -> Path | None:
     """Remove the run's worktrees, branch and snapshots. Returns where ignored files were put."""
     context = Context(project.repo_of(log), log)
-    with leased(log):
+    with context.repo.locked(), leased(log):
         _clean(context, abandon=abandon)
     return context.left if context.left.exists() else None
 
@@ -83,7 +77,7 @@ def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
     """Its note and its lessons stay."""
     caught_up(project.folder)
     context = Context(project.repo_of(log), log)
-    with leased(log):
+    with context.repo.locked(), leased(log):
         _clean(context, abandon=abandon)
         if context.left.exists() and not abandon:
             raise Refused(
@@ -107,10 +101,11 @@ def _clean(context: Context, *, abandon: bool) -> None:
     if places := users_checkouts(context):
         cause = f"{context.run.created.branch} is checked out in {places[0]}."
         raise Refused(cause, "Switch that checkout to another branch first.")
-    if not abandon and _holds_unclaimed_work(context):
+    if not abandon and holds_unclaimed_work(context):
         flag = "" if context.run.passed else " --unverified"
         raise Refused(
-            f"the work of run {name} is neither applied nor merged.",
+            f"the work of run {name} is neither applied nor merged: "
+            "no checkout or branch has all of it now.",
             f"Take it with `loop apply {name}{flag}`, or add --abandon to throw it away.",
         )
     for space in workspaces(context):
@@ -121,41 +116,3 @@ def _clean(context: Context, *, abandon: bool) -> None:
     delete(context.folder / "companion")
     repo.delete_refs(sorted({*repo.refs(private_ref(name)), *repo.refs(context.run.ref)}))
     context.log.append(RunCleaned())
-
-
-def _holds_unclaimed_work(context: Context) -> bool:
-    repo, run = context.repo, context.run
-    if run.settings.in_place:
-        return False
-    piece_trees = [(piece, PieceTree(context, piece.id)) for piece in run.pieces.values()]
-    if len(
-        [s for s in workspaces(context) if s.path.name.startswith("piece-") and s.furnishing]
-    ) > sum(bool(b.space.furnishing) for _, b in piece_trees):
-        return True  # an earlier worktree, kept because someone edited it
-    commits = []
-    for piece, piece_tree in piece_trees:
-        if piece_tree.space.furnishing or (piece.work and not piece.done):
-            work, fault = piece_tree.save()
-            if fault and piece_tree.space.furnishing:
-                return True
-            commits += [work.commit] * bool(work.files)
-    # A person may have committed on the branch too.
-    commits += [run.head, repo.resolve(run.ref) or run.head]
-    claimed = {
-        repo.tree_of(c)
-        for c in (run.created.base, run.applied, run.head * bool(run.merged))
-        if c and repo.resolve(c)
-    }
-    return not all(repo.tree_of(c) in claimed or is_merged(repo, run, c) for c in set(commits))
-
-
-def is_merged(repo: Repo, run: Run, commit: str, *, pushed_counts: bool = True) -> bool:
-    own = () if pushed_counts else (f"/{run.created.branch}",)
-    if any(ref != run.ref and not ref.endswith(own) for ref in repo.holders(commit)):
-        return True
-    # After a squash or a rebase no branch holds the commit, but merging it would add nothing.
-    if (head := repo.resolve("HEAD")) is None:
-        return False
-    tree = repo.tree_of(head)
-    merged = merge(repo, run.created.base, tree, repo.tree_of(commit))
-    return merged.tree == tree and not merged.conflicts

@@ -7,17 +7,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from loopwright.app.deliver.result import in_the_way
+from loopwright.app.deliver.result import WAITING, in_the_way, persons_commits
 from loopwright.app.project import Project, leased
+from loopwright.checks.check import Check, log_for
+from loopwright.checks.runner import LocalChecker
 from loopwright.core.errors import LoopError, Refused, need
 from loopwright.core.events import RunMerged
 from loopwright.core.state import WHOLE, Run, private_ref
 from loopwright.core.text import indent, last_lines, some, title, valid
-from loopwright.engine.checking import Check, Pool, log_for
-from loopwright.engine.context import Context, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.judging import excused_tests
-from loopwright.engine.recovery import workspaces
-from loopwright.engine.workspace import SetupFailed
+from loopwright.git.as_user import run_as_user
+from loopwright.git.call import Git
+from loopwright.git.checkout_update import UNCHANGED, updating
 from loopwright.git.files import checkout_files
 from loopwright.git.merge import Merged as MergedTree
 from loopwright.git.merge import merge
@@ -25,10 +27,13 @@ from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
 from loopwright.process.output import ends_of
 from loopwright.store.runs import RunLog
+from loopwright.workspace.grounds import Halted
+from loopwright.workspace.installer import SetupFailed
+from loopwright.workspace.pool import remove_check_trees
+from loopwright.workspace.workspace import Workspace
 
 # Given what would be done with which files, returns only if the person agrees.
 Confirm = Callable[[str, list[str]], None]
-UNCHANGED = "Your branch and your checkout are as they were."
 _HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
 
 
@@ -44,6 +49,8 @@ class _Target(NamedTuple):
     # On a branch with no commit yet, an empty one stands in for both.
     head: str
     fork: str
+    # What is merged: the run's head, or a person's commits on top of it.
+    work: str
     is_unborn: bool = False
 
 
@@ -56,7 +63,7 @@ def need_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confir
     # What has been committed there since is private no more.
     if private and (there := repo.resolve(into)):
         differing = set(map(valid, repo.changed(there, run.created.base)))
-        is_in = _holds(repo, there, run.created.base) or _merged_before(repo, run, there)
+        is_in = repo.holds(there, run.created.base) or _merged_before(repo, run, there)
         private = [] if is_in else [path for path in private if path in differing]
     if private:
         confirm(verb, private)
@@ -72,7 +79,25 @@ def merge_run(
     squash: bool,
 ) -> Merged:
     """Raises Halted on an interrupt, which is held off while the checkout moves."""
-    repo, run = project.repo, log.state
+    repo = project.repo
+    with repo.locked(lambda: tell(WAITING)):
+        log.refresh()
+        merged = _merge(repo, log, confirm, tell, interrupts, squash=squash)
+    if merged.moved:
+        run_as_user(repo, "hook", "run", "--ignore-missing", "post-merge", "--", str(int(squash)))
+    return merged
+
+
+def _merge(
+    repo: Repo,
+    log: RunLog,
+    confirm: Confirm,
+    tell: Callable[[str], object],
+    interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
+    *,
+    squash: bool,
+) -> Merged:
+    run = log.state
     if operation := repo.unfinished():
         raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
     target = _target(repo, run)
@@ -89,34 +114,34 @@ def merge_run(
         _checkout_after(context, index, target, tree)  # to refuse before the slow part
         try:
             if tree != repo.tree_of(run.head):
-                _check(context, repo.commit(tree, head, "A merge"), branch, tell, halted)
+                _check(context, repo.commit(tree, head, "A merge"), target, tell, halted)
             commit = _commit(context, target, tree, halted, squash=squash)
         finally:
-            for space in (s for s in workspaces(context) if s.path.name.startswith("check-")):
-                space.remove()
+            remove_check_trees(context)
         if halted():
             raise Halted
         if (repo.branch(), repo.resolve("HEAD")) != (branch, None if target.is_unborn else head):
             raise LoopError(f"{branch} moved meanwhile. {UNCHANGED}", "Merge again.")
-        repo.set_ref(private_ref(run.name, "merges", f"{run.head}-{commit}"), commit)
+        if persons_commits(repo, run) not in ("", target.work):
+            raise LoopError(f"{run.created.branch} moved meanwhile. {UNCHANGED}", "Merge again.")
+        repo.set_ref(private_ref(run.name, "merges", f"{target.work}-{commit}"), commit)
         _move(context, index, target, commit)
         log.append(RunMerged(branch, commit))
-    after = ("hook", "run", "--ignore-missing", "post-merge", "--", str(int(squash)))
-    repo.as_the_user().reply(*after)
     return Merged(branch, commit, moved=True)
 
 
 def _target(repo: Repo, run: Run) -> _Target:
     need(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
+    work = persons_commits(repo, run) or run.head
     if (head := repo.resolve("HEAD")) is None:
         nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
-        return _Target(branch, nothing, nothing, is_unborn=True)
-    fork, earlier = repo.git.maybe("merge-base", head, run.head), _merged_before(repo, run, head)
-    if earlier and (not fork or _holds(repo, earlier, fork)):
+        return _Target(branch, nothing, nothing, work, is_unborn=True)
+    fork, earlier = repo.git.maybe("merge-base", head, work), _merged_before(repo, run, head)
+    if earlier and (not fork or repo.holds(earlier, fork)):
         fork = earlier
     if not fork:
         raise Refused(f"{branch} has no history in common with run {run.name}.", "Switch branch.")
-    return _Target(branch, head, fork)
+    return _Target(branch, head, fork, work)
 
 
 def _merged_before(repo: Repo, run: Run, head: str) -> str:
@@ -126,16 +151,12 @@ def _merged_before(repo: Repo, run: Run, head: str) -> str:
     return repo.git("merge-base", "--independent", *works).split()[0] if works else ""
 
 
-def _holds(repo: Repo, commit: str, ancestor: str) -> bool:
-    return repo.git.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
-
-
 def _adds_uncommitted(repo: Repo, run: Run, target: _Target) -> bool:
-    return bool(run.created.uncommitted) and not _holds(repo, target.fork, run.created.base)
+    return bool(run.created.uncommitted) and not repo.holds(target.fork, run.created.base)
 
 
 def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
-    before, work, base = repo.tree_of(target.head), repo.tree_of(run.head), run.created.base
+    before, work, base = repo.tree_of(target.head), repo.tree_of(target.work), run.created.base
     merged = merge(repo, target.fork, before, work)
     if not merged.conflicts or not _adds_uncommitted(repo, run, target):
         return merged
@@ -146,18 +167,21 @@ def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
 def _check(
     context: Context,
     commit: str,
-    branch: str,
+    target: _Target,
     tell: Callable[[str], object],
     halted: Callable[[], bool],
 ) -> None:
-    failed = f"{branch} has moved, and merged with it"
+    why = f"{target.branch} has moved"
+    if target.work != context.run.head:
+        why = f"{context.run.created.branch} has new commits"
+    failed = f"{why}, and on the merged tree"
     criteria = (criterion for criterion in context.run.plan.criteria if criterion.command)
     checks = [Check(c, excused_tests(context, c, WHOLE)) for c in criteria]
     try:
-        with Pool(context).checking(commit, checks, halted) as runner:
+        with LocalChecker(context).checking(commit, checks, halted) as runner:
             for one in checks:
                 check = one.criterion
-                tell(f"{branch} has moved, so {check.id} runs on the merged tree")
+                tell(f"{why}, so {check.id} runs on the merged tree")
                 done = runner(one, file := log_for(context, check, "merge"))
                 if not done.passed:
                     said = "" if check.hidden else indent(last_lines(ends_of(file, 8000)[0]))
@@ -175,32 +199,38 @@ def _commit(
     hooked = any(os.access(repo.hooks / name, os.X_OK) for name in _HOOKS)
     signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
     if target.fork == target.head and not (squash or hooked or signs):
-        return run.head
+        return target.work
     squash = squash or target.is_unborn  # a first commit has no parent to merge with
     subject = title(run.plan.goal) if squash else f"Merge branch '{run.created.branch}'"
     steps = [["commit", "--quiet", "-m", f"{subject}\n\nLoop-Run: {run.name}"]]
-    with Pool(context).tree_at(repo.commit(tree, target.head, "A merge"), halted) as space:
-        git = repo.as_the_user(space.path)
-        if target.is_unborn:
-            repo.delete_refs([first := private_ref(run.name, "first")])
-            git("symbolic-ref", "HEAD", first)
-        else:
-            git("update-ref", "--no-deref", "HEAD", target.head)
-        git("read-tree", tree)
-        git.reply("update-index", "-q", "--refresh")
-        if not squash:
-            folder = Path(git("rev-parse", "--absolute-git-dir"))
-            (folder / "MERGE_HEAD").write_text(run.head + "\n")
-            (folder / "MERGE_MODE").write_text("no-ff")
-            steps.insert(0, ["hook", "run", "--ignore-missing", "pre-merge-commit"])
-        for step in steps:
-            if (reply := git.reply(*step)).code:
-                said = indent(last_lines((reply.out + reply.err).decode(errors="replace")))
-                raise LoopError(f"git would not make the commit:\n{said}", UNCHANGED)
-        commit = git("rev-parse", "HEAD")
-    if changed := repo.changed(tree, commit):
+    space = Workspace(context, "check-1")
+    space.prepare(repo.commit(tree, target.head, "A merge"), halted)
+    # Afresh, as git is about to obey it outside the sandbox.
+    private = space.files.private
+    private.create()
+    space.files.restore(tree)
+    private.point_at(target.head, space.files.index)
+    if target.is_unborn:
+        private.write("HEAD", f"ref: refs/heads/{target.branch}\n")
+    if not squash:
+        private.write("MERGE_HEAD", f"{target.work}\n")
+        private.write("MERGE_MODE", "no-ff")
+        steps.insert(0, ["hook", "run", "--ignore-missing", "pre-merge-commit"])
+    for step in steps:
+        reply = run_as_user(repo, *step, folder=space.path, halted=halted)
+        if halted():
+            raise Halted
+        if reply.code:
+            said = indent(last_lines((reply.out + reply.err).decode(errors="replace")))
+            raise LoopError(f"git would not make the commit:\n{said}", UNCHANGED)
+    made = Git(space.path)
+    if changed := made.fields("diff-tree", "-r", "--name-only", tree, "HEAD"):
         raise LoopError(f"a hook changed {some(changed)}, which no check has seen.", UNCHANGED)
-    return commit
+    # The project has its tree and its parents, and lacks only the commit itself.
+    commit = made.raw("cat-file", "commit", "HEAD")
+    made_here = repo.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
+    repo.git("rev-list", "--max-count=2", made_here)  # fails if a hook has made a parent of its own
+    return made_here
 
 
 class _Checkout(NamedTuple):
@@ -240,9 +270,9 @@ def _move(context: Context, index: Path, target: _Target, commit: str) -> None:
     repo, why = context.repo, f"loop merge {context.run.name}"
     now, after = _checkout_after(context, index, target, repo.tree_of(commit))
     files = checkout_files(repo, index)
-    files.snapshot()
-    # The index comes first: if someone holds its lock, nothing has changed yet.
-    repo.git("read-tree", "-m", "-i", now.staged, after.staged)
-    files.git("read-tree", "-m", "-u", now.files, after.files)
-    repo.git("update-ref", "-m", why, "HEAD", commit, "" if target.is_unborn else target.head)
+    if files.snapshot().tree != now.files:
+        raise LoopError(f"the checkout changed meanwhile. {UNCHANGED}", "Merge again.")
+    with updating(repo, files, now.files, after.files) as update:
+        update.follow_commit(now.staged, after.staged)
+        repo.git("update-ref", "-m", why, "HEAD", commit, "" if target.is_unborn else target.head)
     repo.git.reply("update-index", "-q", "--refresh")

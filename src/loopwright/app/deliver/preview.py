@@ -19,15 +19,16 @@ from loopwright.core.amounts import show_seconds
 from loopwright.core.errors import LoopError, Refused, Unready, need
 from loopwright.core.state import Run, piece_named
 from loopwright.core.text import indent, last_lines
-from loopwright.engine.confinement import Access
 from loopwright.engine.context import Context
-from loopwright.engine.workspace import Workspace
 from loopwright.process.output import Log, ends_of
-from loopwright.process.watch import Command, free_port, shell, watch
+from loopwright.process.watch import free_port, watch
 from loopwright.project import config as configs
 from loopwright.project.files import Files
 from loopwright.store import bell
 from loopwright.store.runs import RunLog
+from loopwright.workspace.sandbox_policy import Access
+from loopwright.workspace.services import Services
+from loopwright.workspace.workspace import Workspace
 
 POLL = 0.1
 # How long an error from a port that we did not give may be a debugger's, and not the app's.
@@ -64,10 +65,10 @@ class Preview:
         try:
             while not interrupted():
                 commit = self._commit(self._log.refresh())
-                if not space.reset(commit):
-                    space.create(commit)
-                    space.set_up(commit, interrupted)
-                self._run(space, commit, announce, interrupted)
+                space.prepare(commit, interrupted)
+                with Services(space, None) as services:
+                    services.start(interrupted)
+                    self._run(services, commit, announce, interrupted)
                 self._publish("")
         finally:
             self._publish("")
@@ -83,15 +84,20 @@ class Preview:
 
     def _run(
         self,
-        space: Workspace,
+        services: Services,
         commit: str,
         announce: Callable[[str, str], object],
         interrupted: Callable[[], bool],
     ) -> None:
         self._claim_port()
         file = self._grounds.log_folder("dev") / "dev.log"
-        env = space.env | {"PORT": str(self._port), "LOOP_PORT": str(self._port), "BROWSER": "none"}
-        command = Command(shell(self.command), space.path, env, self._grounds.folder, math.inf)
+        space = services.site
+        env = space.env(ports=services.ports) | {
+            "PORT": str(self._port),
+            "LOOP_PORT": str(self._port),
+            "BROWSER": "none",
+        }
+        command = space.command(self.command, env, math.inf)
         command = space.confined(command, Access(online=True))
         with Log(file, self._grounds.mask) as out, ThreadPoolExecutor(1) as thread:
             over = threading.Event()
@@ -101,7 +107,7 @@ class Preview:
                 return not interrupted() and self._commit(self._log.refresh()) == commit
 
             try:
-                url = self._address(lambda: is_wanted() and not server.done())
+                url = self._address(services, lambda: is_wanted() and not server.done())
                 if url:
                     self._publish(url)
                     announce(url, commit)
@@ -126,10 +132,10 @@ class Preview:
                 raise Unready(f"port {self._port} {why}.", advice) from error
             self._port = free_port()
 
-    def _address(self, is_going: Callable[[], bool]) -> str | None:
+    def _address(self, services: Services, is_going: Callable[[], bool]) -> str | None:
         deadline, doubtful = time.monotonic() + self._patience, None
         while is_going():
-            for url, is_sure in _answering(self._port):
+            for url, is_sure in _answering(self._port, set(map(int, services.ports.values()))):
                 if is_sure:
                     return url
                 doubtful, deadline = doubtful or url, min(deadline, time.monotonic() + GRACE)
@@ -143,7 +149,7 @@ class Preview:
         bell.ring(self._log.folder)
 
 
-def _answering(wanted: int) -> Iterator[tuple[str, bool]]:
+def _answering(wanted: int, of_services: set[int]) -> Iterator[tuple[str, bool]]:
     """Each address that answers, and whether it is surely the app's.
 
     Many servers choose their own port. Only one that our own processes hold is ever asked.
@@ -153,6 +159,7 @@ def _answering(wanted: int) -> Iterator[tuple[str, bool]]:
         with suppress(psutil.Error):
             links = child.net_connections("tcp")
             places += [link.laddr for link in links if link.status == psutil.CONN_LISTEN]
+    places = [place for place in places if place[1] not in of_services]
     for address, port in sorted(places, key=lambda place: place[1] != wanted):
         host = "[::1]" if address == "::1" else "127.0.0.1"
         with (

@@ -2,21 +2,25 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.app.project import Project, leased
-from loopwright.core.errors import LoopError, Refused
+from loopwright.core.errors import LoopError, Refused, need
 from loopwright.core.events import RunApplied
-from loopwright.core.state import WHOLE
+from loopwright.core.state import WHOLE, Run
 from loopwright.core.text import some
 from loopwright.engine.context import Context
 from loopwright.engine.piece_tree import PieceTree
 from loopwright.engine.recovery import recover
+from loopwright.git.checkout_update import updating
 from loopwright.git.files import checkout_files
 from loopwright.git.merge import merge
 from loopwright.git.repo import Change, Repo
 from loopwright.store.runs import RunLog
+
+WAITING = "Waiting for another `loop`, which is changing this checkout."
 
 
 class Difference(NamedTuple):
@@ -47,8 +51,23 @@ def difference(project: Project, log: RunLog) -> Difference:
     return Difference(repo, run.created.base, head)
 
 
-def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
-    """Merge the work into the checkout's files: all of it, or none. Returns the changed paths."""
+class Applied(NamedTuple):
+    paths: list[str]
+    # Those that git would not show as changed in the files alone: outside a sparse checkout, or
+    # a submodule's pointer.
+    staged: list[str]
+
+
+def apply(
+    project: Project, log: RunLog, tell: Callable[[str], object], *, unverified: bool
+) -> Applied:
+    """Merge the work into the checkout's files: all of it, or none."""
+    with project.repo.locked(lambda: tell(WAITING)):
+        log.refresh()
+        return _apply(project, log, unverified=unverified)
+
+
+def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
     run, repo = log.state, project.repo
     if run.settings.in_place:
         raise Refused(f"run {run.name} worked in place.", "Its work is in the checkout already.")
@@ -66,6 +85,14 @@ def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
             work = PieceTree(context, next(iter(run.pieces))).save().work.commit
         else:
             work = difference(project, log).head
+        if theirs := persons_commits(repo, run):
+            if not unverified:
+                raise Refused(
+                    f"{run.created.branch} has commits that no check has seen.",
+                    f"`loop merge {run.name}` checks and merges them. "
+                    "To take them as they are, add --unverified.",
+                )
+            work = theirs if work == run.head else work
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
         since = run.created.base
@@ -77,9 +104,24 @@ def apply(project: Project, log: RunLog, *, unverified: bool) -> list[str]:
                 f"your own changes to {some(clashes)} clash with the run's. Nothing was changed.",
                 f"Set yours aside, or merge by hand: loop diff {run.name} | git apply --reject",
             )
-        files.git("read-tree", "-m", "-u", ours, merged.tree)
-        log.append(RunApplied(work))
-    return repo.changed(ours, merged.tree)
+        with updating(repo, files, ours, merged.tree) as update:
+            staged = update.leave_uncommitted()
+            log.append(RunApplied(work))
+    return Applied(repo.changed(ours, merged.tree), staged)
+
+
+def persons_commits(repo: Repo, run: Run) -> str:
+    """Return the tip of the run's branch if someone has committed on top of the work there."""
+    tip = repo.resolve(run.ref)
+    if tip is None or run.landing or repo.holds(run.head, tip):
+        return ""
+    branch = run.created.branch
+    need(
+        repo.holds(tip, run.head),
+        f"{branch} was rewritten, and no longer holds the work that was checked.",
+        f"Merge it as it is with `git merge {branch}`, or set it aside: git branch -m {branch} NEW",
+    )
+    return tip
 
 
 def in_the_way(repo: Repo, ours: str, merged: str) -> list[str]:
@@ -90,6 +132,6 @@ def in_the_way(repo: Repo, ours: str, merged: str) -> list[str]:
         place = repo.root / path
         inside = [Path(top, name) for top, _, names in os.walk(place) for name in names]
         for other in (*inside, place, *place.parents[: path.count("/")]):
-            if other.is_symlink() or other.is_file():
+            if os.path.islink(other) or os.path.isfile(other):
                 found.append(str(other.relative_to(repo.root)))
     return [path for path in dict.fromkeys(found) if path not in removed]

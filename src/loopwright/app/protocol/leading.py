@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from loopwright.app.project import Project
 
 
-def settings_for(agent: str, model: str) -> Settings:
-    return Settings(AgentSpec(agent, model=model), in_place=True, outside=True)
+def settings_for(agent: str, model: str, configured: Settings | None = None) -> Settings:
+    lead = AgentSpec(agent, model=model)
+    return replace(configured or Settings(), builder=lead, in_place=True, outside=True)
 
 
 def need_outside(log: RunLog) -> None:

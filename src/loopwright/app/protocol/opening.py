@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from loopwright.app.decide.approval import answers_in
 from loopwright.app.decide.callers import refuse_own_agents
 from loopwright.app.project import Project
 from loopwright.app.protocol.leading import reopen, settings_for
@@ -14,6 +15,7 @@ from loopwright.core.outside.events import LoopInit
 from loopwright.core.plan import Budget
 from loopwright.git.repo import Repo
 from loopwright.project import config as configs
+from loopwright.project.settings import commands_to_approve, settings_from
 
 
 def open_run(folder: Path, name: str, agent: str, model: str) -> Started:
@@ -26,13 +28,10 @@ def open_run(folder: Path, name: str, agent: str, model: str) -> Started:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
     project = Project(place.repo or Repo.create(place.root))
     if not project.has(name):
-        settings = settings_for(agent, model)
+        approved = answers_in(project.folder).commands
         settings = replace(
-            settings,
-            timeout=config.timeout or settings.timeout,
-            copy=config.copy,
-            pass_env=config.pass_env,
-            known_failures=config.known_failures,
+            settings_for(agent, model, settings_from(config)),
+            unapproved=tuple(one for one in commands_to_approve(config) if one not in approved),
         )
         events = [LoopInit("", config.budget.over(Budget()))] * bool(config.budget.named())
         try:

@@ -22,8 +22,8 @@ from loopwright.core.work import Verdict, Work
 from loopwright.engine.context import Context
 from loopwright.engine.examining import Examiner
 from loopwright.engine.judging import verdicts_on
-from loopwright.engine.recovery import workspaces
 from loopwright.store.runs import RunLog
+from loopwright.workspace.pool import workspaces
 
 
 @contextmanager

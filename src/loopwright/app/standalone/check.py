@@ -2,21 +2,27 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from loopwright.agents.prompts import MAX_FAILURE_BYTES
+from loopwright.app.start.check_folder import check_folder
 from loopwright.app.start.criteria import criteria_for
+from loopwright.checks.check import Check, log_for
+from loopwright.checks.runner import checking_the_checkout
 from loopwright.core.settings import Settings
-from loopwright.engine.context import execute
+from loopwright.git.disk import delete
 from loopwright.git.repo import Repo
 from loopwright.process.output import ends_of
-from loopwright.process.watch import Command, shell
 from loopwright.project import config as configs
 from loopwright.project.environment import outside_agents
-from loopwright.project.programs import missing, need_programs, not_found
 from loopwright.project.python import activated
-from loopwright.project.secrets import masker_for
+from loopwright.project.settings import settings_from
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.services import ServiceFailed
 
 
 class Checked(NamedTuple):
@@ -26,27 +32,64 @@ class Checked(NamedTuple):
     detail: str
     seconds: float
     output: str
+    # Test ids: the known failures, and those that were skipped.
+    excused: tuple[str, ...]
+    skipped: tuple[str, ...]
+
+
+class _AsTheUser(Grounds):
+    """The checks get the user's own environment, credentials too, and no sandbox."""
+
+    def __init__(self, root: Path, repo: Repo | None, scratch: Path, settings: Settings) -> None:
+        super().__init__(
+            repo or Repo(root, root / ".git", root / ".git"), scratch, "", settings, ""
+        )
+        if repo is None:
+            self.shared_folder = None
+
+    @cached_property
+    def env(self) -> dict[str, str]:
+        return activated(outside_agents(), self.repo.root)
+
+    @property
+    def checkout_roots(self) -> list[Path]:
+        return [self.repo.root]
 
 
 def skipped(folder: Path) -> tuple[str, ...]:
     return configs.load(repo.root if (repo := Repo.find(folder)) else folder).remarks
 
 
-def check(folder: Path, commands: Sequence[str], timeout: float | None) -> Iterator[Checked]:
-    root = repo.root if (repo := Repo.find(folder)) else folder
+def check(
+    folder: Path, commands: Sequence[str], timeout: float | None, check_dir: str
+) -> Iterator[Checked]:
+    repo = Repo.find(folder)
+    root = repo.root if repo else folder
     config = configs.load(root)
-    criteria, env = criteria_for(commands, config.checks), activated(outside_agents(), root)
-    for criterion in criteria:
-        need_programs(criterion.command, env, root, "the check")
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "check.log")
-        for criterion in criteria:
-            limit = criterion.timeout or timeout or config.timeout or Settings().timeout
-            command = Command(shell(criterion.command), root, env, Path(scratch), limit)
-            ended = execute(command, log, lambda: False, masker_for(root, config.copy))
-            output, _ = ends_of(log, MAX_FAILURE_BYTES)
-            if program := not_found(criterion.command, ended.code, output):
-                raise missing(criterion.command, program, "the check")
-            result, detail = "pass" if ended.ok else "fail", ended.describe(command)
-            seconds = round(ended.seconds, 3)
-            yield Checked(criterion.id, criterion.command, result, detail, seconds, output)
+    criteria = criteria_for(commands, config.checks, check_folder(check_dir, root, folder))
+    settings = settings_from(config)
+    settings = replace(settings, timeout=timeout or settings.timeout)
+    checks = [Check(one, known_failures=settings.known_failures) for one in criteria]
+    scratch = Path(tempfile.mkdtemp(prefix="loop-check-"))
+    grounds = _AsTheUser(root, repo, scratch, settings)
+    keeps_a_log = False
+    try:
+        with checking_the_checkout(grounds, checks, lambda: False) as run:
+            for one in checks:
+                done = run(one, log_for(grounds, one.criterion))
+                yield Checked(
+                    criterion=one.criterion.id,
+                    command=one.criterion.command,
+                    result="pass" if done.passed else "fail",
+                    detail=done.detail,
+                    seconds=round(done.ended.seconds, 3),
+                    output=ends_of(done.log, MAX_FAILURE_BYTES)[0],
+                    excused=done.excused,
+                    skipped=tuple(done.skipped),
+                )
+    except ServiceFailed:
+        keeps_a_log = True  # the error names it
+        raise
+    finally:
+        if not keeps_a_log:
+            delete(scratch)

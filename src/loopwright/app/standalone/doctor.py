@@ -13,16 +13,21 @@ from loopwright.app.project import Project
 from loopwright.app.start import casting
 from loopwright.app.start.place import locate
 from loopwright.app.start.placement import sandbox_for
+from loopwright.app.watch import isolation
 from loopwright.core.errors import LoopError
-from loopwright.core.settings import AgentSpec
+from loopwright.core.settings import AgentSpec, Settings
+from loopwright.core.text import some
 from loopwright.git.call import Git
+from loopwright.git.files import checkout_submodules
 from loopwright.git.repo import MIN_VERSION, Repo
+from loopwright.process import loopback
 from loopwright.process.sandbox import remedy, why_unconfined
 from loopwright.project import config as configs
 from loopwright.project.environment import outside_agents
 from loopwright.project.programs import need_programs
 from loopwright.project.python import activated
 from loopwright.store.home import home
+from loopwright.workspace.grounds import why_shared_loopback
 
 
 class Finding(NamedTuple):
@@ -90,8 +95,8 @@ def _quirks(repo: Repo) -> Iterator[str]:
         yield "HEAD is detached. A run starts from that commit."
     if (repo.common_dir / "shallow").exists():
         yield "it is a shallow clone, so a check that reads history will see little."
-    if (repo.root / ".gitmodules").exists():
-        yield 'submodules are empty in a worktree. Set setup = "git submodule update --init".'
+    if empty := [path for path in checkout_submodules(repo) if not repo.submodule(path)]:
+        yield f"the checkout lacks the submodules {some(empty)}, so worktrees lack them too."
     attributes = repo.root / ".gitattributes"
     uses_lfs = attributes.is_file() and b"filter=lfs" in attributes.read_bytes()
     if uses_lfs and not settings.keys() & {"filter.lfs.clean", "filter.lfs.process"}:
@@ -101,7 +106,7 @@ def _quirks(repo: Repo) -> Iterator[str]:
     if settings.get("core.symlinks") == "false":
         yield "links are checked out as plain files."
     if settings.get("core.sparsecheckout") == "true":
-        yield "the checkout is sparse. Worktrees get every file."
+        yield "the checkout is sparse, and so are builders' worktrees. Checks get every file."
 
 
 def _config(folder: Path) -> Iterator[Finding]:
@@ -114,8 +119,9 @@ def _config(folder: Path) -> Iterator[Finding]:
     env = activated(outside_agents(), root)
     for criterion in config.checks:
         try:
-            need_programs(criterion.command, env, root, "the check")
-            yield Finding("checks", "ok", f"{criterion.id}: {criterion.command}")
+            there = root / criterion.dir
+            need_programs(criterion.command, activated(env, there), there, "the check")
+            yield Finding("checks", "ok", f"{criterion.id}: {criterion.command_from_root}")
         except LoopError as error:
             yield Finding("checks", "warning" if config.setup else "problem", str(error))
 
@@ -128,12 +134,19 @@ def _usable_config(folder: Path) -> configs.Config:
 
 
 def _sandbox(folder: Path) -> Iterator[Finding]:
-    mode = sandbox_for("", _usable_config(folder)).mode
-    if fault := why_unconfined(mode):
-        advice = f" {remedy()}" * (mode != "off")
-        yield Finding("sandbox", "warning", f"{fault}. Agents can reach all that you can.{advice}")
+    sandbox = sandbox_for("", _usable_config(folder))
+    is_wanted = sandbox.mode != "off"
+    if fault := why_unconfined(sandbox.mode):
+        advice = f" {remedy()}" if is_wanted else ""
+        reach = f"{fault}. Agents can reach all that you can.{advice}"
+        yield Finding("sandbox", "warning", f"{reach} {isolation.NO_SANDBOX}")
     else:
         yield Finding("sandbox", "ok", "bubblewrap confines agents, checks and set-up")
+    if why := why_shared_loopback(Settings(sandbox=sandbox)):
+        advice = f" {loopback.remedy()}" if is_wanted else ""
+        yield Finding("loopback", "warning", isolation.shared_loopback(why) + advice)
+    else:
+        yield Finding("loopback", "ok", "each tree's checks have a loopback of their own")
 
 
 def _agents(folder: Path) -> Iterator[Finding]:

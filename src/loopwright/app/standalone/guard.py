@@ -1,21 +1,20 @@
 """The guard on anyone's change, with no run and no agent."""
 
 import tempfile
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from loopwright.app.project import Project
+from loopwright.app.start.check_folder import check_folder
 from loopwright.app.start.criteria import criteria_for
+from loopwright.checks.check import Check, Checked, log_for
+from loopwright.checks.runner import LocalChecker
 from loopwright.core.errors import Refused
 from loopwright.core.findings import Scrutiny
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import Settings
-from loopwright.engine.checking import Checked, Pool, log_for, run_check
-from loopwright.engine.context import Grounds
-from loopwright.engine.recovery import workspaces
 from loopwright.engine.scrutiny import Result, Scrutineer
 from loopwright.git.files import checkout_files
 from loopwright.git.repo import Repo
@@ -23,11 +22,12 @@ from loopwright.git.trees import Tree
 from loopwright.guard.change import Change
 from loopwright.guard.inventory import known_failures
 from loopwright.guard.static import StaticPass
-from loopwright.process.output import ends_of
 from loopwright.project import config as configs
 from loopwright.project.dependencies import is_named
-from loopwright.project.programs import missing, need_programs, not_found
+from loopwright.project.settings import settings_from
 from loopwright.store.home import make
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.pool import remove_check_trees
 
 Tell = Callable[[str], object]
 
@@ -39,7 +39,7 @@ class Guarded(NamedTuple):
 
 
 def guard(
-    folder: Path, base: str, head: str | None, commands: Sequence[str], tell: Tell
+    folder: Path, base: str, head: str | None, commands: Sequence[str], check_dir: str, tell: Tell
 ) -> Guarded:
     if (repo := Repo.find(folder)) is None:
         raise Refused(f"{folder} is in no git repository.", "Name the project with --dir.")
@@ -53,41 +53,41 @@ def guard(
         static = StaticPass(Change(Tree(repo, old), Tree(repo, new)))
         found = Scrutiny(tuple(static.findings), tuple(static.notices), tuple(static.blind_spots))
         return Guarded(old, new, found)
-    configured = {criterion.command: criterion for criterion in config.checks}
-    criteria = [configured.get(c.command, c) for c in criteria_for(commands, config.checks)]
-    settings = Settings(
-        timeout=config.timeout or Settings().timeout,
-        copy=config.copy,
-        pass_env=config.pass_env,
-        known_failures=config.known_failures,
-    )
+    configured = {criterion.command_from_root: criterion for criterion in config.checks}
+    typed = criteria_for(commands, config.checks, check_folder(check_dir, repo.root, folder))
+    criteria = [configured.get(criterion.command_from_root, criterion) for criterion in typed]
+    settings = settings_from(config)
     with tempfile.TemporaryDirectory(prefix="guard-", dir=make(Project(repo).folder)) as scratch:
         grounds = Grounds(repo, Path(scratch), old, settings, config.setup)
         try:
             return Guarded(old, new, _with_checks(grounds, new, criteria, tell))
         finally:
-            for space in workspaces(grounds):
-                space.remove()
+            remove_check_trees(grounds)
 
 
 def _with_checks(grounds: Grounds, head: str, criteria: list[Criterion], tell: Tell) -> Scrutiny:
-    pool, known = Pool(grounds), grounds.settings.known_failures
+    checker, known = LocalChecker(grounds), grounds.settings.known_failures
 
-    def run(criterion: Criterion, commit: str, where: str, excused: Set[str] | None) -> Checked:
-        tell(f"{criterion.id}: running on the {where}")
-        with pool.tree_at(commit, lambda: False) as space:
-            need_programs(criterion.command, space.env, space.path, "the check")
-            log = log_for(grounds, criterion, where)
-            checked = run_check(grounds, space, criterion, log, lambda: False, excused=excused)
-        if program := not_found(criterion.command, checked.ended.code, ends_of(log, 4096)[0]):
-            raise missing(criterion.command, program, "the check")
-        return checked
+    def run_all(commit: str, where: str, checks: list[Check]) -> list[Checked]:
+        found = []
+        with checker.checking(commit, checks, lambda: False) as run:
+            for check in checks:
+                tell(f"{check.criterion.id}: running on the {where}")
+                found.append(run(check, log_for(grounds, check.criterion, where)))
+        return found
 
+    def excused_after(before: Checked) -> frozenset[str] | None:
+        return frozenset(known_failures(known, before.inventory)[0]) if known else None
+
+    none_yet = frozenset[str]() if known else None
+    on_base = run_all(grounds.base, "base", [Check(one, none_yet) for one in criteria])
+    checks = [
+        Check(one, excused_after(before)) for one, before in zip(criteria, on_base, strict=True)
+    ]
+    on_head = run_all(head, "change", checks)
     results, spots = [], []
-    for criterion in criteria:
-        before = run(criterion, grounds.base, "base", set() if known else None)
-        excused = frozenset(known_failures(known, before.inventory)[0]) if known else None
-        now = run(criterion, head, "change", excused)
+    for check, before, now in zip(checks, on_base, on_head, strict=True):
+        criterion, excused = check.criterion, check.excused
         results.append(
             Result(criterion, before.passed, before.inventory, now.passed, now.inventory, excused)
         )
@@ -97,7 +97,7 @@ def _with_checks(grounds: Grounds, head: str, criteria: list[Criterion], tell: T
                 "so the guard saw less."
             )
     scrutineer = Scrutineer(
-        grounds, pool, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
+        grounds, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
     )
     found = scrutineer.scrutinise(grounds.base, head, results, run=True)
     return replace(found, blind_spots=(*spots, *found.blind_spots))

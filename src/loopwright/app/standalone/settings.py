@@ -14,7 +14,7 @@ from loopwright.app.start.place import Place
 from loopwright.app.start.placement import sandbox_for
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.core.errors import need
-from loopwright.core.plan import Budget
+from loopwright.core.plan import Budget, Criterion
 from loopwright.core.settings import Settings
 from loopwright.core.text import one_line
 from loopwright.project.config import Config, load
@@ -35,7 +35,7 @@ class Setting(NamedTuple):
 
 def effective(place: Place) -> Config:
     config, files, _ = fit(place, "", in_place=False)
-    return with_detected(config, files, to_run=False)
+    return with_detected(config, files, place.subfolder, to_run=False)
 
 
 def listed(config: Config) -> Iterator[Setting]:
@@ -43,7 +43,12 @@ def listed(config: Config) -> Iterator[Setting]:
         text = ", ".join(value) if isinstance(value, tuple) else str(value or "")
         return Setting(key, value, shown or text, config.sources.get(key, "default"))
 
-    yield from (setting(f"checks.{check.id}", check.command) for check in config.checks)
+    yield from (
+        setting(f"checks.{check.id}", check.command, _shown(check)) for check in config.checks
+    )
+    for service in config.services:
+        yield setting(f"services.{service.name}", msgspec.to_builtins(service), service.command)
+    yield from (setting(f"env.{name}", value) for name, value in config.env)
     yield from (setting(key, getattr(config, key)) for key in _PLAIN)
     yield setting("persona", config.persona.partition(": ")[0])
     other = config.companion
@@ -53,6 +58,7 @@ def listed(config: Config) -> Iterator[Setting]:
     yield setting("sandbox.network", sandbox.network, "on" if sandbox.network else "off")
     for key in ("mode", "write", "read", "hide"):
         yield setting(f"sandbox.{key}", getattr(sandbox, key))
+    yield setting("sandbox.ports", list(sandbox.ports), ", ".join(map(str, sandbox.ports)))
     for key, value in config.notify.items():  # a URL is a secret
         yield setting(
             f"notify.{key}",
@@ -69,6 +75,10 @@ def listed(config: Config) -> Iterator[Setting]:
         yield setting(key, seconds, show_seconds(seconds))
 
 
+def _shown(check: Criterion) -> str:
+    return f"{check.command_from_root}  (exclusive)" if check.exclusive else check.command_from_root
+
+
 def write_config(place: Place, *, force: bool) -> tuple[Path, str]:
     """It holds only what was detected, so that it hides no other file's settings."""
     existing = find_file(place.root, "loop.toml")
@@ -77,15 +87,22 @@ def write_config(place: Place, *, force: bool) -> tuple[Path, str]:
         f"{existing} exists already.",
         "`loop config` shows it. --force replaces it.",
     )
-    config = with_detected(load(place.root, toml=False), Files(place.root), to_run=False)
+    config = with_detected(
+        load(place.root, toml=False), Files(place.root), place.subfolder, to_run=False
+    )
 
-    def line(key: str, name: str, value: str, example: str) -> str:
+    def line(key: str, name: str, value: str, example: str, folder: str = "") -> str:
         source = config.sources.get(key, "")
         if source.startswith("detected"):
-            return f"{name} = {msgspec.json.encode(value).decode()}  # {one_line(source)}"
+            written = msgspec.json.encode(value).decode()
+            if folder:
+                written = f"{{ command = {written}, dir = {msgspec.json.encode(folder).decode()} }}"
+            return f"{name} = {written}  # {one_line(source)}"
         return f"# {name} = {example}" + f"  # {source} sets this" * bool(source)
 
-    checks = [line(f"checks.{c.id}", c.id, c.command, '"..."') for c in config.checks if c.source]
+    checks = [
+        line(f"checks.{c.id}", c.id, c.command, '"..."', c.dir) for c in config.checks if c.source
+    ]
     text = "\n".join(
         [
             "# Loopwright's settings for this project. `loop config` shows them all.",

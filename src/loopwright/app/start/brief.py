@@ -7,7 +7,6 @@ from loopwright.agents import registry
 from loopwright.app.decide import plans
 from loopwright.app.watch import summary
 from loopwright.core.amounts import show_seconds
-from loopwright.core.events import Confined
 from loopwright.core.settings import AgentSpec
 from loopwright.core.state import Run
 from loopwright.core.text import count, one_line, some
@@ -27,20 +26,24 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     if created.uncommitted:
         files = count(len(created.uncommitted), "uncommitted file")
         base += f", with {files}: {some(created.uncommitted)}"
-    owns = run.plan.pieces[0].owns if len(run.plan.pieces) == 1 else ()
     known, critic, lead = run.settings.known_failures, run.settings.critic, run.settings.lead
     workers = run.settings.workers
     rows = [
         ("Budget", budget),
         ("Goal", one_line(run.plan.goal, 300)),
         *(plans.rows(run, run.plan, in_full=False) if run.ratified else ()),
+        *(
+            ("Service", f"{one.name}: {one_line(one.command, 300)}")
+            for one in run.settings.services
+        ),
+        ("Sets", some([name for name, _ in run.settings.env], 20)),
         ("Known", f"may go on failing: {some(known)}" if known else ""),
         ("Passes", f"your {some(run.settings.pass_env, 20)}" if run.settings.pass_env else ""),
         ("Agent", _agent(run.builder)),
         ("Critic", f"by {_agent(critic)}" if critic else ""),
         ("Lead", _agent(lead) if lead else ""),
         ("Base", base),
-        ("Scope", f"only {some(owns)}; checks run at the repository's root" if owns else ""),
+        ("Scope", _scope(run)),
         (
             "Work",
             "in your checkout" if run.settings.in_place else f"in a worktree, for {created.branch}",
@@ -55,13 +58,22 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     return [(heading, text) for heading, text in rows if text]
 
 
+def _scope(run: Run) -> str:
+    if len(run.plan.pieces) != 1 or not run.plan.pieces[0].owns:
+        return ""
+    scope = f"only {some(run.plan.pieces[0].owns)}"
+    if any(criterion.dir for criterion in run.plan.criteria):
+        return scope
+    return f"{scope}; checks run at the repository's root"
+
+
 def _sandbox(run: Run) -> str:
     """Said once for a run, and again only if it changes."""
     if run.settings.workers:
         return ""
     mode = run.settings.sandbox.mode
     fault = TURNED_OFF if mode == "off" else obstacle()
-    if Confined(fault) in run.confinements:
+    if any(confined.fault == fault for confined in run.confinements):
         return ""
     return summary.confinement(run, fault) + f". {remedy()}" * (bool(fault) and mode != "off")
 
@@ -91,9 +103,3 @@ def _warnings(run: Run, repo: Repo) -> Iterator[str]:
     for pattern in run.settings.copy:
         if not named_files(repo.root, [pattern]):
             yield f"`copy` names {pattern}, which the checkout does not have."
-    for criterion in run.plan.criteria:
-        inside = re.findall(re.escape(str(repo.root)) + r"(?![\w.-])(\S*)", criterion.command)
-        if any("/bin/" not in rest for rest in inside):
-            yield f"the check {criterion.id} names your checkout, so it may not test the work."
-    if (repo.root / ".gitmodules").exists() and "submodule" not in run.plan.sections.setup.command:
-        yield 'submodules are empty in a worktree. Set setup = "git submodule update --init".'

@@ -12,16 +12,21 @@ NO_CHECK = (
     "there is no check, so nothing could show that the work is done.",
     'Add one with --check "pytest -q", or under [checks] in loop.toml, which `loop init` writes.',
 )
+ONLY_TYPED = (
+    "--check-dir is for a check that you type.",
+    "Add --check, or give the check in loop.toml a `dir`.",
+)
 
 
 def criteria_for(
-    commands: Sequence[str], configured: tuple[p.Criterion, ...]
+    commands: Sequence[str], configured: tuple[p.Criterion, ...], folder: str = ""
 ) -> tuple[p.Criterion, ...]:
     need(bool(commands or configured), *NO_CHECK)
-    return typed_criteria(commands) or configured
+    need(bool(commands) or not folder, *ONLY_TYPED)
+    return typed_criteria(commands, folder) or configured
 
 
-def typed_criteria(commands: Sequence[str]) -> tuple[p.Criterion, ...]:
+def typed_criteria(commands: Sequence[str], folder: str = "") -> tuple[p.Criterion, ...]:
     typed: dict[str, p.Criterion] = {}
     for command in dict.fromkeys(commands):
         if valid(command) != command or not command.strip():
@@ -31,7 +36,7 @@ def typed_criteria(commands: Sequence[str]) -> tuple[p.Criterion, ...]:
         while name in typed:
             repeats += 1
             name = f"{stem}-{repeats}"
-        typed[name] = p.Criterion(name, command)
+        typed[name] = p.Criterion(name, command, dir=folder)
     return tuple(typed.values())
 
 

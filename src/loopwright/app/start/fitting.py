@@ -1,7 +1,9 @@
 """Fit a new run to its project: its base, its branch, and checks that nobody typed."""
 
 import re
+import shlex
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +17,8 @@ from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
 from loopwright.project import config as configs
 from loopwright.project.config import Config
+from loopwright.project.detect import CHECKS, detect
+from loopwright.project.detect.found import Found
 from loopwright.project.environment import outside_agents
 from loopwright.project.files import Files
 from loopwright.project.programs import need_programs
@@ -88,11 +92,23 @@ def take_fitting_branch(repo: Repo, config: Config, name: str) -> list[str]:
     return [f"Your checkout is now on the new branch {branch}."]
 
 
-def with_detected(config: Config, files: Files, *, to_run: bool) -> Config:
-    """Fill in what no file set. `to_run` leaves out what this machine need not or cannot run."""
-    from loopwright.project.detect import CHECKS, detect
+def with_detected(config: Config, files: Files, subfolder: str = "", *, to_run: bool) -> Config:
+    """Fill in what no file set. `to_run` leaves out what this machine need not or cannot run.
 
-    found, sources, remarks = detect(files), dict(config.sources), list(config.remarks)
+    If the root has no checks, those of the subfolder count, or of the nearest folder above it.
+    """
+    found, folder = detect(files), ""
+    above = [subfolder, *map(str, Path(subfolder).parents[:-1])] if subfolder else []
+    for candidate in above if not config.checks else ():
+        if any(one.kind in CHECKS for one in found):
+            break
+        there = detect(files.under(candidate))
+        if any(one.kind in CHECKS for one in there):
+            # A workspace is installed from its root, for all of its packages.
+            at_the_root = [one for one in found if one.kind == "setup"]
+            found, folder = _from_the_root(there, candidate, at_the_root), candidate
+    files = files.under(folder)
+    sources, remarks = dict(config.sources), list(config.remarks)
     env = activated(outside_agents(), files.root)
 
     def starts(command: str) -> bool:
@@ -113,7 +129,7 @@ def with_detected(config: Config, files: Files, *, to_run: bool) -> Config:
             remarks.append(f"`{one.command}` is left out, as it is not installed.")
             continue
         name = one.kind if one.kind not in criteria else f"{one.kind}-{len(criteria) + 1}"
-        criteria[name] = Criterion(name, one.command, source=one.source)
+        criteria[name] = Criterion(name, one.command, source=one.source, dir=folder)
         sources[f"checks.{name}"] = f"detected in {one.source}"
     dev = [one for one in found if one.kind == "dev" and not config.dev][:1]
     sources |= {one.kind: f"detected in {one.source}" for one in (*setups, *dev)}
@@ -125,6 +141,19 @@ def with_detected(config: Config, files: Files, *, to_run: bool) -> Config:
         sources=sources,
         remarks=tuple(remarks),
     )
+
+
+def _from_the_root(found: list[Found], folder: str, setups: list[Found]) -> list[Found]:
+    """A check has a folder of its own. A set-up and a dev server start at the root."""
+    installs_node = any(one.source == "package.json" for one in setups)
+    moved = list(setups)
+    for one in found:
+        if one.kind == "setup" and one.source == "package.json" and installs_node:
+            continue
+        if one.kind in ("setup", "dev"):
+            one = one._replace(command=f"(cd {shlex.quote(folder)} && {one.command})")
+        moved.append(one._replace(source=f"{folder}/{one.source}"))
+    return moved
 
 
 def is_vague(goal: str) -> bool:

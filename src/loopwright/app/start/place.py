@@ -102,7 +102,7 @@ def take_base(project: Project, revision: str, copy: tuple[str, ...]) -> Base:
     head = repo.resolve("HEAD")
     with tempfile.TemporaryDirectory(dir=make(project.folder)) as scratch:
         files = checkout_files(repo, Path(scratch, "index"))
-        tree, nested, edited = files.snapshot(lambda path: is_named(path, copy))
+        tree, nested, edited, _ = files.snapshot(lambda path: is_named(path, copy))
     if head and tree == repo.tree_of(head):
         return Base(head, (), (*nested, *edited))
     commit = repo.commit(tree, head, "Uncommitted work, as it was when the run began", as_user=True)

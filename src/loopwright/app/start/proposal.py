@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from loopwright.app.control.notifying import told_at
 from loopwright.app.start import fitting, placement
-from loopwright.app.start.criteria import NO_CHECK, typed_criteria
+from loopwright.app.start.check_folder import check_folder, refuse_misplaced
+from loopwright.app.start.criteria import NO_CHECK, ONLY_TYPED, typed_criteria
 from loopwright.app.start.place import Place
 from loopwright.app.start.request import Request
 from loopwright.core import events as e
@@ -18,6 +19,7 @@ from loopwright.core.text import valid
 from loopwright.project import config as configs
 from loopwright.project import plans, tasklists
 from loopwright.project.files import Files, inside_path
+from loopwright.project.settings import commands_to_approve
 
 DETECTED = "these checks were detected in the project's files"
 UNAPPROVED = "the project's own config has commands that you have not approved yet"
@@ -56,13 +58,13 @@ def with_a_bar(
     """Detect the checks if nobody named any, and have a task list answer to them."""
     written = sources.written
     if not (sources.has_bar or sources.typed.criteria):
-        found = fitting.with_detected(sources.config, files, to_run=True)
+        found = fitting.with_detected(sources.config, files, place.subfolder, to_run=True)
         unclear = fitting.is_vague(sources.typed.goal) and builder and not builder.command
         if found.checks and (written or not (request.is_led or unclear)):
             typed = _typed(request, found, place, written, has_bar=False)
             sources = replace(sources, config=found, typed=typed, detected=True)
         else:
-            hints = (*(check.command for check in found.checks), found.setup)
+            hints = (*(check.command_from_root for check in found.checks), found.setup)
             sources = replace(sources, hints=tuple(filter(None, hints)))
     if written and not sources.has_bar:
         need(bool(sources.typed.criteria or written.criteria), *NO_CHECK)
@@ -104,7 +106,7 @@ def the_repos_commands(request: Request, sources: Sources) -> list[str]:
     theirs = [command for key, command in used.items() if command and config.is_the_repos(key)]
     if config.is_the_repos("notify.urls"):
         theirs += map(told_at, config.notify["urls"])
-    return theirs + placement.loosenings(config)
+    return theirs + commands_to_approve(config) + placement.loosenings(config)
 
 
 def _is_task_list(request: Request, change: str) -> bool:
@@ -125,6 +127,14 @@ def _written(request: Request, config: configs.Config, root: Path, change: str) 
     return plans.read_plan(request.plan, budget) if request.plan else None
 
 
+def _check_folder(request: Request, place: Place) -> str:
+    commands = [*request.checks, *request.hidden_checks]
+    need(bool(commands) or not request.check_dir, *ONLY_TYPED)
+    if not request.check_dir:
+        refuse_misplaced(commands, place.root, place.subfolder)
+    return check_folder(request.check_dir, place.root, place.root / place.subfolder)
+
+
 def _typed(
     request: Request, config: configs.Config, place: Place, written: p.Plan | None, has_bar: bool
 ) -> p.Plan:
@@ -136,9 +146,10 @@ def _typed(
     need(
         len(goal.encode()) <= p.MAX_GOAL_BYTES, "the goal is over the limit of 2 MB.", "Shorten it."
     )
-    criteria = typed_criteria(request.checks) or (() if has_bar else config.checks)
-    hidden = enumerate(typed_criteria(request.hidden_checks), 1)
-    criteria += tuple(p.Criterion(f"hidden-{n}", c.command, hidden=True) for n, c in hidden)
+    folder = _check_folder(request, place)
+    criteria = typed_criteria(request.checks, folder) or (() if has_bar else config.checks)
+    hidden = enumerate(typed_criteria(request.hidden_checks, folder), 1)
+    criteria += tuple(replace(c, id=f"hidden-{n}", hidden=True) for n, c in hidden)
     owns = tuple(inside_path(path, "--owns") for path in request.owns)
     piece = p.PieceSpec("main", owns=owns or tuple(filter(None, [valid(place.subfolder)])))
     budget = request.amounts.over(

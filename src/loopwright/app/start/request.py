@@ -19,6 +19,7 @@ class Request(Struct, frozen=True):
     goal: str
     plan: Path | None = None
     checks: Sequence[str] = ()
+    check_dir: str = ""
     hidden_checks: Sequence[str] = ()
     known_failures: Sequence[str] = ()
     owns: Sequence[str] = ()

@@ -19,7 +19,6 @@ from loopwright.app.start.proposal import Sources
 from loopwright.app.start.recording import Started, record
 from loopwright.app.start.request import Request, check_options
 from loopwright.connect.notify import Channels
-from loopwright.core import plan as p
 from loopwright.core.errors import LoopError, Refused, need
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.core.text import valid
@@ -28,6 +27,7 @@ from loopwright.process.sandbox import why_unconfined
 from loopwright.project.environment import outside_agents
 from loopwright.project.programs import need_programs
 from loopwright.project.python import activated
+from loopwright.project.settings import settings_from
 
 
 def start(
@@ -47,7 +47,7 @@ def start(
     with _only_a_remark(request.dry_run, remarks):
         if builder and not request.workers:
             why_unconfined(placement.sandbox_for(request.sandbox, config).mode)
-            _need_tools(builder, sources.written or sources.typed, place.root)
+            _need_tools(builder, sources, place.root)
     answers = approval.answers_in(Project(place.repo).folder) if place.repo else approval.Answers()
     sources = replace(sources, config=fitting.with_companion(sources.config, answers, ask))
     settings = _settings(request, sources, place, builder or AgentSpec(""), answers)
@@ -120,19 +120,20 @@ def _settings(
     has_hidden = sources.written and any(c.hidden for c in sources.written.criteria)
     if has_hidden and request.plan and request.plan.is_file():
         sandbox = replace(sandbox, hide=(*sandbox.hide, valid(str(request.plan.resolve()))))
-    return Settings(
-        builder,
-        timeout,
+    return replace(
+        settings_from(config),
+        builder=builder,
+        timeout=timeout,
         # A long limit on a process would mean little if its silence were cut short.
-        request.idle_timeout or config.idle_timeout or max(defaults.idle_timeout, timeout / 2),
-        config.copy,
-        config.pass_env,
-        config.on_exhausted,
-        request.in_place,
-        tuple(valid(part) for part in known if part.strip()),
-        critic,
-        lead,
-        request.split,
+        idle_timeout=request.idle_timeout
+        or config.idle_timeout
+        or max(defaults.idle_timeout, timeout / 2),
+        on_exhausted=config.on_exhausted,
+        in_place=request.in_place,
+        known_failures=tuple(valid(part) for part in known if part.strip()),
+        critic=critic,
+        lead=lead,
+        split=request.split,
         owns=sources.typed.pieces[0].owns,
         unapproved=tuple(command for command in theirs if command not in answers.commands),
         change=sources.change,
@@ -146,12 +147,14 @@ def _settings(
     )
 
 
-def _need_tools(builder: AgentSpec, plan: p.Plan, root: Path) -> None:
-    """With a set-up command, only the worktree can tell, so the engine asks there."""
+def _need_tools(builder: AgentSpec, sources: Sources, root: Path) -> None:
+    """With a set-up or a PATH of its own, only the worktree can tell, so the engine asks there."""
+    plan = sources.written or sources.typed
     env = activated(outside_agents(), root)
     for choice in builder.choices:
         registry.need_installed(registry.load(choice), env)
-    if not plan.sections.setup.command:
+    if not plan.sections.setup.command and "PATH" not in dict(sources.config.env):
         need_programs(builder.command, env, root, "the agent")
         for criterion in plan.criteria:
-            need_programs(criterion.command, env, root, "the check")
+            folder = root / criterion.dir
+            need_programs(criterion.command, activated(env, folder), folder, "the check")

@@ -84,6 +84,8 @@ def title_of(event: Start) -> str:
     match event:
         case e.SetupStarted():
             return "set-up"
+        case e.ServiceStarted():
+            return f"service {event.name}"
         case e.AttemptStarted():
             return f"attempt {event.n}: {event.agent}"
         case e.CheckStarted():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from loopwright.app.watch import summary
+from loopwright.app.watch import isolation, summary
 from loopwright.core.failures import outcome
 from loopwright.core.state import Run
 from loopwright.core.text import code, fenced, last_lines, one_line
@@ -22,7 +22,8 @@ def report(run: Run, supervised: bool, changes: Sequence[Change] | None) -> str:
         "Guard": [f"- {heading}: {code(text, 2000)}" for heading, text in summary.guard(run)],
         "Companion": [code(text, 500) for _, text in summary.companion(run)],
         "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.confinements],
-        "Warnings": [f"- {warning}" for warning in summary.warnings(run)],
+        "Isolation": [f"- {heading}: {code(text, 2000)}" for heading, text in isolation.rows(run)],
+        "Warnings": [f"- {code(warning, 2000)}" for warning in summary.warnings(run)],
         "Changes": list(_changes(run, changes)),
         "Attempts": list(_attempts(run)),
         "Gates": [

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from loopwright.app.watch import isolation
 from loopwright.app.watch.activity import activity
 from loopwright.app.watch.findings import NO_PROOF, remarks
 from loopwright.app.watch.views import seconds
@@ -56,6 +57,7 @@ def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None
         rows.append(("Changed", changed(changes)))
     rows += checks(run)
     rows += guard(run)
+    rows += isolation.rows(run)
     rows += companion(run)
     rows += [("Warning", warning) for warning in warnings(run)]
     rows.append(("Spent", spending(run, supervised)))
@@ -152,6 +154,16 @@ def warnings(run: Run) -> Iterator[str]:
     results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
     if touched := sorted({name for result in results for name in result.side_effects}):
         yield f"changed in your repository while the builder worked: {some(touched)}"
+    if written := sorted({path for result in results for path in result.checkout_writes}):
+        yield (
+            "written in your checkout while the builder worked, by it or by you, and left so: "
+            f"{some(written, 20)}"
+        )
+    for fault in list(dict.fromkeys(r.service_fault for r in results if r.service_fault))[-3:]:
+        yield f"while the builder worked, {fault}"
+    works = (piece.work for piece in run.pieces.values() if piece.work)
+    if left_out := sorted({path for work in works for path in work.left_out}):
+        yield f"in no commit, as it is named like a tool's own folder: {some(left_out)}"
     yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.app.control.ending import is_merged
+from loopwright.app.deliver.claims import is_merged
 from loopwright.app.project import Project
 from loopwright.core.errors import LoopError, Unready, need
 from loopwright.core.state import Run

@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from loopwright.app.watch import isolation
 from loopwright.app.watch.activity import activity
 from loopwright.app.watch.findings import scrutiny_json
-from loopwright.core.events import NoteAdded
+from loopwright.core.events import Confined, NoteAdded
 from loopwright.core.failures import setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Plan
@@ -57,8 +58,22 @@ def run_json(run: Run, supervised: bool) -> Json:
         "checkout": run.created.checkout,
         "createdAt": run.created_at,
         "outside": run.settings.outside,
-        "sandbox": [{"applied": not c.fault, "why": c.fault or None} for c in run.confinements],
+        "sandbox": [_confinement(confined) for confined in run.confinements],
+        "exclusive": [
+            {"criterion": one.criterion, "port": one.port} for one in run.isolated.values()
+        ],
+        "isolation": [text for heading, text in isolation.rows(run) if heading == "Isolation"],
         "error": run.shown_error or None,
+    }
+
+
+def _confinement(confined: Confined) -> Json:
+    why = confined.shared_loopback
+    return {
+        "applied": not confined.fault,
+        "why": confined.fault or None,
+        "ownLoopback": why == "",
+        "whyShared": why or None,
     }
 
 
@@ -120,6 +135,8 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "summary": result.summary if result else "",
         "lesson": result.lesson if result else "",
         "step": attempt.step,
+        "checkoutWrites": list(result.checkout_writes) if result else [],
+        "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
     }
 
@@ -137,9 +154,15 @@ def verdict_json(run: Run, verdict: Verdict) -> Json:
         "judge",
         "attachments",
     )
-    tests = {name: getattr(run.disclosed(verdict), name) for name in ("failed", "excused", "flaky")}
+    lists = ("failed", "excused", "flaky", "skipped")
+    tests = {name: getattr(run.disclosed(verdict), name) for name in lists}
+    beside = {
+        "skipCount": verdict.skip_count,
+        "hiddenPorts": [server.port for server in verdict.hidden],
+        "exposedPorts": [server.port for server in verdict.exposed],
+    }
     whose = {"reported": verdict.judge == "reported", "agent": verdict.agent or None}
-    return {field: getattr(verdict, field) for field in shown} | tests | whose
+    return {field: getattr(verdict, field) for field in shown} | tests | whose | beside
 
 
 def _gate(gate: Gate) -> Json:

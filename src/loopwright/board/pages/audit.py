@@ -5,6 +5,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from loopwright.app.decide.plans import budget_text
+from loopwright.app.watch import isolation
 from loopwright.board.pages.highlight import snippet
 from loopwright.board.pages.lanes import Mark
 from loopwright.core import events as e
@@ -118,6 +119,10 @@ def _of_work(event: e.Event) -> Item | None:
             return Item("fail", f"Sent back: {setback(event)}")
         case e.SetupStarted():
             return Item("fact", "The set-up ran", output=event.command)
+        case e.ServiceStarted():
+            return Item("fact", f"The service {event.name} started")
+        case e.CheckIsolated():
+            return Item("fact", f"Learnt: {isolation.learnt(event)}")
         case e.AgentLimited():
             return Item("paused", f"{event.agent} was held up", output=event.detail)
     return None

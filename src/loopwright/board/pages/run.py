@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopwright.app.decide import plans
 from loopwright.app.decide.revising import as_it_stands, is_editable
-from loopwright.app.watch import summary
+from loopwright.app.watch import isolation, summary
 from loopwright.app.watch.machine import Glimpse
 from loopwright.app.watch.views import seconds
 from loopwright.board.links import path_of
@@ -62,7 +62,7 @@ class RunPage:
         return as_it_stands(self.run, self.run.latest_plan)
 
     def command(self, criterion: Criterion) -> str:
-        return "(hidden)" if criterion.hidden and not self.person else criterion.command
+        return "(hidden)" if criterion.hidden and not self.person else criterion.command_from_root
 
     def defaults(self, plan: Plan) -> list[str]:
         lone = ["one piece"] * (plan.sections.pieces == Pieces())
@@ -115,6 +115,7 @@ class RunPage:
         """What the guard made of the work, as at the end of a run in the terminal."""
         return [
             *summary.guard(self.run),
+            *isolation.rows(self.run),
             *summary.companion(self.run),
             *(("Warning", w) for w in summary.warnings(self.run)),
         ]

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from loopwright.agents.base import Trouble
+from loopwright.checks.check import Check, Checked, Runner
+from loopwright.checks.runner import WorkBrokeService
 from loopwright.connect.temporal import Line, Lost
 from loopwright.core import events as e
 from loopwright.core.errors import Unready
@@ -22,13 +24,13 @@ from loopwright.core.stops import OUTAGE_RETRIES
 from loopwright.core.text import slug, valid
 from loopwright.engine import attempt
 from loopwright.engine.building import Account
-from loopwright.engine.checking import Check, Checked, Runner
-from loopwright.engine.context import Context, Halt, Halted
+from loopwright.engine.context import Context
 from loopwright.engine.piece_tree import PieceTree
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import Order, Progress, Report
-from loopwright.engine.workspace import SetupFailed
 from loopwright.git.transit import Transit
+from loopwright.workspace.grounds import Halt, Halted
+from loopwright.workspace.installer import SetupFailed
 
 
 class Remote:
@@ -99,7 +101,7 @@ class Remote:
             log.write_text(self._context.mask(done.log), encoding="utf-8")
             if done.inventory.runners or done.inventory.fault:
                 done.inventory.save(log.with_name("inventory.json"))
-            return Checked(done.ended, done.detail, log, done.inventory, done.passed, done.hint)
+            return Checked(**asdict(done))._replace(log=log)
 
         yield run
 
@@ -107,7 +109,7 @@ class Remote:
         self, commit: str, checks: Sequence[Check], log: Path, halted: Callable[[], bool]
     ) -> tuple[orders.Checked, ...]:
         self._transit.send(self._context.base, commit)
-        order = self._order(commit, checks=tuple(checks))
+        order = self._order(commit, checks=tuple(map(self._as_learnt, checks)))
         for _ in range(OUTAGE_RETRIES + 1):
             name = f"{self._transit.key}/check-{next(self._checks_sent)}"
             self._line.start(name, order, is_check=True)
@@ -118,11 +120,19 @@ class Remote:
                 if report.setup_failed:
                     log.write_text(self._context.mask(report.log), encoding="utf-8")
                     raise SetupFailed(*report.setup_failed, log)
+                if report.service_failed:
+                    log.write_text(self._context.mask(report.log), encoding="utf-8")
+                    raise WorkBrokeService(*report.service_failed, log)
                 if len(report.checked) == len(checks):
                     return report.checked
             if halted():
                 raise Halted
         raise Unready("one worker after another was lost during a check.", "See to the workers.")
+
+    def _as_learnt(self, check: Check) -> Check:
+        """What one worker found of a check holds on the others too."""
+        exclusive = self._context.is_exclusive(check.criterion)
+        return check._replace(criterion=replace(check.criterion, exclusive=exclusive))
 
     def _see_through(self, piece_id: str, halt: Halt, charged: e.BudgetSpent) -> None:
         context, piece_tree = self._context, PieceTree(self._context, piece_id)
@@ -151,7 +161,10 @@ class Remote:
     def _report(self, payload: bytes) -> Report:
         report = orders.unpack(payload, Report, self._transit)
         if report.unconfined is not None:
-            self._context.record_confinement(report.unconfined)
+            self._context.record_confinement(e.Confined(report.unconfined, report.shared_loopback))
+        criteria = {criterion.id: criterion for criterion in self._context.criteria}
+        for isolated in (one for one in report.isolated if one.criterion in criteria):
+            self._context.announce_exclusive(criteria[isolated.criterion], isolated.port)
         return report
 
     def _attempts_id(self, piece_id: str) -> str:

@@ -5,18 +5,19 @@ from typing import TypeVar
 
 import msgspec
 
+from loopwright.checks.check import Check
 from loopwright.core.errors import Unready
-from loopwright.core.events import BudgetSpent
+from loopwright.core.events import BudgetSpent, CheckIsolated
 from loopwright.core.plan import Criterion, Record
 from loopwright.core.settings import Settings
+from loopwright.core.work import Server
 from loopwright.engine.building import Account
-from loopwright.engine.checking import Check
 from loopwright.engine.conversation import Turn
 from loopwright.git.transit import Transit
 from loopwright.guard.inventory import Inventory
 from loopwright.process.watch import Ended
 
-VERSION = 1
+VERSION = 2
 # Temporal takes 2 MiB. Anything near that travels through git.
 MAX_PAYLOAD = 1_500_000
 MAX_LOG = 1_000_000
@@ -55,6 +56,10 @@ class Checked(Record, frozen=True):
     inventory: Inventory
     passed: bool
     hint: str
+    excused: tuple[str, ...] = ()
+    overlapped: bool = False
+    hidden: tuple[Server, ...] = ()
+    exposed: tuple[Server, ...] = ()
 
 
 class Report(Record, frozen=True):
@@ -67,6 +72,11 @@ class Report(Record, frozen=True):
     account: Account | None = None
     commit: str = ""
     checked: tuple[Checked, ...] = ()
+    shared_loopback: str | None = None
+    # The service that the work broke, and how it failed.
+    service_failed: tuple[str, str] | None = None
+    # The checks that this worker runs alone.
+    isolated: tuple[CheckIsolated, ...] = ()
 
 
 class _Envelope(Record, frozen=True):

@@ -11,21 +11,24 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from loopwright.checks.check import log_for
+from loopwright.checks.runner import LocalChecker, WorkBrokeService
 from loopwright.core import events as e
 from loopwright.core.errors import LoopError
 from loopwright.core.settings import Sandbox, Workers
-from loopwright.engine.building import Account, need_tools, take_turn
-from loopwright.engine.checking import Pool, log_for
-from loopwright.engine.context import Grounds, Halt, Halted
+from loopwright.engine.building import Account, builders_services, need_tools, take_turn
 from loopwright.engine.conversation import Turn
 from loopwright.engine.piece_tree import fault_in
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import MAX_LOG, Order, Progress, Report
-from loopwright.engine.workspace import SetupFailed, Workspace
+from loopwright.git.disk import delete
 from loopwright.git.repo import Repo
 from loopwright.git.transit import Transit
-from loopwright.git.worktree import Worktree, delete
+from loopwright.git.worktree import Worktree
 from loopwright.process.output import ends_of
+from loopwright.workspace.grounds import Grounds, Halt, Halted
+from loopwright.workspace.installer import SetupFailed
+from loopwright.workspace.workspace import Workspace
 
 KEPT_STEPS = 20
 # How long a run's trees for checks are kept after its last order.
@@ -71,7 +74,7 @@ class Worker:
     ) -> None:
         self._repo, self._folder, self._where, self._sandbox = repo, folder, where, sandbox
         self._say, self._lock = say, threading.Lock()
-        self._sites: dict[bytes, tuple[Grounds, Pool]] = {}
+        self._sites: dict[bytes, tuple[Grounds, LocalChecker]] = {}
         self._users: Counter[bytes] = Counter()
         self._used_at: dict[bytes, float] = {}
 
@@ -85,12 +88,18 @@ class Worker:
             transit.receive(order.base, order.onto, order.commit)
             with self._site(transit.key, order) as (grounds, pool):
                 report = (
-                    _attempt(grounds, order, order.turn, job)
+                    _attempt(grounds, pool, order, order.turn, job)
                     if order.turn
                     else _checks(grounds, pool, order, job)
                 )
                 transit.send(report.commit)
-                report = replace(report, unconfined=grounds.unconfined)
+                confined = grounds.confinement
+                report = replace(
+                    report,
+                    unconfined=confined.fault,
+                    shared_loopback=confined.shared_loopback,
+                    isolated=tuple(grounds.isolated.values()),
+                )
         except Halted:
             report = Report(account=Account("was stopped", interrupted=True))
         except (LoopError, OSError) as error:
@@ -105,7 +114,7 @@ class Worker:
         delete(folder)
 
     @contextmanager
-    def _site(self, key: str, order: Order) -> Iterator[tuple[Grounds, Pool]]:
+    def _site(self, key: str, order: Order) -> Iterator[tuple[Grounds, LocalChecker]]:
         """A run's orders share trees for checks, for as long as its plan stays the same."""
         ours, theirs = self._sandbox, order.settings.sandbox
         # An order can tighten this machine's sandbox, and never loosen it.
@@ -126,7 +135,7 @@ class Worker:
                 grounds = Grounds(
                     self._repo, folder, order.base, settings, order.setup, order.criteria
                 )
-                self._sites[name] = grounds, Pool(grounds)
+                self._sites[name] = grounds, LocalChecker(grounds)
             self._users[name] += 1
         try:
             yield self._sites[name]
@@ -136,7 +145,7 @@ class Worker:
                 self._used_at[name] = time.monotonic()
 
 
-def _attempt(grounds: Grounds, order: Order, turn: Turn, job: Job) -> Report:
+def _attempt(grounds: Grounds, checker: LocalChecker, order: Order, turn: Turn, job: Job) -> Report:
     job.tokens_left, job.deadline = order.tokens_left, time.time() + order.seconds_left
     job.tell(e.AgentStatus("", f"on the worker {socket.gethostname()}", ""))
     folder = grounds.log_folder(turn.piece_id, turn.variables["LOOP_ATTEMPT"])
@@ -146,7 +155,9 @@ def _attempt(grounds: Grounds, order: Order, turn: Turn, job: Job) -> Report:
         space.set_up_for_a_builder(order.commit, order.onto, job)
         need_tools(grounds, turn.agent, order.bar, space, order.onto)
         turn = turn._replace(prompt=turn.prompt.replace(order.folder, str(folder)))
-        account = take_turn(grounds, turn, folder, space, job, job.tell)
+        has_work = order.commit != order.base
+        with builders_services(space, turn.agent, checker if has_work else None, job) as services:
+            account = take_turn(grounds, turn, folder, services, job, job.tell)
         snapshot = space.files.snapshot(space.furnished_by_us()) if space.furnishing else None
     finally:
         space.remove()
@@ -157,18 +168,19 @@ def _attempt(grounds: Grounds, order: Order, turn: Turn, job: Job) -> Report:
     )
 
 
-def _checks(grounds: Grounds, pool: Pool, order: Order, job: Job) -> Report:
+def _checks(grounds: Grounds, pool: LocalChecker, order: Order, job: Job) -> Report:
     results = []
     try:
         with pool.checking(order.commit, order.checks, job) as runner:
             for check in order.checks:
-                ended, detail, log, inventory, passed, hint = runner(
-                    check, log_for(grounds, check.criterion)
-                )
-                said = ends_of(log, MAX_LOG)[0]
-                results.append(orders.Checked(ended, detail, said, inventory, passed, hint))
+                done = runner(check, log_for(grounds, check.criterion))
+                fields = done._asdict()
+                fields["log"] = ends_of(done.log, MAX_LOG)[0]
+                results.append(orders.Checked(**fields))
                 with suppress(OSError):
-                    delete(log.parent)
+                    delete(done.log.parent)
+    except WorkBrokeService as error:
+        return Report(service_failed=(error.command, error.how), log=ends_of(error.log, MAX_LOG)[0])
     except SetupFailed as error:
         return Report(setup_failed=(error.command, error.how), log=ends_of(error.log, MAX_LOG)[0])
     return Report(checked=tuple(results))

@@ -3,6 +3,11 @@
 program=${0##*/}
 eval "real=\$LOOP_REAL_$program"
 verb=$1
+# A command may name a target folder for itself, which every tree would then share.
+case ${CARGO_TARGET_DIR:-} in
+    "$LOOP_TREE"/* | [!/]* | "") ;;
+    *) CARGO_TARGET_DIR=${LOOP_CARGO_TARGET:-$CARGO_TARGET_DIR} ;;
+esac
 case $verb in +* | -q | --quiet | --offline | --locked) verb=$2 ;; esac
 case " $* " in *" --no-run "* | *" --message-format"* | *" -c "* | *" -list"*) verb= ;; esac
 [ "$verb" = test ] && [ -n "$LOOP_INVENTORY" ] || exec "$real" "$@"

@@ -17,27 +17,34 @@ if TYPE_CHECKING:
 class Redirect:
     """Editable installs work in many ways. This looks only at where they would lead."""
 
-    def __init__(self, checkout: str, tree: str, spared: list[str]) -> None:
-        self.checkout, self.tree = checkout, tree
+    def __init__(self, roots: list[str], tree: str, spared: list[str], refused: list[str]) -> None:
+        # The longest first, as one checkout may be inside another.
+        self.roots = sorted(roots, key=len, reverse=True)
+        self.tree = tree
         # Modules that were installed as copies, and the worktree's source of each.
         self.copies: dict[str, str] = {}
-        inside = [p for p in (sys.prefix, sys.base_prefix) if p.startswith(checkout + "/")]
-        self.spared = tuple(path + "/" for path in [tree, *spared, *inside])
+        every = [tree, *spared, sys.prefix, sys.base_prefix]
+        self.spared = {
+            root: tuple(path + "/" for path in every if path.startswith(root + "/"))
+            for root in roots
+        }
+        self.refused = tuple(path + "/" for path in refused)
 
     def move(self, path: str) -> str:
         if "site-packages" in path or not os.path.isabs(path):
             return path
         real = os.path.realpath(path) + "/"
-        if not real.startswith(self.checkout + "/") or real.startswith(self.spared):
-            return path
-        return self.tree + real[len(self.checkout) : -1]
+        for root in self.roots:
+            if real.startswith(root + "/"):
+                if real.startswith(self.spared[root]):
+                    return path
+                return self.tree + real[len(root) : -1]
+        return path
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name in self.copies:
             return self.find_in_worktree(name, self.copies[name])
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        finders = (finder for finder in later if hasattr(finder, "find_spec"))
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
+        spec = self.find_elsewhere(name, path, target)
         if spec is None:
             return None
         if not spec.has_location:
@@ -49,6 +56,21 @@ class Redirect:
         if moved == spec.origin:
             return spec
         return self.find_in_worktree(name, moved)
+
+    def find_elsewhere(self, name: str, path: Any, target: Any) -> ModuleSpec | None:
+        """Ask the other finders, and pass over a build that the worktree's source has outdated."""
+        outdated = False
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec and f"{spec.origin}/".startswith(self.refused):
+                outdated = True
+                if self.move(spec.origin or "") != spec.origin:
+                    return spec
+            elif spec:
+                return spec
+        if outdated:
+            raise ModuleNotFoundError(f"{name!r} was built from other source", name=name)
+        return None
 
     def find_in_worktree(self, name: str, file: str) -> ModuleSpec | None:
         from importlib.machinery import PathFinder
@@ -63,9 +85,9 @@ class Redirect:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
 
-def install(checkout: str, tree: str, spared: list[str]) -> None:
+def install(roots: list[str], tree: str, spared: list[str], refused: list[str]) -> None:
     here = os.path.dirname(__file__)
-    redirect = Redirect(checkout, tree, spared)
+    redirect = Redirect(roots, tree, spared, refused)
     sys.path[:] = [redirect.move(path) for path in sys.path if path != here]
     if os.path.exists(os.path.join(here, "copies")):
         with open(os.path.join(here, "copies"), encoding="utf-8") as file:

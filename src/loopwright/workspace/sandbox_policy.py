@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.plan import Criterion
-from loopwright.engine.context import Grounds
-from loopwright.git.worktree import Worktree, delete
-from loopwright.process.sandbox import TMP, Walls, command_line
+from loopwright.process.sandbox import TMP, Walls, command_line, present
 from loopwright.process.watch import Command
 from loopwright.project import homes
 from loopwright.store.home import home
+from loopwright.workspace.checkout_view import CheckoutView
+from loopwright.workspace.grounds import Grounds
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/nix", "/proc", "/sbin", "/sys", "/usr")
 _IN_TMP = re.compile(r"(?<![\w.~/-])/tmp/[^\s:;,'\"|&<>()`]+")
@@ -29,7 +28,8 @@ class Access(NamedTuple):
     read: tuple[Path, ...] = ()
     # The check that it is, if it is one.
     check: Criterion | None = None
-    # A named agent must reach its model, and a preview be reached, whatever the setting.
+    # A named agent must reach its model, and a preview be reached, whatever the setting. In a
+    # private loopback, that decides what is in reach.
     online: bool = False
     # Any command may be a wrapper around any agent.
     any_login: bool = False
@@ -40,8 +40,13 @@ NO_MORE = Access()
 
 
 def confine(
-    grounds: Grounds, command: Command, access: Access, tree: Worktree | None = None
+    grounds: Grounds,
+    command: Command,
+    access: Access,
+    tree: Path | None = None,
+    views: Path | None = None,
 ) -> Command:
+    """With a tree, the checkout's source shows as the tree's, through the folder `views`."""
     if grounds.unconfined:
         return command
     repo, chosen, workers = grounds.repo, grounds.settings.sandbox, grounds.settings.workers
@@ -68,27 +73,19 @@ def confine(
         write=[*homes.caches(env), *access.write, *allowed],
         network=chosen.network or access.online,
     )
-    walls = _with_private_git(walls, tree, repo.common_dir) if tree else walls
+    if tree and views:
+        for checkout in grounds.checkouts:
+            walls = _with_view(walls, CheckoutView(checkout, tree, views), checkout.root)
     return command._replace(env=env, sandbox=command_line(walls, command.cwd))
 
 
-def _with_private_git(walls: Walls, tree: Worktree, common_dir: Path) -> Walls:
-    """So `git add` and `git commit` work, on a HEAD, an index and objects that are thrown away."""
-    if (entry := tree.entry()) is None:
-        return walls
-    delete(private := tree.index.with_name("git"))
-    unwanted = shutil.ignore_patterns("modules", "logs", "*.lock")
-    shutil.copytree(entry, private / "entry", ignore=unwanted)
-    for folder in ("objects/info", "objects/pack", "shared", "lfs"):
-        (private / folder).mkdir(parents=True)
-    (private / "objects/info/alternates").write_bytes(os.fsencode(private / "shared") + b"\n")
-    swapped = {entry: private / "entry", common_dir / "objects": private / "objects"}
-    if (common_dir / "lfs/tmp").is_dir():
-        swapped[common_dir / "lfs/tmp"] = private / "lfs"
-    if (tree.path / ".gitmodules").exists():  # what set-up clones must outlast it
-        (entry / "modules").mkdir(exist_ok=True)
-        swapped[entry / "modules"] = entry / "modules"
-    return walls._replace(swapped=swapped, shown={private / "shared": common_dir / "objects"})
+def _with_view(walls: Walls, view: CheckoutView, root: Path) -> Walls:
+    hidden = present(walls.hide)
+    return walls._replace(
+        read=[path for path in walls.read if path != root],
+        shown={**walls.shown, **view.mounts([*hidden, *present([*walls.read, *walls.write])])},
+        hide_again=[*walls.hide_again, *view.second_places(hidden)],
+    )
 
 
 def _named_in_tmp(texts: Sequence[str]) -> Iterator[Path]:

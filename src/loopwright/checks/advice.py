@@ -1,0 +1,53 @@
+"""What to say of a check that failed, or cannot pass, for a reason outside the work."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopwright.checks.check import Checked
+from loopwright.core.text import last_lines, some, valid
+from loopwright.core.work import hidden_ports_advice
+from loopwright.process.output import ends_of
+from loopwright.project.dependencies import only_in_checkout
+from loopwright.workspace.grounds import add_remark
+from loopwright.workspace.installer import compiler_errors
+from loopwright.workspace.workspace import Workspace
+
+
+def refused_if_unbuilt(checked: Checked, space: Workspace) -> Checked:
+    """A suite may pass without its extension, on a fallback, and so say nothing of the change."""
+    if not checked.passed or not (unbuilt := space.unbuilt()):
+        return checked
+    names = some([product.name for product in unbuilt])
+    return checked._replace(passed=False, detail=f"ran without {names}, built from this commit")
+
+
+def with_advice(checked: Checked, space: Workspace) -> Checked:
+    if checked.passed:
+        return checked
+    remarks = "\nloop: ".join(map(valid, _remarks(checked, space)))
+    if not remarks:
+        return checked
+    add_remark(checked.log, remarks)
+    return checked._replace(hint=f"loop: {remarks}")
+
+
+def _remarks(checked: Checked, space: Workspace) -> Iterator[str]:
+    said = last_lines(ends_of(checked.log, 4096)[0])
+    if lacking := only_in_checkout(said, space.grounds.repo, space.path):
+        yield f"git ignores {lacking}, so a worktree lacks it. See `copy` and `setup`."
+    if unbuilt := space.unbuilt():
+        names = some([product.name for product in unbuilt])
+        failed = space.furnishing.failed_rebuild if space.furnishing else ""
+        if failed:
+            output = compiler_errors(Path(failed)) or last_lines(
+                ends_of(Path(failed), 16384)[0], 12
+            )
+            yield f"building {names} again failed, as {failed} shows:\n{output}"
+        if not (failed and compiler_errors(Path(failed))):
+            yield (
+                f"the checkout's {names} was built from other source, and this commit has no build "
+                "of it. Set `setup` in loop.toml to the command that builds it; or if it is "
+                "obsolete, delete it from the checkout."
+            )
+    if checked.hidden:
+        yield hidden_ports_advice(checked.hidden)

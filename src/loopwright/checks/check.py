@@ -1,0 +1,69 @@
+"""A check to run, and how it came out."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from loopwright.core.plan import Criterion
+from loopwright.core.work import Server
+from loopwright.guard.inventory import Case, Inventory
+from loopwright.process.watch import Ended
+from loopwright.workspace.grounds import Grounds
+
+
+class Check(NamedTuple):
+    criterion: Criterion
+    # The tests that may fail, if any may. The runners are then told to go on past failures.
+    excused: frozenset[str] | None = None
+    only: tuple[Case, ...] = ()
+    # Where there is no base to ask: parts of the ids of tests that may fail in this very run.
+    known_failures: tuple[str, ...] = ()
+    # The guard's own runs only compare, and give the commit no verdict.
+    gives_verdict: bool = True
+
+
+class Checked(NamedTuple):
+    ended: Ended
+    detail: str
+    log: Path
+    inventory: Inventory
+    passed: bool
+    # Advice on a failure. It is at the end of the log too.
+    hint: str = ""
+    # The failing tests that were let pass.
+    excused: tuple[str, ...] = ()
+    # Another check of the project ran at some time during this one.
+    overlapped: bool = False
+    # The project's other servers: those kept from it, and those that it could have reached.
+    hidden: tuple[Server, ...] = ()
+    exposed: tuple[Server, ...] = ()
+
+    @property
+    def failed(self) -> list[str]:
+        return sorted(self.inventory.ids("fail"))
+
+    @property
+    def skipped(self) -> list[str]:
+        return sorted(self.inventory.ids("skip"))
+
+
+Runner = Callable[[Check, Path], Checked]
+
+
+class Checker(Protocol):
+    """Where checks run: here, or on workers."""
+
+    def checking(
+        self, commit: str, checks: Sequence[Check], halted: Callable[[], bool]
+    ) -> AbstractContextManager[Runner]:
+        """A way to run those checks in order, in one tree, each with its log."""
+
+
+def log_for(grounds: Grounds, criterion: Criterion, *words: object) -> Path:
+    """A hidden check's output is kept apart from the folders whose paths a builder is told."""
+    return grounds.log_folder(*words, criterion.id, hidden=criterion.hidden) / "check.log"
+
+
+def inventory_at(log: Path) -> Inventory:
+    return Inventory.load(log.with_name("inventory.json"))

@@ -1,0 +1,68 @@
+"""Let a project's checks run side by side or alone, across all of its runs."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from loopwright.store.home import make
+from loopwright.workspace.grounds import Halted
+
+POLL = 0.02
+
+
+class Turn:
+    def __init__(self, latest: Path | None = None, *, had_company: bool = False) -> None:
+        self._latest = latest
+        self._had_company = had_company
+        self._token = os.urandom(8)
+        if latest:
+            latest.write_bytes(self._token)
+
+    @property
+    def overlapped(self) -> bool:
+        """Whether another check was running when this one began, or has begun since."""
+        if self._latest is None:
+            return False
+        return self._had_company or self._latest.read_bytes() != self._token
+
+
+@contextmanager
+def turn(folder: Path | None, halted: Callable[[], bool], *, alone: bool) -> Iterator[Turn]:
+    """Wait for a turn. The kernel drops these locks with their holder, so none goes stale."""
+    if folder is None:
+        yield Turn()
+        return
+    turns = make(folder / "turns")
+    with (turns / "running.lock").open("ab") as running:
+        # One that waits to be alone keeps the door, so that newcomers cannot starve it.
+        with (turns / "door.lock").open("ab") as door:
+            _wait_for(door, fcntl.LOCK_EX, halted)
+            had_company = not _take(running, fcntl.LOCK_EX)
+            if alone:
+                _wait_for(running, fcntl.LOCK_EX, halted)
+                had_company = False
+            elif not _take(running, fcntl.LOCK_SH):  # one that runs alone has it
+                _wait_for(running, fcntl.LOCK_EX, halted)
+                _take(running, fcntl.LOCK_SH)
+                had_company = False
+            ours = Turn(turns / "latest", had_company=had_company)
+        yield ours
+
+
+def _wait_for(file: BinaryIO, how: int, halted: Callable[[], bool]) -> None:
+    while not _take(file, how):
+        if halted():
+            raise Halted
+        time.sleep(POLL)
+
+
+def _take(file: BinaryIO, how: int) -> bool:
+    try:
+        fcntl.flock(file, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

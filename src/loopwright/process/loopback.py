@@ -1,0 +1,160 @@
+"""A loopback that only one tree's processes share. `pasta` gives it the rest of the network."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from loopwright.core.errors import Unready
+from loopwright.core.text import one_line
+from loopwright.process import sandbox
+from loopwright.process.call import call
+from loopwright.process.relay import Relay
+
+_PYTHON = (sys.executable, "-I", "-S")
+_HOLDER = str(Path(__file__).with_name("loopback_holder.py"))
+_ENTRY = str(Path(__file__).with_name("loopback_entry.py"))
+# Pasta would answer on both 127.0.0.1 and ::1 for a server that listens on one, and so break
+# `localhost`. It therefore forwards no port, and `Relay` does.
+_PASTA = (
+    *("--quiet", "--foreground", "--config-net", "--no-map-gw"),
+    *("-t", "none", "-u", "none", "-T", "none", "-U", "none"),
+)
+PATIENCE = 20
+
+
+class Loopback:
+    """Creating one starts it. `connect` waits for it, so other work can be done in between."""
+
+    def __init__(self, *, online: bool) -> None:
+        self._online = online
+        self._channel, theirs = socket.socketpair()
+        self._channel.settimeout(PATIENCE)
+        self._asking = threading.Lock()
+        self._relay = Relay()
+        self._namespaces: list[int] = []
+        with theirs:
+            self._holder = subprocess.Popen(
+                [*_launcher(online=online), *_PYTHON, _HOLDER],
+                cwd="/",
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._relay.close()
+        self._channel.close()
+        for descriptor in self._namespaces:
+            os.close(descriptor)
+        # The kernel takes a while to remove a namespace, and nobody need wait for that.
+        threading.Thread(target=self._holder.communicate, daemon=True).start()
+
+    def connect(self) -> None:
+        with suppress(OSError):
+            self._namespaces = self._receive()
+        if not self._namespaces:
+            raise Unready(f"no private loopback can be made here ({self._last_words()}).")
+        for address in _local_name_servers() if self._online else ():
+            with suppress(OSError):
+                self._relay.datagrams(self._bound(address, 53, socket.SOCK_DGRAM))
+
+    @property
+    def entry(self) -> list[str]:
+        """The words to put before a command."""
+        places = [f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self._namespaces]
+        return [*_PYTHON, _ENTRY, *places]
+
+    def new_socket(self, family: int, kind: int = socket.SOCK_STREAM) -> socket.socket:
+        """Return a socket that belongs to this loopback."""
+        with self._asking:
+            self._channel.send(bytes([family, kind]))
+            for descriptor in self._receive():
+                return socket.socket(fileno=descriptor)
+        raise OSError("it has no sockets of that family")
+
+    def forward(self, address: str, port: int, *, both_families: bool) -> None:
+        """Let its processes reach the machine's listener, unless one of them has that port."""
+        with suppress(OSError):
+            listener = self._bound(address, port, socket.SOCK_STREAM, both_families=both_families)
+            listener.listen(socket.SOMAXCONN)
+            self._relay.connections(listener)
+
+    def _bound(
+        self, address: str, port: int, kind: int, *, both_families: bool = False
+    ) -> socket.socket:
+        made = self.new_socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
+        try:
+            if ":" in address:
+                made.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, not both_families)
+            made.bind((address, port))
+        except OSError:
+            made.close()
+            raise
+        return made
+
+    def _receive(self) -> list[int]:
+        return socket.recv_fds(self._channel, 1, 2)[1]
+
+    def _last_words(self) -> str:
+        with suppress(OSError):
+            os.killpg(self._holder.pid, signal.SIGKILL)
+        said = self._holder.communicate()[1].decode(errors="replace")
+        lines = [line for line in said.splitlines() if "syslog" not in line]
+        return one_line(lines[-1] if lines else "no answer", 200).rstrip(".")
+
+
+@cache
+def obstacle() -> str:
+    """Return why checks cannot have a private loopback with a network, or nothing."""
+    if sys.platform != "linux":
+        return "pasta needs Linux"
+    if not shutil.which("pasta"):
+        return "pasta is missing"
+    try:
+        with Loopback(online=True) as loopback:
+            loopback.connect()
+            # In the sandbox too, since that is how checks will run.
+            inside = [] if sandbox.obstacle() else sandbox.opening()
+            reply = call([*loopback.entry, *inside, "/bin/sh", "-c", ":"], Path("/"), {})
+    except (Unready, OSError) as error:
+        return str(error).rstrip(".")
+    said = one_line(reply.err.decode(errors="replace"), 200).rstrip(".")
+    return f"pasta does not work here ({said})" if reply.code else ""
+
+
+def remedy() -> str:
+    if sys.platform != "linux":
+        return "Use a Linux machine or VM."
+    if not shutil.which("pasta"):
+        return "Install the package `passt`."
+    return "It needs user namespaces, /dev/net/tun and a default route."
+
+
+def _launcher(*, online: bool) -> list[str]:
+    is_root = os.geteuid() == 0
+    if online:
+        return ["pasta", *_PASTA, *(["--netns-only", "--runas", "0"] if is_root else []), "--"]
+    as_root = [] if is_root else ["--unshare-user", "--uid", "0", "--gid", "0"]
+    return ["bwrap", "--unshare-net", *as_root, "--bind", "/", "/", "--"]
+
+
+def _local_name_servers() -> list[str]:
+    """Return the resolvers on the machine's own loopback, as systemd and Docker have."""
+    try:
+        text = Path("/etc/resolv.conf").read_text(errors="replace")
+    except OSError:
+        return []
+    return re.findall(r"(?m)^nameserver\s+(127\.[\d.]+|::1)\s*$", text)

@@ -1,0 +1,76 @@
+"""Where processes work: a worktree of ours, or the user's checkout as it is."""
+
+import os
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+
+from loopwright.process.watch import Command, free_port, shell
+from loopwright.project.python import activated
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
+
+
+class Site(ABC):
+    def __init__(self, grounds: Grounds, path: Path) -> None:
+        self.grounds = grounds
+        self.path = path
+
+    def env(self, folder: str = "", ports: Mapping[str, str] | None = None) -> dict[str, str]:
+        """Return the variables for a process in that folder. `ports` are those of services."""
+        if ports is None:
+            ports = service_ports(self.grounds)
+        env = self._inherited_env(folder) | {**ports, "LOOP_PORT": str(free_port())}
+        for name, value in self.grounds.declared_env:
+            env[name] = Template(os.path.expanduser(value)).safe_substitute(env)
+        return env
+
+    def command(
+        self, line: str, env: Mapping[str, str], timeout: float, folder: str = ""
+    ) -> Command:
+        if not (self.path / folder).is_dir():  # the shell then says so, and fails
+            line, folder = f"cd {shlex.quote(f'./{folder}')}", ""
+        return Command(shell(line), self.path / folder, env, self.grounds.folder, timeout)
+
+    @abstractmethod
+    def confined(self, command: Command, access: Access = NO_MORE) -> Command:
+        """Return the command as it runs in the sandbox, if there is one."""
+
+    def writable_beside(self) -> list[Path]:
+        """Return the folders outside it that its processes write to."""
+        return []
+
+    @contextmanager
+    def as_service_files(self) -> Iterator[None]:
+        """Keep the files that appear during the block out of every commit."""
+        yield
+
+    def discard_service_files(self) -> None:
+        """Let the services start from nothing. The user's own checkout is left as it is."""
+        return
+
+    @abstractmethod
+    def _inherited_env(self, folder: str) -> dict[str, str]: ...
+
+
+class CheckoutSite(Site):
+    """For `loop check`, and for the builder of a run in place."""
+
+    def confined(self, command: Command, access: Access = NO_MORE) -> Command:
+        return confine(self.grounds, command, access._replace(write=(self.path, *access.write)))
+
+    def _inherited_env(self, folder: str) -> dict[str, str]:
+        return activated(self.grounds.env, self.path / folder)
+
+
+def service_ports(grounds: Grounds) -> dict[str, str]:
+    """Return a free port for each service, by the variable that names it."""
+    ports: dict[str, str] = {}
+    for service in grounds.settings.services:
+        while (port := str(free_port())) in ports.values():
+            pass
+        ports[service.port_variable] = port
+    return ports

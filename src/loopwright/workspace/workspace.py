@@ -1,0 +1,329 @@
+"""A worktree, furnished with the project's dependencies."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopwright.core.errors import Unready
+from loopwright.core.plan import covers
+from loopwright.git.disk import delete, is_folder, stamp
+from loopwright.git.junk import Untracked
+from loopwright.git.worktree import Worktree
+from loopwright.process.watch import Command
+from loopwright.project import dependencies
+from loopwright.project.build_caches import BuildCaches, cargo_targets
+from loopwright.project.built.node import share_files
+from loopwright.project.built.product import Product
+from loopwright.project.manifests import install_command, is_native, manifests
+from loopwright.project.python import Overlay
+from loopwright.store.home import home
+from loopwright.workspace.carried import Carried
+from loopwright.workspace.checkout_view import tree_mount
+from loopwright.workspace.furnishing import Furnishing, Stamp
+from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.installer import Installer, SetupFailed, inputs_of_setup
+from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
+from loopwright.workspace.site import Site
+
+
+class Workspace(Site):
+    def __init__(self, grounds: Grounds, name: str) -> None:
+        super().__init__(grounds, grounds.trees / name)
+        self.own = grounds.trees / f"{name}.own"
+        self.files = Worktree(grounds.repo, self.path, self.own)
+        self.caches = BuildCaches(self.path, self.own)
+        self._record = self.own / "furnishing.json"
+        self._views = self.own / "views"
+        # The tree's repository as set-up left it.
+        self._saved_git = self.own / "git-after-setup"
+        # Only a builder's files become a commit, so only other trees may differ from theirs.
+        self._is_a_builders = name.startswith("piece-")
+
+    @cached_property
+    def overlay(self) -> Overlay:
+        return Overlay(self.grounds.env, self.grounds.repo.root, self.path, self.own)
+
+    @property
+    def furnishing(self) -> Furnishing | None:
+        """None unless the worktree is there, and was made ready."""
+        return Furnishing.load(self._record) if self.files.exists else None
+
+    def env(self, folder: str = "", ports: Mapping[str, str] | None = None) -> dict[str, str]:
+        env = super().env(folder, ports)
+        for checkout in self.grounds.checkouts:
+            env = checkout.moved_env(env, self.path, every=bool(self.grounds.unconfined))
+        env["LOOP_CARGO_TARGET"] = str(self.caches.cargo)
+        return self.overlay.with_hook(env) | self.caches.variables(env, folder)
+
+    def command(
+        self, line: str, env: Mapping[str, str], timeout: float, folder: str = ""
+    ) -> Command:
+        for checkout in self.grounds.checkouts if self.grounds.unconfined else ():
+            line = checkout.moved_text(line, self.path)
+        return super().command(line, env, timeout, folder)
+
+    def confined(self, command: Command, access: Access = NO_MORE) -> Command:
+        ours = [] if access.only_looks else [self.path, *self.writable_beside()]
+        access = access._replace(
+            write=(*ours, *access.write), read=(self.path, self.own, *access.read)
+        )
+        return confine(self.grounds, command, access, self.path, self._views)
+
+    def writable_beside(self) -> list[Path]:
+        self.caches.folder.mkdir(exist_ok=True)
+        folders = (self.overlay.venv, self.caches.folder, self.files.private.git_dir)
+        return [one for one in folders if one.is_dir() and not one.is_relative_to(self.path)]
+
+    def furnished_by_us(self) -> Callable[[str], bool]:
+        """Whether an untracked path is ours, and so belongs in no commit."""
+        ours, grounds = self.furnishing or Furnishing(), self.grounds
+        kept = {path.rstrip("/") for path in ours.kept}
+
+        def is_ours(path: str) -> bool:
+            if any(covers(made, path) for made in ours.service_files):
+                return True
+            if dependencies.is_named(path, grounds.settings.copy):
+                return path in ours.made or os.path.lexists(grounds.repo.root / path)
+            if path in ours.made:
+                return ours.made[path] == self._stamp(path)
+            return path in kept and is_folder(self.path / path)
+
+        return is_ours
+
+    @contextmanager
+    def as_service_files(self) -> Iterator[None]:
+        if not self._is_a_builders:
+            yield
+            return
+        before = {path.rstrip("/") for path in self.files.extras()}
+        loose = set(self.files.loose())
+        try:
+            yield
+        finally:
+            if ours := self.furnishing:
+                new = {path.rstrip("/") for path in self.files.extras()} - before
+                new |= {path for path in self.files.loose() if _is_new(path, loose, new)}
+                replace(ours, service_files=sorted({*ours.service_files, *new})).save(self._record)
+
+    def discard_service_files(self) -> None:
+        """Let the services start from nothing, as they do for checks."""
+        if (ours := self.furnishing) and ours.service_files:
+            for path in self.grounds.checkouts[0].untracked_among(ours.service_files):
+                self.files.discard(path)
+            replace(ours, service_files=[]).save(self._record)
+
+    def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
+        """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
+        ours, repo = self.furnishing, self.grounds.repo
+        if ours is None or not ours.commit or ours.setup != self.grounds.setup:
+            return True
+        if ours.commit == commit:
+            return False
+        changed = repo.changed(ours.commit, commit)
+        submodule_moved = any(is_folder(self.path / path) for path in changed)
+        has_binaries = any(map(dependencies.is_binary, ours.made))
+        if manifests(changed) or submodule_moved or (has_binaries and is_native(changed)):
+            return True
+        # Of a product that was built here we know what it read, and need not guess.
+        guessed = (
+            product for product in self._carried.products if product.name not in ours.rebuilt
+        )
+        if any(product.is_fed_by(path) for product in guessed for path in changed):
+            return True
+        inputs = set(ours.inputs if strictly else ())
+        built_from = {os.path.dirname(path) for path in inputs.difference(manifests(inputs))}
+        # A new file beside an input would have been one too.
+        new = repo.changed(ours.commit, commit, "A") if built_from else []
+        return bool(
+            inputs.intersection(changed) or built_from.intersection(map(os.path.dirname, new))
+        )
+
+    def create(self, commit: str, head: str | None = None) -> None:
+        """Check the commit out afresh, with copies of what git does not carry."""
+        grounds, checkout = self.grounds, self.grounds.checkouts[0]
+        with self._keeping_cargos_builds():
+            self.remove()
+            self.own.mkdir(parents=True)
+            self.check_out(commit, head)
+        self._carried = Carried(grounds, checkout.extras_now())
+        outdated = self._carried.outdated(commit, self.own / "checkout-index")
+        self._carried.copy_to(self.path, outdated)
+        names = (".py", "pyproject.toml", "requirements.txt")
+        wanted = any(path.endswith(names) for path in checkout.tracked) or "pip" in grounds.setup
+        self._write_python_hook(outdated)
+        self.overlay.create(self._carried.extras, wanted=wanted)
+        Furnishing(outdated=[product.name for product in outdated]).save(self._record)
+
+    def check_out(self, commit: str, head: str | None = None) -> None:
+        self.files.check_out(commit, head, sparse=self._is_a_builders)
+        self._move_links(commit)
+
+    def restore(self, commit: str) -> None:
+        """Undo what a process did to the tracked files."""
+        self.files.restore(commit)
+        self._move_links(commit)
+
+    def set_up(self, commit: str, halted: Callable[[], bool]) -> None:
+        """Run `setup`, or else install what the manifests gained; and build what is outdated."""
+        before = self.furnishing or Furnishing()
+        outdated = self._outdated(commit, before)
+        record = Furnishing(outdated=[p.name for p in outdated], service_files=before.service_files)
+        command = self._setup_command(commit, outdated)
+        if not command and not outdated:
+            self._take_stock(replace(record, commit=commit))
+            return
+        self._drop(outdated)
+        installer = Installer(self, halted)
+        try:
+            installer.install(command, outdated)
+            inputs = inputs_of_setup(self.path, self.grounds.repo.paths(commit), self._record)
+            record = replace(record, commit=commit, inputs=inputs)
+        finally:
+            # An installer may rewrite a lock file. That is not the builder's work.
+            self.restore(commit)
+            if self._is_a_builders:
+                share_files(self.path, self.grounds.repo.paths(commit))
+            record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
+            self._take_stock(record)
+
+    def set_up_for_a_builder(self, commit: str, head: str, halted: Callable[[], bool]) -> None:
+        try:
+            self.set_up(commit, halted)
+        except SetupFailed:
+            if commit == head:
+                raise  # otherwise the work broke it, and the builder is the one to mend it
+
+    def unbuilt(self) -> list[Product]:
+        """Return what the checkout has built, and this tree has no build of for its commit."""
+        ours = self.furnishing or Furnishing()
+        if not ours.outdated:
+            return []
+        outdated = [product for product in self._carried.products if product.name in ours.outdated]
+        return [product for product in outdated if not product.is_built(self.path, ours.rebuilt)]
+
+    def prepare(self, commit: str, halted: Callable[[], bool]) -> None:
+        """Make it hold just the commit, and what set-up makes of that."""
+        # Else from scratch, so that a dependency that the commit dropped is really gone.
+        if not self._reset(commit):
+            self.create(commit)
+            self.set_up(commit, halted)
+
+    def remove(self) -> None:
+        self.files.remove()
+        delete(self.own)
+
+    def _reset(self, commit: str) -> bool:
+        ours = self.furnishing
+        if ours is None or not self._saved_git.is_dir() or self.is_stale(commit, strictly=True):
+            return False
+        self.files.private.restore(self._saved_git)
+        self.check_out(commit)
+        delete(self.caches.per_commit)
+        extras = self.files.extras()
+        targets = cargo_targets(self.path, extras)
+        self.files.clean(extras, keep=[*ours.kept, *targets])
+        if any(path.endswith("/") for path in ours.kept):
+            for path in self.files.loose():
+                if path not in ours.made and not any(covers(one, path) for one in targets):
+                    self.files.discard(path)
+        return all(self._stamp(path) == made for path, made in ours.made.items())
+
+    @cached_property
+    def _carried(self) -> Carried:
+        return Carried(self.grounds, self.grounds.checkouts[0].extras)
+
+    def _inherited_env(self, folder: str) -> dict[str, str]:
+        return self.overlay.applied_to(self.grounds.env, folder)
+
+    def _outdated(self, commit: str, before: Furnishing) -> list[Product]:
+        """A builder's tree lives on, so a product may have held when the tree was made."""
+        changed = self._changed_since_base(commit)
+        if not changed and not before.outdated:
+            return []
+        products = self._carried.products
+        return [p for p in products if p.name in before.outdated or any(map(p.is_fed_by, changed))]
+
+    def _setup_command(self, commit: str, outdated: list[Product]) -> str:
+        grounds, repo = self.grounds, self.grounds.repo
+        command = grounds.setup or install_command(
+            self._changed_since_base(commit),
+            self.path,
+            lambda path: repo.read(grounds.base, path),
+            is_rebuilt=any(not product.is_nodes for product in outdated),
+        )
+        return (
+            command if command and (grounds.has_manifest or manifests(repo.paths(commit))) else ""
+        )
+
+    def _drop(self, outdated: list[Product]) -> None:
+        """A builder's tree may still have its copies. `node_modules` is mended in place."""
+        for product in (product for product in outdated if not product.is_nodes):
+            for path in product.carried:
+                self.files.discard(path)
+        self._write_python_hook(outdated)
+
+    def _write_python_hook(self, outdated: list[Product]) -> None:
+        refused = [place for product in outdated for place in product.imported_from]
+        spared = [str(home())]
+        for checkout in self.grounds.checkouts:
+            extras = (path for path in checkout.extras if not dependencies.is_binary(path))
+            spared += [str(checkout.root / path) for path in extras]
+        roots = [*self.grounds.checkout_roots, tree_mount(self._views)]
+        self.overlay.write_hook(roots, spared, refused)
+
+    def _move_links(self, commit: str) -> None:
+        """With no sandbox, a tracked link into the checkout would show the checkout's code."""
+        if self.grounds.unconfined and not self._is_a_builders:
+            paths = {*self.grounds.checkouts[0].links, *self._changed_since_base(commit)}
+            moved = [
+                path
+                for checkout in self.grounds.checkouts
+                for path in checkout.move_links(paths, self.path)
+            ]
+            self.files.hide_changes(moved)
+
+    @contextmanager
+    def _keeping_cargos_builds(self) -> Iterator[None]:
+        """The fresh files are all newer, so Cargo builds the project again, and no dependency."""
+        aside = self.path.with_name(f"{self.path.name}.aside")
+        delete(aside)
+        places = [self.caches.cargo] if is_folder(self.caches.cargo) else []
+        if self.furnishing:
+            with suppress(Unready):  # its index may be torn
+                places += [self.path / p for p in cargo_targets(self.path, self.files.extras())]
+        for n, place in enumerate(places):
+            aside.mkdir(exist_ok=True)
+            place.rename(aside / str(n))
+        try:
+            yield
+            for n, place in enumerate(places):
+                self.caches.folder.mkdir(exist_ok=True)
+                is_safe = place.parent.is_dir() and place.parent.resolve() == place.parent
+                if is_safe and not os.path.lexists(place):
+                    (aside / str(n)).rename(place)
+        finally:
+            delete(aside)
+
+    def _changed_since_base(self, commit: str) -> list[str]:
+        base = self.grounds.base
+        return [] if commit == base else self.grounds.repo.changed(base, commit)
+
+    def _take_stock(self, record: Furnishing) -> None:
+        extras = self.files.extras()
+        made = {path: self._stamp(path) for path in Untracked(self.path, extras).files}
+        kept = [path for path in extras if "__pycache__" not in path]
+        if not self._is_a_builders:
+            self.files.private.save(self._saved_git)
+        replace(record, kept=kept, made=made, setup=self.grounds.setup).save(self._record)
+
+    def _stamp(self, path: str) -> Stamp:
+        found = stamp(self.path / path)
+        return (0, 0) if path.endswith("/") and found != (-1, -1) else found
+
+
+def _is_new(path: str, before: set[str], new: set[str]) -> bool:
+    return path not in before and not any(covers(folder, path) for folder in new)
