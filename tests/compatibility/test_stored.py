@@ -42,7 +42,7 @@ def test_a_stored_run_reads_as_it_did(tmp_path, dump):
     assert narrowed(now, then) == then
 
 
-@pytest.mark.parametrize("archive", each("*.tar.gz"))
+@pytest.mark.parametrize("archive", each("home-*.tar.gz"))
 def test_a_stored_home_opens_and_its_run_goes_on_from_its_gate(folder, archive):
     project, then = folder, homes.unpack(archive, folder.root.parent)
     assert [run["status"] for run in then] == ["waiting", "passed"]
@@ -67,10 +67,24 @@ def test_a_stored_home_opens_and_its_run_goes_on_from_its_gate(folder, archive):
     assert project.read("answer") == "42\n"
 
 
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("archive", each("killed-*.tar.gz"))
+def test_a_run_that_a_release_left_interrupted_goes_on_in_its_worktree(folder, archive):
+    project, [then] = folder, homes.unpack(archive, folder.root.parent)
+    assert (then["status"], len(project.worktrees())) == ("interrupted", 2)
+    project.write({"diary": "private"})
+    project.git("stash", "-u")
+    sandbox = ("--sandbox", project.env["LOOP_SANDBOX"])
+    run = project.loop("resume", "--json", *sandbox).expect(0)
+    assert [attempt["ending"] for attempt in run.attempts] == ["done", "interrupted", "done"]
+    assert project.files(run.json["head"]) == ["answer", "partial"]
+    assert (project.worktrees(), len(project.git("stash", "list").splitlines())) == ([], 1)
+
+
 @pytest.mark.parametrize("newer", ["schema", "event"])
 def test_a_store_from_a_newer_version_is_refused_unharmed(folder, newer):
     project, top = folder, folder.root.parent
-    homes.unpack(each("*.tar.gz")[-1].values[0], top)
+    homes.unpack(each("home-*.tar.gz")[-1].values[0], top)
     [file] = top.glob(f"state/projects/*/{DATABASE}")
     with closing(sqlite3.connect(file)) as store, store:
         if newer == "schema":

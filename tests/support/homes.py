@@ -1,6 +1,7 @@
 """A whole `LOOP_HOME` and its project, kept as one release left them.
 
 To keep another: PYTHONPATH=tests .venv/bin/python -m support.homes OUT.tar.gz [LOOP]
+With "killed" in its name, it holds a run that was killed.
 """
 
 import json
@@ -13,7 +14,7 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from support.project import LOOP, Project, answering
+from support.project import LOOP, Project, answering, by_attempt, until
 
 # The archives name this folder, and `unpack` moves them out of it.
 TOP = Path("/tmp/loopwright-kept")
@@ -37,8 +38,33 @@ BUILDER = 'echo "attempt $LOOP_ATTEMPT" | tee -a $LOOP_PIECE; ' + answering(
 )
 
 
-def keep(archive, loop):
+def at_a_gate(project, ours):
     """A run that passed, and one at a gate with a piece landed and a person's edit unsaved."""
+    project.run("echo 42 > answer", **ours).expect(0)
+    (TOP / "plan.json").write_text(json.dumps(PLAN))
+    flags = ("--plan", "../plan.json", "--name", "gated", "--agent-cmd", BUILDER, "--yes")
+    project.loop(*flags, **ours).expect(6)
+    project.person("note", "Keep the first line.", **ours).expect(0)
+    project.loop("rails", "propose", stdin=b"---\nid: short\n---\nWrite little.\n", **ours)
+    project.person("rails", "ratify", "short", **ours)
+    (project.worktree() / "by-hand").write_text("a person's edit\n")
+
+
+def killed(project, ours):
+    """A run killed in its second attempt, with work in its worktree that no snapshot holds."""
+    stash = "git -c user.name=Tester -c user.email=tester@example.com stash"
+    agent = by_attempt(
+        "echo 1 > answer",
+        "echo unsaved > partial; sleep 1000",
+        f"{stash}; {stash} pop; echo 42 > answer",
+    )
+    running = project.spawn(*project.run_args(agent), **ours)
+    until(lambda: list(TOP.glob("state/**/piece-main/partial")))
+    running.kill()
+    until(lambda: not project.strays())
+
+
+def keep(archive, loop):
     TOP.mkdir()
     try:
         (TOP / "shop").mkdir()
@@ -46,14 +72,7 @@ def keep(archive, loop):
         project, ours = Project(TOP / "shop", env), {"program": [loop]}
         project.git("init", "-q", "--template=", "--initial-branch=trunk")
         project.commit({"answer": "0\n"})
-        project.run("echo 42 > answer", **ours).expect(0)
-        (TOP / "plan.json").write_text(json.dumps(PLAN))
-        flags = ("--plan", "../plan.json", "--name", "gated", "--agent-cmd", BUILDER, "--yes")
-        project.loop(*flags, **ours).expect(6)
-        project.person("note", "Keep the first line.", **ours).expect(0)
-        project.loop("rails", "propose", stdin=b"---\nid: short\n---\nWrite little.\n", **ours)
-        project.person("rails", "ratify", "short", **ours)
-        (project.worktree() / "by-hand").write_text("a person's edit\n")
+        (killed if "killed" in archive else at_a_gate)(project, ours)
         (TOP / "runs.json").write_text(project.loop("runs", "--json", **ours).expect(0).out)
         with tarfile.open(archive, "w:gz") as tar:
             for name in ("shop", "state", "runs.json"):

@@ -37,6 +37,7 @@ Read the project in this folder, and change nothing. Then answer with one JSON o
      "criteria": ["tests"]}]}}}
 
 - A criterion with a command is a check. Prefer those. Without one, a critic judges it.
+- A check may have a "dir" to run in, and "exclusive": true if it cannot run beside another.
 - Give each piece only criteria that it can meet alone, once its deps have landed. Every criterion
   is judged again on the whole at the end.
 - `owns` holds literal paths. Pieces that own the same paths take turns.

@@ -244,14 +244,16 @@ class _Sequence:
             time.sleep(POLL)
 
     def _fails_alone_too(self, check: Check, checked: Checked) -> bool:
-        """Ask only the tests that failed, where the runner can be told which to run."""
+        """Try the cheap way, in the tree as it is. That can confirm a failure, and never a pass."""
         cases = checked.inventory.cases
         failed = tuple(c for c in cases if c.outcome == "fail" and c.id not in checked.excused)
-        if check.criterion.report or not failed or not all(case.names for case in failed):
-            return False
+        if check.criterion.report or not all(case.names for case in failed):
+            failed = ()  # the runner cannot be told to run just those
+        if not failed and check == self._checks[0]:
+            return False  # starting over costs no more
         log = log_for(self._grounds, check.criterion, "alone")
         again, _ = self._once(check._replace(only=failed), log, alone=True)
-        return {case.id for case in failed} <= set(again.failed)
+        return not again.passed and set(again.failed) >= set(checked.failed) - set(checked.excused)
 
     def start_over(self, check: Check) -> None:
         """Go back to just before this check, so that nothing that it left can help it."""

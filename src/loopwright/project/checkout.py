@@ -22,11 +22,11 @@ class Checkout:
     def __init__(self, repo: Repo, base: str) -> None:
         self.repo = repo
         self.root = repo.root
-        self._base = base
+        self.base = base
 
     @cached_property
     def tracked(self) -> list[str]:
-        return self.repo.paths(self._base)
+        return self.repo.paths(self.base)
 
     @cached_property
     def extras(self) -> list[str]:
@@ -44,7 +44,7 @@ class Checkout:
 
     @cached_property
     def links(self) -> list[str]:
-        entries = Tree(self.repo, self._base).entries
+        entries = Tree(self.repo, self.base).entries
         return [path for path, entry in entries.items() if entry.mode == "120000"]
 
     def counterpart(self, path: str, tree: Path) -> Path | None:

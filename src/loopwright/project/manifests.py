@@ -17,7 +17,7 @@ _MANIFEST = re.compile(
     r"|mix\.exs|pubspec\.yaml|deno\.jsonc?|[^/]*\.csproj|\.gitmodules)$"
 )
 _NODE_INSTALLS = {
-    "pnpm-lock.yaml": "pnpm install --no-frozen-lockfile",
+    "pnpm-lock.yaml": "pnpm install --no-frozen-lockfile --config.confirmModulesPurge=false",
     "yarn.lock": "yarn install",
     "bun.lock": "bun install",
     "package-lock.json": "npm install --no-audit --no-fund",

@@ -1,5 +1,6 @@
 """Decide what a new worktree may take from the checkout, and what must be built again."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopwright.git.disk import stamp
@@ -8,33 +9,32 @@ from loopwright.project import dependencies
 from loopwright.project.built.extensions import extensions
 from loopwright.project.built.node import node_products, share_files
 from loopwright.project.built.product import Product
-from loopwright.workspace.grounds import Grounds
+from loopwright.project.checkout import Checkout
 
 
 class Carried:
     """What the checkout has now, beside what git tracks."""
 
-    def __init__(self, grounds: Grounds, extras: list[str]) -> None:
-        self._grounds = grounds
-        self._checkout = checkout = grounds.checkouts[0]
-        self.extras = extras
-        self._named = checkout.untracked_among(
-            dependencies.named_files(checkout.root, grounds.settings.copy)
-        )
+    def __init__(
+        self, checkout: Checkout, copy: Sequence[str], setup: str, env: Mapping[str, str]
+    ) -> None:
+        self._checkout = checkout
+        self.extras = extras = checkout.extras_now()
+        self._named = checkout.untracked_among(dependencies.named_files(checkout.root, copy))
         self._node_modules = []
-        if "npm ci" not in grounds.setup:  # it starts by deleting them
+        if "npm ci" not in setup:  # it starts by deleting them
             found = dependencies.node_modules(checkout.root, checkout.tracked)
             self._node_modules = checkout.untracked_among(found)
         self.products = [
             *node_products(checkout, self._node_modules),
-            *extensions(checkout, extras, grounds.env),
+            *extensions(checkout, extras, env),
         ]
 
     def outdated(self, commit: str, scratch_index: Path) -> list[Product]:
         """Return the products that may have been built from other source than the commit's."""
         if not self.products:
             return []
-        repo, base = self._grounds.repo, self._grounds.base
+        repo, base = self._checkout.repo, self._checkout.base
         changed = repo.changed(base, commit)
         # The checkout may be on another commit than the base, or have been edited since.
         elsewhere = repo.changed(base, checkout_files(repo, scratch_index).snapshot().tree)

@@ -20,7 +20,8 @@ class Furnishing(msgspec.Struct):
     # The tracked files that set-up read. What it built from them holds only while they do.
     inputs: list[str] = []
     setup: str = ""
-    # By name, the checkout's products that do not hold here, and those of them built again.
+    # By name: the checkout's products, those that do not hold here, and those built again.
+    products: list[str] = []
     outdated: list[str] = []
     rebuilt: list[str] = []
     # The log of the last try to build one of them, if that failed.

@@ -23,6 +23,7 @@ from loopwright.project.manifests import manifests
 from loopwright.project.python import activated
 from loopwright.project.secrets import masker_for
 from loopwright.store.home import make, project_folder
+from loopwright.workspace.carried import Carried
 
 SANDBOX_IS_OFF = "the sandbox is off"
 _INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|bundle) ")
@@ -87,6 +88,15 @@ class Grounds:
     def checkouts(self) -> list[Checkout]:
         """The user's checkouts of the project. The one that the run began in is the first."""
         return checkouts_of(self.repo, self.base)
+
+    @cached_property
+    def carried(self) -> Carried:
+        """What the checkout had for a tree when one was last made."""
+        return self.look_at_the_checkout()
+
+    def look_at_the_checkout(self) -> Carried:
+        self.carried = Carried(self.checkouts[0], self.settings.copy, self.setup, self.env)
+        return self.carried
 
     @property
     def checkout_roots(self) -> list[Path]:

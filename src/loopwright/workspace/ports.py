@@ -1,8 +1,8 @@
 """Watch the machine's listeners while a tree's checks run, and tell whose each one is."""
 
 import re
-import sys
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -14,8 +14,10 @@ from loopwright.process.loopback import Loopback
 from loopwright.store.home import home
 
 # On a shared loopback a test's server may be up only for a moment.
-POLL_SHARED = 0.04 if sys.platform == "linux" else 0.25
+POLL_SHARED = 0.04
 POLL_PRIVATE = 0.2
+# A look takes longer on a busy machine, and on macOS.
+MAX_CPU_SHARE = 0.1
 # These serve data and none of the project's code, wherever they were started.
 _DATA_SERVERS = re.compile(
     r"postgres|postmaster|pgbouncer|mysqld|mariadbd|mongo[ds]|(redis|valkey|keydb)-server|dragonfly"
@@ -92,8 +94,11 @@ class PortWatch:
             return found
 
     def _keep_looking(self) -> None:
-        while not self._over.wait(POLL_PRIVATE if self._loopback else POLL_SHARED):
+        usual = pause = POLL_PRIVATE if self._loopback else POLL_SHARED
+        while not self._over.wait(pause):
+            began = time.thread_time()
             self.look()
+            pause = max(usual, (time.thread_time() - began) / MAX_CPU_SHARE)
 
     def _forward(self, listener: Listener, others: list[Listener]) -> None:
         place = (listener.address, listener.port)

@@ -21,7 +21,6 @@ from loopwright.project.built.product import Product
 from loopwright.project.manifests import install_command, is_native, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
-from loopwright.workspace.carried import Carried
 from loopwright.workspace.checkout_view import tree_mount
 from loopwright.workspace.furnishing import Furnishing, Stamp
 from loopwright.workspace.grounds import Grounds
@@ -121,6 +120,8 @@ class Workspace(Site):
         ours, repo = self.furnishing, self.grounds.repo
         if ours is None or not ours.commit or ours.setup != self.grounds.setup:
             return True
+        if strictly and ours.products != _names(self.grounds.carried.products):
+            return True  # the user has built or deleted something since
         if ours.commit == commit:
             return False
         changed = repo.changed(ours.commit, commit)
@@ -130,7 +131,7 @@ class Workspace(Site):
             return True
         # Of a product that was built here we know what it read, and need not guess.
         guessed = (
-            product for product in self._carried.products if product.name not in ours.rebuilt
+            product for product in self.grounds.carried.products if product.name not in ours.rebuilt
         )
         if any(product.is_fed_by(path) for product in guessed for path in changed):
             return True
@@ -149,14 +150,14 @@ class Workspace(Site):
             self.remove()
             self.own.mkdir(parents=True)
             self.check_out(commit, head)
-        self._carried = Carried(grounds, checkout.extras_now())
-        outdated = self._carried.outdated(commit, self.own / "checkout-index")
-        self._carried.copy_to(self.path, outdated)
+        carried = grounds.look_at_the_checkout()
+        outdated = carried.outdated(commit, self.own / "checkout-index")
+        carried.copy_to(self.path, outdated)
         names = (".py", "pyproject.toml", "requirements.txt")
         wanted = any(path.endswith(names) for path in checkout.tracked) or "pip" in grounds.setup
         self._write_python_hook(outdated)
-        self.overlay.create(self._carried.extras, wanted=wanted)
-        Furnishing(outdated=[product.name for product in outdated]).save(self._record)
+        self.overlay.create(carried.extras, wanted=wanted)
+        Furnishing(products=_names(carried.products), outdated=_names(outdated)).save(self._record)
 
     def check_out(self, commit: str, head: str | None = None) -> None:
         self.files.check_out(commit, head, sparse=self._is_a_builders)
@@ -171,7 +172,9 @@ class Workspace(Site):
         """Run `setup`, or else install what the manifests gained; and build what is outdated."""
         before = self.furnishing or Furnishing()
         outdated = self._outdated(commit, before)
-        record = Furnishing(outdated=[p.name for p in outdated], service_files=before.service_files)
+        record = Furnishing(
+            products=before.products, outdated=_names(outdated), service_files=before.service_files
+        )
         command = self._setup_command(commit, outdated)
         if not command and not outdated:
             self._take_stock(replace(record, commit=commit))
@@ -202,7 +205,9 @@ class Workspace(Site):
         ours = self.furnishing or Furnishing()
         if not ours.outdated:
             return []
-        outdated = [product for product in self._carried.products if product.name in ours.outdated]
+        outdated = [
+            product for product in self.grounds.carried.products if product.name in ours.outdated
+        ]
         return [product for product in outdated if not product.is_built(self.path, ours.rebuilt)]
 
     def prepare(self, commit: str, halted: Callable[[], bool]) -> None:
@@ -232,10 +237,6 @@ class Workspace(Site):
                     self.files.discard(path)
         return all(self._stamp(path) == made for path, made in ours.made.items())
 
-    @cached_property
-    def _carried(self) -> Carried:
-        return Carried(self.grounds, self.grounds.checkouts[0].extras)
-
     def _inherited_env(self, folder: str) -> dict[str, str]:
         return self.overlay.applied_to(self.grounds.env, folder)
 
@@ -244,7 +245,7 @@ class Workspace(Site):
         changed = self._changed_since_base(commit)
         if not changed and not before.outdated:
             return []
-        products = self._carried.products
+        products = self.grounds.carried.products
         return [p for p in products if p.name in before.outdated or any(map(p.is_fed_by, changed))]
 
     def _setup_command(self, commit: str, outdated: list[Product]) -> str:
@@ -323,6 +324,10 @@ class Workspace(Site):
     def _stamp(self, path: str) -> Stamp:
         found = stamp(self.path / path)
         return (0, 0) if path.endswith("/") and found != (-1, -1) else found
+
+
+def _names(products: list[Product]) -> list[str]:
+    return [product.name for product in products]
 
 
 def _is_new(path: str, before: set[str], new: set[str]) -> bool:
