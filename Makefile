@@ -19,7 +19,10 @@ slow: .venv/ready tools
 faults: .venv/ready
 	$(PYTEST) tests/faults --all-faults
 
-.PHONY: fuzz
+properties: .venv/ready
+	SEEDS=2000 $(BIN)/pytest -q tests/core/test_invariants.py
+
+.PHONY: fuzz properties
 fuzz: .venv/ready
 	FUZZ_SCALE=$${FUZZ_SCALE:-50} $(BIN)/pytest -q tests/fuzz --ignore=tests/fuzz/test_limits.py
 

@@ -1,130 +1,122 @@
 """The design's invariants, over logs made by the scheduler, by crashes and by hostile writers."""
 
+import os
 import random
+from typing import get_args
 
 import msgspec
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
-from loopwright.core.budget import used_up
+from loopwright.core import rules
 from loopwright.core.fold import fold
-from loopwright.core.plan import overlaps
+from loopwright.core.outside import admitting
 from loopwright.core.state import Run
 
+from support import invariants
+from support.led_world import LedWorld
 from support.world import World
 
-worlds = st.integers(0, 2**32).map(lambda seed: World(random.Random(seed)).play())
-quick = settings(max_examples=60)
+SEEDS = range(int(os.environ.get("SEEDS", 60)))
 
 
-def steps(world, kind):
-    """Each entry of that kind, with the state before it."""
-    return [(run, entry) for run, entry in world.history if isinstance(entry.event, kind)]
+def played(kind):
+    return (kind(random.Random(seed)).play() for seed in SEEDS)
 
 
-def met(world, until, tree):
-    """The criteria, each in the form that it then had, that the log shows passing on the tree."""
-    found = set()
-    for run, entry in world.history[: until.seq - 1]:
-        event, criteria = entry.event, {criterion.id: criterion for criterion in run.plan.criteria}
-        if isinstance(event, e.CheckFinished | e.VerdictGiven):
-            verdict = event.verdict
-            if verdict.passed and verdict.tree == tree:
-                assert verdict.judge == criteria[verdict.criterion].judged_by
-                found.add(criteria[verdict.criterion])
-        elif isinstance(event, e.GateResolved) and event.action == "approve":
-            [gate] = [gate.raised for gate in run.gates if gate.id == event.gate_id]
-            found |= {criteria[name] for name in gate.paths if gate.tree == tree}
-    return found
+@pytest.fixture(scope="module")
+def worlds():
+    return {kind: list(played(kind)) for kind in (World, LedWorld)}
 
 
-@quick
-@given(worlds)
-def test_no_attempt_starts_without_a_ratified_plan_and_budget_left(world):
-    for run, entry in steps(world, e.AttemptStarted):
-        earlier = [old for _, old in world.history[: entry.seq - 1]]
-        assert any(isinstance(old.event, e.PlanRatified) for old in earlier)
-        spent = sum(old.event.tokens for old in earlier if isinstance(old.event, e.BudgetSpent))
-        assert spent < run.limits.max_tokens
-        assert sum(piece.building for piece in run.pieces.values()) < run.limits.max_parallel
-        assert not used_up(run, run.pieces[entry.event.piece_id], entry.at)
+@pytest.mark.parametrize("invariant", invariants.OF_THE_ENGINE)
+def test_in_a_run_that_the_engine_drives(worlds, invariant):
+    for world in worlds[World]:
+        invariant(world)
 
 
-@quick
-@given(worlds)
-def test_a_piece_passes_only_when_all_its_criteria_pass_on_one_commit(world):
-    for run, entry in steps(world, e.PiecePassed):
-        piece = run.pieces[entry.event.piece_id]
-        assert set(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+@pytest.mark.parametrize("invariant", invariants.OF_AN_OUTSIDE_LEAD)
+def test_in_a_run_with_an_outside_lead(worlds, invariant):
+    for world in worlds[LedWorld]:
+        invariant(world)
 
 
-@quick
-@given(worlds)
-def test_a_run_passes_only_when_its_head_meets_the_whole_bar(world):
-    for run, entry in steps(world, e.RunFinished):
-        assert set(run.plan.criteria) <= met(world, entry, run.head_tree)
+def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(worlds):
+    for seed, world in enumerate(worlds[World]):
+        cut = random.Random(seed).randint(2, len(world.history))
+        run = Run()
+        for _, entry in world.history[:cut]:
+            run = fold(run, msgspec.json.decode(msgspec.json.encode(entry), type=e.Entry))
+        assert run == fold(*world.history[cut - 1])
+        again = World(random.Random(seed))
+        again.now = world.history[cut - 1][1].at
+        after = again.resumed_from(run)
+        all_cancelled = all(piece.cancelled for piece in after.pieces.values())
+        assert after.passed or not run.resumable or all_cancelled, seed
 
 
-@quick
-@given(worlds)
-def test_a_piece_passes_only_past_the_guard_or_with_a_persons_approval(world):
-    for run, entry in steps(world, e.PiecePassed):
-        commit = run.pieces[entry.event.piece_id].last.result.work.commit
-        guarded = (x.event for _, x in steps(world, e.GuardFinished) if x.seq < entry.seq)
-        found = [event.scrutiny for event in guarded if event.commit == commit][-1]
-        approved = {name for g in run.gates if g.answer == "approve" for name in g.raised.paths}
-        assert {finding.id for finding in found.findings} <= approved
+def test_the_worlds_reach_every_kind_of_event(worlds):
+    every = [world for kind in worlds for world in worlds[kind]]
+    assert {type(entry.event) for w in every for _, entry in w.history} == set(get_args(e.Event))
+    assert any(world.run.revision > 1 and world.run.passed for world in worlds[World])
+    assert any(world.run.passed for world in worlds[LedWorld])
+    assert sum(world.refusals for world in every) > 200
 
 
-@quick
-@given(worlds)
-def test_the_branch_moves_only_to_a_tree_that_was_verified(world):
-    for run, entry in world.history:
-        if (after := fold(run, entry)).head != run.head and run.head:
-            [intent] = [
-                x.event for _, x in steps(world, e.LandingStarted) if x.event.commit == after.head
-            ]
-            landed = [p for p in run.pieces.values() if p.landed or p.id in intent.batch]
-            checks = {c for piece in landed for c in run.bar_of(piece) if c.command}
-            assert checks <= met(world, entry, intent.tree)
+def let_the_engine_write_a_persons_events(patch):
+    real = rules.need
+
+    def need(condition, cause, next_step=""):
+        real(condition or cause == "only a person may decide this.", cause, next_step)
+
+    patch.setattr(rules, "need", need)
 
 
-@quick
-@given(worlds)
-def test_running_pieces_never_own_overlapping_paths(world):
-    for run, _ in world.history:
-        owned = [piece.spec.owns for piece in run.pieces.values() if piece.building]
-        assert not any(overlaps(a, b) for i, a in enumerate(owned) for b in owned[:i])
+def land_on_a_stale_parent(patch):
+    real = rules._admit_landing
+    patch.setattr(
+        rules,
+        "_admit_landing",
+        lambda run, event: real(run, msgspec.structs.replace(event, parent=run.head)),
+    )
 
 
-@quick
-@given(worlds)
-def test_nothing_an_agent_writes_becomes_a_persons_event(world):
-    for _, entry in world.history:
-        if isinstance(entry.event, e.PlanRatified | e.GateResolved | e.NoteAdded):
-            assert entry.origin == "user"
-        if entry.origin == "agent":
-            assert isinstance(entry.event, e.AgentStatus | e.BudgetSpent)
+def take_an_outside_leads_word(patch):
+    patch.setattr(admitting, "_check_examined", lambda run, piece: None)
 
 
-@quick
-@given(worlds, st.data())
-def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(world, data):
-    cut = data.draw(st.integers(2, len(world.history)))
-    run = Run()
-    for _, entry in world.history[:cut]:
-        run = fold(run, msgspec.json.decode(msgspec.json.encode(entry), type=e.Entry))
-    assert run == fold(*world.history[cut - 1])
-    assert world.resumed_from(run).passed or not run.resumable
+def overlook_the_budget(patch):
+    patch.setattr(rules, "used_up", lambda *_: [])
 
 
-@quick
-@given(worlds)
-def test_a_checkpoint_holds_the_whole_state(world):
-    for run, _ in world.history[::10]:
-        assert msgspec.msgpack.decode(msgspec.msgpack.encode(run), type=Run) == run
+def keep_passes_beside_a_check_that_clashes(patch):
+    patch.setattr(Run, "stands", lambda run, verdict: True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "invariant"),
+    [
+        (let_the_engine_write_a_persons_events, World, invariants.only_a_person_decides),
+        (let_the_engine_write_a_persons_events, LedWorld, invariants.only_a_person_decides),
+        (land_on_a_stale_parent, World, invariants.the_branch_only_moves_on),
+        (take_an_outside_leads_word, LedWorld, invariants.a_claimed_pass_was_examined),
+        (overlook_the_budget, World, invariants.attempts_start_within_the_budget),
+        (
+            keep_passes_beside_a_check_that_clashes,
+            World,
+            invariants.the_branch_moves_only_to_a_verified_tree,
+        ),
+    ],
+)
+def test_a_seeded_fault_breaks_an_invariant(monkeypatch, fault, kind, invariant):
+    def check_all():
+        for world in played(kind):
+            invariant(world)
+
+    fault(monkeypatch)
+    with pytest.raises(AssertionError):
+        check_all()
 
 
 def test_a_piece_that_one_revision_drops_and_the_next_needs_is_built():
@@ -140,12 +132,3 @@ def test_a_piece_that_one_revision_drops_and_the_next_needs_is_built():
         world.add(e.PlanProposed(revision, plan(*pieces)), "user")
         world.add(e.PlanRatified(revision), "user")
     assert [piece.landed for piece in world.resumed_from(world.run).pieces.values()] == [True] * 3
-
-
-def test_the_worlds_reach_what_the_invariants_are_about():
-    played = [World(random.Random(seed)).play() for seed in range(40)]
-    seen = {type(entry.event) for world in played for _, entry in world.history}
-    assert seen >= {e.PieceLanded, e.RunFinished, e.GateResolved, e.AttemptPaused, e.RunStopped}
-    assert seen >= {e.PieceReturned, e.PieceAdded, e.VerdictGiven}
-    assert any(world.run.revision > 1 and world.run.passed for world in played)
-    assert sum(world.refusals for world in played) > 200

@@ -1,22 +1,21 @@
 """A simulated engine, agents and person around the real `fold`, `admit` and `schedule`."""
 
-from contextlib import suppress
-
 from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
 from loopwright.core.budget import Amounts, limits_after
-from loopwright.core.errors import Refused
+from loopwright.core.errors import Refused, Waiting
 from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.fold import fold
 from loopwright.core.rules import admit
-from loopwright.core.settings import AgentSpec, Settings
+from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.work import Verdict, Work
 
 AGENT = AgentSpec("agent")
+BUILDERS = AgentSpec("agent", then=(AgentSpec("other"),))
 
 
 class World:
@@ -27,7 +26,7 @@ class World:
         self.kind = False
 
     def play(self):
-        settings = Settings(AGENT, critic=AGENT, lead=AGENT)
+        settings = Settings(BUILDERS, critic=AGENT, lead=AGENT)
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
@@ -42,6 +41,9 @@ class World:
         for _ in range(steps):
             if self.run.resumable:
                 self.step()
+            elif self.happens(0.1):
+                self.offer(self.rng.choice(self.afterwards()), "user")
+                self.restart()
         return self
 
     def plan(self):
@@ -52,7 +54,8 @@ class World:
             owns = tuple(rng.sample(["a", "a/b", "ab", "c"], rng.randint(0, 2)))
             answers = rng.choice([None, tuple(c.id for c in criteria if rng.random() < 0.5)])
             pieces.append(p.PieceSpec(f"p{n}", deps=deps, owns=owns, criteria=answers))
-        budget = p.Budget(rng.randint(1, 4), 1000, None, rng.choice([60, 9000]), rng.randint(1, 3))
+        cost = rng.choice([None, 2.0])
+        budget = p.Budget(rng.randint(1, 4), 1000, cost, rng.choice([60, 9000]), rng.randint(1, 3))
         return p.Plan(
             "goal", p.Sections(p.Criteria(tuple(criteria)), budget, pieces=p.Pieces(tuple(pieces)))
         )
@@ -67,6 +70,20 @@ class World:
         self.history.append((self.run, entry))
         self.run = fold(self.run, entry)
 
+    def offer(self, event, origin="loop"):
+        """Add it if `admit` allows, and else return the refusal."""
+        try:
+            return self.add(event, origin)
+        except (Refused, Waiting) as refusal:
+            self.refusals += 1
+            return refusal
+
+    def afterwards(self):
+        """What a person does with a run that has ended."""
+        head, follow_up = self.run.head, p.PieceSpec(f"more{self.run.cursor}")
+        taken = [e.RunApplied(head), e.RunMerged("main", head), e.RunPublished("url", head)]
+        return [e.RunReopened(follow_up), e.RunReopened(follow_up), *taken, e.RunCleaned()]
+
     def happens(self, chance):
         return not self.kind and self.rng.random() < chance
 
@@ -75,12 +92,21 @@ class World:
             for piece in self.run.pieces.values():
                 if piece.building:
                     self.finish(piece, "interrupted")
+            if self.run.clock is not None and self.happens(0.5):
+                self.add(e.RunPaused())
+            if self.happens(0.1):
+                self.now += 5000
+                self.add(e.ClockMoved(5000))
             self.add(e.RunResumed())
 
     def step(self):
         self.now += 1
         if self.happens(0.4):
             self.meddle()
+        if self.happens(0.06) and self.run.ratified:
+            self.offer(self.rng.choice(self.changes_of_mind()), "user")
+        if self.happens(0.1):
+            self.offer(self.rng.choice(self.asides()))
         if self.happens(0.02) and self.run.resumable:
             self.add(e.DraftRequested("a note on the bar"), "user")
         if self.run.stopped or not self.run.resumable or self.happens(0.04):
@@ -90,15 +116,51 @@ class World:
             *s.schedule(run, self.now),
             *(piece for piece in run.pieces.values() if piece.building),
             *run.open_gates,
+            *(e.PieceReleased(piece.id) for piece in run.held),
             *([run.pending] if run.pending and not run.landing else []),
         ]
         return self.perform(self.rng.choice(choices)) if choices else None
+
+    def changes_of_mind(self):
+        rng, run = self.rng, self.run
+        piece = rng.choice(list(run.pieces.values()))
+        owns = tuple(rng.sample(["a", "a/b", "ab", "c"], rng.randint(0, 2)))
+        return [
+            e.PieceAdopted(piece.id, "a-branch", self.snapshot()),
+            e.PieceAdded(p.PieceSpec(f"added{run.cursor}", owns=owns), held=True),
+            e.PieceCancelled(piece.id),
+            e.PieceScoped(piece.id, owns),
+            e.FailuresExcused(("test",)),
+            e.BuilderChosen(BUILDERS),
+            e.RunResettled(Sandbox("auto")),
+        ]
+
+    def asides(self):
+        """What the engine records beside the jobs that `schedule` lists."""
+        rng, run = self.rng, self.run
+        piece, check = rng.choice(list(run.pieces.values())), rng.choice(run.plan.criteria).id
+        return [
+            e.Confined(""),
+            e.SetupStarted("make", "log"),
+            e.ServiceStarted("db", "log"),
+            e.CheckIsolated(check),
+            e.TrialStarted((), check, "log"),
+            e.GuardStarted(piece.id, len(piece.attempts), check, "the base's tests", "log"),
+            e.AgentStarted("critic", "agent", piece.id, "log"),
+            e.AgentStatus("agent", "working", piece.id),
+            e.AgentLimited("agent", self.now + 3, "a limit"),
+            e.CompanionGiven("../api"),
+        ]
 
     def perform(self, action):
         run = self.run
         match action:
             case s.Append():
                 self.add(action.event)
+            case e.PieceReleased():
+                self.offer(action, "user")
+            case s.Draft() if run.ratified and self.happens(0.1):
+                self.add(e.Surveyed("Nothing needs to change."))
             case s.Draft():
                 self.add(e.PlanProposed(len(run.proposals) + 1, self.plan()))
             case e.PlanProposed():
@@ -106,7 +168,9 @@ class World:
             case s.Prepare():
                 self.add(e.PiecePrepared(action.piece_id))
             case s.Build():
-                self.add(e.AttemptStarted(action.piece_id, run.pieces[action.piece_id].next_n, "a"))
+                piece = run.pieces[action.piece_id]
+                builder = run.first_free(run.builder, self.now, piece.turn)
+                self.add(e.AttemptStarted(piece.id, piece.next_n, builder.name))
             case s.Halt():
                 self.finish(run.pieces[action.piece_id], "budget")
             case s.Judge() | s.Critique():
@@ -121,8 +185,8 @@ class World:
                 self.work(action)
 
     def decide(self, proposal):
-        with suppress(Refused):
-            return self.add(e.PlanRatified(proposal.revision), "user")
+        if not self.happens(0.1) and not self.offer(e.PlanRatified(proposal.revision), "user"):
+            return None
         self.add(e.PlanDeclined(proposal.revision, "no"), "user")
         return self.add(e.DraftRequested("declined"), "user")
 
@@ -132,7 +196,7 @@ class World:
 
     def work(self, piece):
         if self.happens(0.3):
-            self.add(e.BudgetSpent(self.rng.randint(0, 500)), "agent")
+            self.add(e.BudgetSpent(self.rng.randint(0, 500), self.rng.choice([None, 1.0])), "agent")
         elif self.happens(0.15):
             why = self.rng.choice(["limit", "outage"])
             n, streak = len(piece.attempts), self.rng.randint(1, 5)
@@ -147,7 +211,9 @@ class World:
 
     def verdict(self, criterion, commit, tree, by="check"):
         result = "fail" if self.happens(0.2) else "pass"
-        return Verdict(criterion.id, result, commit, tree, self.run.revision, judge=by)
+        beside = by == "check" and criterion.id not in self.run.isolated and self.happens(0.5)
+        revision = self.run.revision
+        return Verdict(criterion.id, result, commit, tree, revision, judge=by, overlapped=beside)
 
     def judge(self, piece_id, by):
         run = self.run
@@ -176,6 +242,8 @@ class World:
             left = [name for name in run.landing.batch if not run.pieces[name].landed]
             return [self.add(e.PieceLanded(name, run.landing.commit)) for name in left]
         batch = [piece for piece in run.under_way if piece.passed]
+        if self.happens(0.2):
+            self.add(e.CheckIsolated(self.rng.choice(run.plan.criteria).id))
         if self.happens(0.15):
             return self.add(
                 e.PieceReturned(
@@ -183,6 +251,10 @@ class World:
                 )
             )
         commit, tree = f"merge{run.cursor}", f"merged{run.cursor}"
+        if len(batch) == 1 and batch[0].candidate.onto == run.head:  # nothing needs merging
+            tree = batch[0].candidate.tree
+            if not self.offer(e.LandingStarted(batch[0].id, commit, tree, run.head)):
+                return None
         verdicts = [
             self.verdict(criterion, commit, tree) for criterion in run.checks_to_land(batch)
         ]
@@ -191,6 +263,9 @@ class World:
         if failures := tuple(verdict for verdict in verdicts if not verdict.passed):
             return self.add(e.PieceReturned(batch[-1].id, "clash", self.snapshot(), failures))
         first, *others = (piece.id for piece in batch)
+        if self.happens(0.2):  # as if the branch had moved while the batch was checked
+            self.offer(e.LandingStarted(first, commit, tree, "base", tuple(others)))
+            return None
         return self.add(e.LandingStarted(first, commit, tree, run.head, tuple(others)))
 
     def answer(self, gate):
@@ -207,24 +282,41 @@ class World:
         rng, run = self.rng, self.run
         piece = rng.choice(list(run.pieces.values()))
         work = piece.work or Work("base", "base-tree", "")
+        parent = rng.choice([run.head, "base"])
         verdict = replace(
             self.verdict(rng.choice(run.plan.criteria), work.commit, work.tree), result="pass"
         )
         events = [
             e.AttemptStarted(piece.id, piece.next_n, "a"),
             e.PiecePassed(piece.id),
-            e.LandingStarted(
-                piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), run.head
-            ),
+            e.LandingStarted(piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), parent),
             e.PieceLanded(piece.id, "forged"),
             e.RunFinished(),
-            e.NoteAdded("a note"),
-            e.PlanRatified(run.revision),
-            *(e.GateResolved(gate.id, "continue") for gate in run.gates[-1:]),
             e.CheckFinished(piece.id, len(piece.attempts), verdict),
             e.VerdictGiven(piece.id, replace(verdict, judge="critic")),
         ]
-        try:
-            self.add(rng.choice(events), rng.choice(["loop", "loop", "agent", "user"]))
-        except Refused:
-            self.refusals += 1
+        if self.happens(0.3):
+            self.offer(rng.choice(self.persons_events()), rng.choice(["loop", "agent"]))
+        elif self.happens(0.1):
+            self.offer(e.NoteAdded("a note"), "user")
+        else:
+            self.offer(rng.choice(events), rng.choice(["loop", "loop", "agent", "user"]))
+
+    def persons_events(self):
+        """One of each, as a person could well write it now."""
+        run = self.run
+        piece = self.rng.choice(list(run.pieces.values()))
+        return [
+            e.PlanRatified(len(run.proposals)),
+            e.PlanDeclined(len(run.proposals), "no"),
+            *(e.GateResolved(gate.id, gate.answers[0]) for gate in run.open_gates[-1:]),
+            e.NoteAdded("a note"),
+            e.DraftRequested("again"),
+            e.FailuresExcused(("test",)),
+            e.RunReopened(p.PieceSpec("forged")),
+            e.RunResettled(Sandbox("off")),
+            e.PieceReleased(piece.id),
+            e.PieceScoped(piece.id, ()),
+            e.PieceCancelled(piece.id),
+            e.PieceAdopted(piece.id, "forged", self.snapshot()),
+        ]

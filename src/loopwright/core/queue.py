@@ -15,6 +15,8 @@ class Queue(Record, frozen=True):
     active: tuple[str, ...] = ()
     ready: tuple[str, ...] = ()
     unfinished: int = 0
+    # Cancelled while their builders were at work, which takes a moment to end.
+    leaving: tuple[str, ...] = ()
     rank: Mapping[str, int] = {}
     dependents: Mapping[str, list[str]] = {}
 
@@ -31,6 +33,7 @@ class Queue(Record, frozen=True):
             tuple(piece.id for piece in left if _has_begun(piece)),
             tuple(piece.id for piece in left if _may_begin(piece, pieces)),
             len(left),
+            tuple(piece.id for piece in pieces.values() if piece.cancelled and piece.building),
             {name: place for place, name in enumerate(order)},
             dependents,
         )

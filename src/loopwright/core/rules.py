@@ -183,7 +183,8 @@ def _admit_piece_change(
         )
     elif isinstance(event, e.PieceScoped):
         need(not piece.passed, f"piece {piece.id} has passed.")
-        rivals = [o.id for o in others if o.building and overlaps(event.owns, o.spec.owns)]
+        at_work = (other for other in run.building if other is not piece)
+        rivals = [other.id for other in at_work if overlaps(event.owns, other.spec.owns)]
         need(
             not (piece.building and rivals),
             f"{some(rivals)} is at work on those paths.",
@@ -210,7 +211,7 @@ def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
     _may_work(run, piece)
     _still(not piece.building and not piece.passed and event.n == piece.next_n)
     _still(not used_up(run, piece, now))
-    busy = [p for name in run.queue.active if (p := run.pieces[name]).building]
+    busy = run.building
     claimed = [path for p in busy for path in p.spec.owns]
     _still(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
 

@@ -87,7 +87,7 @@ def schedule(run: Run, now: float) -> list[Action]:
             return [action]
     if run.ratified and _base_is_due(run):
         actions.append(Judge(None))
-    return list(_within_limits(run, actions, pieces, now))
+    return list(_within_limits(run, actions, now))
 
 
 def _next(run: Run, piece: Piece, now: float) -> Action | None:
@@ -188,11 +188,9 @@ def _newcomers(run: Run, pieces: list[Piece]) -> Iterator[Prepare]:
             yield Prepare(name)
 
 
-def _within_limits(
-    run: Run, actions: list[Action], pieces: list[Piece], now: float
-) -> Iterator[Action]:
+def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Action]:
     """Pieces that come back from a gate can outnumber the slots, or want the same paths."""
-    busy = [piece for piece in pieces if piece.building]
+    busy = run.building
     claimed = [path for piece in busy for path in piece.spec.owns]
     slots = run.limits.max_parallel - len(busy)
     agents = {Build: run.builder, Critique: run.settings.critic, Draft: run.settings.lead}

@@ -196,6 +196,12 @@ class Run(Record, frozen=True):
         return [p for p in pieces if self.ratified and (not frozen or p.building or p.passed)]
 
     @property
+    def building(self) -> list[Piece]:
+        """The pieces whose builders are at work. Each holds its paths and a slot."""
+        pieces = (self.pieces[name] for name in (*self.queue.active, *self.queue.leaving))
+        return [piece for piece in pieces if piece.building]
+
+    @property
     def all_landed(self) -> bool:
         return self.ratified and not self.queue.unfinished
 

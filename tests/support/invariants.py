@@ -1,0 +1,178 @@
+"""What must hold of every log. Each is worked out from the events, and not by the rule it tests."""
+
+import msgspec
+
+from loopwright.core import events as e
+from loopwright.core.fold import fold
+from loopwright.core.outside.events import PieceExamined
+from loopwright.core.plan import overlaps
+from loopwright.core.state import Run
+
+DECISIONS = (
+    *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
+    *(e.FailuresExcused, e.RunReopened, e.RunResettled),
+    *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
+)
+
+
+def steps(world, kind, until=None):
+    """Each entry of that kind, with the state before it."""
+    history = world.history[: until.seq - 1] if until else world.history
+    return [(run, entry) for run, entry in history if isinstance(entry.event, kind)]
+
+
+def events(world, kind, until):
+    return [entry.event for _, entry in steps(world, kind, until)]
+
+
+def met(world, until, tree, doubted=()):
+    """The criteria, each in the form that it then had, that the log shows passing on the tree.
+
+    For those in `doubted`, a pass beside another check does not count.
+    """
+    found = set()
+    for run, entry in world.history[: until.seq - 1]:
+        event, criteria = entry.event, {criterion.id: criterion for criterion in run.plan.criteria}
+        if isinstance(event, e.CheckFinished | e.VerdictGiven):
+            verdict = event.verdict
+            is_doubted = verdict.overlapped and verdict.criterion in doubted
+            if verdict.passed and verdict.tree == tree and not is_doubted:
+                assert verdict.judge == criteria[verdict.criterion].judged_by
+                found.add(criteria[verdict.criterion])
+        elif isinstance(event, e.GateResolved) and event.action == "approve":
+            [gate] = [gate.raised for gate in run.gates if gate.id == event.gate_id]
+            if gate.kind == "review" and gate.tree == tree:
+                found |= {criteria[name] for name in gate.paths if name in criteria}
+    return found
+
+
+def isolated(world, until):
+    return {event.criterion for event in events(world, e.CheckIsolated, until)}
+
+
+def approved(world, until):
+    yes = {
+        event.gate_id for event in events(world, e.GateResolved, until) if event.action == "approve"
+    }
+    gates = (gate for gate in events(world, e.GateRaised, until) if gate.gate_id in yes)
+    return {name for gate in gates for name in gate.paths}
+
+
+def attempts_used(world, until, piece_id):
+    ours = [x for x in events(world, e.Event, until) if getattr(x, "piece_id", None) == piece_id]
+    if world.run.settings.outside:
+        return sum(isinstance(event, e.AttemptStarted) for event in ours)
+    ended = [x for x in ours if isinstance(x, e.AttemptFinished) and x.ending != "interrupted"]
+    return len(ended) + sum(isinstance(event, e.PieceAdopted) for event in ours)
+
+
+def seconds_supervised(world, until):
+    """At least: the time from each start of a supervisor to the last attempt that it began."""
+    total, since = 0, None
+    for _, entry in world.history[: until.seq]:
+        if isinstance(entry.event, e.RunResumed | e.ClockMoved):
+            since = entry.at
+        elif isinstance(entry.event, e.RunPaused):
+            since = None
+        elif isinstance(entry.event, e.AttemptStarted) and since and entry.origin == "loop":
+            total, since = total + entry.at - since, entry.at
+    return total
+
+
+def attempts_start_within_the_budget(world):
+    for run, entry in steps(world, e.AttemptStarted):
+        spent, limits = events(world, e.BudgetSpent, entry), run.limits
+        piece = run.pieces[entry.event.piece_id]
+        assert events(world, e.PlanRatified, entry)
+        assert attempts_used(world, entry, piece.id) < piece.granted
+        assert sum(one.tokens for one in spent) < limits.max_tokens
+        assert sum(one.cost_usd or 0 for one in spent) < (limits.max_cost_usd or float("inf"))
+        assert seconds_supervised(world, entry) < limits.max_seconds
+
+
+def a_piece_passes_on_one_commit(world):
+    for run, entry in steps(world, e.PiecePassed):
+        piece = run.pieces[entry.event.piece_id]
+        assert set(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+
+
+def a_piece_passes_past_the_guard_or_a_person(world):
+    for run, entry in steps(world, e.PiecePassed):
+        commit = run.pieces[entry.event.piece_id].last.result.work.commit
+        guarded = events(world, e.GuardFinished, entry)
+        found = [event.scrutiny for event in guarded if event.commit == commit][-1]
+        assert {finding.id for finding in found.findings} <= approved(world, entry)
+
+
+def a_run_passes_on_its_whole_bar(world):
+    for run, entry in steps(world, e.RunFinished):
+        assert set(run.plan.criteria) <= met(world, entry, run.head_tree, isolated(world, entry))
+
+
+def the_branch_moves_only_to_a_verified_tree(world):
+    for run, entry in world.history:
+        if (after := fold(run, entry)).head != run.head and run.head:
+            intents = steps(world, e.LandingStarted)
+            [(_, intent)] = [step for step in intents if step[1].event.commit == after.head]
+            landed = [p for p in run.pieces.values() if p.landed or p.id in intent.event.batch]
+            checks = {c for piece in landed for c in run.bar_of(piece) if c.command}
+            assert checks <= met(world, entry, intent.event.tree, isolated(world, intent))
+
+
+def the_branch_only_moves_on(world):
+    """Else a landing would drop the work that landed before it."""
+    for _, entry in steps(world, e.LandingStarted):
+        tips = ["base", *(landed.commit for landed in events(world, e.PieceLanded, entry))]
+        assert entry.event.parent == tips[-1]
+
+
+def builders_stay_apart_and_within_their_number(world):
+    for run, entry in world.history:
+        owned = [piece.spec.owns for piece in run.pieces.values() if piece.building]
+        assert not any(overlaps(a, b) for i, a in enumerate(owned) for b in owned[:i])
+        if isinstance(entry.event, e.AttemptStarted):
+            assert len(owned) < run.limits.max_parallel
+
+
+def only_a_person_decides(world):
+    for _, entry in steps(world, DECISIONS):
+        assert entry.origin == "user"
+
+
+def an_agent_reports_only_its_steps_and_spending(world):
+    for _, entry in world.history:
+        assert entry.origin != "agent" or isinstance(entry.event, e.AgentStatus | e.BudgetSpent)
+
+
+def a_claimed_pass_was_examined(world):
+    for run, entry in steps(world, e.PiecePassed):
+        piece = run.pieces[entry.event.piece_id]
+        about = (piece.id, len(piece.attempts))
+        looks = [x for x in events(world, PieceExamined, entry) if (x.piece_id, x.n) == about]
+        assert looks
+        passes = {verdict.criterion for verdict in looks[-1].verdicts if verdict.passed}
+        assert {c.id for c in run.bar_of(piece) if c.judged_by != "critic"} <= passes
+        assert {finding.id for finding in looks[-1].scrutiny.findings} <= approved(world, entry)
+
+
+def a_checkpoint_holds_the_whole_state(world):
+    for run, _ in world.history[::10]:
+        assert msgspec.msgpack.decode(msgspec.msgpack.encode(run), type=Run) == run
+
+
+OF_EVERY_RUN = (
+    attempts_start_within_the_budget,
+    only_a_person_decides,
+    a_checkpoint_holds_the_whole_state,
+)
+OF_THE_ENGINE = (
+    *OF_EVERY_RUN,
+    a_piece_passes_on_one_commit,
+    a_piece_passes_past_the_guard_or_a_person,
+    a_run_passes_on_its_whole_bar,
+    the_branch_moves_only_to_a_verified_tree,
+    the_branch_only_moves_on,
+    builders_stay_apart_and_within_their_number,
+    an_agent_reports_only_its_steps_and_spending,
+)
+OF_AN_OUTSIDE_LEAD = (*OF_EVERY_RUN, a_claimed_pass_was_examined)
