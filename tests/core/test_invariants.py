@@ -7,6 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
+from loopwright.app.watch.events import describe
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import rules
@@ -132,3 +133,10 @@ def test_a_piece_that_one_revision_drops_and_the_next_needs_is_built():
         world.add(e.PlanProposed(revision, plan(*pieces)), "user")
         world.add(e.PlanRatified(revision), "user")
     assert [piece.landed for piece in world.resumed_from(world.run).pieces.values()] == [True] * 3
+
+
+def test_every_event_is_described_then_and_later(worlds):
+    for world in (world for kind in worlds for world in worlds[kind][:20]):
+        for run, entry in world.history:
+            assert describe(fold(run, entry), entry.event).text
+            assert describe(world.run, entry.event).text

@@ -4,16 +4,14 @@ from collections.abc import Callable
 from typing import Annotated, Any, assert_never
 
 import msgspec
-from msgspec.structs import replace
 
-from loopwright.app.control import drive, ending
+from loopwright.app.control import ending, resume
 from loopwright.app.decide import pieces, plans, revising, steering
 from loopwright.app.project import Project
 from loopwright.core import events as e
 from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
-from loopwright.core.budget import Amounts, limits_after, used_up
+from loopwright.core.budget import Amounts
 from loopwright.core.errors import Missing, Refused, need
-from loopwright.core.text import some
 from loopwright.core.work import DiffLine
 from loopwright.store.runs import RunLog
 
@@ -100,7 +98,6 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
             plans.ratify(log, decision.revision)
             return f"Revision {decision.revision} is ratified."
         case Decline():
-            need(bool(decision.why.strip()), "a decline needs a reason.", "Say what is wrong.")
             plans.decline(log, decision.why, decision.revision)
             return f"Revision {decision.revision} is declined."
         case Propose():
@@ -108,10 +105,9 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
             return f"Saved as revision {len(run.proposals)}, which now waits to be ratified."
         case Resolve():
             amounts = _amounts(decision)
-            _need_enough(log, decision, amounts)
             steering.resolve(log, decision.gate, decision.action, amounts, decision.note)
             try:
-                if not log.state.settings.outside:
+                if log.state.driver.has_supervisor:
                     ending.settle_if_idle(project(), log)
             except Missing as error:
                 return f"Gate {decision.gate} is resolved, but {error}"
@@ -120,8 +116,7 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
             run = steering.add_note(
                 log, text, piece, criterion, bar=decision.bar, place=decision.place
             )
-            reader = "lead" if run.requests or run.settings.outside else "next attempt"
-            return f"The {reader} will get your note."
+            return f"The {run.note_reader} will get your note."
         case Excuse():
             plans.excuse(log, decision.criterion)
             return "The tests that fail on the base may go on failing."
@@ -133,34 +128,22 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
             return f"Piece {decision.piece} is cancelled. The whole must still meet the bar."
         case Scope():
             paths = [line for line in decision.owns.splitlines() if line.strip()]
-            need(bool(paths), "no path is named.", "Give one a line, or `.` for all.")
             pieces.scope(log, decision.piece, paths)
             return f"The paths of piece {decision.piece} are set."
-        case Resume() if log.state.settings.outside:
-            drive.lift_stop(log)
+        case Resume() if not log.state.driver.has_supervisor:
+            resume.lift_stop(log)
             return "Its lead may go on."
-        case Stop() if log.state.settings.outside:
+        case Stop() if not log.state.driver.has_supervisor:
             ending.tell_to_stop(log)
             return "The run is stopped. Its lead can report no more work."
         case Resume():
-            drive.resume_from_afar(project(), log)
+            resume.resume_from_afar(project(), log)
             return "The run is resumed."
         case Stop():
             ending.stop(project(), log)
             return "The run is stopped, and its work is saved."
         case _:
             assert_never(decision)
-
-
-def _need_enough(log: RunLog, form: Resolve, amounts: Amounts) -> None:
-    """Else the same gate would come straight back."""
-    run, now = log.state, steering.now_for(log)
-    for gate in (gate.raised for gate in run.open_gates if gate.id == form.gate):
-        if gate.kind == "budget" and form.action in ("continue", "adjust") and amounts.named():
-            limits = limits_after(run, gate, form.action, amounts, now)
-            piece = replace(run.piece(gate.piece_id), granted=limits.max_attempts_per_piece)
-            short = used_up(replace(run, limits=limits), piece, now)
-            need(not short, f"the {some(short)} would still be used up.", "Allow more of that.")
 
 
 def _amounts(form: Resolve) -> Amounts:

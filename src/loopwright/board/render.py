@@ -12,8 +12,9 @@ import msgspec
 from markupsafe import Markup, escape
 
 from loopwright.app.decide import plans
+from loopwright.app.watch.events import Mark
 from loopwright.app.watch.findings import remarks
-from loopwright.board.pages.lanes import WORDS, Mark, mark_of
+from loopwright.board.pages.lanes import WORDS, mark_of
 from loopwright.core import amounts, text
 from loopwright.core.failures import outcome
 from loopwright.core.plan import Criterion, PieceSpec

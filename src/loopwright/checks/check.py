@@ -1,15 +1,18 @@
 """A check to run, and how it came out."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from loopwright.core.errors import HiddenCheckUnready, Unready
 from loopwright.core.plan import Criterion
 from loopwright.core.work import Server
 from loopwright.guard.inventory import Case, Inventory
 from loopwright.process.watch import Ended
+from loopwright.project.programs import need_programs
 from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.site import Site
 
 
 class Check(NamedTuple):
@@ -58,6 +61,23 @@ class Checker(Protocol):
         self, commit: str, checks: Sequence[Check], halted: Callable[[], bool]
     ) -> AbstractContextManager[Runner]:
         """A way to run those checks in order, in one tree, each with its log."""
+
+
+@contextmanager
+def about(criterion: Criterion) -> Iterator[None]:
+    """Mark an error in the block as one that names this check."""
+    try:
+        yield
+    except Unready as error:
+        if criterion.hidden:
+            raise HiddenCheckUnready(str(error)) from error
+        raise
+
+
+def require_programs(site: Site, criterion: Criterion) -> None:
+    folder = criterion.dir
+    with about(criterion):
+        need_programs(criterion.command, site.env(folder), site.path / folder, "the check")
 
 
 def log_for(grounds: Grounds, criterion: Criterion, *words: object) -> Path:

@@ -10,12 +10,12 @@ from typing import Self
 from msgspec.structs import replace
 
 from loopwright.checks import advice
-from loopwright.checks.check import Check, Checked, Runner, log_for
+from loopwright.checks.check import Check, Checked, Runner, about, log_for, require_programs
 from loopwright.checks.clashes import Clashes, Learnt
 from loopwright.checks.session import Session, session_at
 from loopwright.checks.turns import turn
 from loopwright.process.output import ends_of
-from loopwright.project.programs import missing, need_programs, not_found
+from loopwright.project.programs import missing, not_found
 from loopwright.workspace.grounds import Grounds, Halted, why_shared_loopback
 from loopwright.workspace.installer import SetupFailed
 from loopwright.workspace.pool import Pool
@@ -133,9 +133,8 @@ class _Sequence:
 
     def _prepare(self) -> None:
         self._reset()
-        for criterion in (check.criterion for check in self._checks if self.needs_programs):
-            env = self._site.env(criterion.dir)
-            need_programs(criterion.command, env, self._site.path / criterion.dir, "the check")
+        for check in self._checks if self.needs_programs else ():
+            require_programs(self._site, check.criterion)
 
     def run(self, check: Check, log: Path) -> Checked:
         if check in self._has_run:
@@ -145,7 +144,8 @@ class _Sequence:
         if self.needs_programs and not checked.passed:
             program = not_found(line, checked.ended.code, ends_of(log, 4096)[0])
             if program:
-                raise missing(line, program, "the check")
+                with about(check.criterion):
+                    raise missing(line, program, "the check")
         return checked
 
     def _reset(self) -> None:

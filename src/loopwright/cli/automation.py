@@ -17,7 +17,6 @@ from loopwright.cli import options, output
 from loopwright.cli.foreground import conclude, in_foreground, interrupts, notified
 from loopwright.connect import schedulers
 from loopwright.core.errors import Exit
-from loopwright.core.events import NOTHING_TO_DO
 from loopwright.core.text import one_line, valid
 from loopwright.store.runs import RunLog
 from loopwright.workspace.grounds import Halted
@@ -115,7 +114,7 @@ def run(name: str, folder: Path, as_json: bool) -> Exit:
             code = _check(project, log)
         if log.state.findings:
             output.say(log.state.findings)
-        if log.state.stopped and log.state.stopped.reason == NOTHING_TO_DO:
+        if log.state.stopped and log.state.stopped.nothing_to_do:
             ending.clean(project, log, abandon=True)
             remember(log, project.repo)
             return Exit.DONE

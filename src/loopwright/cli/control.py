@@ -11,6 +11,7 @@ from loopwright.app.decide.callers import refuse_own_agents
 from loopwright.app.deliver import result
 from loopwright.app.project import Project
 from loopwright.app.watch import summary, tidying
+from loopwright.app.watch.next_steps import next_steps
 from loopwright.app.watch.views import run_json
 from loopwright.cli import options, output
 from loopwright.core.text import count, some
@@ -24,7 +25,7 @@ def stop(name: str | None, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     run = ending.stop(project, project.run(name))
     output.headline(summary.headline(run, False))
-    output.commands(summary.next_steps(run, False, options.elsewhere(project)))
+    output.commands(next_steps(run, False, options.elsewhere(project)))
     if as_json:
         output.json(run_json(run, False))
 
@@ -51,7 +52,7 @@ def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> No
         output.say(f"The checkout already has all that run {log.state.name} changed.")
     if staged:
         output.say(f"Also staged, as git would not see the change otherwise: {some(staged, 8)}")
-    output.commands(summary.next_steps(log.state, False, options.elsewhere(project))[-1:])
+    output.commands(next_steps(log.state, False, options.elsewhere(project))[-1:])
     if as_json:
         verified = log.state.verified and log.state.applied == log.state.head
         output.json(

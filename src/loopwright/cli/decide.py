@@ -1,5 +1,6 @@
 """Commands for a person only."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,15 +9,13 @@ import click
 from loopwright.app.control.ending import settle_if_idle
 from loopwright.app.decide import plans, steering
 from loopwright.app.decide.callers import need_a_person
-from loopwright.app.decide.revising import propose_text, propose_without
+from loopwright.app.decide.ratifying import Changes, ratify_with
 from loopwright.app.project import Project
 from loopwright.app.watch.views import run_json
 from loopwright.cli import options, output
 from loopwright.cli.foreground import acknowledge
-from loopwright.cli.prompts import edit_the_plan
-from loopwright.core.errors import Refused
+from loopwright.cli.prompts import edited_plan
 from loopwright.core.events import Answer
-from loopwright.project.files import read_text
 
 
 @click.command()
@@ -43,18 +42,11 @@ def ratify(
     need_a_person("ratify")
     project = Project.at(folder)
     log = project.run(name)
-    for criterion in known:
-        plans.excuse(log, criterion)
-    if known and not (edit or file or drop):
+    changes = Changes(known, drop, file, partial(edited_plan, log) if edit else None)
+    proposed = ratify_with(log, changes)
+    if changes.only_excuse:
         return acknowledge(project, log, "The tests that fail on the base may go on failing.")
-    if drop:
-        propose_without(log, drop)
-    if file:
-        propose_text(log, read_text(file, "the plan"), file.suffix.lower())
-    if edit:
-        edit_the_plan(log)
-    output.rows(plans.proposal(log.state))
-    plans.ratify(log, len(log.state.proposals))
+    output.rows(plans.proposal(proposed))
     return acknowledge(
         project, log, f"Ratified revision {log.state.revision} of run {log.state.name}."
     )
@@ -93,12 +85,7 @@ def resolve(
     need_a_person("resolve")
     project = Project.at(folder)
     log = project.run(name)
-    if not log.state.gates:
-        raise Refused(f"run {log.state.name} has no gate.", "For another run, add --run NAME.")
-    known = any(other.id == gate for other in log.state.gates)
-    steering.resolve(
-        log, gate if known else gate.strip().lower(), action, options.take_amounts(rest), note
-    )
+    steering.resolve(log, gate, action, options.take_amounts(rest), note)
     settle_if_idle(project, log)
     acknowledge(project, log, f"Gate {gate} of run {log.state.name}: {action}.")
 
@@ -123,7 +110,6 @@ def note(
     need_a_person("note")
     log = Project.at(folder).run(name)
     steering.add_note(log, text, piece, criterion, bar=bar)
-    reader = "lead" if log.state.requests or log.state.settings.outside else "next attempt"
-    output.say(f"The {reader} of run {log.state.name} will get the note.")
+    output.say(f"The {log.state.note_reader} of run {log.state.name} will get the note.")
     if as_json:
         output.json(run_json(*log.glance()))

@@ -11,7 +11,9 @@ from loopwright.app.control.notifying import notifying
 from loopwright.app.control.remembering import remember
 from loopwright.app.deliver.result import difference
 from loopwright.app.project import Project
-from loopwright.app.watch import summary
+from loopwright.app.watch.model import RunView
+from loopwright.app.watch.next_steps import next_steps
+from loopwright.app.watch.terminal import ending_rows
 from loopwright.app.watch.views import run_json
 from loopwright.cli import options, output, prompts
 from loopwright.cli.decisions import show_decisions
@@ -38,7 +40,7 @@ def in_foreground(project: Project, log: RunLog, *, wait: bool, yes: bool = Fals
             prompts.ask_about_gates(log, interrupted)
         elif wait:
             show_decisions(log.state)
-            output.commands(summary.next_steps(log.state, True, options.elsewhere(project)))
+            output.commands(next_steps(log.state, True, options.elsewhere(project)))
             await_answer(log, interrupted)
         view.start()
 
@@ -68,30 +70,31 @@ def notified(log: RunLog, *, yes: bool) -> AbstractContextManager[None]:
 
 
 def conclude(project: Project, log: RunLog) -> Exit:
-    run, supervised = log.state, log.lease.held or log.state.settings.outside
+    run, supervised = log.state, log.lease.held or not log.state.driver.has_supervisor
     changes = None
     if not supervised:
         remember(log, project.repo_of(log))
     if run.started and run.ratified and not supervised and not run.cleaned:
         changes = difference(project, log).changes
         output.say()
-    output.headline(summary.headline(run, supervised))
+    view = RunView(run, supervised)
+    output.headline(view.headline)
     if changes is not None:
-        output.rows(summary.standing(run, supervised, changes))
+        output.rows(ending_rows(view, changes))
         if (left := log.folder / "left").exists():
             output.rows([("Left", f"ignored files that the builder made are in {left}")])
     show_decisions(run)
-    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+    output.commands(view.next_steps(options.elsewhere(project)))
     if output.Mode.json:
         output.json(run_json(run, supervised))
-    return _EXITS.get(run.status(supervised), Exit.INTERRUPTED)
+    return _EXITS.get(view.status, Exit.INTERRUPTED)
 
 
 def acknowledge(project: Project, log: RunLog, text: str) -> None:
     """After a decision that starts nothing by itself."""
     run, supervised = log.glance()
     output.say(text)
-    output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+    output.commands(next_steps(run, supervised, options.elsewhere(project)))
     if output.Mode.json:
         output.json(run_json(run, supervised))
 

@@ -163,8 +163,6 @@ def scope(
 ) -> None:
     """Set the paths that a piece owns."""
     need_a_person("piece scope")
-    if not paths + owns:
-        raise click.UsageError("name the paths, or `.` for the whole repository.")
     project, log = _open(folder, name, "scope")
     pieces.scope(log, piece_id, paths + owns)
     acknowledge(project, log, f"Piece {piece_id} now owns {some(paths + owns)}.")
@@ -182,7 +180,7 @@ def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None
     text = f"Cancelled piece {piece_id}."
     if left := pieces.orphaned(log.state, piece_id):
         text += f" The whole must still meet {some(left)}."
-        taker = "its lead's last piece" if log.state.settings.outside else "a repair piece"
+        taker = log.state.driver.last_resort
         text += f" Drop that with `loop ratify --edit`, or {taker} will take it on."
     acknowledge(project, log, text)
 

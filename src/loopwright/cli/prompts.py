@@ -12,14 +12,15 @@ import click
 
 from loopwright.app.decide import plans, steering
 from loopwright.app.decide.callers import why_not_a_person
-from loopwright.app.decide.revising import propose_text
+from loopwright.app.decide.revising import from_text
 from loopwright.app.start.casting import Picker
-from loopwright.app.watch import summary
+from loopwright.app.watch.terminal import gate_text
 from loopwright.cli import output
 from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.core.budget import Amounts
 from loopwright.core.errors import Refused
-from loopwright.core.state import Gate
+from loopwright.core.events import PlanProposed
+from loopwright.core.state import Gate, Run
 from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
 
@@ -106,7 +107,7 @@ def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
                     case "ratify":
                         plans.ratify(log, pending.revision)
                     case "edit":
-                        edit_the_plan(log)
+                        log.append(edited_plan(log, log.state), origin="user")
                     case "decline":
                         plans.decline(log, _read("Why? ", moot), pending.revision)
                     case "later":
@@ -115,14 +116,14 @@ def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
                 _tell(str(error))
 
 
-def edit_the_plan(log: RunLog) -> None:
-    """What was typed is kept in the run's folder, should it be refused."""
-    file = log.folder / f"plan-{len(log.state.proposals) + 1}.json"
+def edited_plan(log: RunLog, run: Run) -> PlanProposed:
+    """Open the latest plan in an editor. What was typed is kept in the run's folder."""
+    file = log.folder / f"plan-{len(run.proposals) + 1}.json"
     if not file.exists():
-        file.write_text(plans.as_text(log.state), encoding="utf-8")
+        file.write_text(plans.as_text(run), encoding="utf-8")
     try:
         click.edit(filename=str(file))
-        propose_text(log, read_text(file, "the plan"))
+        return from_text(run, read_text(file, "the plan"))
     except (Refused, click.ClickException) as error:
         raise Refused(
             str(error), f"Your text is kept in {file}. Edit again to go on from it."
@@ -138,9 +139,7 @@ def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:
 
         questions = steering.questions_at(log.state, gate)
         opening = (
-            "The lead has questions. Press Enter to skip one."
-            if questions
-            else summary.gate_text(gate)
+            "The lead has questions. Press Enter to skip one." if questions else gate_text(gate)
         )
         _tell(f"\n{opening}\n")
         with suppress(termios.error):  # what was typed before the question is no answer to it

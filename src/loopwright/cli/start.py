@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from loopwright.app.control import drive
+from loopwright.app.control import resume as resuming
 from loopwright.app.decide.callers import refuse_own_agents
 from loopwright.app.project import Project, take_lease
-from loopwright.app.start import casting, placement
 from loopwright.app.start.brief import brief
 from loopwright.app.start.recording import Started
 from loopwright.app.start.request import Request
@@ -174,28 +174,21 @@ def resume(
     project = Project.at(folder)
     refuse_own_agents(project, "resume")
     log = project.run(name)
-    if log.state.settings.outside:
-        drive.lift_stop(log)
+    if not log.state.driver.has_supervisor:
+        resuming.lift_stop(log)
         acknowledge(project, log, f"The lead of run {log.state.name} may go on.")
         return Exit.DONE
-    need(not from_pr or findings is None, "give --from-pr or --findings, one at a time.")
+    workers = options.take_workers(rest)
+    changes = resuming.Changes(workers=workers, from_pr=from_pr, findings=findings, **rest)
     if lease is None:
         take_lease(log)
     else:
         log.lease.inherit(lease)
-    if from_pr or findings is not None:
-        from loopwright.app.deliver import pulls
-
-        if findings is not None:
-            pulls.reopen_from_qa(log, findings)
-        elif not pulls.reopen_from_pull(project, log):
-            output.say("The pull request has no new failure or comment.")
-    if log.state.ended and not log.state.resumable:
+    for remark in resuming.prepare(project, log, changes, prompts.picker()):
+        output.say(remark)
+    if not log.state.resumable:
         log.lease.release()
         return conclude(project, log)
-    named = casting.rechosen(log.state.builder, rest["agent"], rest["agent_cmd"], rest["model"])
-    placement.resettle(project.repo_of(log), log, rest["sandbox"], options.take_workers(rest))
-    drive.prepare_to_resume(project, log, named, prompts.picker())
     _announce(Started(project, log, []))
     _open_board(project, log, board, unasked=False)
     return _work(project, log, wait=wait, detach=detach, yes=yes)

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from loopwright.app.project import HOW_TO_START, Project
-from loopwright.app.watch import summary
+from loopwright.app.watch.model import RunView
+from loopwright.app.watch.terminal import status_rows
 from loopwright.app.watch.views import run_json
 from loopwright.cli import options, output
 from loopwright.cli.decisions import show_decisions
@@ -34,10 +35,11 @@ def status(name: str | None, everything: bool, folder: Path, as_json: bool) -> N
     run, supervised = log.glance()
     if as_json:
         return output.json(run_json(run, supervised))
-    output.headline(summary.headline(run, supervised))
-    output.rows(summary.standing(run, supervised))
+    view = RunView(run, supervised)
+    output.headline(view.headline)
+    output.rows(status_rows(view))
     show_decisions(run)
-    return output.commands(summary.next_steps(run, supervised, options.elsewhere(project)))
+    return output.commands(view.next_steps(options.elsewhere(project)))
 
 
 def _overview(project: Project) -> None:
@@ -198,7 +200,7 @@ def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> N
         changes = difference(project, log).changes
     except Refused:
         changes = None
-    text = report(run, supervised, changes)
+    text = report(RunView(run, supervised), changes)
     if as_json:
         files = None if changes is None else [change._asdict() for change in changes]
         whole = run_json(run, supervised) | {"files": files, "report": plain(text)}

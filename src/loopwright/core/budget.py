@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from loopwright.core.errors import Refused
+from loopwright.core.errors import Refused, need
 from loopwright.core.events import Answer, GateRaised, Resource
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Record
 from loopwright.core.state import WHOLE, Run
+from loopwright.core.text import some
 
 MAX_GRANT = 10
 FIELDS: dict[Resource, str] = {
@@ -85,4 +86,14 @@ def limits_after(
         floor = {r: max(used, limit or 0) for r, (used, limit) in usage(run, piece, now).items()}
         named = {r: floor[r] + amount for r, amount in more.items()}
     current = replace(run.limits, max_attempts_per_piece=piece.granted)
-    return replace(current, **{FIELDS[r]: amount for r, amount in named.items()})
+    limits = replace(current, **{FIELDS[r]: amount for r, amount in named.items()})
+    if gate.kind == "budget" and amounts.named():
+        _require_enough(run, piece, limits, now)
+    return limits
+
+
+def _require_enough(run: Run, piece: Piece, limits: Budget, now: float) -> None:
+    """Else the same gate would come straight back."""
+    granted = replace(piece, granted=limits.max_attempts_per_piece)
+    short = used_up(replace(run, limits=limits), granted, now)
+    need(not short, f"the {some(short)} would still be used up.", "Allow more of that.")

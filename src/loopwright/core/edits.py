@@ -34,7 +34,8 @@ def superseding(attempt: Attempt, stale: Callable[[Verdict], bool]) -> Attempt:
 def withdrawing(run: Run, moot: Callable[[GateRaised], bool]) -> Run:
     """Close gates without an answer. Whatever still needs a person is raised again."""
     gates = (
-        replace(g, answer="adjust") if g.answer is None and moot(g.raised) else g for g in run.gates
+        replace(g, answer="withdrawn") if g.answer is None and moot(g.raised) else g
+        for g in run.gates
     )
     return replace(run, gates=tuple(gates))
 

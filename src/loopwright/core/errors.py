@@ -49,6 +49,10 @@ class Unready(LoopError):
     exit = Exit.UNREADY
 
 
+class HiddenCheckUnready(Unready):
+    """Its text names a hidden check, and so is only for the person."""
+
+
 def need(condition: bool, cause: str, next_step: str = "") -> None:
     if not condition:
         raise Refused(cause, next_step)

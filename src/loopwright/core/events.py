@@ -17,7 +17,6 @@ Resource = Literal["attempts", "tokens", "cost", "time"]
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
 # Why a builder could not work. None of these uses an attempt.
 Hindrance = Literal["limit", "outage", "unready"]
-NOTHING_TO_DO = "It found nothing that needs a plan."
 
 
 class RunCreated(Record, frozen=True, tag="run.created"):
@@ -64,11 +63,18 @@ class RunPaused(Record, frozen=True, tag="run.paused"):
     """The supervisor put the run down. The clock stands."""
 
     error: str = ""
+    # Agents are then not shown the error. None if that was not recorded.
+    names_hidden_check: bool | None = None
 
 
 class RunStopped(Record, frozen=True, tag="run.stopped"):
     reason: str
     final: bool = False
+    # An automation looked, and all was well.
+    nothing_to_do: bool = False
+
+
+NOTHING_TO_DO = RunStopped("It found nothing that needs a plan.", final=True, nothing_to_do=True)
 
 
 class RunFinished(Record, frozen=True, tag="run.finished"):
@@ -172,6 +178,8 @@ class AttemptStarted(Record, frozen=True, tag="attempt.started"):
     n: int
     agent: str
     log: str = ""
+    # The commit that it begins from. With none, it goes on from the piece's work so far.
+    parent: str = ""
 
 
 class AgentStatus(Record, frozen=True, tag="agent.status"):
@@ -387,6 +395,16 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     tree: str = ""
     # What `continue` grants, where the log does not show that it ran out.
     short_of: tuple[Resource, ...] = ()
+    # The parts of `detail`: the reason, the attempts so far, and what to try.
+    why: str = ""
+    evidence: str = ""
+    advice: str = ""
+    # What the lead asks about the goal.
+    questions: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        return self.why.partition("\n")[0]
 
 
 class GateResolved(Record, frozen=True, tag="gate.resolved"):

@@ -5,7 +5,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import revisions
+from loopwright.core import old_logs, revisions
 from loopwright.core.edits import (
     recast,
     reordered,
@@ -35,9 +35,9 @@ def fold(run: Run, entry: e.Entry) -> Run:
     run = replace(run, cursor=entry.seq, updated_at=entry.at)
     if isinstance(entry.event, e.ClockMoved):
         run = with_clock_moved(run, entry.event.seconds)
-    if run.clock is not None and (run.settings.outside or _shows_a_live_supervisor(entry)):
+    if run.clock is not None and (not run.driver.has_supervisor or _shows_a_live_supervisor(entry)):
         run = replace(run, seconds=run.elapsed(entry.at), clock=entry.at)
-    if run.settings.outside:
+    if run.driver.reports_work:
         return folding.standing(folding.fold(run, entry) or _fold(run, entry), run, entry)
     return _fold(run, entry)
 
@@ -59,11 +59,11 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.Confined():
             return replace(run, confinements=(*run.confinements, event))
         case e.RunResumed():
-            return replace(run, started=True, stopped=None, error="", clock=entry.at)
+            return replace(run, started=True, stopped=None, paused=None, clock=entry.at)
         case e.RunPaused():
-            return replace(run, error=event.error, clock=None)
+            return replace(run, paused=event, clock=None)
         case e.RunStopped():
-            return replace(run, stopped=event)
+            return replace(run, stopped=old_logs.with_its_outcome(event))
         case e.RunFinished():
             return replace(run, passed=True)
         case e.RunApplied():
@@ -125,7 +125,10 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             run = withdrawing(run, lambda gate: gate.piece_id == earlier.id and not gate.shared)
             n = len(earlier.attempts) + 1
             attempt = Attempt(
-                n, event.source, result=e.AttemptFinished(earlier.id, n, event.work, "done")
+                n,
+                event.source,
+                parent=event.work.onto,
+                result=e.AttemptFinished(earlier.id, n, event.work, "done"),
             )
             run = with_piece(
                 run, earlier.id, attempts=(*earlier.attempts, attempt), work=event.work
@@ -137,14 +140,10 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             run = replace(run, queue=run.queue.started(event.piece_id))
             return with_piece(run, event.piece_id, prepared=True)
         case e.AttemptStarted():
-            before = run.pieces[event.piece_id].attempts[: event.n - 1]
-            run = replace(run, queue=run.queue.started(event.piece_id))
-            return with_piece(
-                run, event.piece_id, attempts=(*before, Attempt(event.n, event.agent, event.log))
-            )
+            return _attempt_started(run, event)
         case e.AttemptPaused():
             if event.hindrance == "limit":
-                agent = run.pieces[event.piece_id].attempts[-1].agent
+                agent = run.pieces[event.piece_id].current.agent
                 limit = e.AgentLimited(agent, event.until, event.detail, event.streak)
                 run = replace(run, limited={**run.limited, limit.agent: limit})
             run = with_piece(run, event.piece_id, work=event.work, hindered=event)
@@ -175,7 +174,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.PieceLanded():
             return _landed(run, event)
         case e.GateRaised():
-            return replace(run, gates=(*run.gates, Gate(event)))
+            return replace(run, gates=(*run.gates, Gate(old_logs.with_its_parts(event))))
         case e.GateResolved():
             return _resolve(run, event, entry.by)
         case e.FailuresExcused():
@@ -205,6 +204,14 @@ def _late(entry: e.Entry) -> bool:
     return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
 
 
+def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
+    piece = run.pieces[event.piece_id]
+    attempt = Attempt(event.n, event.agent, event.log, parent=event.parent or run.start_for(piece))
+    run = replace(run, queue=run.queue.started(piece.id))
+    # An attempt that was paused starts again under its number.
+    return with_piece(run, piece.id, attempts=(*piece.attempts[: event.n - 1], attempt))
+
+
 def _step(run: Run, piece_id: str, text: str) -> Run:
     return replace(run, step=text) if piece_id == WHOLE else with_attempt(run, piece_id, step=text)
 
@@ -218,7 +225,7 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
         )
 
     if piece_id != WHOLE:
-        last = superseding(run.pieces[piece_id].attempts[-1], same)
+        last = superseding(run.pieces[piece_id].current, same)
         return with_attempt(
             run,
             piece_id,
@@ -240,7 +247,7 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
 
 def _returned(run: Run, event: e.PieceReturned) -> Run:
     piece = run.pieces[event.piece_id]
-    last = piece.attempts[-1]
+    last = piece.current
     if event.reason == "stale" and last.result and event.work:
         # The same work on the new base, to be judged afresh.
         last = replace(
@@ -261,7 +268,7 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
     run = with_piece(run, event.piece_id, landed=True)
     piece, landing = run.pieces[event.piece_id], run.landing
     tree = landing.tree if landing else run.head_tree
-    own = (verdict for verdict in piece.attempts[-1].verdicts if not verdict.share)
+    own = (verdict for verdict in piece.current.verdicts if not verdict.share)
     trials = {
         v.criterion: v
         for v in (*run.trials, *own)

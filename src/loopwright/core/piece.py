@@ -21,6 +21,8 @@ class Attempt(Record, frozen=True):
     n: int
     agent: str
     log: str = ""
+    # The commit that it began from.
+    parent: str = ""
     step: str = ""
     pause: AttemptPaused | None = None
     result: AttemptFinished | None = None
@@ -89,6 +91,11 @@ class Piece(Record, frozen=True):
     @property
     def last(self) -> Attempt | None:
         return self.attempts[-1] if self.attempts else None
+
+    @property
+    def current(self) -> Attempt:
+        """The attempt that is under way, or whose work is the one to judge and to land."""
+        return self.attempts[-1]
 
     @property
     def building(self) -> bool:

@@ -60,7 +60,7 @@ def ratified(run: Run) -> Run:
         pieces[name] = _under(run, piece)
     pieces |= {n: Piece(s, plan.sections.budget.max_attempts_per_piece) for n, s in specs.items()}
     landed = [piece for piece in pieces.values() if piece.landed and piece.last]
-    stale = (c.id for p in landed for c in unjudged(run.bar_of(p), p.attempts[-1].verdicts))
+    stale = (c.id for p in landed for c in unjudged(run.bar_of(p), p.current.verdicts))
     recheck = tuple(dict.fromkeys(stale))
     run = withdrawing(run, lambda gate: gate.kind == "review")  # it asked about the old bar
     return reordered(
@@ -77,7 +77,7 @@ def ratified(run: Run) -> Run:
 def _under(run: Run, piece: Piece) -> Piece:
     def stale(verdict: Verdict) -> bool:
         # An outside lead's last piece is also judged on what no piece answers to.
-        asked = run.settings.outside or piece.spec.answers_to(verdict.criterion)
+        asked = not run.driver.plans_pieces or piece.spec.answers_to(verdict.criterion)
         return not run.is_current(verdict) or not asked
 
     attempts = [superseding(attempt, stale) for attempt in piece.attempts]

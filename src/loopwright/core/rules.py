@@ -29,7 +29,7 @@ def admit(run: Run, entry: e.Entry) -> None:
     if isinstance(event, PERSONS_EVENTS):
         need(entry.origin == "user", "only a person may decide this.")
     need(isinstance(event, e.RunCreated) == (run.cursor == 0), "a log starts with its run, once.")
-    if run.settings.outside:
+    if run.driver.reports_work:
         if admitting.admit(run, entry):
             return
     elif entry.origin == "agent" or isinstance(event, admitting.ONLY_OUTSIDE):
@@ -124,7 +124,7 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
     if isinstance(event, e.PlanProposed):
         _still(event.revision == len(run.proposals) + 1)
         check_plan(event.plan)
-        if run.settings.outside:  # its pieces may come later, one by one
+        if not run.driver.plans_pieces:  # its pieces may come later, one by one
             return
         need(bool(event.plan.pieces), "the plan has no pieces.", "Mend the plan.")
         alone = len(event.plan.pieces) == 1 or not run.settings.in_place
@@ -229,7 +229,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
             raise TooLate("that attempt is not the one to judge.")
         bar, verdicts, commit = (
             run.bar_of(piece),
-            piece.attempts[-1].verdicts,
+            piece.current.verdicts,
             piece.candidate.commit,
         )
     name = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
@@ -253,7 +253,7 @@ def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     batch = [piece_named(run, name) for name in event.batch]
     _still(run.landing is None and all(piece.passed and not piece.done for piece in batch))
     need(event.parent == run.head, "the run's branch has moved.")
-    own = [verdict for piece in batch for verdict in piece.attempts[-1].verdicts]
+    own = [verdict for piece in batch for verdict in piece.current.verdicts]
     passes = (v for v in (*run.trials, *own) if v.passed and v.tree == event.tree and run.stands(v))
     _still(not unjudged(run.checks_to_land(batch), passes))
 

@@ -97,7 +97,7 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         return None
     if run.meets_the_bar(piece):
         return Append(e.PiecePassed(piece.id))
-    if (work := piece.candidate) and (last := piece.attempts[-1]):
+    if (work := piece.candidate) and (last := piece.current):
         bar, base_known = run.bar_of(piece), not _base_is_due(run)
         # Checks cost no tokens, so finished work is judged for as long as there is time.
         if last.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
@@ -167,8 +167,8 @@ def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) ->
     if run.recheck and WHOLE not in run.gated and not run.frozen:
         return False
     first = min(passed, key=lambda piece: piece.passed_at or 0)
-    ended = first.attempts[-1].finished_at
-    judged = (p.attempts[-1] for p in pieces if p.candidate and not p.passed)
+    ended = first.current.finished_at
+    judged = (p.current for p in pieces if p.candidate and not p.passed)
     company = any(not a.failures and abs(a.finished_at - ended) < TOGETHER for a in judged)
     return not company or now > (first.passed_at or 0) + BATCH_PATIENCE
 

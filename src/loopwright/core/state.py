@@ -6,6 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from loopwright.core import events as e
+from loopwright.core import old_logs
+from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
 from loopwright.core.errors import Refused
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
@@ -33,7 +35,8 @@ def unjudged(
 
 class Gate(Record, frozen=True):
     raised: e.GateRaised
-    answer: e.Answer | None = None
+    # A gate is withdrawn when what it asked about has gone. No person answered it.
+    answer: e.Answer | Literal["withdrawn"] | None = None
     by: str = ""
 
     @property
@@ -95,7 +98,7 @@ class Run(Record, frozen=True):
     # When `seconds` was last brought up to date; None while the clock stands.
     clock: float | None = None
     started: bool = False
-    error: str = ""
+    paused: e.RunPaused | None = None
     stopped: e.RunStopped | None = None
     passed: bool = False
     # An outside lead has said that it is done, and has begun nothing since.
@@ -119,12 +122,26 @@ class Run(Record, frozen=True):
         return self.created.settings
 
     @property
+    def driver(self) -> Driver:
+        return OUTSIDE_LEAD if self.settings.outside else ENGINE
+
+    @property
     def cast(self) -> Cast:
         return Cast(self.settings.lead, self.builder, self.settings.critic)
 
     @property
     def latest_plan(self) -> Plan:
         return self.proposals[-1].plan if self.proposals else self.plan
+
+    @property
+    def note_reader(self) -> str:
+        return "lead" if self.requests else self.driver.note_reader
+
+    @property
+    def is_taken(self) -> bool:
+        """Whether its work, as it now is, has been applied or merged."""
+        is_in_place = self.passed and self.settings.in_place
+        return bool(self.merged) or self.applied == self.result or is_in_place
 
     @property
     def held(self) -> list[Piece]:
@@ -134,7 +151,7 @@ class Run(Record, frozen=True):
     @property
     def decisions(self) -> int:
         """How many things a person is asked for."""
-        plan = bool(self.pending) or (self.lacks_a_plan and not self.settings.outside)
+        plan = bool(self.pending) or (self.lacks_a_plan and self.driver.plans_pieces)
         return len(self.open_gates) + len(self.held) + plan if self.resumable else 0
 
     @property
@@ -149,13 +166,19 @@ class Run(Record, frozen=True):
         return branch if self.settings.in_place else f"refs/heads/{branch}"
 
     @property
-    def shown_error(self) -> str:
-        return self.disclosed_error(self.error)
+    def error(self) -> str:
+        """What last paused the run. It may name a hidden check."""
+        return self.paused.error if self.paused else ""
 
-    def disclosed_error(self, error: str) -> str:
+    @property
+    def shown_error(self) -> str:
+        return self.disclosed_error(self.paused) if self.paused else ""
+
+    def disclosed_error(self, pause: e.RunPaused) -> str:
         criteria = (c for proposal in self.proposals for c in proposal.plan.criteria)
-        hides = error and any(c.hidden and c.command.split()[0] in error for c in criteria)
-        return "a hidden check cannot start." if hides else error
+        if old_logs.names_a_hidden_check(pause, criteria):
+            return "a hidden check cannot start."
+        return pause.error
 
     @property
     def ended(self) -> bool:
@@ -163,16 +186,16 @@ class Run(Record, frozen=True):
 
     @property
     def takes_decisions(self) -> bool:
-        return self.resumable if self.settings.outside else not self.ended
+        return not self.ended if self.driver.plans_pieces else self.resumable
 
     @property
     def verified(self) -> bool:
-        return self.passed and not self.settings.outside
+        return self.passed and not self.driver.reports_work
 
     @property
     def resumable(self) -> bool:
         """An outside lead may add to a run that has passed."""
-        done = self.passed and not self.settings.outside
+        done = self.passed and self.driver.plans_pieces
         return not (done or self.cleaned or (self.stopped and self.stopped.final))
 
     @property
@@ -208,7 +231,7 @@ class Run(Record, frozen=True):
     @property
     def waiting(self) -> bool:
         """Whether nothing can move until a person does."""
-        if self.settings.outside:
+        if not self.driver.has_supervisor:
             return not self.ratified or bool(self.open_gates)
         whole = WHOLE not in self.gated and not self.frozen
         if self.under_way or (whole and self.requests):
@@ -258,6 +281,10 @@ class Run(Record, frozen=True):
         """Of a list of agents, the first that no limit holds up, or else the soonest."""
         return min(agents.choices[skip:], key=lambda agent: max(now, self.free_at(agent)))
 
+    def start_for(self, piece: Piece) -> str:
+        """Return the commit that its next attempt begins from: its work so far, or the head."""
+        return piece.work.commit if piece.work and piece.work.files else self.head
+
     def bar_of(self, piece: Piece) -> list[Criterion]:
         return [
             criterion for criterion in self.plan.criteria if piece.spec.answers_to(criterion.id)
@@ -304,7 +331,7 @@ class Run(Record, frozen=True):
             return "stopped"
         if self.waiting:
             return "waiting" if self.ratified or self.open_gates else "proposed"
-        if supervised or self.settings.outside:
+        if supervised or not self.driver.has_supervisor:
             return "running"
         return "interrupted" if self.started else "proposed"
 

@@ -1,14 +1,21 @@
 """When a piece must stop for a person, and what the gate tells them."""
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.core.budget import blocking, usage, wait_for_agents
-from loopwright.core.events import GateKind, GateRaised, PieceHandedOver, Resource, RunStopped
+from loopwright.core.events import (
+    AttemptFinished,
+    GateKind,
+    GateRaised,
+    PieceHandedOver,
+    Resource,
+    RunStopped,
+)
 from loopwright.core.failures import outcome, signature
 from loopwright.core.findings import Finding, listed
 from loopwright.core.piece import Attempt, Piece
@@ -18,83 +25,155 @@ from loopwright.core.text import count, indent, last_lines, some
 from loopwright.core.work import Verdict
 
 OUTAGE_RETRIES = 3
-OUR_GATES = "loop-"
+Stop = GateRaised | RunStopped
 
 
-def stop_for(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped | None:
-    """What stands between the piece and another attempt at it, if anything of its own does."""
-    fresh = [attempt for attempt in piece.attempts[piece.settled :] if attempt.counts]
-    last = fresh[-1] if fresh and fresh[-1] is piece.last else None
-    result = last.result if last else None
-    out = blocking(run, piece, now)
-    gate = partial(raised, run, piece)
+class _Case(NamedTuple):
+    """What the rules below ask about a piece."""
 
-    if result and result.ending == "asked":
-        return gate("question", f"The builder asks:\n{indent(result.detail)}", "answer in a note.")
-    # An attempt that the budget cut short leaves the findings of the one before it standing.
+    run: Run
+    piece: Piece
+    now: float
+    exhausted: list[Resource]
+    # The last two attempts that count, of those that no person has answered for.
+    last: Attempt | None
+    previous: Attempt | None
+
+    @property
+    def result(self) -> AttemptFinished | None:
+        return self.last.result if self.last else None
+
+    @property
+    def is_a_repeat(self) -> bool:
+        if self.last is None or self.previous is None:
+            return False
+        return bool(signature(self.last)) and signature(self.last) == signature(self.previous)
+
+    def gate(self, kind: GateKind, why: str, advice: str, paths: Sequence[str] = ()) -> GateRaised:
+        return raised(self.run, self.piece, kind, why, advice, tuple(paths))
+
+
+def stop_for(run: Run, piece: Piece, now: float) -> Stop | None:
+    """Return what stands between the piece and another attempt, if anything of its own does."""
+    unanswered = [attempt for attempt in piece.attempts[piece.settled :] if attempt.counts]
+    last = unanswered[-1] if unanswered and unanswered[-1] is piece.last else None
+    previous = unanswered[-2] if len(unanswered) > 1 else None
+    case = _Case(run, piece, now, blocking(run, piece, now), last, previous)
+    rules = GATE_RULES
+    if not case.exhausted:  # else the scheduler raises one gate for all pieces
+        rules += STUCK_RULES
+    return next(filter(None, (rule(case) for rule in rules)), None)
+
+
+def _question(case: _Case) -> Stop | None:
+    if case.result is None or case.result.ending != "asked":
+        return None
+    why = f"The builder asks:\n{indent(case.result.detail)}"
+    return case.gate("question", why, "answer in a note.")
+
+
+def _finding(case: _Case) -> Stop | None:
+    """A finding goes back to the builder once, unless no attempt is left for that."""
+    piece, last = case.piece, case.last
     guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
-    if (
-        last
-        and guarded
-        and (guarded[-1] is last or out)
-        and (found := piece.objections(guarded[-1]))
-    ):
-        told = {f.place for attempt in guarded[:-1] for f in piece.objections(attempt)}
-        # Under an `ask` rail the builder has done nothing wrong, so the work is finished first.
-        faults = [finding for finding in found if finding.rule != "rail-ask"]
-        if out or any(f.place in told for f in faults) or not (faults or last.failures):
-            return objection(run, piece, found)
-    if last and result and result.ending == "done" and (strays := piece.strays(last)):
-        sent_back = len(fresh) > 1 and piece.strays(fresh[-2])
-        if sent_back or out:
-            own = some(piece.spec.owns) or "its own change"
-            why = f"The work goes outside {own}: {some(strays, 20)}."
-            advice = "approve to let those paths change, or reject to send the work back."
-            return gate("scope", why, advice, tuple(strays))
-    repeated = (
-        last and len(fresh) > 1 and signature(last) and signature(last) == signature(fresh[-2])
-    )
-    if last and repeated and (old := _failing_before(run, last)):
-        why = f"All that still fails also failed on the base: {some(old, 20)}."
-        advice = "approve to let those tests go on failing, or give a hint in a note."
-        return gate("stuck", why, advice, old)
-    if "attempts" in out:
-        return out_of_budget(run, piece, now)
-    if out:
-        return None  # the scheduler raises one gate for all pieces
-    if result and result.ending == "done" and not result.work.files:
-        advice = "say in a note what should change, or stop if there is nothing to do."
-        return gate("stuck", "The builder changed nothing.", advice)
-    if repeated:
-        advice = "give a hint in a note, or see whether the check itself can pass here."
-        return gate("stuck", "Two attempts in a row failed in the same way.", advice)
-    pause = piece.hindered
-    if pause and pause.hindrance == "outage" and pause.streak > OUTAGE_RETRIES:
-        why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
-        return gate("stuck", why, "see to the network or the provider's status, then continue.")
+    if last is None or not guarded:
+        return None
+    # An attempt that the budget cut short leaves the findings of the one before it standing.
+    if guarded[-1] is not last and not case.exhausted:
+        return None
+    findings = piece.objections(guarded[-1])
+    if not findings:
+        return None
+    sent_back = {finding.place for attempt in guarded[:-1] for finding in piece.objections(attempt)}
+    # Under an `ask` rail the builder has done nothing wrong, so the work is finished first.
+    faults = [finding for finding in findings if finding.rule != "rail-ask"]
+    has_stayed = any(finding.place in sent_back for finding in faults)
+    is_finished = not faults and not last.failures
+    if case.exhausted or has_stayed or is_finished:
+        return objection(case.run, piece, findings)
     return None
 
 
-def handing_over(run: Run, piece: Piece, stop: GateRaised | RunStopped) -> PieceHandedOver | None:
+def _out_of_scope(case: _Case) -> Stop | None:
+    if case.last is None or case.result is None or case.result.ending != "done":
+        return None
+    strays = case.piece.strays(case.last)
+    was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))
+    if not strays or not (was_sent_back or case.exhausted):
+        return None
+    own = some(case.piece.spec.owns) or "its own change"
+    why = f"The work goes outside {own}: {some(strays, 20)}."
+    advice = "approve to let those paths change, or reject to send the work back."
+    return case.gate("scope", why, advice, strays)
+
+
+def _fails_as_the_base_does(case: _Case) -> Stop | None:
+    tests = _failing_before(case.run, case.last) if case.last and case.is_a_repeat else ()
+    if not tests:
+        return None
+    why = f"All that still fails also failed on the base: {some(tests, 20)}."
+    advice = "approve to let those tests go on failing, or give a hint in a note."
+    return case.gate("stuck", why, advice, tests)
+
+
+def _out_of_attempts(case: _Case) -> Stop | None:
+    if "attempts" not in case.exhausted:
+        return None
+    return out_of_budget(case.run, case.piece, case.now)
+
+
+def _changed_nothing(case: _Case) -> Stop | None:
+    if case.result is None or case.result.ending != "done" or case.result.work.files:
+        return None
+    advice = "say in a note what should change, or stop if there is nothing to do."
+    return case.gate("stuck", "The builder changed nothing.", advice)
+
+
+def _failed_alike(case: _Case) -> Stop | None:
+    if not case.is_a_repeat:
+        return None
+    advice = "give a hint in a note, or see whether the check itself can pass here."
+    return case.gate("stuck", "Two attempts in a row failed in the same way.", advice)
+
+
+def _server_is_down(case: _Case) -> Stop | None:
+    pause = case.piece.hindered
+    if pause is None or pause.hindrance != "outage" or pause.streak <= OUTAGE_RETRIES:
+        return None
+    why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
+    return case.gate("stuck", why, "see to the network or the provider's status, then continue.")
+
+
+Rules = tuple[Callable[[_Case], Stop | None], ...]
+# The first rule that applies wins: a person must see a finding before granting more budget.
+GATE_RULES: Rules = (_question, _finding, _out_of_scope, _fails_as_the_base_does, _out_of_attempts)
+STUCK_RULES: Rules = (_changed_nothing, _failed_alike, _server_is_down)
+
+
+def handing_over(run: Run, piece: Piece, stop: Stop) -> PieceHandedOver | None:
     """A piece that is stuck goes to the next builder of the list, before it goes to a person."""
     if not (isinstance(stop, GateRaised) and stop.kind == "stuck" and piece.last):
         return None
     choices = run.builder.choices
     places = (n for n in range(piece.turn, len(choices)) if choices[n].name == piece.last.agent)
-    turn, why = next(places, piece.turn) + 1, stop.detail.partition("\n")[0]
-    return PieceHandedOver(piece.id, turn, str(choices[turn]), why) if turn < len(choices) else None
+    turn = next(places, piece.turn) + 1
+    if turn >= len(choices):
+        return None
+    return PieceHandedOver(piece.id, turn, str(choices[turn]), stop.headline)
 
 
 def raised(
     run: Run, piece: Piece, kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()
 ) -> GateRaised:
-    parts = [why, _history(piece), _evidence(piece), _denials(piece), f"What to try: {advice}"]
-    return GateRaised(gate_id(run), kind, piece.id, "\n\n".join(filter(None, parts)), paths)
+    evidence = "\n\n".join(filter(None, [_history(piece), _evidence(piece), _denials(piece)]))
+    detail = "\n\n".join(filter(None, [why, evidence, f"What to try: {advice}"]))
+    return GateRaised(
+        gate_id(run), kind, piece.id, detail, paths, why=why, evidence=evidence, advice=advice
+    )
 
 
 def gate_id(run: Run) -> str:
-    """An outside lead names its own gates, and may well count g1, g2."""
-    return f"{OUR_GATES if run.settings.outside else 'g'}{len(run.gates) + 1}"
+    return f"{run.driver.gate_prefix}{len(run.gates) + 1}"
 
 
 def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped:

@@ -64,6 +64,8 @@ class Verdict(Record, frozen=True):
     share: str = ""
     attachments: tuple[str, ...] = ()
     agent: str = ""
+    # False if the set-up or a service failed first. None if that was not recorded.
+    ran: bool | None = None
     # The first of the tests that were skipped, and how many there were.
     skipped: tuple[str, ...] = ()
     skip_count: int = 0

@@ -42,14 +42,16 @@ def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) ->
     with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
         # In a sandbox it can change nothing of the user's, so a change would be their own.
         before = Surroundings(context) if context.unconfined else None
-        turn, folder = begin(context, piece_id, spec, halt)
+        turn, folder = begin(context, piece_id, spec, piece_tree.start, halt)
         account = take_turn(context, turn, folder, services, halt, context.tell)
     work, fault = piece_tree.save()
     changes = before.changes() if before else NO_CHANGES
     conclude(context, piece_id, account._replace(fault=fault), work, halt, changes)
 
 
-def begin(context: Context, piece_id: str, spec: AgentSpec, halt: Halt) -> tuple[Turn, Path]:
+def begin(
+    context: Context, piece_id: str, spec: AgentSpec, parent: str, halt: Halt
+) -> tuple[Turn, Path]:
     """Record the intent. Returns what the builder is asked, and the folder for its logs."""
     if halt():
         raise Halted
@@ -59,7 +61,7 @@ def begin(context: Context, piece_id: str, spec: AgentSpec, halt: Halt) -> tuple
     folder = context.log_folder(piece_id, piece.next_n)
     prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
     log = context.log_name(folder / "agent.log")
-    context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log))
+    context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent))
     variables, lent = {"LOOP_ATTEMPT": str(piece.next_n)}, tuple(map(str, told.folders))
     return Turn("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
 

@@ -76,7 +76,7 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
             if work.onto == parent
             else merge(repo, work.onto, below or repo.tree_of(parent), work.tree)
         )
-        looked_at = any(verdict.judge != "check" for verdict in piece.attempts[-1].verdicts)
+        looked_at = any(verdict.judge != "check" for verdict in piece.current.verdicts)
         stale = []
         if looked_at and work.onto != parent:
             stale = sorted(
@@ -114,7 +114,7 @@ def _failures(
 ) -> tuple[Verdict, ...]:
     run, (_, commit, tree) = context.run, steps[-1]
     pieces = [step.piece for step in steps]
-    own = [verdict for piece in pieces for verdict in piece.attempts[-1].verdicts]
+    own = [verdict for piece in pieces for verdict in piece.current.verdicts]
     passes = (v for v in (*run.trials, *own) if v.passed and run.stands(v))
     proved = {verdict.criterion for verdict in passes if verdict.tree == tree}
     due = [criterion for criterion in run.checks_to_land(pieces) if criterion.id not in proved]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from loopwright.agents import registry
 from loopwright.agents.base import Trouble
 from loopwright.agents.result import BuilderResult, builder_result
+from loopwright.checks.check import require_programs
 from loopwright.checks.runner import LocalChecker
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import AgentSpec
@@ -60,8 +61,7 @@ def need_tools(
     # Once the work has changed the set-up, a missing program may be the builder's to restore.
     is_set_up = not grounds.setup or (isinstance(site, Workspace) and not site.is_stale(head))
     for criterion in bar if grounds.has_manifest and is_set_up else ():
-        folder = site.path / criterion.dir
-        need_programs(criterion.command, site.env(criterion.dir), folder, "the check")
+        require_programs(site, criterion)
 
 
 @contextmanager

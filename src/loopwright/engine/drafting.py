@@ -52,18 +52,12 @@ def draft(context: Context, halt: Halt) -> None:
         if isinstance(outcome, Plan):
             return [*found, e.PlanProposed(len(now.proposals) + 1, outcome)]
         if found and outcome == "":
-            return [*found, e.RunStopped(e.NOTHING_TO_DO, final=True)]
+            return [*found, e.NOTHING_TO_DO]
         whole = now.piece(WHOLE)
         if isinstance(outcome, str):
-            return [
-                stops.raised(
-                    now,
-                    whole,
-                    "question",
-                    f"The lead asks:\n{indent(outcome[:8000])}",
-                    "answer in a note.",
-                )
-            ]
+            why = f"The lead asks:\n{indent(outcome)}"
+            gate = stops.raised(now, whole, "question", why, "answer in a note.")
+            return [replace(gate, questions=tuple(filter(None, outcome.splitlines())))]
         return [stops.raised(now, whole, "stuck", f"The lead {outcome}.", "give a hint in a note.")]
 
     context.log.decide(events)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from loopwright.checks.runner import LocalChecker
 from loopwright.core.errors import need
 from loopwright.core.findings import Scrutiny
@@ -14,10 +12,9 @@ from loopwright.core.state import WHOLE, private_ref
 from loopwright.core.text import some
 from loopwright.core.work import Verdict, Work
 from loopwright.engine.context import Context
-from loopwright.engine.guarding import crossed_rails, patched_dependencies, result_of
+from loopwright.engine.guarding import guard_work
 from loopwright.engine.judging import Judging, Subject, judge
 from loopwright.engine.piece_tree import PieceTree
-from loopwright.engine.scrutiny import Scrutineer
 from loopwright.workspace.grounds import Halt
 
 
@@ -62,13 +59,4 @@ class Examiner:
         subject = Subject(work.commit, work.tree, work.onto, n, revision, checks, (piece_id,))
         verdicts = Judging(context, WHOLE, subject, self._halt).run(self._pool)
         given = {verdict.criterion: verdict for verdict in verdicts}
-        results = [result_of(context, work.onto, check, given[check.id]) for check in checks]
-        green = all(verdict.passed for verdict in verdicts)
-        every = [criterion for criterion in context.run.plan.criteria if criterion.command]
-        found = Scrutineer(context, self._pool, self._halt, lambda *_: None).scrutinise(
-            work.onto, work.commit, results, run=green, complete=green and checks == every
-        )
-        patched = patched_dependencies(context) if green and checks else ()
-        return verdicts, replace(
-            found, findings=(*found.findings, *patched, *crossed_rails(context, work))
-        )
+        return verdicts, guard_work(context, self._pool, work, checks, given, self._halt)

@@ -1,15 +1,15 @@
 """Put a piece's candidate before the guard."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from loopwright.checks.check import Checker, inventory_at
 from loopwright.core import events as e
-from loopwright.core.findings import Finding
+from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.piece import Piece, deciding
 from loopwright.core.plan import Criterion
-from loopwright.core.state import WHOLE
+from loopwright.core.state import WHOLE, Run
 from loopwright.core.text import valid
 from loopwright.core.work import Verdict, Work
 from loopwright.engine.context import Context
@@ -41,47 +41,60 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: Halt) -> None
     def announce(purpose: str, criterion: Criterion, log: str) -> None:
         context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
 
-    verdicts = deciding(piece.attempts[-1].verdicts)
     checks = [criterion for criterion in run.bar_of(piece) if criterion.command]
-    results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
-    others = [v for v in run.baseline if not piece.spec.answers_to(v.criterion)]
-    green = all(result.passed for result in results)
-    found = Scrutineer(context, checker, halt, announce).scrutinise(
-        work.onto,
-        work.commit,
-        results,
-        run=green,
-        complete=green and not any(inventory_at(context.logs / v.log).cases for v in others),
-    )
-    # Someone must look at a check that the work wrote itself, and a critic will do.
-    looked_at = [
-        f
-        for f in found.findings
-        if f.rule == "new-check"
-        and run.settings.critic
-        and any(c.judged_by == "critic" for c in run.bar_of(piece))
-    ]
-    findings = [finding for finding in found.findings if finding not in looked_at]
-    notices = [*found.notices, *looked_at]
-    for finding, stops in _between_attempts(context, piece, work):
-        if all(finding.place != other.place for other in (*findings, *notices)):
-            (findings if stops else notices).append(finding)
-    if green:
-        findings += patched_dependencies(context)
-    findings += crossed_rails(context, work)
-    faults = [
-        f
-        for r in results
-        if not r.criterion.hidden
-        for f in known_failures(run.settings.known_failures, r.before)[1]
-    ]
-    found = replace(
-        found,
-        findings=tuple(findings),
-        notices=tuple(notices),
-        blind_spots=(*found.blind_spots, *faults),
-    )
+    verdicts = deciding(piece.current.verdicts)
+    found = guard_work(context, checker, work, checks, verdicts, halt, announce)
+    found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
     context.log.append(e.GuardFinished(piece_id, n, work.commit, found))
+
+
+def guard_work(
+    context: Context,
+    checker: Checker,
+    work: Work,
+    checks: Sequence[Criterion],
+    verdicts: Mapping[str, Verdict],
+    halt: Halt,
+    announce: Callable[[str, Criterion, str], object] = lambda *_: None,
+) -> Scrutiny:
+    """Return all that the guard finds in the work, given how its checks came out."""
+    run = context.run
+    results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
+    green = all(result.passed for result in results)
+    others = (v for v in run.baseline if v.criterion not in {check.id for check in checks})
+    others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
+    found = Scrutineer(context, checker, halt, announce).scrutinise(
+        work.onto, work.commit, results, run=green, complete=green and not others_run_tests
+    )
+    patched = patched_dependencies(context) if green and checks else ()
+    unclear = [
+        fault
+        for result in results
+        if not result.criterion.hidden
+        for fault in known_failures(run.settings.known_failures, result.before)[1]
+    ]
+    return replace(
+        found,
+        findings=(*found.findings, *patched, *crossed_rails(context, work)),
+        blind_spots=(*found.blind_spots, *unclear),
+    )
+
+
+def _left_to_a_critic(run: Run, piece: Piece, found: Scrutiny) -> Scrutiny:
+    """Someone must look at a check that the work wrote itself, and a critic will do."""
+    if not run.settings.critic or all(c.judged_by != "critic" for c in run.bar_of(piece)):
+        return found
+    new_checks = tuple(finding for finding in found.findings if finding.rule == "new-check")
+    others = tuple(finding for finding in found.findings if finding not in new_checks)
+    return replace(found, findings=others, notices=(*found.notices, *new_checks))
+
+
+def _with_earlier_attempts(context: Context, piece: Piece, work: Work, found: Scrutiny) -> Scrutiny:
+    findings, notices = list(found.findings), list(found.notices)
+    for finding, needs_a_person in _between_attempts(context, piece, work):
+        if all(finding.place != other.place for other in (*findings, *notices)):
+            (findings if needs_a_person else notices).append(finding)
+    return replace(found, findings=tuple(findings), notices=tuple(notices))
 
 
 def result_of(context: Context, onto: str, criterion: Criterion, now: Verdict) -> Result:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from loopwright.checks.check import Check, Checked, Checker, Runner, inventory_at, log_for
 from loopwright.core import events as e
+from loopwright.core import old_logs
 from loopwright.core.failures import fingerprint
 from loopwright.core.plan import Criterion, Judge
 from loopwright.core.schedule import head_bar
@@ -50,7 +51,7 @@ def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
     piece = run.pieces[piece_id]
     if (work := piece.candidate) is None:
         raise Halted
-    due = unjudged(run.bar_of(piece), piece.attempts[-1].verdicts, by)
+    due = unjudged(run.bar_of(piece), piece.current.verdicts, by)
     return Subject(work.commit, work.tree, work.onto, len(piece.attempts), run.revision, due)
 
 
@@ -99,7 +100,8 @@ class Judging:
             if self._piece_id is None:
                 raise
             for criterion in list(self._pending):
-                self._record(criterion, self._failure(criterion, error.detail, error.log))
+                failure = self._failure(criterion, error.detail, error.log)
+                self._record(criterion, replace(failure, ran=False))
         return self._verdicts
 
     def _settle(self, check: Check, runner: Runner) -> None:
@@ -117,7 +119,7 @@ class Judging:
             passes_now = inventory_at(self._context.logs / verdict.log).ids("pass")
             turned = [t for t in verdict.failed if t in passed_then and t not in earlier.failed]
             turned += [t for t in earlier.failed if t in passes_now and t not in verdict.failed]
-            had_run = not earlier.detail.startswith("could not run")
+            had_run = old_logs.had_run(earlier)
             if turned or (
                 verdict.passed and not earlier.passed and not verdict.excused and had_run
             ):
@@ -141,6 +143,7 @@ class Judging:
         failed = tuple(test for test in checked.failed if test not in checked.excused)
         return replace(
             verdict,
+            ran=True,
             seconds=round(checked.ended.seconds, 3),
             failed=failed if len(failed) <= MAX_FAILED else (),
             excused=checked.excused,

@@ -51,6 +51,12 @@ class PieceTree:
     def site(self) -> Site:
         return CheckoutSite(self._context, self.path) if self._in_place else self.space
 
+    @property
+    def start(self) -> str:
+        """The commit that its files are those of, once it is open."""
+        work = self._piece.work
+        return work.commit if work and work.files else self._onto()
+
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
         head, onto, work = self._context.run.head, self._onto(), self._piece.work

@@ -31,7 +31,7 @@ def recover(context: Context) -> None:
             with Remote(context, context.settings.workers) as remote:
                 remote.reclaim()
     for piece in context.run.pieces.values():
-        if piece.building and not context.run.settings.outside:
+        if piece.building and context.run.driver.has_supervisor:
             work = PieceTree(context, piece.id).save().work
             if context.repo.resolve(context.run.ref) is None or any(
                 confined.fault for confined in context.run.confinements[-1:]

@@ -9,7 +9,7 @@ from typing import assert_never
 
 from loopwright.core import schedule as s
 from loopwright.core.budget import shared_out
-from loopwright.core.errors import LoopError
+from loopwright.core.errors import HiddenCheckUnready, LoopError
 from loopwright.core.events import AgentStatus, Entry, Event, RunPaused, RunResumed
 from loopwright.core.rules import TooLate
 from loopwright.core.state import Run
@@ -52,7 +52,8 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
         with suppress(LoopError, OSError):
             recover(context)
         with suppress(LoopError, OSError):
-            log.append(RunPaused(valid(str(error) or repr(error))))
+            is_hidden = isinstance(error, HiddenCheckUnready)
+            log.append(RunPaused(valid(str(error) or repr(error)), is_hidden))
         raise
     return log.append(RunPaused())
 

@@ -89,7 +89,7 @@ class RunLog:
         """The state, and whether anything drives it. A supervisor that just left is not missed."""
         supervised = self.lease.held
         run = self.refresh()
-        return run, not run.ended if run.settings.outside else supervised
+        return run, supervised if run.driver.has_supervisor else not run.ended
 
     def append(self, *events: Event, origin: Origin = "loop") -> Run:
         return self.decide(lambda _: events, origin)
@@ -141,7 +141,11 @@ class RunLog:
     def _clock_moved(self) -> list[tuple[Origin, ClockMoved]]:
         """Only a supervisor says so. A monotonic clock stands still while the machine sleeps."""
         jump = time.time() - time.monotonic() - self._skew
-        if self.lease.fd is None or self.state.clock is None or self.state.settings.outside:
+        if (
+            self.lease.fd is None
+            or self.state.clock is None
+            or not self.state.driver.has_supervisor
+        ):
             self._skew += jump
             return []
         return [("loop", ClockMoved(jump))] if abs(jump) > MAX_DRIFT else []

@@ -262,5 +262,5 @@ def run_checks(project: Project, log: RunLog, halted: Callable[[], bool]) -> Non
         told, passed = [*told, f"The checks timed out after {show_seconds(left)}."], False
     finally:
         remove_check_trees(context)
-    ending = [e.RunStopped(e.NOTHING_TO_DO, final=True)] if passed else []
+    ending = [e.NOTHING_TO_DO] if passed else []
     log.append(e.Surveyed("\n\n".join(told)), *ending)

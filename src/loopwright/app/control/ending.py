@@ -37,7 +37,7 @@ def tell_to_stop(log: RunLog) -> None:
 
 def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:
     """Do what a supervisor does on its way out, unless there is one to do it."""
-    if log.state.settings.outside:
+    if not log.state.driver.has_supervisor:
         return True
     if not log.lease.take(patience):
         return False
@@ -55,7 +55,7 @@ def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:
 def recover_run(project: Project, log: RunLog, *, apply: bool) -> list[str]:
     """What a crash left to reconcile. A live supervisor leaves nothing."""
     context = Context(project.repo_of(log), log)
-    if log.state.settings.outside:
+    if not log.state.driver.has_supervisor:
         return []
     if not apply:
         return [] if log.lease.held else loose_ends(context)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopwright.app.watch import summary
+from loopwright.app.watch.model import RunView
 from loopwright.connect.notify import Channels, send
 from loopwright.core import events as e
 from loopwright.core.state import Run
@@ -81,10 +81,11 @@ def _news(run: Run, entry: e.Entry, *, yes: bool) -> tuple[str, str] | None:
             return "waiting", f"Gate {event.gate_id} ({event.kind}): {event.detail}"
         case e.PlanProposed() if entry.origin != "user" and (run.ratified or not yes):
             return "waiting", f"Revision {event.revision} of the plan waits for you."
-        case e.RunStopped(reason=e.NOTHING_TO_DO):
+        case e.RunStopped(nothing_to_do=True):
             return "stopped", f"Nothing to do. {run.findings}"
         case e.RunFinished() | e.RunStopped():
-            return run.status(False), summary.headline(run, False)
+            view = RunView(run)
+            return view.status, view.headline
         case e.RunPaused() if event.error:
             return "interrupted", f"It cannot go on: {run.shown_error}"
     return None

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from loopwright.app.watch import summary
+from loopwright.app.watch.model import RunView
 from loopwright.core.errors import LoopError
 from loopwright.core.failures import outcome
 from loopwright.core.secrets import Masker
@@ -120,7 +120,7 @@ def _body(
     run: Run, supervised: bool, lessons: list[str], related: dict[str, str], mask: Masker
 ) -> str:
     attempts = ((piece, attempt) for piece in run.pieces.values() for attempt in piece.attempts)
-    told = [*summary.guard(run), *summary.companion(run)]
+    view = RunView(run, supervised)
     sections = {
         "Goal": fenced(_goal(run)),
         **({"Findings": fenced(run.findings)} if run.findings else {}),
@@ -129,9 +129,9 @@ def _body(
         ),
         "Attempts": _listed(f"{code(p.id)} {a.n}: {code(outcome(p, a), 500)}" for p, a in attempts),
         "Decisions": _listed(_decisions(run)),
-        "Outcome": f"{summary.headline(run, supervised)}\n\n"
-        + _listed((f"{heading}: {code(text, 500)}" for heading, text in told), ""),
-        "Cost": summary.spending(run, supervised),
+        "Outcome": f"{view.headline}\n\n"
+        + _listed((f"{heading}: {code(text, 500)}" for heading, text in view.remarks_on()), ""),
+        "Cost": view.spending,
         "Lessons": _listed(code(text, 1000) for text in lessons),
     }
     # Our own links are left alone, though a run's name may hold a masked word.
@@ -150,7 +150,7 @@ def _decisions(run: Run) -> Iterator[str]:
     if run.ratified:
         yield f"Revision {run.revision} of the plan was ratified."
     for gate in run.gates:
-        why = code(gate.raised.detail.partition("\n\nAttempt 1: ")[0], 400)
+        why = code(gate.raised.why, 400)
         yield f"Gate {code(gate.id)} ({gate.raised.kind}), {gate.answer or 'open'}: {why}"
     yield from (f"Note: {code(note.text, 1000)}" for note in run.notes)
 

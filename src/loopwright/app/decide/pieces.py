@@ -6,6 +6,7 @@ from loopwright.app.project import Project
 from loopwright.core import events as e
 from loopwright.core.errors import Refused, need
 from loopwright.core.plan import PieceSpec
+from loopwright.core.rehearsal import rehearsed
 from loopwright.core.state import Run, piece_named
 from loopwright.core.text import some, valid
 from loopwright.engine.context import Context
@@ -42,6 +43,7 @@ def start(log: RunLog, piece_id: str) -> Run:
 
 
 def scope(log: RunLog, piece_id: str, owns: Sequence[str]) -> Run:
+    need(bool(owns), "no path is named.", "Name the paths, or `.` for the whole repository.")
     return log.append(e.PieceScoped(piece_id, _paths(owns)), origin="user")
 
 
@@ -94,9 +96,11 @@ def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
     piece_tree = PieceTree(context, spec.piece_id, (piece.generation if piece else 0) + 1)
     work = piece_tree.described(commit, repo.tree_of(commit), run.head, spec.owns)
     added = [] if piece else [e.PieceAdded(spec, held=True)]
-    run = log.append(*added, e.PieceAdopted(spec.piece_id, valid(branch), work), origin="user")
+    events: list[e.Event] = [*added, e.PieceAdopted(spec.piece_id, valid(branch), work)]
+    rehearsed(run, events)
+    # The ref comes first, so that the log never names a commit that nothing holds.
     repo.set_ref(piece_tree.ref, commit)
-    return run
+    return log.append(*events, origin="user")
 
 
 def worktree(project: Project, log: RunLog, piece_id: str) -> str | None:

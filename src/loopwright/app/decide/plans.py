@@ -23,16 +23,20 @@ def ratify(log: RunLog, revision: int | None = None) -> Run:
 
 
 def excuse(log: RunLog, criterion: str) -> Run:
+    return log.decide(lambda run: [excusing(run, criterion)], "user")
+
+
+def excusing(run: Run, criterion: str) -> e.FailuresExcused:
     """Mark as known the tests of that check that fail on the base."""
-    failed = [v for v in log.refresh().baseline if v.criterion == criterion and not v.passed]
+    failed = [v for v in run.baseline if v.criterion == criterion and not v.passed]
     need(bool(failed), f"no check {criterion!r} has failed on the base.", "See `loop status`.")
     cause = f"{criterion} gave no list of failing tests, so none can be marked."
     need(bool(failed[0].failed), cause, "Drop the check instead.")
-    return log.append(e.FailuresExcused(failed[0].failed), origin="user")
+    return e.FailuresExcused(failed[0].failed)
 
 
 def decline(log: RunLog, why: str, revision: int | None = None) -> Run:
-    need(bool(why.strip()), "a decline needs a reason.", "Say what is wrong, with --why.")
+    need(bool(why.strip()), "a decline needs a reason.", "Say what is wrong.")
 
     def events(run: Run) -> Iterator[e.Event]:
         yield e.PlanDeclined(revision or len(run.proposals), valid(why))
@@ -84,7 +88,7 @@ def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
 
 
 def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
-    has_critic = run.settings.outside or plan.sections.models.roles.critic
+    has_critic = run.driver.reports_work or plan.sections.models.roles.critic
     for criterion in plan.criteria:
         if not criterion.is_defined:
             yield f"{criterion.id} has no definition, so its judge will have to guess."

@@ -17,9 +17,8 @@ from loopwright.project.plans import completed, parse_plan, plan_from
 from loopwright.store.runs import RunLog
 
 
-def propose_text(log: RunLog, text: str, suffix: str = ".json") -> Run:
-    plan = parse_plan(text, suffix, log.refresh().plan.sections.budget)
-    return log.decide(lambda run: [_proposal(run, plan)], "user")
+def from_text(run: Run, text: str, suffix: str = ".json") -> e.PlanProposed:
+    return _proposal(run, parse_plan(text, suffix, run.plan.sections.budget))
 
 
 def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
@@ -52,21 +51,19 @@ def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
     return log.decide(events, "user")
 
 
-def propose_without(log: RunLog, names: Sequence[str]) -> Run:
-    def events(run: Run) -> list[e.Event]:
-        plan = run.latest_plan
-        known = [criterion.id for criterion in plan.criteria]
-        for name in names:
-            need(name in known, f"the bar has no {name!r}.", f"It has: {some(known, 20)}.")
-        criteria = Criteria(tuple(c for c in plan.criteria if c.id not in names))
-        pieces = tuple(
-            replace(s, criteria=s.criteria and tuple(c for c in s.criteria if c not in names))
-            for s in plan.pieces
-        )
-        sections = replace(plan.sections, criteria=criteria, pieces=Pieces(pieces))
-        return [_proposal(run, replace(plan, sections=sections, reason=f"without {some(names)}"))]
-
-    return log.decide(events, "user")
+def without(run: Run, names: Sequence[str]) -> e.PlanProposed:
+    """Propose the latest plan without these criteria."""
+    plan = run.latest_plan
+    known = [criterion.id for criterion in plan.criteria]
+    for name in names:
+        need(name in known, f"the bar has no {name!r}.", f"It has: {some(known, 20)}.")
+    criteria = Criteria(tuple(c for c in plan.criteria if c.id not in names))
+    pieces = tuple(
+        replace(s, criteria=s.criteria and tuple(c for c in s.criteria if c not in names))
+        for s in plan.pieces
+    )
+    sections = replace(plan.sections, criteria=criteria, pieces=Pieces(pieces))
+    return _proposal(run, replace(plan, sections=sections, reason=f"without {some(names)}"))
 
 
 def as_it_stands(run: Run, plan: Plan) -> Plan:
@@ -91,7 +88,7 @@ def is_editable(run: Run) -> bool:
 
 
 def _proposal(run: Run, plan: Plan) -> e.PlanProposed:
-    if run.settings.outside:  # the roles are for its lead to read, and no piece is needed
+    if not run.driver.plans_pieces:  # the roles are for its lead to read, and no piece is needed
         return e.PlanProposed(
             len(run.proposals) + 1, replace(plan, goal=plan.goal or run.plan.goal)
         )

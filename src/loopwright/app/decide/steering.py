@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core.budget import Amounts, limits_after
-from loopwright.core.errors import Refused
+from loopwright.core.errors import Refused, need
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.state import Gate, Run
 from loopwright.core.text import valid
@@ -17,7 +17,11 @@ from loopwright.store.runs import RunLog
 def resolve(
     log: RunLog, gate_id: str, answer: e.Answer, amounts: Amounts | None = None, note: str = ""
 ) -> Run:
+    if all(gate.id != gate_id for gate in log.refresh().gates):
+        gate_id = gate_id.strip().lower()
+
     def events(run: Run) -> list[e.Event]:
+        need(bool(run.gates), f"run {run.name} has no gate.", "For another run, add --run NAME.")
         gate = next((gate for gate in run.open_gates if gate.id == gate_id), None)
         if gate is None or answer not in gate.answers:
             return [e.GateResolved(gate_id, answer)]  # the rules say what is wrong with it
@@ -37,9 +41,7 @@ def resolve(
 
 def questions_at(run: Run, gate: Gate) -> list[str]:
     """What the run's lead asks about the goal, if that is what the gate is."""
-    asked = gate.raised.detail.partition("\n\nWhat to try: ")[0].split("\n")[1:]
-    theirs = run.requests and gate.raised.kind == "question" and not gate.raised.piece_id
-    return [line.strip() for line in asked if line.strip()] if theirs else []
+    return list(gate.raised.questions) if run.requests else []
 
 
 def _clarified(run: Run, gate: Gate, answer: str) -> list[e.Event]:
@@ -72,7 +74,8 @@ def add_note(
 def now_for(log: RunLog) -> float:
     """The time, as the run's clock has it: that of a killed supervisor stands still."""
     clock = log.state.clock
-    return time.time() if clock is None or log.state.settings.outside or log.lease.held else clock
+    was_killed = log.state.driver.has_supervisor and not log.lease.held
+    return clock if clock is not None and was_killed else time.time()
 
 
 def _note(text: str, piece_id: str | None) -> e.NoteAdded:

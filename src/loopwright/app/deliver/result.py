@@ -45,7 +45,7 @@ def difference(project: Project, log: RunLog) -> Difference:
     head = run.result
     lone = list(run.pieces.values()) if len(run.pieces) == 1 else []
     at_work = [p.id for p in lone if not p.landed and (p.building or not run.settings.in_place)]
-    for piece_id in [WHOLE] if run.settings.outside and not run.ended else at_work:
+    for piece_id in [WHOLE] if not run.driver.lands_work and not run.ended else at_work:
         snapshot = PieceTree(Context(repo, log), piece_id).look(aside=True)
         head = snapshot.tree if snapshot and snapshot.tree != repo.tree_of(head) else head
     return Difference(repo, run.created.base, head)

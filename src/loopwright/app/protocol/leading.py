@@ -32,7 +32,7 @@ def settings_for(agent: str, model: str, configured: Settings | None = None) -> 
 def need_outside(log: RunLog) -> None:
     name = log.state.name
     need(
-        log.state.settings.outside,
+        log.state.driver.reports_work,
         f"`loop` itself drives run {name}, so a lead cannot write to it.",
         "To lead a run of your own, give `loop up` another name.",
     )

@@ -43,7 +43,9 @@ class Watch:
     def _wakes(self, entry: e.Entry) -> bool:
         if self._wake_on == "gate":
             won = isinstance(entry.event, e.PiecePassed) and self._log.refresh().passed
-            return isinstance(entry.event, _ATTENTION) or (won and self._log.state.settings.outside)
+            return isinstance(entry.event, _ATTENTION) or (
+                won and self._log.state.driver.reports_work
+            )
         return self._wake_on == "any" or entry.origin == "user"
 
     def _shown(self, entry: e.Entry) -> Json:
@@ -56,7 +58,7 @@ class Watch:
             case e.DraftRequested():
                 fields = {"why": event.why}
             case e.RunPaused():
-                fields = {"error": run.disclosed_error(event.error)}
+                fields = {"error": run.disclosed_error(event)}
             case e.CheckFinished() | e.VerdictGiven():
                 fields["verdict"] = verdict_json(run, event.verdict)
             case PieceExamined() | e.PieceReturned():

@@ -6,11 +6,12 @@ from typing import cast, get_args
 from msgspec.structs import replace
 
 from loopwright.core.errors import need
-from loopwright.core.events import RunResettled
+from loopwright.core.events import Event, RunResettled
 from loopwright.core.settings import Sandbox, SandboxMode, Workers
+from loopwright.core.state import Run
 from loopwright.git.repo import Repo
+from loopwright.process.sandbox import why_unconfined
 from loopwright.project.config import Config
-from loopwright.store.runs import RunLog
 
 HERE = "none"
 
@@ -36,21 +37,24 @@ def need_remote(repo: Repo, workers: Workers) -> None:
     )
 
 
-def resettle(repo: Repo, log: RunLog, flag: str, workers: Workers | None) -> None:
-    """For `resume`. What is not named stays as it was."""
-    before = log.state.settings
+def change_placement(repo: Repo, run: Run, flag: str, workers: Workers | None) -> list[Event]:
+    """Return the event for `resume`'s options, if they change anything."""
+    before = run.settings
     sandbox = replace(before.sandbox, mode=_mode(flag) or before.sandbox.mode)
     chosen = None if workers and workers.address == HERE else workers or before.workers
     if chosen and not before.workers:
         need(not before.in_place, "a run in place cannot use workers.")
         need(
-            not log.state.created.uncommitted,
+            not run.created.uncommitted,
             "the run began with uncommitted work, which workers would need pushed.",
             "Go on without --workers.",
         )
         need_remote(repo, chosen)
-    if (sandbox, chosen) != (before.sandbox, before.workers):
-        log.append(RunResettled(sandbox, chosen), origin="user")
+    if (sandbox, chosen) == (before.sandbox, before.workers):
+        return []
+    if not chosen:
+        why_unconfined(sandbox.mode)  # raises if it is strict and cannot be had
+    return [RunResettled(sandbox, chosen)]
 
 
 def _mode(flag: str) -> SandboxMode | None:

@@ -14,7 +14,7 @@ def activity(run: Run, piece: Piece) -> str:
     if piece.done:
         return "cancelled" if piece.cancelled else "landed"
     if piece.passed:
-        return "passed" if run.settings.outside else "passed, waits to land"
+        return "passed, waits to land" if run.driver.lands_work else "passed"
     if gates := [gate for gate in run.open_gates if gate.raised.piece_id == piece.id]:
         return f"waits for you at gate {gates[0].id} ({gates[0].raised.kind})"
     if (last := piece.last) is None:
@@ -47,7 +47,7 @@ def until(moment: float) -> str:
 def _why_not_begun(run: Run, piece: Piece) -> str:
     if not run.ratified:
         return "waits for the plan to be ratified"
-    if run.settings.outside:
+    if not run.driver.has_supervisor:
         deps = [dep for dep in piece.spec.deps if not run.pieces[dep].passed]
         return f"waits for {some(deps) or 'its lead'}"
     if piece.held:

@@ -47,7 +47,7 @@ def rows(run: Run) -> Iterator[tuple[str, str]]:
 
 def _weaknesses(run: Run, latest: list[Verdict]) -> Iterator[str]:
     confinements = run.confinements
-    if run.settings.outside:
+    if not run.driver.has_supervisor:
         confinements = (Confined("a lead in a chat drives it", "there is no sandbox"),)
     if any(confined.fault for confined in confinements):
         yield NO_SANDBOX

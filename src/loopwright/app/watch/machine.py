@@ -136,7 +136,7 @@ class Machine:
 
     def _glimpse(self, project: str, followed: Followed) -> Glimpse:
         run, driven = followed.log.glance()
-        followed.supervised = driven and not run.settings.outside
+        followed.supervised = driven and run.driver.has_supervisor
         return Glimpse(project, run, driven)
 
     def _names(self, project: str) -> list[str]:

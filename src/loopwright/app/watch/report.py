@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from loopwright.app.watch import isolation, summary
+from loopwright.app.watch import summary
+from loopwright.app.watch.model import RunView
 from loopwright.core.failures import outcome
 from loopwright.core.state import Run
 from loopwright.core.text import code, fenced, last_lines, one_line
@@ -12,18 +13,22 @@ from loopwright.project.secrets import masker_of
 MAX_GOAL = 4000
 
 
-def report(run: Run, supervised: bool, changes: Sequence[Change] | None) -> str:
+def report(view: RunView, changes: Sequence[Change] | None) -> str:
     """`changes` is None when git no longer has the commits."""
+    run = view.run
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
-    commands = zip(run.plan.criteria, summary.checks(run), strict=True)
+
+    def remarks(topic: str) -> list[str]:
+        return [f"- {heading}: {code(text, 2000)}" for heading, text in view.remarks_on(topic)]
+
     sections = {
         "Goal": [fenced(goal)],
-        "Checks": [f"- {code(c.shown)}: {text}" for c, (_, text) in commands],
-        "Guard": [f"- {heading}: {code(text, 2000)}" for heading, text in summary.guard(run)],
-        "Companion": [code(text, 500) for _, text in summary.companion(run)],
+        "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
+        "Guard": remarks("Guard"),
+        "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
         "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.confinements],
-        "Isolation": [f"- {heading}: {code(text, 2000)}" for heading, text in isolation.rows(run)],
-        "Warnings": [f"- {code(warning, 2000)}" for warning in summary.warnings(run)],
+        "Isolation": remarks("Isolation"),
+        "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
         "Changes": list(_changes(run, changes)),
         "Attempts": list(_attempts(run)),
         "Gates": [
@@ -31,10 +36,10 @@ def report(run: Run, supervised: bool, changes: Sequence[Change] | None) -> str:
             for gate in run.gates
         ],
         "Notes": [f"- {code(note.text, 2000)}" for note in run.notes],
-        "Spent": [summary.spending(run, supervised)],
+        "Spent": [view.spending],
     }
     parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
-    return masker_of(run)("\n\n".join([f"# {run.name}", summary.headline(run, supervised), *parts]))
+    return masker_of(run)("\n\n".join([f"# {run.name}", view.headline, *parts]))
 
 
 def _changes(run: Run, changes: Sequence[Change] | None) -> Iterator[str]:

@@ -1,23 +1,27 @@
-"""A run in words: where it stands, what it did, and what to type next."""
+"""The sentences that a view of a run is made of."""
 
-import shlex
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from loopwright.app.watch import isolation
-from loopwright.app.watch.activity import activity
 from loopwright.app.watch.findings import NO_PROOF, remarks
-from loopwright.app.watch.views import seconds
 from loopwright.core.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.core.events import NOTHING_TO_DO
-from loopwright.core.failures import outcome
 from loopwright.core.piece import deciding
-from loopwright.core.state import Gate, Run
-from loopwright.core.text import count, indent, one_line, some, title
+from loopwright.core.state import Run
+from loopwright.core.text import count, one_line, some
 from loopwright.core.work import Verdict
-from loopwright.git.repo import Change
 
 Rows = list[tuple[str, str]]
+
+
+class Remark(NamedTuple):
+    topic: str
+    heading: str
+    text: str
+
+
+def seconds(run: Run, supervised: bool) -> float:
+    return run.elapsed(time.time()) if supervised else run.seconds
 
 
 def headline(run: Run, supervised: bool) -> str:
@@ -27,7 +31,7 @@ def headline(run: Run, supervised: bool) -> str:
             f"Proposed: the plan of {run.name} "
             f"{'waits for you' if run.pending else 'was declined'}."
         )
-    if run.stopped and run.stopped.reason == NOTHING_TO_DO:
+    if run.stopped and run.stopped.nothing_to_do:
         return f"Done: {run.name} found nothing that needs a plan."
     attempts = count(sum(piece.used for piece in run.pieces.values()), "attempt")
     if status == "passed" and not run.verified:
@@ -42,43 +46,9 @@ def headline(run: Run, supervised: bool) -> str:
     }[status]
 
 
-def standing(run: Run, supervised: bool, changes: Sequence[Change] | None = None) -> Rows:
-    """With `changes` this is the run's ending; without, its status."""
-    rows = [("Goal", title(run.plan.goal, 200))] if changes is None else []
-    for piece in run.pieces.values():
-        if len(run.pieces) > 1:
-            rows.append(("Piece", f"{piece.id}: {activity(run, piece)}"))
-            continue
-        if changes is None and not run.open_gates:
-            rows += [("Attempt", f"{a.n}: {outcome(piece, a)}") for a in piece.attempts if a.result]
-        if supervised and not run.ended and not run.waiting:
-            rows.append(("Now", activity(run, piece)))
-    if changes is not None:
-        rows.append(("Changed", changed(changes)))
-    rows += checks(run)
-    rows += guard(run)
-    rows += isolation.rows(run)
-    rows += companion(run)
-    rows += [("Warning", warning) for warning in warnings(run)]
-    rows.append(("Spent", spending(run, supervised)))
-    if changes is None and run.error and not supervised:
-        rows.append(("Error", run.shown_error))
-    if run.stopped and not run.passed:
-        rows.append(("Why", run.stopped.reason))
-    return rows
-
-
-def changed(changes: Sequence[Change]) -> str:
-    if not changes:
-        return "nothing"
-    added, removed = sum(c.added or 0 for c in changes), sum(c.removed or 0 for c in changes)
-    names = some([one_line(change.path) for change in changes], 8)
-    return f"{count(len(changes), 'file')} (+{added} -{removed}): {names}"
-
-
 def checks(run: Run) -> Rows:
     """What ran on the latest work, and what did not."""
-    landed = run.all_landed and not run.settings.outside
+    landed = run.all_landed and run.driver.lands_work
     lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
     latest = {name: verdict for last in lasts for name, verdict in last.items()}
     latest |= {verdict.criterion: verdict for verdict in run.on_head if landed}
@@ -179,76 +149,3 @@ def spending(run: Run, supervised: bool) -> str:
         cost += f" of {show_dollars(limits.max_cost_usd)}"
     took = f"{show_seconds(seconds(run, supervised))} of {show_seconds(limits.max_seconds)}"
     return f"{tokens}, {cost}, {took}"
-
-
-def gate_text(gate: Gate) -> str:
-    return f"Gate {gate.id} ({gate.raised.kind})\n{indent(gate.raised.detail, '  ')}"
-
-
-def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> Rows:
-    """Commands, each with what it does. `folder` is named in them if it is not where we are."""
-    name, status = run.name, run.status(supervised)
-    steps = []
-    if run.pending and run.takes_decisions:
-        steps += [
-            (f"ratify {name}", "accept the plan"),
-            (f"ratify {name} --edit", "edit it first"),
-            (f'decline {name} --why "WHY"', "refuse it"),
-        ]
-    steps += [(f"piece start {p.id} --run {name}", "build it") for p in run.held if run.resumable]
-    if run.takes_decisions:
-        for gate in run.open_gates:
-            steps += [
-                (f"resolve {shlex.quote(gate.id)} {a} --run {name}{more}", why)
-                for a, more, why in _answers(gate)
-            ]
-    for verdict in run.inherited_failures:
-        check = shlex.quote(verdict.criterion)
-        steps += [(f"ratify {name} --drop {check}", "take it off the bar")] * (
-            len(run.plan.criteria) > 1
-        )
-        steps += [(f"ratify {name} --known {check}", "let those tests fail")] * bool(verdict.failed)
-    if run.settings.outside:
-        steps += [(f"resume {name}", "let its lead go on")] * bool(run.stopped and run.resumable)
-        steps.append((f"board {name}", "see it in a browser"))
-    elif status == "running":
-        steps += [(f"logs {name} --follow", "watch it"), (f"stop {name}", "stop it")]
-    elif run.lacks_a_plan and run.resumable:
-        steps.append((f"ratify {name} --edit", "write the next revision"))
-    elif run.resumable and not supervised:
-        steps.append((f"resume {name}", "start it" if status == "proposed" else "go on"))
-    if run.cleaned:
-        steps = [(f"report {name}", "read what it did")]
-    elif status != "running" and any(p.work and p.work.files for p in run.pieces.values()):
-        steps.append((f"diff {name}", "read the change"))
-        if run.verified and run.settings.qa not in ("", "none") and not run.merged:
-            steps += [(f"preview {name}", "try it")] * bool(run.settings.dev)
-            steps.append(
-                (f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds mended")
-            )
-        if run.applied or run.merged or (run.passed and run.settings.in_place):
-            steps.append((f"clean {name}", "remove its branch and snapshots"))
-        elif run.passed:
-            steps += [
-                (f"merge {name}", "commit it to your branch"),
-                (f"pr {name}", "open a pull request"),
-            ]
-            steps.append((f"apply {name}", "put it in your checkout, uncommitted"))
-    elif not run.resumable:
-        steps.append((f"clean {name}", "remove its branch"))
-    where = f" --dir {shlex.quote(str(folder))}" if folder else ""
-    return [(f"loop {command}{where}", why) for command, why in steps]
-
-
-def _answers(gate: Gate) -> list[tuple[str, str, str]]:
-    """Each answer, the options that usually go with it, and what it does."""
-    stop = ("stop", "", "give up")
-    if gate.raised.kind == "stuck" and "approve" in gate.answers:
-        return [("approve", "", "let them fail"), ("continue", ' --note "HINT"', "try again"), stop]
-    if "approve" in gate.answers:
-        return [("approve", "", "allow it"), ("reject", ' --note "WHY"', "send it back"), stop]
-    if gate.raised.kind == "budget":
-        return [("continue", "", "grant as much again"), stop]
-    if gate.raised.kind == "question":
-        return [("continue", ' --note "ANSWER"', "answer"), stop]
-    return [("continue", ' --note "HINT"', "try again"), stop]

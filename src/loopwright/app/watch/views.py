@@ -1,13 +1,12 @@
 """A run as JSON. These shapes are public: add to them, and never change them."""
 
-import time
 from typing import Any
 
 import msgspec
 
-from loopwright.app.watch import isolation
 from loopwright.app.watch.activity import activity
 from loopwright.app.watch.findings import scrutiny_json
+from loopwright.app.watch.model import RunView
 from loopwright.core.events import Confined, NoteAdded
 from loopwright.core.failures import setback
 from loopwright.core.piece import Attempt, Piece
@@ -19,11 +18,11 @@ Json = dict[str, Any]
 
 
 def run_json(run: Run, supervised: bool) -> Json:
-    plan = plan_json(run.plan)
+    view, plan = RunView(run, supervised), plan_json(run.plan)
     pending = run.pending and {"revision": run.pending.revision, **plan_json(run.pending.plan)}
     return {
         "run": run.name,
-        "status": run.status(supervised),
+        "status": view.status,
         "verified": run.verified,
         "ready": run.ratified,
         "cursor": run.cursor,
@@ -31,11 +30,7 @@ def run_json(run: Run, supervised: bool) -> Json:
         "base": run.created.base,
         "head": run.head,
         "plan": {
-            "status": "ratified"
-            if run.ratified
-            else "declined"
-            if run.proposals and not run.pending
-            else "proposed",
+            "status": _plans_status(run),
             "revision": run.revision,
             "ratifiedBy": run.ratified_by or None,
             **plan,
@@ -46,7 +41,7 @@ def run_json(run: Run, supervised: bool) -> Json:
         "spent": {
             "tokens": run.spent.tokens,
             "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
-            "seconds": round(seconds(run, supervised), 3),
+            "seconds": round(view.seconds, 3),
             "cacheReads": run.spent.cache_reads,
         },
         "proposed": pending,
@@ -62,9 +57,16 @@ def run_json(run: Run, supervised: bool) -> Json:
         "exclusive": [
             {"criterion": one.criterion, "port": one.port} for one in run.isolated.values()
         ],
-        "isolation": [text for heading, text in isolation.rows(run) if heading == "Isolation"],
+        "isolation": [one.text for one in view.remarks if one.heading == "Isolation"],
+        "remarks": [remark._asdict() for remark in view.remarks],
         "error": run.shown_error or None,
     }
+
+
+def _plans_status(run: Run) -> str:
+    if run.ratified:
+        return "ratified"
+    return "declined" if run.proposals and not run.pending else "proposed"
 
 
 def _confinement(confined: Confined) -> Json:
@@ -87,10 +89,6 @@ def plan_json(plan: Plan) -> Json:
     return shown
 
 
-def seconds(run: Run, supervised: bool) -> float:
-    return run.elapsed(time.time()) if supervised else run.seconds
-
-
 def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
     if piece.cancelled:
         return "cancelled"
@@ -99,7 +97,7 @@ def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
     status = "waiting" if piece.id in run.gated and not run.ended else run.status(supervised)
     if not piece.attempts and piece.id not in run.gated and len(run.pieces) > 1:
         return "pending"
-    if run.settings.outside and piece.id not in run.gated and not run.ended:
+    if not run.driver.has_supervisor and piece.id not in run.gated and not run.ended:
         status = "running"  # its lead may work on while a gate is open
     if status != "running":
         return "pending" if status == "proposed" else status
@@ -124,6 +122,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
     return {
         "n": attempt.n,
         "agent": attempt.agent,
+        "from": attempt.parent or None,
         "commit": last_word.work.commit or None if last_word else None,
         "verdicts": [
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)

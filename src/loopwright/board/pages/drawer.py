@@ -61,7 +61,7 @@ class Drawer:
     def audits(self) -> list[Entry]:
         """What an outside lead put on record while this attempt was the piece's latest."""
         whose, n, found = self.piece.id if self.piece else WHOLE, 1, []
-        for entry in self._history.entries if self._run.settings.outside else ():
+        for entry in self._history.entries if self._run.driver.reports_work else ():
             event = entry.event
             if isinstance(event, AttemptStarted) and event.piece_id == whose:
                 n = event.n

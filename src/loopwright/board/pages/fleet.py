@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from loopwright.app.watch.machine import Glimpse
-from loopwright.app.watch.views import seconds
+from loopwright.app.watch.summary import seconds
 from loopwright.board.links import path_of
 from loopwright.board.pages.address import Number, Paged, link
 from loopwright.board.pages.lanes import progress
@@ -47,7 +47,7 @@ class Row(NamedTuple):
     def asks(self) -> str:
         run = self.run
         plan = [f"ratify revision {run.pending.revision}"] if run.pending else []
-        plan += ["write the next revision"] * (run.lacks_a_plan and not run.settings.outside)
+        plan += ["write the next revision"] * (run.lacks_a_plan and run.driver.plans_pieces)
         gates = [f"{gate.raised.kind} gate" for gate in run.open_gates]
         return some([*plan, *gates, *(f"start {piece.id}" for piece in run.held)], 2)
 

@@ -1,9 +1,10 @@
 """The grid: a lane for each piece, and a cell for each criterion."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from loopwright.app.watch.activity import activity
+from loopwright.app.watch.events import Mark
 from loopwright.app.watch.views import piece_status
 from loopwright.board.pages import rail
 from loopwright.board.pages.address import Paged
@@ -12,10 +13,6 @@ from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.work import Verdict
 
-# Each has an icon of its own shape.
-Mark = Literal[
-    "pass", "fail", "busy", "you", "idle", "paused", "off", "fact", "told-pass", "told-fail"
-]
 WORDS: dict[Mark, str] = {
     "pass": "passed",
     "fail": "failed",
@@ -70,7 +67,7 @@ class Grid:
 
 def progress(run: Run) -> tuple[int, int]:
     pieces = [piece for piece in run.pieces.values() if not piece.cancelled]
-    return sum(p.passed if run.settings.outside else p.landed for p in pieces), len(pieces)
+    return sum(p.landed if run.driver.lands_work else p.passed for p in pieces), len(pieces)
 
 
 def lane(run: Run, piece: Piece, supervised: bool, columns: Sequence[Criterion] = ()) -> Lane:

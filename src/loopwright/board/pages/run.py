@@ -5,15 +5,17 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
+from markupsafe import Markup
+
 from loopwright.app.decide import plans
 from loopwright.app.decide.revising import as_it_stands, is_editable
-from loopwright.app.watch import isolation, summary
+from loopwright.app.watch.events import Description, describe, is_passing_news
 from loopwright.app.watch.machine import Glimpse
-from loopwright.app.watch.views import seconds
+from loopwright.app.watch.model import RunView
 from loopwright.board.links import path_of
-from loopwright.board.pages import audit, drawer, gates, lanes, revisions, stats, timeline
+from loopwright.board.pages import drawer, lanes, revisions, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
-from loopwright.board.pages.audit import Item
+from loopwright.board.pages.highlight import snippet
 from loopwright.core import events as e
 from loopwright.core.history import History, Span
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
@@ -37,8 +39,9 @@ class RunPage:
         self.now = time.time()
         self.path = path_of(self.project, self.run.name)
         self.project_name = project_name(glimpse)
-        self.status = self.run.status(self.supervised)
-        self.seconds = seconds(self.run, self.supervised)
+        self.view = RunView(self.run, self.supervised)
+        self.status = self.view.status
+        self.seconds = self.view.seconds
         self.steerable = person and self.run.resumable
         self.editable = is_editable(self.run)
         self.per_page = PER_PAGE if live else 2 * MAX_PIECES
@@ -91,7 +94,7 @@ class RunPage:
     @property
     def voices(self) -> list[tuple[e.AgentStatus, float]]:
         """The last words of an outside lead's agents, other than those that are building."""
-        voices = self.history.voices.values() if self.run.settings.outside else ()
+        voices = self.history.voices.values() if self.run.driver.reports_work else ()
         return sorted(voices, key=lambda voice: -voice[1])[:6]
 
     @property
@@ -110,20 +113,9 @@ class RunPage:
             totals[piece_id] += e.BudgetSpent(told.get("tokens"))
         return totals
 
-    @cached_property
-    def remarks(self) -> summary.Rows:
-        """What the guard made of the work, as at the end of a run in the terminal."""
-        return [
-            *summary.guard(self.run),
-            *isolation.rows(self.run),
-            *summary.companion(self.run),
-            *(("Warning", w) for w in summary.warnings(self.run)),
-        ]
-
     @property
-    def gates(self) -> list[gates.Card]:
-        open_gates = self.run.open_gates if self.run.resumable else []
-        return [gates.card(self.run, gate) for gate in open_gates]
+    def remarks(self) -> list[tuple[str, str]]:
+        return self.view.remarks_on()
 
     @property
     def changes(self) -> revisions.Comparison | None:
@@ -143,10 +135,17 @@ class RunPage:
 
     @property
     def audit(self) -> Paged[e.Entry]:
-        return Paged(audit.entries(self.history, self.address.only), self.address.page)
+        only = self.address.only
+        entries = [entry for entry in self.history.entries if not is_passing_news(entry.event)]
+        if only:
+            entries = [one for one in entries if getattr(one.event, "piece_id", None) == only]
+        return Paged(entries, self.address.page)
 
-    def told(self, entry: e.Entry) -> Item:
-        return audit.item(self.run, entry)
+    def told(self, entry: e.Entry) -> Description:
+        return describe(self.run, entry.event)
+
+    def highlighted(self, told: Description) -> Markup:
+        return snippet(told.source_code, told.language)
 
     def paged(self, rows: list[object]) -> Paged[object]:
         return Paged(rows, self.address.page, self.per_page)

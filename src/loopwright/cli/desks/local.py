@@ -70,7 +70,7 @@ class Local:
         watch, seen_up = Watch(log, since, wake_on), time.monotonic()
         deadline = seen_up + timeout
         # The engine's runs have no need of a board.
-        needs_board = log.state.settings.outside
+        needs_board = not log.state.driver.has_supervisor
         while not watch.woken():
             now = time.monotonic()
             if now >= seen_up + GRACE / 4 and (not needs_board or launch.is_up()):

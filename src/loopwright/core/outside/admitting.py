@@ -33,7 +33,7 @@ class OverBudget(Waiting):
     """It carries the gate, which is raised although the event is not written."""
 
     def __init__(self, gate: e.GateRaised) -> None:
-        super().__init__(gate.detail.partition("\n")[0])
+        super().__init__(gate.headline)
         self.gate = gate
 
 
@@ -79,7 +79,7 @@ def check_report(run: Run, event: e.Event, now: float) -> None:
             _check_cited(run, _piece(run, event.piece_id))
         case e.GateRaised():
             taken = any(gate.id == event.gate_id for gate in run.gates)
-            ours = event.gate_id.startswith((stops.OUR_GATES, "-"))
+            ours = event.gate_id.startswith((run.driver.gate_prefix, "-"))
             need(not taken and not ours, f"`gateId`: {event.gate_id!r} is taken.", "Use a new one.")
             need(not event.paths, "a lead's gate lets nothing through.")
             if event.piece_id != WHOLE:
@@ -105,7 +105,7 @@ def met_by_others(run: Run, piece: Piece | None) -> set[str]:
     theirs = ("critic",) if run.created.checkout else ("critic", "check")
     taken = {criterion.id for criterion in run.plan.criteria if criterion.judged_by in theirs}
     passed = (p for p in run.pieces.values() if p.passed and not p.cancelled and p is not piece)
-    verdicts = (verdict for p in passed for verdict in p.attempts[-1].verdicts if verdict.passed)
+    verdicts = (verdict for p in passed for verdict in p.current.verdicts if verdict.passed)
     return {v.criterion for v in verdicts if v.judge != "reported" or v.criterion in taken}
 
 
@@ -164,7 +164,7 @@ def _check_cited(run: Run, piece: Piece) -> None:
 
 
 def _check_examined(run: Run, piece: Piece) -> None:
-    last = piece.attempts[-1]
+    last = piece.current
     own = [verdict for verdict in last.verdicts if verdict.judge != "reported"]
     due = [c for c in bar_to_pass(run, piece) if c.judged_by == "person"]
     guarded = not run.created.checkout or (last.scrutiny and not piece.objections(last))

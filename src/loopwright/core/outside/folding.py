@@ -11,7 +11,6 @@ from loopwright.core.outside.events import LoopInit, PieceCreated, PieceExamined
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Pieces, PieceSpec, Plan, Sections
 from loopwright.core.state import WHOLE, Run
-from loopwright.core.stops import OUR_GATES
 from loopwright.core.work import Verdict, Work
 
 # The work of an attempt that `loop` has not looked at.
@@ -106,7 +105,7 @@ def _examined(run: Run, event: PieceExamined) -> Run:
     if len(run.piece(event.piece_id).attempts) != event.n:
         return run if all(v.passed for v in event.verdicts) else _forfeited(run, event.piece_id)
     run = _ended(run, event.piece_id)
-    last = run.pieces[event.piece_id].attempts[-1]
+    last = run.pieces[event.piece_id].current
     assert last.result
     kept = (v for v in last.verdicts if v.judge == "reported" or not v.passed)
     run = with_attempt(
@@ -135,7 +134,7 @@ def approved(run: Run) -> tuple[str, ...]:
 
 def _passed(run: Run, piece: Piece, at: float) -> Run:
     run = with_piece(_without_our_gates(run, piece.id), piece.id, passed_at=at)
-    if not (work := _work_of(piece.attempts[-1])).commit:
+    if not (work := _work_of(piece.current)).commit:
         return run
     trials = tuple(verdict for verdict in run.trials if verdict.tree == work.tree)
     return replace(run, head=work.commit, head_tree=work.tree, trials=trials)
@@ -144,11 +143,13 @@ def _passed(run: Run, piece: Piece, at: float) -> Run:
 def _without_our_gates(run: Run, piece_id: str) -> Run:
     """They asked about work, or a budget, that this has overtaken."""
     whose = (piece_id, WHOLE)
-    return withdrawing(run, lambda g: g.gate_id.startswith(OUR_GATES) and g.piece_id in whose)
+    return withdrawing(
+        run, lambda g: g.gate_id.startswith(run.driver.gate_prefix) and g.piece_id in whose
+    )
 
 
 def _unless_failed(run: Run, piece_id: str) -> Run:
-    failed = run.pieces[piece_id].attempts[-1].failures
+    failed = run.pieces[piece_id].current.failures
     return with_piece(run, piece_id, passed_at=None) if failed else run
 
 

@@ -18,7 +18,7 @@ from loopwright.checks.check import Check, Checked, Runner
 from loopwright.checks.runner import WorkBrokeService
 from loopwright.connect.temporal import Line, Lost
 from loopwright.core import events as e
-from loopwright.core.errors import Unready
+from loopwright.core.errors import HiddenCheckUnready, Unready
 from loopwright.core.settings import Workers
 from loopwright.core.stops import OUTAGE_RETRIES
 from loopwright.core.text import slug, valid
@@ -57,7 +57,7 @@ class Remote:
         self._transit.send(context.base, onto, commit)
         run, now = context.run, time.time()
         spec = run.first_free(run.builder, now, run.pieces[piece_id].turn)
-        turn, folder = attempt.begin(context, piece_id, spec, halt)
+        turn, folder = attempt.begin(context, piece_id, spec, commit, halt)
         (folder / "prompt.md").write_text(valid(turn.prompt), encoding="utf-8")
         order = self._order(
             commit,
@@ -115,6 +115,8 @@ class Remote:
             self._line.start(name, order, is_check=True)
             with suppress(Lost):
                 report = self._report(self._line.follow(name, halted, lambda _: None))
+                if report.error_names_hidden_check:
+                    raise HiddenCheckUnready(report.error)
                 if report.error:
                     raise Unready(report.error)
                 if report.setup_failed:
@@ -136,7 +138,7 @@ class Remote:
 
     def _see_through(self, piece_id: str, halt: Halt, charged: e.BudgetSpent) -> None:
         context, piece_tree = self._context, PieceTree(self._context, piece_id)
-        relay, open_ = _Relay(context, piece_id, charged), context.run.pieces[piece_id].attempts[-1]
+        relay, open_ = _Relay(context, piece_id, charged), context.run.pieces[piece_id].current
         try:
             report = self._report(self._line.follow(self._attempts_id(piece_id), halt, relay.hear))
         except Lost as lost:
@@ -147,7 +149,8 @@ class Remote:
         self._transit.receive(report.commit)
         tree = report.commit and context.repo.tree_of(report.commit)
         work = piece_tree.take_back(tree) if tree else piece_tree.save().work
-        account = report.account or Account(report.error, Trouble(report.error, "unready"))
+        error = "a hidden check cannot start." if report.error_names_hidden_check else report.error
+        account = report.account or Account(error, Trouble(error, "unready"))
         attempt.conclude(context, piece_id, account, work, halt)
 
     def _order(self, commit: str, **more: Any) -> bytes:
@@ -169,7 +172,7 @@ class Remote:
 
     def _attempts_id(self, piece_id: str) -> str:
         """An attempt that pauses starts again under its number, and with a new log."""
-        log = self._context.run.pieces[piece_id].attempts[-1].log
+        log = self._context.run.pieces[piece_id].current.log
         return f"{self._transit.key}/{Path(log).parent}"
 
 
@@ -185,7 +188,7 @@ class _Relay:
 
     def pass_on(self, progress: Progress) -> None:
         context, piece_id = self._context, self._piece_id
-        agent = context.run.pieces[piece_id].attempts[-1].agent
+        agent = context.run.pieces[piece_id].current.agent
         for n, step in progress.steps:
             if n > self._seen:
                 context.tell(e.AgentStatus(agent, context.mask(step), piece_id))

@@ -67,6 +67,7 @@ class Report(Record, frozen=True):
     progress: Progress = Progress()
     # Why the worker could not begin; or the set-up's command and how it failed.
     error: str = ""
+    error_names_hidden_check: bool = False
     setup_failed: tuple[str, str] | None = None
     log: str = ""
     account: Account | None = None

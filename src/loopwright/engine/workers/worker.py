@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from loopwright.checks.check import log_for
 from loopwright.checks.runner import LocalChecker, WorkBrokeService
 from loopwright.core import events as e
-from loopwright.core.errors import LoopError
+from loopwright.core.errors import HiddenCheckUnready, LoopError
 from loopwright.core.settings import Sandbox, Workers
 from loopwright.engine.building import Account, builders_services, need_tools, take_turn
 from loopwright.engine.conversation import Turn
@@ -103,7 +103,10 @@ class Worker:
         except Halted:
             report = Report(account=Account("was stopped", interrupted=True))
         except (LoopError, OSError) as error:
-            report = Report(error=f"on the worker {socket.gethostname()}, {error}")
+            report = Report(
+                error=f"on the worker {socket.gethostname()}, {error}",
+                error_names_hidden_check=isinstance(error, HiddenCheckUnready),
+            )
             self._say(report.error)
         return orders.pack(replace(report, progress=job.progress), transit)
 

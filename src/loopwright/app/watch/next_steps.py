@@ -1,0 +1,108 @@
+"""What to type next."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.events import Answer
+from loopwright.core.state import Gate, Run, Status
+
+# A command without its `loop`, and what it does.
+Steps = Iterator[tuple[str, str]]
+
+
+class Choice(NamedTuple):
+    answer: Answer
+    label: str
+    # What the note that usually goes with it is.
+    note: str = ""
+
+
+_TRY_AGAIN = Choice("continue", "try again", "HINT")
+_REJECT = Choice("reject", "reject", "WHY")
+
+
+def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[tuple[str, str]]:
+    """Return commands, each with what it does. They name `folder`, if one is given."""
+    status = run.status(supervised)
+    if run.cleaned:
+        steps = [(f"report {run.name}", "read what it did")]
+    else:
+        steps = [*_decisions(run), *_going_on(run, status, supervised), *_taking(run, status)]
+    where = f" --dir {shlex.quote(str(folder))}" if folder else ""
+    return [(f"loop {command}{where}", why) for command, why in steps]
+
+
+def _decisions(run: Run) -> Steps:
+    name = run.name
+    if run.pending and run.takes_decisions:
+        yield f"ratify {name}", "accept the plan"
+        yield f"ratify {name} --edit", "edit it first"
+        yield f'decline {name} --why "WHY"', "refuse it"
+    if run.resumable:
+        for piece in run.held:
+            yield f"piece start {piece.id} --run {name}", "build it"
+    if run.takes_decisions:
+        for gate in run.open_gates:
+            for choice in (*choices_at(gate), Choice("stop", "give up")):
+                note = f' --note "{choice.note}"' if choice.note else ""
+                yield (
+                    f"resolve {shlex.quote(gate.id)} {choice.answer} --run {name}{note}",
+                    choice.label,
+                )
+    for verdict in run.inherited_failures:
+        check = shlex.quote(verdict.criterion)
+        if len(run.plan.criteria) > 1:
+            yield f"ratify {name} --drop {check}", "take it off the bar"
+        if verdict.failed:
+            yield f"ratify {name} --known {check}", "let those tests fail"
+
+
+def choices_at(gate: Gate) -> list[Choice]:
+    """Return the usual answers, the likeliest first. `adjust` and `stop` stand apart."""
+    kind = gate.raised.kind
+    if kind == "stuck" and "approve" in gate.answers:
+        return [Choice("approve", "let them fail"), _TRY_AGAIN, _REJECT]
+    if "approve" in gate.answers:
+        return [Choice("approve", "allow these paths" if kind == "scope" else "approve"), _REJECT]
+    if kind == "budget":
+        return [Choice("continue", "grant more")]
+    if kind == "question":
+        return [Choice("continue", "answer", "ANSWER")]
+    return [_TRY_AGAIN]
+
+
+def _going_on(run: Run, status: Status, supervised: bool) -> Steps:
+    name = run.name
+    if not run.driver.has_supervisor:
+        if run.stopped and run.resumable:
+            yield f"resume {name}", "let its lead go on"
+        yield f"board {name}", "see it in a browser"
+    elif status == "running":
+        yield f"logs {name} --follow", "watch it"
+        yield f"stop {name}", "stop it"
+    elif run.lacks_a_plan and run.resumable:
+        yield f"ratify {name} --edit", "write the next revision"
+    elif run.resumable and not supervised:
+        yield f"resume {name}", "start it" if status == "proposed" else "go on"
+
+
+def _taking(run: Run, status: Status) -> Steps:
+    name, settings = run.name, run.settings
+    has_work = any(piece.work and piece.work.files for piece in run.pieces.values())
+    if status == "running" or not has_work:
+        if not run.resumable:
+            yield f"clean {name}", "remove its branch"
+        return
+    yield f"diff {name}", "read the change"
+    if run.verified and settings.qa not in ("", "none") and not run.merged:
+        if settings.dev:
+            yield f"preview {name}", "try it"
+        yield f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds mended"
+    if run.is_taken:
+        yield f"clean {name}", "remove its branch and snapshots"
+    elif run.passed:
+        yield f"merge {name}", "commit it to your branch"
+        yield f"pr {name}", "open a pull request"
+        yield f"apply {name}", "put it in your checkout, uncommitted"
