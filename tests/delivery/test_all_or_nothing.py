@@ -1,5 +1,9 @@
 """`apply` and `merge` change all or nothing, and `clean` deletes only what it sees elsewhere."""
 
+import os
+import signal
+from contextlib import suppress
+
 import pytest
 
 from support.project import CHECK, FIX, HANG, until
@@ -168,3 +172,25 @@ def test_clean_sees_work_that_was_committed_and_changed_since(project, take):
     project.commit({"answer": "43\n"})
     project.git("switch", "-qc", "elsewhere", "HEAD~4" if "merge" in take else "HEAD~3")
     project.loop("clean").expect(0)
+
+
+@pytest.mark.parametrize("take", ["apply", "merge"])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_a_signal_among_the_renames_leaves_all_of_them(project, take, number):
+    project.run(f"{FIX}; mkdir many; seq 2000 | sed 's|^|many/|' | xargs touch").expect(0)
+    taking = project.spawn(take)
+    until(lambda: (project.root / "many").exists() or taking.poll() is not None)
+    with suppress(ProcessLookupError):
+        os.killpg(taking.pid, number)
+    project.finish(taking)  # its pipes stay open until the renames are done
+    assert len(list((project.root / "many").iterdir())) == 2000
+    status = project.git("status", "--porcelain").split()
+    assert status == (["M", "answer", "??", "many/"] if take == "apply" else [])
+
+
+def test_a_hook_finds_its_helpers_in_the_git_folder(project):
+    project.run(FIX).expect(0)
+    project.write({".git/hooks/lib.sh": 'echo 1 > "$NOTES/helped"'})
+    hook(project, "pre-commit", '. "$(git rev-parse --git-common-dir)/hooks/lib.sh"')
+    project.loop("merge").expect(0)
+    assert (project.note("helped"), (project.root / ".git/hooks/lib.sh").exists()) == ("1", True)

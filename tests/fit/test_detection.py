@@ -92,6 +92,19 @@ def test_a_safe_script_is_taken_in_place_of_one_that_watches(folder):
     assert detect(Files(folder.root))[0].command == "npm run test:ci"
 
 
+@pytest.mark.parametrize("packages", ['--filter "@shop/*"', "-F '*'", "--filter=./packages/*"])
+def test_a_pattern_of_packages_is_not_one_of_scripts(folder, packages):
+    build = f"pnpm {packages} run build"
+    folder.write(package(test="jest", pretest="pnpm run build", build=build, tidy="biome --write"))
+    assert detect(Files(folder.root))[0].command == "npm test"
+
+
+def test_a_person_is_told_when_the_tests_are_left_out(project):
+    project.commit({"Makefile": "test:\n\tblack .; pytest\nlint:\n\truff check\n"})
+    project.offer("make", "true")
+    assert "`make test` is left out" in project.run(FIX, check=None).expect(6).err
+
+
 def test_detected_checks_show_their_source_and_run_nothing_until_ratified(project):
     project.commit({"Makefile": "test:\n\ttouch $$NOTES/ran; grep -q 42 answer\n"})
     project.offer("make", 'touch "$NOTES/ran"; grep -q 42 answer')

@@ -98,10 +98,11 @@ def test_so_is_an_injected_workspace_package(project):
     assert results(run) == ["pass", "fail"]
 
 
-def test_what_a_postinstall_made_of_the_source_is_made_again(project):
+@pytest.mark.parametrize("hook", ["postinstall", "prepare"])
+def test_what_an_install_script_made_of_the_source_is_made_again(project, hook):
     offer(project, "node", "npm")
     script = "mkdir -p node_modules/made && cp answer node_modules/made/answer"
-    manifest = json.dumps({"scripts": {"postinstall": script}})
+    manifest = json.dumps({"scripts": {hook: script}})
     project.commit({"package.json": manifest, "answer": "42\n", ".gitignore": "node_modules"})
     project.sh(script).expect(0)
     run = project.run("echo 0 > answer", *ONCE, check="grep 42 node_modules/made/answer").expect(6)
@@ -258,3 +259,59 @@ def test_shared_bytecode_is_not_that_of_an_earlier_attempt(project):
     agent = f"{wait}; {writing({'shop.py': 'ANSWER = 41' + chr(10)})}"
     env = {"PYTHONPYCACHEPREFIX": str(project.notes / "bytecode")}
     assert results(project.run(agent, *ONCE, check=check, env=env).expect(6)) == ["pass", "fail"]
+
+
+def test_a_program_that_cargo_no_longer_builds_is_gone(project):
+    with_cargo(project)
+    project.commit({**crate(42), "src/bin/tool.rs": "fn main() {}"})
+    check = 'cargo build -q && target/debug/tool; code=$?; > "$NOTES/base"; exit $code'
+    agent = by_attempt("touch x; false", "mv src/bin/tool.rs src/bin/other.rs")
+    wait = 'until test -e "$NOTES/base"; do sleep 0.02; done'
+    run = project.run(f"{wait}\n{agent}", "--attempts", "2", check=check).expect(6)
+    assert results(run) == ["pass", "fail"]
+
+
+USE_LIBRARY = """python -c "import ctypes; assert ctypes.CDLL('./libshop.so').answer() == 42" """
+
+
+@pytest.mark.parametrize("source", ["shop.tmpl", "docs/shop.md", "tests/value.def"])
+def test_a_library_is_outdated_by_a_source_of_any_name(project, source):
+    offer(project, "gcc", "ld", "as", "python")
+    files = {"shop.c": f'#include "{source}"', source: "int answer() { return 42; }"}
+    project.commit({**files, ".gitignore": "*.so"})
+    project.sh("gcc -shared -o libshop.so shop.c").expect(0)
+    run = project.run(f"sed -i s/42/0/ {source}", *ONCE, check=USE_LIBRARY).expect(6)
+    assert results(run) == ["pass", "fail"]
+
+
+def test_a_downloaded_library_holds_up_no_unrelated_change(project):
+    project.commit({"tool.c": "", "a.json": "1", "plugins/list": "", ".gitignore": "*.so"})
+    project.write({"plugins/libz.so": "downloaded"})
+    project.run("echo 2 > a.json", check="cat plugins/libz.so").expect(0)
+    assert "name it in `copy`" in project.run("echo > tool.c", *ONCE, check="true").expect(6).err
+    project.commit({"loop.toml": 'copy = ["plugins/libz.so"]'})
+    project.run("echo > tool.c", check="cat plugins/libz.so").expect(0)
+
+
+def test_a_path_into_the_checkouts_build_leads_to_the_trees(project):
+    (project.root / "app").symlink_to(project.root / "build/app")
+    project.commit({"answer": "42\n", ".gitignore": "build"})
+    project.write({"build/app": "42\n"})
+    check = "mkdir -p build && cp answer build/app && grep 42 app"
+    assert results(project.run("echo 0 > answer", *ONCE, check=check).expect(6)) == ["pass", "fail"]
+
+
+BACKEND = """\
+import importlib.util
+def build_wheel(*_, **__):
+    raise SystemExit(f"sees the user's packages: {bool(importlib.util.find_spec('of_the_user'))}")
+"""
+
+
+def test_pip_still_isolates_a_build_from_the_users_packages(project):
+    offer(project, "python")
+    build = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    project.commit({".gitignore": ".venv\n", "pyproject.toml": build, "backend.py": BACKEND})
+    project.sh("python -m venv .venv && cd .venv/lib/*/site-packages && > of_the_user.py").expect(0)
+    check = "python -c 'import of_the_user' && pip wheel --no-index . 2>&1 | grep 'packages: False'"
+    project.run(FIX, *ONCE, check=check).expect(0)

@@ -120,14 +120,23 @@ def test_loop_finds_the_project_from_inside_a_worktree(project):
 
 def test_a_write_into_the_checkout_is_denied_or_else_named_and_left(project):
     ambient("bwrap")
-    project.commit({".gitignore": ".env\n", "kept": "1", "gone": ""})
-    project.write({".env": "A=1", "untouched": ""})
-    writes = "echo 2 > kept; rm gone; mkdir new; touch new/file; echo B=2 >> .env"
+    project.commit({".gitignore": ".env\ndata\n", "kept": "1", "gone": ""})
+    project.write({".env": "A=1", "untouched": "", "data/db": "", "data/other": ""})
+    writes = "echo 2 | tee kept data/db; rm gone; mkdir new; touch new/file; echo B=2 >> .env"
     run = project.run(f"(cd {project.root}; {writes}); {FIX}").expect(0)
     written = run.attempts[0]["checkoutWrites"]
     if project.env["LOOP_SANDBOX"] == "off":
-        assert written == [".env", "gone", "kept", "new/file"]
+        assert written == [".env", "data/db", "gone", "kept", "new/file"]
         assert ", ".join(written) in run.err
         assert project.read("kept") == "2\n"
     else:
         assert (written, project.read("kept"), results(run)) == ([], "1", ["fail", "pass"])
+
+
+def test_a_filter_that_keeps_its_script_in_the_git_folder_works_in_a_worktree(project):
+    project.write({".git/crypt/clean": "cat"})
+    script = 'sh "$(git rev-parse --git-common-dir)"/crypt/clean'
+    for key, value in (("clean", script), ("smudge", script), ("required", "true")):
+        project.git("config", f"filter.secret.{key}", value)
+    project.commit({".gitattributes": "answer filter=secret\n"})
+    project.run(f"{FIX}; git add answer", check=f"touch answer; git diff && {CHECK}").expect(0)

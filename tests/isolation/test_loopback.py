@@ -234,3 +234,22 @@ def test_checks_that_do_not_clash_still_run_side_by_side(project):
     pieces = [{"pieceId": name, "criteria": [name]} for name in "ab"]
     run = run_team(project, plan(*pieces, criteria=criteria), "touch $LOOP_PIECE").expect(0)
     assert run.json["exclusive"] == []
+
+
+def test_a_server_of_another_linked_worktree_is_hidden_too(project):
+    project.git("worktree", "add", "-q", "--detach", side := project.root.parent / "side")
+    port = serve(project, side)
+    check = f"python server.py {port} & python ask.py {port} --wait"
+    assert results(project.run(BREAK, *ONCE, check=check).expect(6)) == ["pass", "fail"]
+
+
+def test_a_pass_on_what_another_check_put_in_your_database_does_not_stand(project):
+    (project.notes / "answer").write_text("")
+    port = serve(project, project.notes)
+    # The base fills it after the work has, and before the work reads it.
+    check = f"""if grep -q 42 answer; then {meet("base", "filled")}; cp answer "$NOTES/answer"
+            {meet("refilled", "read")}
+        else cp answer "$NOTES/answer"; {meet("filled", "refilled")}
+            python ask.py {port}; code=$?; touch "$NOTES/read"; exit $code; fi"""
+    run = project.run(BREAK, *ONCE, check=check).expect(6)
+    assert (results(run), len(run.json["exclusive"])) == (["pass", "fail"], 1)

@@ -162,3 +162,9 @@ def test_check_guard_and_merge_have_them_too(project):
 def test_a_wrong_setting_is_refused_with_its_cause(project, text, cause):
     project.write({"loop.toml": text})
     assert cause in project.loop("config").expect(2).err
+
+
+def test_a_builders_file_in_a_folder_that_a_service_made_is_work(project):
+    configure(project, "mkdir -p data; echo $$ > data/pid; exec python server.py $PORT")
+    run = project.run("echo rows > data/seed.csv", "--yes", check="cat data/seed.csv").expect(0)
+    assert project.git("diff", "--name-only", "HEAD", run.json["head"]) == "data/seed.csv"

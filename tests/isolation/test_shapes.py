@@ -172,24 +172,28 @@ def test_the_persons_edit_outside_the_cone_is_in_the_base(sparse):
 def test_a_new_file_under_a_cache_like_name_is_work(project):
     project.commit({"tests/fixtures/node_modules/old.js": "", "tests/fixtures/package.json": "{}"})
     work = ["tests/fixtures/node_modules/new/a.js", "docs/.cache/x.md", ".coverage.yml"]
-    work += ["samples/.venv/notes.md", "docs/a.egg-info.md"]
+    work += ["samples/.venv/notes.md", "docs/a.egg-info.md", "tests/venv/pyvenv.cfg"]
+    work += ["tests/fixtures/CACHEDIR.TAG", "tests/fixtures/new.txt"]
     junk = [".coverage", ".coverage.host.123.Xabcdefx", "docs/__pycache__/a.pyc", "e/pyvenv.cfg"]
+    junk += ["e/bin/python"]
     run = project.run(f"{FIX}\n{writing(dict.fromkeys([*work, *junk], ''))}").expect(0)
     assert set(project.files(run.json["head"])) - set(project.files("HEAD")) == set(work)
 
 
-def test_what_is_left_out_for_its_name_alone_is_named_and_kept(project):
-    run = project.run(f"{FIX}; mkdir .cache; echo notes > .cache/x.md").expect(0)
-    assert "named like a tool's own folder: .cache" in run.err
-    [kept] = project.root.parent.glob("state/**/left/*/.cache/x.md")
+@pytest.mark.parametrize("first", [".cache/other", "tagged/CACHEDIR.TAG"])
+def test_what_is_left_out_for_its_name_alone_is_named_and_kept(project, first):
+    folder = first.partition("/")[0]
+    run = project.run(f"{FIX}; mkdir {folder}; >{first}; echo notes > {folder}/x.md").expect(0)
+    assert f"named like a tool's own folder: {folder}" in run.err
+    [kept] = project.root.parent.glob(f"state/**/left/*/{folder}/x.md")
     assert kept.read_text() == "notes\n"
 
 
 def test_an_unreadable_ignored_folder_stops_nothing(project):
     as_a_plain_user(project)
     project.commit({".gitignore": "volume\nnode_modules\n", "package.json": "{}", "a.py": ""})
-    project.write({"volume/data": "", "node_modules/locked/x": "", "db/pg/data": ""})
-    locked = [project.root / name for name in ("volume", "node_modules/locked", "db/pg")]
+    project.write({"volume/data": "", "node_modules/locked/x": "", "db/pg/data": "", "dump": ""})
+    locked = [project.root / name for name in ("volume", "node_modules/locked", "db/pg", "dump")]
     for folder in locked:
         folder.chmod(0)
     try:
@@ -233,3 +237,12 @@ def test_known_failures_hold_for_check_and_automations_as_for_a_run(project):
     project.commit({"test_shop.py": edited(FILES["test_shop.py"], "1000", "1001")})
     project.loop("check").expect(1)
     project.loop("automation", "run", "nightly").expect(6)
+
+
+def test_what_git_changes_outside_the_cone_is_work(sparse):
+    blob = "$(echo made | git hash-object -w --stdin)"
+    agent = f"""git mv --sparse out/gone out/moved; {FIX}
+        git update-index --cacheinfo 100644,{blob},out/edited --skip-worktree out/edited"""
+    head = sparse.run(agent).expect(0).json["head"]
+    assert sparse.files(head) == ["answer", "far/kept", "in/a", "out/edited", "out/moved"]
+    assert sparse.git("show", f"{head}:out/edited") == "made"

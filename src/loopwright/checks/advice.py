@@ -40,13 +40,14 @@ def _remarks(checked: Checked, space: Workspace) -> Iterator[str]:
         failed = space.furnishing.failed_rebuild if space.furnishing else ""
         if failed:
             output = compiler_errors(Path(failed)) or last_lines(
-                ends_of(Path(failed), 16384)[0], 12
+                ends_of(Path(failed), 16384)[0], 24
             )
             yield f"building {names} again failed, as {failed} shows:\n{output}"
         if not (failed and compiler_errors(Path(failed))):
             yield (
                 f"the checkout's {names} was built from other source, and this commit has no build "
-                "of it. Set `setup` in loop.toml to the command that builds it; or if it is "
+                "of it. Set `setup` in loop.toml to the command that builds it. If it was "
+                "downloaded, name it in `copy`; if it is "
                 "obsolete, delete it from the checkout."
             )
     if checked.hidden:

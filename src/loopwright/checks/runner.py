@@ -186,6 +186,7 @@ class _Sequence:
         self._has_run.append(check)
         with turn(self._grounds.shared_folder, self._halted, alone=alone) as ours:
             session.ports.take_sightings()
+            session.ports.take_used_ports()
             session.ports.look()
             checked = session.run(check, log)
             overlapped = ours.overlapped
@@ -218,8 +219,8 @@ class _Sequence:
         if not checked.passed:
             # The guard runs a check that it expects to fail, and repeats one that accuses.
             return not check.only
-        if not self._shares_loopback:
-            return False
+        if not self._shares_loopback:  # the other check may have filled the same database
+            return bool(self.session().ports.take_used_ports())
         ports = _ports(seen, "this tree") | _ports(seen, "another tree")
         return learnt.doubts_a_pass_beside(ports) or _says_port_taken(checked)
 

@@ -1,6 +1,5 @@
 """Commands that end a run, or take its result."""
 
-import signal
 from functools import partial
 from pathlib import Path
 
@@ -42,8 +41,6 @@ def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> No
     project = Project.at(folder)
     refuse_own_agents(project, "apply")
     log = project.run(name)
-    # So that it is undone, as after Ctrl-C, and not left half made.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     tell = partial(output.say, colour="dim")
     paths, staged = result.apply(project, log, tell, unverified=unverified)
     if paths:

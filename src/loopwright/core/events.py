@@ -159,6 +159,8 @@ class SetupStarted(Record, frozen=True, tag="setup.started"):
 class ServiceStarted(Record, frozen=True, tag="service.started"):
     name: str
     log: str
+    # The name of the tree that it is for.
+    tree: str = ""
 
 
 class CheckIsolated(Record, frozen=True, tag="check.isolated"):

@@ -68,8 +68,8 @@ class Context(Grounds):
     def announce_setup(self, command: str, log: Path) -> None:
         self.log.append(SetupStarted(command, self.log_name(log)))
 
-    def announce_service(self, service: Service, log: Path) -> None:
-        self.log.append(ServiceStarted(service.name, self.log_name(log)))
+    def announce_service(self, service: Service, tree: Path, log: Path) -> None:
+        self.log.append(ServiceStarted(service.name, self.log_name(log), tree.name))
 
     def announce_exclusive(self, criterion: Criterion, port: int | None) -> None:
         event = CheckIsolated(criterion.id, port)

@@ -180,8 +180,7 @@ def rescue_ignored(context: Context, space: Workspace) -> None:
         return
     space.discard_service_files()
     is_ours = space.furnished_by_us()
-    untracked = space.files.untracked()
-    left_out = [p for p in untracked.doubtful if p in untracked.junk and not is_ours(p)]
+    left_out = [path for path in space.files.untracked().doubtful if not is_ours(path)]
     for path in (*space.files.loose(), *left_out):
         is_new = path not in ours.made or new_variables(space.path / path, context.repo.root / path)
         if is_new and os.path.lexists(space.path / path):
@@ -195,7 +194,7 @@ def fault_in(snapshot: Snapshot | None) -> str:
         folder = valid(snapshot.nested_repos[0])
         return (
             f"{folder} is a git repository of its own, so its files cannot be committed. "
-            f"Delete {folder}.git."
+            f"Delete {folder}.git. If it must be a submodule, say that you are blocked."
         )
     if snapshot.edited_submodules:
         return (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from loopwright.core.plan import overlaps
 from loopwright.core.state import private_ref
 from loopwright.core.text import valid
 from loopwright.engine.context import Context
@@ -51,7 +52,9 @@ class Surroundings:
         if self._context.settings.in_place:
             return {}
         root, stamps = self._context.repo.root, checkout_stamps(self._context.repo)
-        return {path: stamps[path] for path in stamps if not home().is_relative_to(root / path)}
+        return {
+            path: stamps[path] for path in stamps if not overlaps([str(home())], [str(root / path)])
+        }
 
 
 def _differing(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:

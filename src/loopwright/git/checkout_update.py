@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from loopwright.git.call import Git, join
 from loopwright.git.disk import delete, is_folder
 from loopwright.git.files import SUBMODULE_MODE, WHOLE_TREE, Files
 from loopwright.git.repo import Repo
+from loopwright.process.unstoppable import run_to_the_end
 
 UNCHANGED = "Your branch and your checkout are as they were."
 _ABSENT = "000000"
@@ -33,18 +35,18 @@ class _Entry(NamedTuple):
 
 @contextmanager
 def updating(repo: Repo, files: Files, old: str, new: str) -> Iterator["CheckoutUpdate"]:
-    """Give the steps from the tree `old`, which `files` has just stored, to the tree `new`.
+    """Give the ways from the tree `old`, which `files` has just stored, to the tree `new`.
 
-    An error in the block undoes every step. The caller holds the repository's lock.
+    The caller holds the repository's lock.
     """
     # Beside the checkout, so that a file gets to its place by a rename.
     scratch = repo.git_dir / "loopwright-update"
     delete(scratch)
     try:
         scratch.mkdir()
-        with ExitStack() as undo:
-            yield CheckoutUpdate(repo, files, old, new, scratch, undo)
-            undo.pop_all()
+        yield CheckoutUpdate(repo, files, old, new, scratch)
+    except ChildProcessError as error:
+        raise LoopError(f"{error}.", "Run the same command again to finish.") from error
     except OSError as error:
         named = [str(name) for name in (error.filename, error.filename2) if name]
         place = min(named, key=lambda name: name.startswith(str(scratch)), default=repo.root)
@@ -55,14 +57,12 @@ def updating(repo: Repo, files: Files, old: str, new: str) -> Iterator["Checkout
 
 
 class CheckoutUpdate:
-    def __init__(
-        self, repo: Repo, files: Files, old: str, new: str, scratch: Path, undo: ExitStack
-    ) -> None:
+    def __init__(self, repo: Repo, files: Files, old: str, new: str, scratch: Path) -> None:
         self._repo = repo
         self._files = files
         self._tree = new
         self._scratch = scratch
-        self._undo = undo
+        self._undo = ExitStack()
         self._entries = _difference(repo, old, new)
         self._index = Files(repo.root, repo.git_dir / "index", Git(repo.root, "index.sparse=false"))
 
@@ -70,30 +70,48 @@ class CheckoutUpdate:
         """Write every change. Return those that were also staged, as git would not show them."""
         outside = self._outside_the_cone()
         self._prepare(self._entries)
-        self._move_submodules()
         unseen = [
             entry
             for entry in self._entries
             if entry.path in outside or self._is_a_bare_pointer(entry)
         ]
-        if unseen:
-            with self._changing_the_index():
-                _put(self._index.git, unseen)
-        self._swap(self._entries)
+
+        def stage() -> None:
+            if unseen:
+                with self._changing_the_index():
+                    _put(self._index.git, unseen)
+
+        self._all_or_none(self._move_submodules, stage, partial(self._swap, self._entries))
         return [entry.path for entry in unseen]
 
-    def follow_commit(self, staged_before: str, staged_after: str) -> None:
+    def follow_commit(
+        self, staged_before: str, staged_after: str, move_branch: Callable[[], object]
+    ) -> None:
         """Move the files and the index along with the branch. A sparse checkout stays sparse."""
         outside = self._outside_the_cone()
         absent = {path for path in outside if not os.path.lexists(self._repo.root / path)}
         shown = [entry for entry in self._entries if entry.path not in absent]
         self._prepare(shown)
-        self._move_submodules()
-        with self._changing_the_index():
-            self._index.git("read-tree", "-m", "-i", staged_before, staged_after)
-            if absent:
-                self._index.mark("--skip-worktree", absent.intersection(self._index.marked()))
-        self._swap(shown)
+
+        def stage() -> None:
+            with self._changing_the_index():
+                self._index.git("read-tree", "-m", "-i", staged_before, staged_after)
+                if absent:
+                    self._index.mark("--skip-worktree", absent.intersection(self._index.marked()))
+
+        self._all_or_none(self._move_submodules, stage, partial(self._swap, shown), move_branch)
+
+    def _all_or_none(self, *steps: Callable[[], object]) -> None:
+        """A failure undoes the steps before it, and no signal stops them half way."""
+
+        def take_steps() -> None:
+            with self._undo:
+                for step in steps:
+                    step()
+                self._undo.pop_all()
+            delete(self._scratch)
+
+        run_to_the_end(take_steps)
 
     def _prepare(self, entries: list[_Entry]) -> None:
         """Write the new files aside. A slow filter, a failing one or a full disk shows here."""
@@ -101,6 +119,9 @@ class CheckoutUpdate:
         git("read-tree", self._tree)
         paths = join(entry.path for entry in entries if entry.is_file)
         git("checkout-index", f"--prefix={self._scratch}/new/", "-z", "--stdin", stdin=paths)
+        for entry in (entry for entry in entries if entry.mode == SUBMODULE_MODE):
+            if submodule := self._repo.submodule(entry.path):
+                submodule.obtain(entry.id)
         edited = self._files.git.fields("diff-files", "--name-only", "--ignore-submodules")
         if overtaken := sorted({entry.path for entry in entries}.intersection(edited)):
             raise LoopError(f"{some(overtaken)} changed meanwhile. {UNCHANGED}", "Try again.")
@@ -184,7 +205,6 @@ class CheckoutUpdate:
                 continue
             before = submodule.branch() or submodule.git("rev-parse", "HEAD")
             switch = ("checkout", "--quiet", "--no-overwrite-ignore", "--recurse-submodules")
-            submodule.obtain(entry.id)
             reply = submodule.git.reply(*switch, "--detach", entry.id, "--")
             if reply.code:
                 said = indent(last_lines(reply.err.decode(errors="replace")))

@@ -14,6 +14,7 @@ from loopwright.git.junk import Untracked, is_cache
 from loopwright.git.repo import Repo
 
 SUBMODULE_MODE = "160000"
+MAX_STAMPED = 1000
 # With these, only an index's own marks say which files a sparse checkout leaves out.
 WHOLE_TREE = ("core.sparseCheckout=false", "index.sparse=false")
 
@@ -26,6 +27,7 @@ class Snapshot(NamedTuple):
     edited_submodules: list[str]
     # New, not ignored, and left out because it is named like a tool's folder.
     left_out: list[str]
+    unreadable: list[str]
 
 
 class Files:
@@ -39,12 +41,15 @@ class Files:
         self.git("add", "--update")
         untracked = self.untracked()
         new = [path for path in untracked.files if not leave_out(path)]
+        unreadable = set(self._unreadable(new))
+        new = [path for path in new if path not in unreadable]
         self.add([path for path in new if not path.endswith("/")])
         return Snapshot(
             self.git("write-tree"),
             nested_repos=[path for path in new if path.endswith("/")],
             edited_submodules=self._edited_submodules(),
             left_out=[path for path in untracked.doubtful if not leave_out(path)],
+            unreadable=sorted(unreadable),
         )
 
     def add(self, paths: list[str]) -> None:
@@ -88,6 +93,12 @@ class Files:
         if listed := join(paths):
             self.git("update-index", flag, "-z", "--stdin", stdin=listed)
 
+    def _unreadable(self, paths: list[str]) -> list[str]:
+        places = ((path, self.path / path) for path in paths)
+        return [
+            path for path, at in places if not os.access(at, os.R_OK) and not os.path.islink(at)
+        ]
+
     def _edited_submodules(self) -> list[str]:
         return [path for path in self.submodules() if _is_edited(self.path / path)]
 
@@ -129,8 +140,8 @@ def checkout_submodules(repo: Repo) -> list[str]:
 def checkout_stamps(repo: Repo) -> dict[str, tuple[int, int]]:
     """Return a stamp for each path of the checkout that differs from its index.
 
-    Comparing two of these shows what was written in between. Inside an ignored folder it shows
-    only files that came or went at its top.
+    Comparing two of these shows what was written in between. Inside a large ignored folder it
+    shows only files that came or went at its top.
     """
     files = _read_only(repo)
     edited = repo.git.fields("diff-files", "--name-only", "--ignore-submodules=dirty")
@@ -138,7 +149,18 @@ def checkout_stamps(repo: Repo) -> dict[str, tuple[int, int]]:
     new = files.untracked().files
     holds_new = {f"{folder}/" for path in new for folder in Path(path).parents}
     extras = [path for path in files.extras() if not is_cache(path) and path not in holds_new]
-    return {path: stamp(repo.root / path) for path in (*edited, *marked, *new, *extras)}
+    ignored = [file for path in extras for file in _few_files(repo.root, path) or [path]]
+    return {path: stamp(repo.root / path) for path in (*edited, *marked, *new, *ignored)}
+
+
+def _few_files(root: Path, folder: str) -> list[str]:
+    """Return the files under a folder, or none if it has too many to look at."""
+    found: list[str] = []
+    for parent, _, names in os.walk(root / folder):
+        found += [os.path.relpath(f"{parent}/{name}", root) for name in names]
+        if len(found) > MAX_STAMPED:
+            return []
+    return found
 
 
 def _read_only(repo: Repo) -> Files:

@@ -22,11 +22,13 @@ _MANIFESTS = {
     *("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
 }
 _YARN = (".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz")
-# A folder that holds one of these was filled by a tool, whatever it is called.
-_MARKERS = {
-    *("pyvenv.cfg", "CACHEDIR.TAG", ".loopwright-home"),
-    *(".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity"),
-}
+# A folder that holds all of one of these was filled by a tool, whatever it is called.
+_SIGNS = (
+    *({"pyvenv.cfg", "bin"}, {"pyvenv.cfg", "Scripts"}, {".rustc_info.json"}, {".loopwright-home"}),
+    *({".package-lock.json"}, {".modules.yaml"}, {".yarn-state.yml"}, {".yarn-integrity"}),
+)
+# Many tools mark a cache with this, and a fixture may hold one too.
+_CACHE_TAG = "CACHEDIR.TAG"
 
 
 def is_cache(path: str) -> bool:
@@ -49,20 +51,20 @@ class Untracked:
         # The junk that only its name speaks against. A person is told that it was left out.
         self.doubtful: list[str] = []
         paths = [path.rstrip("/") for path in listed]
-        marked = _marked_folders(paths)
+        # A tool may fill a folder around a tracked file, such as a `.gitkeep`.
+        filled = tuple(f"{folder}/" for folder in _filled_folders(paths))
         for path in paths:
-            if path.startswith(marked):
+            if path.startswith(filled):
                 self.junk.append(path)
             else:
                 self._sort(path)
-        self.doubtful += [folder.rstrip("/") for folder in marked]
 
     def _sort(self, path: str) -> None:
         place = f"{self._root}/{path}"
         inside = names_in(place) if is_folder(place) else None
-        if is_cache(path) or f"/{path}".endswith(_YARN) or _MARKERS.intersection(inside or ()):
+        if is_cache(path) or f"/{path}".endswith(_YARN) or _shows_a_tool(inside or ()):
             self.junk.append(path)
-        elif self._is_tool_folder(path):
+        elif self._is_tool_folder(path) or _CACHE_TAG in (inside or ()):
             self.junk.append(path)
             if inside and "PKG-INFO" not in inside:
                 self.doubtful.append(path)
@@ -83,7 +85,13 @@ class Untracked:
         return not _MANIFESTS.isdisjoint(names_in(self._root / parent))
 
 
-def _marked_folders(paths: list[str]) -> tuple[str, ...]:
-    """Return the folders that a tool filled around a tracked file, such as a `.gitkeep`."""
-    parts = (path.rpartition("/") for path in paths)
-    return tuple(f"{folder}/" for folder, _, name in parts if folder and name in _MARKERS)
+def _shows_a_tool(names: Iterable[str]) -> bool:
+    present = set(names)
+    return any(sign <= present for sign in _SIGNS)
+
+
+def _filled_folders(paths: list[str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        names.setdefault(folder, []).append(name)
+    return [folder for folder in names if folder and _shows_a_tool(names[folder])]

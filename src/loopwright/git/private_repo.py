@@ -22,6 +22,7 @@ _NOT_INHERITED = re.compile(
     r"|extensions\.(?!objectformat|partialclone).*|index\.sparse|lfs\.storage"
     r"|include\..*|includeif\..*|maintenance\..*"
 )
+_DRIVER = re.compile(r"(filter|diff|merge)\.")
 _COPIED = ("shallow", "info/exclude", "info/attributes")
 _REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 # What an unfinished git command leaves.
@@ -71,6 +72,7 @@ class PrivateRepo:
             if (project.common_dir / name).is_file():
                 shutil.copyfile(project.common_dir / name, self.git_dir / name)
         settings = [*_inherited_settings(project), ("core.worktree", str(self._tree))]
+        self._copy_what_filters_need()
         if _has_global_hooks():  # else a set-up would install its hooks in that shared folder
             settings.append(("core.hookspath", str(self.git_dir / "hooks")))
         if sparse:
@@ -90,6 +92,11 @@ class PrivateRepo:
         self.write("HEAD", f"{head}\n")
         delete(self._tree / ".git")
         (self._tree / ".git").write_bytes(self._pointer)
+
+    def lend_hooks(self) -> None:
+        """For the user's own commit: a hook may look for its helpers in the git folder."""
+        delete(self.git_dir / "hooks")
+        (self.git_dir / "hooks").symlink_to(self._project.common_dir / "hooks")
 
     def follow(self, ref: str, commit: str) -> None:
         """Move one of its refs as the project's has moved, while an agent may be at work."""
@@ -121,6 +128,20 @@ class PrivateRepo:
     @property
     def _pointer(self) -> bytes:
         return os.fsencode(f"gitdir: {self.git_dir}\n")
+
+    def _copy_what_filters_need(self) -> None:
+        """git-crypt and transcrypt keep their keys and scripts in the git folder."""
+        settings = _inherited_settings(self._project)
+        drivers = (f"{key} {value}" for key, value in settings if _DRIVER.match(key))
+        words = set(re.findall(r"[\w.-]+", " ".join(drivers)))
+        for name in words.intersection(names_in(self._project.common_dir)):
+            source, target = self._project.common_dir / name, self.git_dir / name
+            if name in (*_STORAGE, "annex") or os.path.lexists(target):
+                continue
+            if source.is_dir():
+                shutil.copytree(source, target, symlinks=True)
+            elif name != "config":
+                shutil.copy2(source, target)
 
     def _copy_refs(self) -> None:
         packed = []

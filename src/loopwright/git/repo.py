@@ -119,6 +119,9 @@ class Repo:
                     self._submodules[path] = found
         return self._submodules.get(path)
 
+    def has(self, name: str) -> bool:
+        return self.git.maybe("cat-file", "-e", name) is not None
+
     def obtain(self, commit: str) -> bool:
         """Return whether it has the commit, after asking its remotes for it. No ref moves."""
         if commit in self._obtained:

@@ -6,10 +6,11 @@ import zlib
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from loopwright.git.call import Git, join, split
 from loopwright.git.disk import delete, is_folder, names_in, regain_access
-from loopwright.git.files import WHOLE_TREE, Files, Snapshot
+from loopwright.git.files import SUBMODULE_MODE, WHOLE_TREE, Files, Snapshot
 from loopwright.git.private_repo import PrivateRepo
 from loopwright.git.repo import Repo
 from loopwright.process.call import Reply
@@ -32,6 +33,21 @@ class _TreeGit(Git):
             regain_access(self._cwd)
             return super().reply(*args, stdin=stdin)
         return reply
+
+
+class _Entry(NamedTuple):
+    is_skipped: bool
+    mode: str
+    id: str
+
+
+def _entries(git: Git) -> dict[str, _Entry]:
+    found = {}
+    for row in split(git.reply("ls-files", "-z", "-t", "--stage").out):
+        facts, _, path = row.partition("\t")
+        letter, mode, name, _ = facts.split()
+        found[path] = _Entry(letter == "S", mode, name)
+    return found
 
 
 class Worktree(Files):
@@ -153,6 +169,12 @@ class Worktree(Files):
             delete(path)
         self._unlink_from_project(keep_submodules=False)
 
+    def _unreadable(self, paths: list[str]) -> list[str]:
+        """All here is ours, so a file that an agent has locked is unlocked, and not left out."""
+        if super()._unreadable(paths):
+            regain_access(self.path)
+        return []
+
     def _read(self, commit: str) -> None:
         git = self.git
         if self.private.is_sparse and self._repo.is_sparse:
@@ -160,19 +182,34 @@ class Worktree(Files):
         git("read-tree", "--reset", "-u", commit)
 
     def _follow_sparseness(self) -> None:
-        """Mark the files that are absent because the tree is sparse, which its agent may change.
+        """Take what the tree's own index has for the files that its sparseness leaves out.
 
-        Any other absent file has been deleted.
+        Its agent may have changed the cone, or moved or reverted a file outside it. Any other
+        absent file has been deleted.
         """
         theirs = _TreeGit(self._repo, self.path, self.private.git_dir / "index", *WHOLE_TREE)
-        listed = split(theirs.reply("ls-files", "-z", "-t").out)
-        ours = {path: letter in "sS" for path, letter in self.marked().items()}
-        skipped = {row[2:] for row in listed if row[0] == "S"}
-        if not listed:  # its index is gone or torn
-            skipped = {path for path in ours if ours[path]}
-        absent = {path for path in skipped & ours.keys() if not os.path.lexists(self.path / path)}
-        self.mark("--skip-worktree", (path for path in absent if not ours[path]))
-        self.mark("--no-skip-worktree", (path for path in ours.keys() - absent if ours[path]))
+        ours = _entries(self.git)
+        skipped = {
+            path: entry
+            for path, entry in (_entries(theirs) or ours).items()  # its index may be gone
+            if entry.is_skipped and not os.path.lexists(self.path / path)
+        }
+        changed = [path for path in skipped if ours.get(path, ())[1:] != skipped[path][1:]]
+        rows = (f"{skipped[path].mode} {self._stored(skipped[path])}\t{path}" for path in changed)
+        self.git("update-index", "--replace", "-z", "--index-info", stdin=join(rows))
+        self.mark("--skip-worktree", (path for path in skipped if ours.get(path) != skipped[path]))
+        shown = (path for path in ours.keys() - skipped.keys() if ours[path].is_skipped)
+        self.mark("--no-skip-worktree", shown)
+
+    def _stored(self, entry: _Entry) -> str:
+        """Return the entry's id, once the project has its content too."""
+        if entry.mode == SUBMODULE_MODE or self._repo.has(entry.id):
+            return entry.id
+        both = Git(
+            self._repo.root, GIT_ALTERNATE_OBJECT_DIRECTORIES=self.private.git_dir / "objects"
+        )
+        content = both.raw("cat-file", "blob", entry.id)
+        return self._repo.git("hash-object", "-w", "--stdin", stdin=content)
 
     def _populated(self) -> list[tuple["Worktree", str]]:
         """Return a worktree for each submodule that the user's checkout has, with its commit."""

@@ -92,6 +92,11 @@ class Loopback:
             listener.listen(socket.SOMAXCONN)
             self._relay.connections(listener)
 
+    def take_used_ports(self) -> set[int]:
+        """Return the machine's ports that were connected to since the last call."""
+        used, self._relay.used_ports = self._relay.used_ports, set()
+        return used
+
     def _bound(
         self, address: str, port: int, kind: int, *, both_families: bool = False
     ) -> socket.socket:

@@ -13,6 +13,8 @@ class Relay:
     def __init__(self) -> None:
         self._open: set[socket.socket] = set()
         self._closed = False
+        # The ports to which a connection was passed on.
+        self.used_ports: set[int] = set()
 
     def connections(self, listener: socket.socket) -> None:
         self._serve(self._accept, listener)
@@ -38,7 +40,9 @@ class Relay:
 
     def _accept(self, listener: socket.socket) -> None:
         while not self._closed:
-            self._serve(_connect, listener.accept()[0])
+            connection = listener.accept()[0]
+            self.used_ports.add(listener.getsockname()[1])
+            self._serve(_connect, connection)
 
     def _receive(self, receiver: socket.socket) -> None:
         while not self._closed:

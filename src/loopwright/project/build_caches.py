@@ -5,14 +5,17 @@ content, such as Go's, pip's and ccache, stay shared.
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from loopwright.core.sizes import load_toml
+from loopwright.git.disk import names_in
 
 # These hold what is worth keeping from one commit to the next: Cargo sees every changed file.
 _CARGO = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
+_CARGOS_OWN = re.compile(r"^\.|-[0-9a-f]{16}\b")
 _CARGO_KEYS = {"target-dir": "CARGO_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
 # These are emptied for each commit, as they miss an edit of the same size in the same second.
 _PER_COMMIT = ("PYTHONPYCACHEPREFIX", "MYPY_CACHE_DIR", "RUFF_CACHE_DIR")
@@ -54,6 +57,17 @@ def cargo_targets(tree: Path, extras: Iterable[str]) -> list[str]:
             path.rpartition("/")[2] == "target" or os.path.exists(tree / path / ".rustc_info.json")
         )
     ]
+
+
+def cargo_products(target: Path) -> list[Path]:
+    """Return the programs and libraries that Cargo has put under their plain names.
+
+    It never deletes one that the source no longer builds, and puts a fresh one back at once.
+    """
+    locks = (*target.glob("*/.cargo-lock"), *target.glob("*/*/.cargo-lock"))
+    folders = [folder for lock in locks for folder in (lock.parent, lock.with_name("examples"))]
+    files = (folder / name for folder in folders for name in names_in(folder))
+    return [file for file in files if file.is_file() and not _CARGOS_OWN.search(file.name)]
 
 
 def _from_cargo_config(env: Mapping[str, str], cwd: Path) -> dict[str, str]:

@@ -11,6 +11,7 @@ from loopwright.core.errors import LoopError
 from loopwright.git.files import checkout_extras, checkout_submodules
 from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
+from loopwright.project.dependencies import is_build_output
 
 _SEARCH_PATH = re.compile(r"\w*PATH|PERL5LIB|RUBYLIB")
 _NEVER_MOVED = re.compile(r"HOME|PWD|OLDPWD|_|(LOOP|GIT|DIRENV|XDG)_\w+")
@@ -32,6 +33,11 @@ class Checkout:
     def extras(self) -> list[str]:
         """What it had when first asked, and no commit has: ignored data, packages, builds."""
         return self.extras_now()
+
+    @cached_property
+    def builds(self) -> set[str]:
+        """Those of the extras that are as much the checkout's code as its source is."""
+        return {path for path in self.extras if is_build_output(self.root, path)}
 
     def extras_now(self) -> list[str]:
         """What the base has is left out, so that a builder's deletion of it holds."""
@@ -117,7 +123,7 @@ class Checkout:
 
     def _is_extra(self, path: str) -> bool:
         places = {path, *map(str, Path(path).parents)}
-        return ".git" in places or not places.isdisjoint(self.extras)
+        return ".git" in places or not (places - self.builds).isdisjoint(self.extras)
 
     def _holds_only_ignored_data(self, folder: str) -> bool:
         if not any(path.startswith(f"{folder}/") for path in self.extras):

@@ -12,10 +12,12 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from loopwright.git.disk import names_in
 from loopwright.git.repo import Repo
 
 FICLONE = 0x40049409
 _BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
+_BUILD_FOLDERS = ("build", "dist", "target", ".next")
 # What else an editable install builds into the source folder.
 _METADATA = (".egg-info", "/_version.py", "/version.py", "/__version__.py")
 
@@ -56,6 +58,14 @@ def is_binary(path: str) -> bool:
 def is_built(path: str) -> bool:
     """Return whether an install builds such a file into the source folder."""
     return is_binary(path) or f"/{path}".endswith(_METADATA)
+
+
+def is_build_output(root: Path, path: str) -> bool:
+    """Return whether an untracked path of a checkout holds what was built from its source."""
+    if path.rpartition("/")[2] not in _BUILD_FOLDERS:
+        return False
+    # An editable install by Meson or scikit-build imports from there. That is a product's affair.
+    return not any(name.startswith("cp3") for name in names_in(root / path))
 
 
 def is_carried(path: str) -> bool:

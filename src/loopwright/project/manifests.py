@@ -23,7 +23,7 @@ _NODE_INSTALLS = {
     "package-lock.json": "npm install --no-audit --no-fund",
 }
 _NATIVE = re.compile(
-    r"\.([ch](c|h|pp|xx|\+\+)?|[it]pp|in[cl]|mm?|cuh?|s|asm|pyx|px[di]|rs|zig|f(9[05]|03)?|pyf|i)"
+    r"\.([ch](c|h|pp|xx|\+\+)?|[it]pp|in[cl]|mm?|cuh?|s|asm|pyx|px[di]|rs|go|zig|f(9[05]|03)?|pyf|i)"
     r"(\.in|\.src|\.tp)?$",
     re.IGNORECASE,
 )

@@ -27,7 +27,7 @@ class Carried:
             self._node_modules = checkout.untracked_among(found)
         self.products = [
             *node_products(checkout, self._node_modules),
-            *extensions(checkout, extras, env),
+            *extensions(checkout, extras, copy, env),
         ]
 
     def outdated(self, commit: str, scratch_index: Path) -> list[Product]:

@@ -55,7 +55,8 @@ class CheckoutView:
 
     def _is_data(self, path: str) -> bool:
         """What a tree gets a copy of was built from the source, or holds links to it."""
-        return os.path.lexists(self._root / path) and not is_cache(path) and not is_carried(path)
+        is_code = is_cache(path) or is_carried(path) or path in self._checkout.builds
+        return not is_code and os.path.lexists(self._root / path)
 
     def _layout(self, places: set[str], bound: set[str]) -> dict[str, str]:
         """Return what each path is: a folder, a file to mount on, or a link to that target."""
@@ -64,6 +65,9 @@ class CheckoutView:
         for parent in parents:
             for name in names_in(self._tree / parent):
                 path = os.path.normpath(f"{parent}/{name}")
+                layout[path] = str(tree_mount(self._views) / path)
+        for path in self._checkout.builds:  # a check may be about to build the tree's
+            if str(Path(path).parent) in parents:
                 layout[path] = str(tree_mount(self._views) / path)
         for path in places:
             if path in bound:

@@ -26,6 +26,8 @@ class Furnishing(msgspec.Struct):
     rebuilt: list[str] = []
     # The log of the last try to build one of them, if that failed.
     failed_rebuild: str = ""
+    # The programs that set-up had Cargo build.
+    cargo_products: list[str] = []
     # The files and folders that the tree's services made.
     service_files: list[str] = []
 

@@ -22,7 +22,7 @@ from loopwright.project.environment import for_children
 from loopwright.project.manifests import manifests
 from loopwright.project.python import activated
 from loopwright.project.secrets import masker_for
-from loopwright.store.home import make, project_folder
+from loopwright.store.home import home, make, project_folder
 from loopwright.workspace.carried import Carried
 
 SANDBOX_IS_OFF = "the sandbox is off"
@@ -98,9 +98,11 @@ class Grounds:
         self.carried = Carried(self.checkouts[0], self.settings.copy, self.setup, self.env)
         return self.carried
 
-    @property
+    @cached_property
     def checkout_roots(self) -> list[Path]:
-        return [checkout.root for checkout in self.checkouts]
+        """Those of all the user's linked worktrees too, in which a server or an install may be."""
+        linked = (place for place in self.repo.worktrees() if not place.is_relative_to(home()))
+        return list(dict.fromkeys([*(checkout.root for checkout in self.checkouts), *linked]))
 
     @cached_property
     def shared_folder(self) -> Path | None:
@@ -141,7 +143,7 @@ class Grounds:
     def announce_setup(self, command: str, log: Path) -> None:
         pass
 
-    def announce_service(self, service: Service, log: Path) -> None:
+    def announce_service(self, service: Service, tree: Path, log: Path) -> None:
         pass
 
     def announce_exclusive(self, criterion: Criterion, port: int | None) -> None:

@@ -1,5 +1,6 @@
 """Watch the machine's listeners while a tree's checks run, and tell whose each one is."""
 
+import os
 import re
 import threading
 import time
@@ -16,6 +17,7 @@ from loopwright.store.home import home
 # On a shared loopback a test's server may be up only for a moment.
 POLL_SHARED = 0.04
 POLL_PRIVATE = 0.2
+DNS_PORT = 53
 # A look takes longer on a busy machine, and on macOS.
 MAX_CPU_SHARE = 0.1
 # These serve data and none of the project's code, wherever they were started.
@@ -79,6 +81,12 @@ class PortWatch:
         with self._looking:
             seen, self._seen = self._seen, set()
         return sorted(seen)
+
+    def take_used_ports(self) -> set[int]:
+        """Return the machine's servers that were used since the last call, but for proxies."""
+        used = self._loopback.take_used_ports() if self._loopback else set()
+        proxies = " ".join(value for name, value in os.environ.items() if "proxy" in name.lower())
+        return {port for port in used if port != DNS_PORT and f":{port}" not in proxies}
 
     def look(self) -> set[Sighting]:
         """Return the project's listeners that are up now."""

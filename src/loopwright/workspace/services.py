@@ -99,7 +99,7 @@ class Services:
     def _start(self, service: Service) -> _Running:
         grounds = self.site.grounds
         log = grounds.log_folder("service", service.name, self.site.path.name) / "service.log"
-        grounds.announce_service(service, log)
+        grounds.announce_service(service, self.site.path, log)
         command = self._command(service, service.command, math.inf)
         stop = threading.Event()
         ended = self._threads.submit(execute, command, log, stop.is_set, grounds.mask)

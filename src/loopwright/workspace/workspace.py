@@ -15,7 +15,7 @@ from loopwright.git.junk import Untracked
 from loopwright.git.worktree import Worktree
 from loopwright.process.watch import Command
 from loopwright.project import dependencies
-from loopwright.project.build_caches import BuildCaches, cargo_targets
+from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
 from loopwright.project.built.node import share_files
 from loopwright.project.built.product import Product
 from loopwright.project.manifests import install_command, is_native, manifests
@@ -26,6 +26,7 @@ from loopwright.workspace.furnishing import Furnishing, Stamp
 from loopwright.workspace.grounds import Grounds
 from loopwright.workspace.installer import Installer, SetupFailed, inputs_of_setup
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
+from loopwright.workspace.service_files import ServiceFiles, discard
 from loopwright.workspace.site import Site
 
 
@@ -81,9 +82,10 @@ class Workspace(Site):
         """Whether an untracked path is ours, and so belongs in no commit."""
         ours, grounds = self.furnishing or Furnishing(), self.grounds
         kept = {path.rstrip("/") for path in ours.kept}
+        of_services = set(ours.service_files)
 
         def is_ours(path: str) -> bool:
-            if any(covers(made, path) for made in ours.service_files):
+            if of_services and not of_services.isdisjoint([path, *map(str, Path(path).parents)]):
                 return True
             if dependencies.is_named(path, grounds.settings.copy):
                 return path in ours.made or os.path.lexists(grounds.repo.root / path)
@@ -98,21 +100,18 @@ class Workspace(Site):
         if not self._is_a_builders:
             yield
             return
-        before = {path.rstrip("/") for path in self.files.extras()}
-        loose = set(self.files.loose())
+        before = ServiceFiles(self.files)
         try:
             yield
         finally:
             if ours := self.furnishing:
-                new = {path.rstrip("/") for path in self.files.extras()} - before
-                new |= {path for path in self.files.loose() if _is_new(path, loose, new)}
-                replace(ours, service_files=sorted({*ours.service_files, *new})).save(self._record)
+                made = sorted({*ours.service_files, *before.made_since()})
+                replace(ours, service_files=made).save(self._record)
 
     def discard_service_files(self) -> None:
         """Let the services start from nothing, as they do for checks."""
         if (ours := self.furnishing) and ours.service_files:
-            for path in self.grounds.checkouts[0].untracked_among(ours.service_files):
-                self.files.discard(path)
+            discard(self.files, self.grounds.checkouts[0].untracked_among(ours.service_files))
             replace(ours, service_files=[]).save(self._record)
 
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
@@ -230,6 +229,8 @@ class Workspace(Site):
         delete(self.caches.per_commit)
         extras = self.files.extras()
         targets = cargo_targets(self.path, extras)
+        for file in set(self._cargo_products(extras)).difference(ours.cargo_products):
+            delete(Path(file))
         self.files.clean(extras, keep=[*ours.kept, *targets])
         if any(path.endswith("/") for path in ours.kept):
             for path in self.files.loose():
@@ -271,8 +272,8 @@ class Workspace(Site):
         refused = [place for product in outdated for place in product.imported_from]
         spared = [str(home())]
         for checkout in self.grounds.checkouts:
-            extras = (path for path in checkout.extras if not dependencies.is_binary(path))
-            spared += [str(checkout.root / path) for path in extras]
+            data = set(checkout.extras) - checkout.builds
+            spared += [str(checkout.root / p) for p in data if not dependencies.is_binary(p)]
         roots = [*self.grounds.checkout_roots, tree_mount(self._views)]
         self.overlay.write_hook(roots, spared, refused)
 
@@ -306,8 +307,14 @@ class Workspace(Site):
                 is_safe = place.parent.is_dir() and place.parent.resolve() == place.parent
                 if is_safe and not os.path.lexists(place):
                     (aside / str(n)).rename(place)
+                    for file in cargo_products(place):
+                        delete(file)
         finally:
             delete(aside)
+
+    def _cargo_products(self, extras: list[str]) -> list[str]:
+        targets = [self.caches.cargo, *(self.path / p for p in cargo_targets(self.path, extras))]
+        return [str(file) for target in targets for file in cargo_products(target)]
 
     def _changed_since_base(self, commit: str) -> list[str]:
         base = self.grounds.base
@@ -319,6 +326,7 @@ class Workspace(Site):
         kept = [path for path in extras if "__pycache__" not in path]
         if not self._is_a_builders:
             self.files.private.save(self._saved_git)
+        record = replace(record, cargo_products=self._cargo_products(extras))
         replace(record, kept=kept, made=made, setup=self.grounds.setup).save(self._record)
 
     def _stamp(self, path: str) -> Stamp:
@@ -328,7 +336,3 @@ class Workspace(Site):
 
 def _names(products: list[Product]) -> list[str]:
     return [product.name for product in products]
-
-
-def _is_new(path: str, before: set[str], new: set[str]) -> bool:
-    return path not in before and not any(covers(folder, path) for folder in new)

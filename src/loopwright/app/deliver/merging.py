@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -208,6 +209,7 @@ def _commit(
     # Afresh, as git is about to obey it outside the sandbox.
     private = space.files.private
     private.create()
+    private.lend_hooks()
     space.files.restore(tree)
     private.point_at(target.head, space.files.index)
     if target.is_unborn:
@@ -272,7 +274,8 @@ def _move(context: Context, index: Path, target: _Target, commit: str) -> None:
     files = checkout_files(repo, index)
     if files.snapshot().tree != now.files:
         raise LoopError(f"the checkout changed meanwhile. {UNCHANGED}", "Merge again.")
+    before = "" if target.is_unborn else target.head
+    move_branch = partial(repo.git, "update-ref", "-m", why, "HEAD", commit, before)
     with updating(repo, files, now.files, after.files) as update:
-        update.follow_commit(now.staged, after.staged)
-        repo.git("update-ref", "-m", why, "HEAD", commit, "" if target.is_unborn else target.head)
+        update.follow_commit(now.staged, after.staged, move_branch)
     repo.git.reply("update-index", "-q", "--refresh")

@@ -106,7 +106,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
             )
         with updating(repo, files, ours, merged.tree) as update:
             staged = update.leave_uncommitted()
-            log.append(RunApplied(work))
+        log.append(RunApplied(work))
     return Applied(repo.changed(ours, merged.tree), staged)
 
 

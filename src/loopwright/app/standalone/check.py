@@ -51,7 +51,7 @@ class _AsTheUser(Grounds):
     def env(self) -> dict[str, str]:
         return activated(outside_agents(), self.repo.root)
 
-    @property
+    @cached_property
     def checkout_roots(self) -> list[Path]:
         return [self.repo.root]
 

@@ -17,7 +17,7 @@ from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
 from loopwright.project import config as configs
 from loopwright.project.config import Config
-from loopwright.project.detect import CHECKS, detect
+from loopwright.project.detect import CHECKS, detect, unsafe_tests
 from loopwright.project.detect.found import Found
 from loopwright.project.environment import outside_agents
 from loopwright.project.files import Files
@@ -123,6 +123,12 @@ def with_detected(config: Config, files: Files, subfolder: str = "", *, to_run: 
     if to_run:  # a worktree sees the packages of the user's own Python
         ready = all(starts(one.command) for one in checks if one.kind == "tests")
         setups = [s for s in setups if checks and not s.done and not (ready and "pip" in s.command)]
+    if not config.checks and all(one.kind != "tests" for one in checks):
+        remarks += [
+            f"`{one.command}` is left out, as it seems to watch, deploy or rewrite files. "
+            "No tests run unless you name them with --check."
+            for one in unsafe_tests(files)[:1]
+        ]
     criteria: dict[str, Criterion] = {}
     for one in checks:
         if to_run and one.kind != "tests" and not (setups or config.setup or starts(one.command)):

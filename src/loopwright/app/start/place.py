@@ -27,6 +27,7 @@ class Base(NamedTuple):
     commit: str
     uncommitted: tuple[str, ...] = ()
     nested_repos: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()
 
 
 def locate(folder: Path, expected_root: Path | None = None) -> Place:
@@ -102,9 +103,11 @@ def take_base(project: Project, revision: str, copy: tuple[str, ...]) -> Base:
     head = repo.resolve("HEAD")
     with tempfile.TemporaryDirectory(dir=make(project.folder)) as scratch:
         files = checkout_files(repo, Path(scratch, "index"))
-        tree, nested, edited, _ = files.snapshot(lambda path: is_named(path, copy))
+        snapshot = files.snapshot(lambda path: is_named(path, copy))
+    tree, left_out = snapshot.tree, (*snapshot.nested_repos, *snapshot.edited_submodules)
+    unreadable = tuple(map(valid, snapshot.unreadable))
     if head and tree == repo.tree_of(head):
-        return Base(head, (), (*nested, *edited))
+        return Base(head, (), left_out, unreadable)
     commit = repo.commit(tree, head, "Uncommitted work, as it was when the run began", as_user=True)
     paths = repo.changed(head, commit) if head else repo.paths(commit)
-    return Base(commit, tuple(map(valid, paths)), (*nested, *edited))
+    return Base(commit, tuple(map(valid, paths)), left_out, unreadable)

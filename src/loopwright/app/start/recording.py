@@ -56,5 +56,5 @@ def record(
             project.store.delete(name)
             raise
     keep_search_paths(log.folder)
-    left_out = f"Left out, as repositories of their own: {some(base.nested_repos)}"
-    return log, [left_out] if base.nested_repos else []
+    reasons = {"repositories of their own": base.nested_repos, "unreadable": base.unreadable}
+    return log, [f"Left out, as {why}: {some(paths)}" for why, paths in reasons.items() if paths]

@@ -102,7 +102,7 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
         case e.SetupStarted():
             return _news("idle", f"set-up: {one_line(event.command)}")
         case e.ServiceStarted():
-            return _news("idle", f"starting the service {event.name}")
+            return _news("idle", f"starting the service {event.name} in {event.tree}")
         case e.CheckIsolated():
             return _news("paused", f"learnt: {isolation.learnt(event)}")
         case e.CheckStarted():

@@ -85,7 +85,7 @@ def title_of(event: Start) -> str:
         case e.SetupStarted():
             return "set-up"
         case e.ServiceStarted():
-            return f"service {event.name}"
+            return f"service {event.name} in {event.tree}"
         case e.AttemptStarted():
             return f"attempt {event.n}: {event.agent}"
         case e.CheckStarted():

@@ -4,15 +4,17 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from loopwright.git.disk import names_in, stamp
+from loopwright.git.files import checkout_submodules
 from loopwright.project.built.product import Product, is_prose
 from loopwright.project.checkout import Checkout
-from loopwright.project.dependencies import is_binary
+from loopwright.project.dependencies import is_binary, is_named
 from loopwright.project.manifests import is_native, pip_install
 from loopwright.project.python import site_packages
 
@@ -22,10 +24,14 @@ _BUILD_FILE = re.compile(
 )
 _BUILD_SCRIPT = re.compile(r"setup|build|gen(?!er(ic|al))|conf(?!test)igure|ffi|compile")
 _TESTS = re.compile(r"(^|/)(tests?|testing|benchmarks?|examples?)/|(^|/)(test_[^/]*|conftest)\.py$")
+_PYTHON_TAG = re.compile(r"\.(cpython|pypy|abi3)[^/]*$")
+_INCLUDE = re.compile(r"""(?:include\w*|embed|incbin)[!( \t]*["<']([^">'\n]+)""")
 _NO_INPUT = re.compile(r"\.pyi$|(^|/)(py\.typed|(tox|pytest|mypy)\.ini|\.pre-commit-config\.yaml)$")
 
 
-def extensions(checkout: Checkout, extras: list[str], env: Mapping[str, str]) -> Iterator[Product]:
+def extensions(
+    checkout: Checkout, extras: list[str], copy: Sequence[str], env: Mapping[str, str]
+) -> Iterator[Product]:
     """Yield one product for each package folder that has such files."""
     in_place: dict[str, list[str]] = {}
     for path in filter(is_binary, extras):
@@ -34,11 +40,11 @@ def extensions(checkout: Checkout, extras: list[str], env: Mapping[str, str]) ->
     for package in sorted({*in_place, *installed}):
         carried, elsewhere = in_place.get(package, []), installed.get(package, [])
         binaries = [*(str(checkout.root / path) for path in carried), *elsewhere]
-        feeds = _Feeds(checkout, {_module(path) for path in binaries})
-        if not any(map(feeds.is_compiled, checkout.tracked)):
-            continue  # it was downloaded, as nothing here could be its source
+        feeds = _Feeds(checkout, binaries, is_installed=bool(elsewhere))
+        if not feeds.is_built_here and all(is_named(path, copy) for path in carried):
+            continue  # the user says that a worktree needs it as it is
         built_at = min(stamp(path)[1] for path in binaries)
-        sources = filter(feeds.is_compiled, checkout.tracked)
+        sources = filter(feeds.is_compiled, checkout.tracked if feeds.is_built_here else ())
         yield Product(
             name=", ".join(carried[:3] or map(os.path.basename, elsewhere[:3])),
             carried=tuple(carried),
@@ -52,25 +58,54 @@ def extensions(checkout: Checkout, extras: list[str], env: Mapping[str, str]) ->
 
 
 class _Feeds:
-    """Only prose, tests and plain Python that no build file mentions are known not to."""
+    """Tells whether a change to a path could change these binaries."""
 
-    def __init__(self, checkout: Checkout, modules: set[str]) -> None:
-        self._modules = modules
-        self._words = _words_of_the_build(checkout)
+    def __init__(self, checkout: Checkout, binaries: list[str], *, is_installed: bool) -> None:
+        self._checkout = checkout
+        self._modules = {_module(path) for path in binaries}
+        self._submodules = set(checkout_submodules(checkout.repo))
+        self._python_modules, self._words = _read_the_build(checkout)
+        is_pythons = any(_PYTHON_TAG.search(path) for path in binaries)
+        self.is_built_here = is_installed or is_pythons or self._is_named_in_the_project()
 
     def __call__(self, path: str) -> bool:
-        if self.is_compiled(path) or _BUILD_FILE.search(path):
+        if self.is_compiled(path) or _BUILD_FILE.search(path) or path in self._submodules:
             return True
-        name = PurePosixPath(path)
-        if is_prose(path) or _NO_INPUT.search(path) or _TESTS.search(path):
+        if not self.is_built_here:  # it was most likely downloaded
             return False
-        if name.suffix != ".py":
-            return True
-        return bool(_BUILD_SCRIPT.search(path)) or _importable_as(name) in self._words
+        name = PurePosixPath(path)
+        if name.suffix == ".py":
+            is_a_script = bool(_BUILD_SCRIPT.search(path)) and not _TESTS.search(path)
+            return is_a_script or _importable_as(name) in self._python_modules
+        if is_prose(path) or _NO_INPUT.search(path) or _TESTS.search(path):
+            return self._is_included(name.name)
+        return True
 
     def is_compiled(self, path: str) -> bool:
         """Cython and mypyc compile a Python file to a module of the same name."""
         return is_native([path]) or (path.endswith(".py") and _module(path) in self._modules)
+
+    def _is_named_in_the_project(self) -> bool:
+        """Return whether a build file mentions one of them, or a source is called like one."""
+        stems = {_stem(module) for module in self._modules}
+        named = (*self._words, *(_module(path) for path in self._checkout.tracked))
+        return "-shared" in self._words or any(_stem(_module(word)) in stems for word in named)
+
+    def _is_included(self, name: str) -> bool:
+        """A README is mentioned as a package's description, which is in no binary."""
+        if name in self._words:
+            return not name.lower().startswith(("readme", "licen", "change"))
+        return name in self._included
+
+    @cached_property
+    def _included(self) -> set[str]:
+        """The names of the files that native source takes in."""
+        found: set[str] = set()
+        for path in (path for path in self._checkout.tracked if is_native([path])):
+            with suppress(OSError):
+                text = (self._checkout.root / path).read_text(errors="replace")
+                found.update(map(os.path.basename, _INCLUDE.findall(text)))
+        return found
 
 
 class _Presence:
@@ -86,23 +121,30 @@ class _Presence:
         )
 
 
-def _words_of_the_build(checkout: Checkout) -> set[str]:
-    """Return the names of Python files that the build files import or mention, however far."""
+def _read_the_build(checkout: Checkout) -> tuple[set[str], set[str]]:
+    """Return the Python modules that the build files use, however far, and all their words."""
     modules: dict[str, list[str]] = {}
     for path in (path for path in checkout.tracked if path.endswith(".py")):
         modules.setdefault(_importable_as(PurePosixPath(path)), []).append(path)
     pending = [path for path in checkout.tracked if _BUILD_FILE.search(path)]
-    pending += [path for paths in modules.values() for path in paths if _BUILD_SCRIPT.search(path)]
+    scripts = (path for path in checkout.tracked if path.endswith((".py", ".sh", ".mk")))
+    pending += [path for path in scripts if _BUILD_SCRIPT.search(path) and not _TESTS.search(path)]
+    used: set[str] = set()
     words: set[str] = set()
     while pending:
         with suppress(OSError):
             text = (checkout.root / pending.pop()).read_text(errors="replace")
+            words.update(re.findall(r"[\w.-]+", text))
             imports = " ".join(re.findall(r"(?m)^\s*(?:from|import) (.*)", text))
             named = {*re.findall(r"\w+", imports), *re.findall(r"(\w+)(?:/__init__)?\.py\b", text)}
-            for word in named.intersection(modules) - words:
-                words.add(word)
-                pending += modules[word]
-    return words
+            for name in named.intersection(modules) - used:
+                used.add(name)
+                pending += modules[name]
+    return used, words
+
+
+def _stem(module: str) -> str:
+    return module.removeprefix("lib").strip("_").lower()
 
 
 def _importable_as(path: PurePosixPath) -> str:

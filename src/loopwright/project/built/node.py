@@ -33,7 +33,7 @@ def node_products(checkout: Checkout, node_modules: list[str]) -> Iterator[Produ
     if sources or any(map(_INSTALLERS_INPUT.search, checkout.tracked)):
 
         def feeds(path: str) -> bool:
-            is_copied = any(_is_source_under(source, path) for source in sources)
+            is_copied = any(covers(source, path) for source in sources) and not path.endswith(".md")
             return is_copied or bool(_INSTALLERS_INPUT.search(path))
 
         folders = {str(PurePosixPath(path).with_name("package.json")) for path in node_modules}
@@ -50,15 +50,14 @@ def node_products(checkout: Checkout, node_modules: list[str]) -> Iterator[Produ
         )
     for path, manifest in _manifests(root, checkout.tracked).items():
         folder = os.path.dirname(path) or "."
-        script = str(_table(manifest, "scripts").get("postinstall", ""))
-        if script and not _HARMLESS_HOOK.fullmatch(script.strip()):
+        for script in _install_scripts(root / folder, manifest):
             yield Product(
-                name=f"what the `postinstall` of {path} makes",
+                name=f"what the `{script}` of {path} makes",
                 carried=(),
                 is_fed_by=partial(_is_source_under, folder),
                 built_at=0,
                 newer_sources=(),
-                rebuilds=(f"cd {shlex.quote(f'./{folder}')} && npm run postinstall",),
+                rebuilds=(f"cd {shlex.quote(f'./{folder}')} && npm run {script}",),
                 is_in=None,
             )
 
@@ -97,8 +96,33 @@ def share_files(tree: Path, tracked: Sequence[str]) -> None:
                 twin.hardlink_to(tree / path)
 
 
+def _install_scripts(folder: Path, manifest: dict[str, Any]) -> Iterator[str]:
+    """Yield the scripts that an install runs, and that may write to `node_modules`."""
+    scripts = _table(manifest, "scripts")
+    for name in ("preinstall", "install", "postinstall", "prepare"):
+        text = str(scripts.get(name, "")).strip()
+        if not text or _HARMLESS_HOOK.fullmatch(text):
+            continue
+        # The others mostly build what no worktree gets a copy of.
+        if name == "postinstall" or "node_modules/" in _with_what_it_calls(text, scripts, folder):
+            yield name
+
+
+def _with_what_it_calls(text: str, scripts: dict[str, Any], folder: Path) -> str:
+    text += "".join(f" {scripts[word]}" for word in text.split() if word in scripts)
+    for word in text.split():
+        with suppress(OSError, ValueError):
+            if word.endswith((".js", ".cjs", ".mjs", ".ts", ".sh")):
+                text += (
+                    (folder / word)
+                    .read_text(errors="replace")
+                    .replace("node_modules", "node_modules/")
+                )
+    return text.replace("node_modules/.bin", "")
+
+
 def _is_source_under(folder: str, path: str) -> bool:
-    return covers(folder, path) and not is_prose(path)
+    return covers(folder, path) and not is_prose(path.removeprefix(f"{folder}/"))
 
 
 def _installed_at(root: Path, folder: PurePosixPath, name: str) -> Iterator[Path]:

@@ -34,11 +34,20 @@ def detect(files: Files) -> list[Found]:
     return sorted(found, key=lambda one: (*CHECKS, "setup", "dev").index(one.kind))
 
 
+def unsafe_tests(files: Files) -> list[Found]:
+    """Return the test commands that are passed over, as they could not run unattended."""
+    found = list(make.detect(files))
+    with suppress(TypeError):
+        found += node.detect(files, "")
+    return [one for one in found if one.kind == "tests" and not one.safe]
+
+
 def _best(choices: Iterable[Found], said: str) -> list[Found]:
     """Of each kind, the one that the project's CI and docs use most, or else the first."""
     best: dict[Kind, Found] = {}
     for one in sorted(choices, key=lambda one: -_uses(one, said)):
-        best.setdefault(one.kind, one)
+        if one.safe:
+            best.setdefault(one.kind, one)
     return list(best.values())
 
 

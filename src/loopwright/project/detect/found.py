@@ -34,6 +34,8 @@ class Found(NamedTuple):
     source: str
     # For a set-up: the checkout has its result already, which a worktree gets a copy of.
     done: bool = False
+    # False if it watches, deploys or rewrites files. Then it is never picked.
+    safe: bool = True
 
 
 def is_safe(script: str, *, as_server: bool = False) -> bool:

@@ -37,8 +37,8 @@ def detect(files: Files) -> Iterator[Found]:
     for kind, targets in _TARGETS.items():
         for target in (target for target in targets if target in rules):
             whole = with_its_scripts(files, _with_what_it_needs(rules, target, set()))
-            if is_safe(whole, as_server=kind == "dev"):
-                yield Found(kind, f"make {target}", "Makefile")
+            safe = is_safe(whole, as_server=kind == "dev")
+            yield Found(kind, f"make {target}", "Makefile", safe=safe)
 
 
 def _with_what_it_needs(rules: dict[str, str], target: str, seen: set[str]) -> str:

@@ -16,6 +16,8 @@ _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "types": ("typecheck", "type-check", "check-types", "check:types", "test:types", "types:check"),
 }
 _RUNNERS = r"\b(?:npm|pnpm|yarn|run-[sp]|npm-run-all|concurrently|turbo|lerna|nx)\b([^&;|\n]*)"
+# What follows one of these flags picks packages, and is no script's name.
+_PACKAGE_FILTER = r"(--filter|-F|--scope|--workspace|--projects|--include|--exclude)[= ]\S+"
 
 
 def detect(files: Files, said: str) -> Iterator[Found]:
@@ -26,8 +28,12 @@ def detect(files: Files, said: str) -> Iterator[Found]:
     for kind, names in _SCRIPTS.items():
         for name in (name for name in names if name in scripts):
             whole = with_its_scripts(files, f"npm run {name}")
-            if is_safe(whole) and scripts[name].strip() and "no test specified" not in whole:
-                yield Found(kind, _once(tool, name, scripts[name], whole), f"package.json: {name}")
+            if not scripts[name].strip() or "no test specified" in scripts[name]:
+                continue
+            command = _once(tool, name, scripts[name], whole)
+            safe = is_safe(whole) and "no test specified" not in whole
+            yield Found(kind, command, f"package.json: {name}", safe=safe)
+            if safe:
                 break
     needs = {
         key for group in ("dependencies", "devDependencies") for key in manifest.get(group) or ()
@@ -102,7 +108,8 @@ def _once(tool: str, name: str, script: str, whole: str) -> str:
 
 
 def _followed(scripts: dict[str, str], text: str, seen: set[str]) -> str:
-    words = re.findall(r"[\w:*.-]+", " ".join(re.findall(_RUNNERS, text)))
+    arguments = re.sub(_PACKAGE_FILTER, "", " ".join(re.findall(_RUNNERS, text)))
+    words = re.findall(r"[\w:*.-]+", arguments)
     forms = [f"{when}{word.removeprefix('npm:')}" for word in words for when in ("pre", "", "post")]
     called = [name for name in scripts.keys() - seen if any(fnmatchcase(name, f) for f in forms)]
     seen.update(called)

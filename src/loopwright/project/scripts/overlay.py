@@ -18,7 +18,8 @@ from urllib.parse import unquote
 def main(target: str, hook: str, checkout: str, tree: str, found_in: str) -> None:
     venv.EnvBuilder(symlinks=True).create(target)
     sites = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
-    steps = [f"site.addsitedir({path!a})" for path in sites]
+    # Pip isolates a build by dropping the paths that `site` has noted in `known_paths`.
+    steps = [f"site.addsitedir({path!a}, locals().get('known_paths'))" for path in sites]
     # The hook comes first on the path even when a command sets PYTHONPATH for itself.
     steps.append(f"sys.path.insert(0, {hook!a})")
     lines = [f"import site, sys; {step}\n" for step in steps]
