@@ -72,5 +72,5 @@ def test_only_the_bases_own_failures_can_be_approved():
 
 
 def test_a_run_that_is_told_to_stop_raises_no_budget_gate():
-    told = story(1, settings=Settings(AgentSpec("agent"), on_exhausted="stop")).failed()
+    told = story(1, settings=Settings(builder=AgentSpec("agent"), on_exhausted="stop")).failed()
     assert isinstance(stop_for(told.run, told.run.pieces["a"], told.now), e.RunStopped)

@@ -23,7 +23,9 @@ def prepared(story, *names):
 
 
 def with_a_critic():
-    return Story(criteria=(TESTS, p.Criterion("looks")), settings=Settings(AGENT, critic=AGENT))
+    return Story(
+        criteria=(TESTS, p.Criterion("looks")), settings=Settings(builder=AGENT, critic=AGENT)
+    )
 
 
 def leaving():

@@ -185,7 +185,7 @@ class Desk:
         assert run == log.state
         assert sum(entry.origin == "agent" for entry in log.entries(before)) == len(batch)
         charged((run.spent.tokens, run.spent.cost_usd))
-        limits = msgspec.structs.astuple(run.seed.sections.budget)
+        limits = msgspec.structs.astuple(run.drafts.seed.sections.budget)
         assert all(limit is None or 0 < limit < 1e15 for limit in limits)
         judged = (pushed.payload.get("criteria", {}) for pushed in batch)
         assert not run.passed or {"taste": "pass"} in judged

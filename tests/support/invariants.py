@@ -106,7 +106,9 @@ def a_piece_passes_past_the_guard_or_a_person(world):
 
 def a_run_passes_on_its_whole_bar(world):
     for run, entry in steps(world, e.RunFinished):
-        assert set(run.plan.criteria) <= met(world, entry, run.head_tree, isolated(world, entry))
+        assert set(run.plan.criteria) <= met(
+            world, entry, run.integration.tree, isolated(world, entry)
+        )
 
 
 def the_branch_moves_only_to_a_verified_tree(world):

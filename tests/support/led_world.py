@@ -18,7 +18,7 @@ from support.world import AGENT, World
 
 class LedWorld(World):
     def play(self):
-        settings = Settings(AGENT, in_place=True, outside=True)
+        settings = Settings(builder=AGENT, in_place=True, outside=True)
         self.add(e.RunCreated("run", "/checkout", "refs/loopwright/run/head", "base", settings))
         self.offer(o.LoopInit("goal"), "agent")
         for _ in range(120):
@@ -28,10 +28,10 @@ class LedWorld(World):
 
     def lead(self):
         run, rng = self.run, self.rng
-        if not run.proposals or self.happens(0.04):
+        if not run.drafts.proposals or self.happens(0.04):
             plan = self.plan()
             plan = replace(plan, sections=replace(plan.sections, pieces=p.Pieces(())))
-            self.offer(e.PlanProposed(len(run.proposals) + 1, plan), "agent")
+            self.offer(e.PlanProposed(len(run.drafts.proposals) + 1, plan), "agent")
         elif not run.pieces or self.happens(0.05):
             self.offer(o.PieceCreated(rng.choice("abc"), "A piece"), "agent")
         elif self.happens(0.2):
@@ -73,7 +73,9 @@ class LedWorld(World):
         work = Work(f"commit-{piece.id}{n}", f"tree-{piece.id}{n}", run.head)
         checks = admitting.checks_to_pass(run, piece)
         verdicts = [self.verdict(check, work.commit, work.tree) for check in checks]
-        verdicts += [v for v in run.trials if v.judge == "person" and v.tree == work.tree]
+        verdicts += [
+            v for v in run.integration.verdicts if v.judge == "person" and v.tree == work.tree
+        ]
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
         found = Scrutiny((finding,) if self.happens(0.2) else ())
         self.add(o.PieceExamined(piece.id, n, work, tuple(verdicts), found))
@@ -88,8 +90,8 @@ class LedWorld(World):
 
     def person(self):
         run = self.run
-        if run.pending:
-            self.offer(e.PlanRatified(run.pending.revision), "user")
+        if run.drafts.pending:
+            self.offer(e.PlanRatified(run.drafts.pending.revision), "user")
         elif run.stopped:
             self.offer(e.RunResumed(), "user")
         elif run.open_gates:

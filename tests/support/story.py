@@ -23,7 +23,7 @@ class Story:
         self.run, self.now = Run(), 1000.0
         specs = tuple(p.PieceSpec(one) if isinstance(one, str) else one for one in pieces or "a")
         sections = p.Sections(p.Criteria(criteria), p.Budget(**budget), pieces=p.Pieces(specs))
-        settings = settings or Settings(AgentSpec("agent"))
+        settings = settings or Settings(builder=AgentSpec("agent"))
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, p.Plan("goal", sections)), "user")
 

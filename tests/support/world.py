@@ -26,7 +26,7 @@ class World:
         self.kind = False
 
     def play(self):
-        settings = Settings(BUILDERS, critic=AGENT, lead=AGENT)
+        settings = Settings(builder=BUILDERS, critic=AGENT, lead=AGENT)
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
@@ -92,7 +92,7 @@ class World:
             for piece in self.run.pieces.values():
                 if piece.building:
                     self.finish(piece, "interrupted")
-            if self.run.clock is not None and self.happens(0.5):
+            if self.run.clock.running_since is not None and self.happens(0.5):
                 self.add(e.RunPaused())
             if self.happens(0.1):
                 self.now += 5000
@@ -117,7 +117,7 @@ class World:
             *(piece for piece in run.pieces.values() if piece.building),
             *run.open_gates,
             *(e.PieceReleased(piece.id) for piece in run.held),
-            *([run.pending] if run.pending and not run.landing else []),
+            *([run.drafts.pending] if run.drafts.pending and not run.integration.landing else []),
         ]
         return self.perform(self.rng.choice(choices)) if choices else None
 
@@ -162,14 +162,14 @@ class World:
             case s.Draft() if run.ratified and self.happens(0.1):
                 self.add(e.Surveyed("Nothing needs to change."))
             case s.Draft():
-                self.add(e.PlanProposed(len(run.proposals) + 1, self.plan()))
+                self.add(e.PlanProposed(len(run.drafts.proposals) + 1, self.plan()))
             case e.PlanProposed():
                 self.decide(action)
             case s.Prepare():
                 self.add(e.PiecePrepared(action.piece_id))
             case s.Build():
                 piece = run.pieces[action.piece_id]
-                builder = run.first_free(run.builder, self.now, piece.turn)
+                builder = run.first_free(run.builder, self.now, piece.builder_index)
                 self.add(e.AttemptStarted(piece.id, piece.next_n, builder.name))
             case s.Halt():
                 self.finish(run.pieces[action.piece_id], "budget")
@@ -211,16 +211,24 @@ class World:
 
     def verdict(self, criterion, commit, tree, by="check"):
         result = "fail" if self.happens(0.2) else "pass"
-        beside = by == "check" and criterion.id not in self.run.isolated and self.happens(0.5)
+        beside = (
+            by == "check" and criterion.id not in self.run.conditions.isolated and self.happens(0.5)
+        )
         revision = self.run.revision
         return Verdict(criterion.id, result, commit, tree, revision, judge=by, overlapped=beside)
 
     def judge(self, piece_id, by):
         run = self.run
         if piece_id is None:
-            due, place = unjudged(run.plan.criteria, run.baseline, by), ("base", "base-tree")
+            due, place = (
+                unjudged(run.plan.criteria, run.baseline.verdicts, by),
+                ("base", "base-tree"),
+            )
         elif piece_id == WHOLE:
-            due, place = unjudged(s.head_bar(run), run.on_head, by), (run.head, run.head_tree)
+            due, place = (
+                unjudged(s.head_bar(run), run.on_head, by),
+                (run.head, run.integration.tree),
+            )
         else:
             piece = run.pieces[piece_id]
             due = unjudged(run.bar_of(piece), piece.last.verdicts, by)
@@ -238,9 +246,9 @@ class World:
 
     def land(self):
         run = self.run
-        if run.landing:
-            left = [name for name in run.landing.batch if not run.pieces[name].landed]
-            return [self.add(e.PieceLanded(name, run.landing.commit)) for name in left]
+        if run.integration.landing:
+            left = [name for name in run.integration.landing.batch if not run.pieces[name].landed]
+            return [self.add(e.PieceLanded(name, run.integration.landing.commit)) for name in left]
         batch = [piece for piece in run.under_way if piece.passed]
         if self.happens(0.2):
             self.add(e.CheckIsolated(self.rng.choice(run.plan.criteria).id))
@@ -307,8 +315,8 @@ class World:
         run = self.run
         piece = self.rng.choice(list(run.pieces.values()))
         return [
-            e.PlanRatified(len(run.proposals)),
-            e.PlanDeclined(len(run.proposals), "no"),
+            e.PlanRatified(len(run.drafts.proposals)),
+            e.PlanDeclined(len(run.drafts.proposals), "no"),
             *(e.GateResolved(gate.id, gate.answers[0]) for gate in run.open_gates[-1:]),
             e.NoteAdded("a note"),
             e.DraftRequested("again"),

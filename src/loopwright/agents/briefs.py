@@ -108,11 +108,11 @@ def lead_prompt(run: Run) -> str:
     )
     landed = [piece.id for piece in run.pieces.values() if piece.landed]
     sections = {
-        "Goal": run.seed.goal or run.plan.goal,
-        "What the person has set": _shown(run.seed) if run.seed.goal else "",
-        "The last revision": _shown(run.proposals[-1].plan) if run.proposals else "",
+        "Goal": run.drafts.seed.goal or run.plan.goal,
+        "What the person has set": _shown(run.drafts.seed) if run.drafts.seed.goal else "",
+        "The last revision": _shown(run.drafts.proposals[-1].plan) if run.drafts.proposals else "",
         "Pieces that have landed": ", ".join(landed),
-        "What to answer now": "\n".join(f"- {why}" for why in run.requests),
+        "What to answer now": "\n".join(f"- {why}" for why in run.drafts.requests),
         "Notes from the person": "\n".join(map(_note, run.notes)),
         "Your answer": f"{_PLAN}\n- {size}" + _SURVEY * run.settings.surveys,
     }

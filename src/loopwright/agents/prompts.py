@@ -86,7 +86,7 @@ def _bar(run: Run, piece: Piece) -> str:
 
 
 def _scope(piece: Piece) -> str:
-    allowed = (*piece.spec.owns, *piece.approved)
+    allowed = (*piece.spec.owns, *piece.approved_paths)
     return f"Change only what is under: {', '.join(allowed)}" if piece.spec.owns else ""
 
 
@@ -146,7 +146,9 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             )
     judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
     when = f"after attempt {judged.n}" if judged else "before any work"
-    before = piece.repairs or [v for v in run.baseline if piece.spec.answers_to(v.criterion)]
+    before = piece.repairs or [
+        v for v in run.baseline.verdicts if piece.spec.answers_to(v.criterion)
+    ]
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
     for verdict in judged.failures if judged else before:
         if not verdict.passed and run.is_current(verdict):

@@ -102,7 +102,7 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
             return f"Revision {decision.revision} is declined."
         case Propose():
             run = revising.propose_edit(log, decision.plan, decision.base)
-            return f"Saved as revision {len(run.proposals)}, which now waits to be ratified."
+            return f"Saved as revision {len(run.drafts.proposals)}, which now waits to be ratified."
         case Resolve():
             amounts = _amounts(decision)
             steering.resolve(log, decision.gate, decision.action, amounts, decision.note)

@@ -112,8 +112,8 @@ def run(name: str, folder: Path, as_json: bool) -> Exit:
             code = in_foreground(project, log, wait=False)
         else:
             code = _check(project, log)
-        if log.state.findings:
-            output.say(log.state.findings)
+        if log.state.survey_text:
+            output.say(log.state.survey_text)
         if log.state.stopped and log.state.stopped.nothing_to_do:
             ending.clean(project, log, abandon=True)
             remember(log, project.repo)

@@ -51,7 +51,7 @@ def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> No
         output.say(f"Also staged, as git would not see the change otherwise: {some(staged, 8)}")
     output.commands(next_steps(log.state, False, options.elsewhere(project))[-1:])
     if as_json:
-        verified = log.state.verified and log.state.applied == log.state.head
+        verified = log.state.verified and log.state.delivery.applied == log.state.head
         output.json(
             {"run": log.state.name, "applied": paths, "staged": staged, "verified": verified}
         )

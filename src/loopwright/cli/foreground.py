@@ -74,7 +74,7 @@ def conclude(project: Project, log: RunLog) -> Exit:
     changes = None
     if not supervised:
         remember(log, project.repo_of(log))
-    if run.started and run.ratified and not supervised and not run.cleaned:
+    if run.started and run.ratified and not supervised and not run.delivery.cleaned:
         changes = difference(project, log).changes
         output.say()
     view = RunView(run, supervised)

@@ -88,10 +88,10 @@ def offer(question: str) -> bool:
 
 def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
     with suppress(Unanswered):
-        while (pending := log.refresh().pending) and not log.state.ended:
+        while (pending := log.refresh().drafts.pending) and not log.state.ended:
 
             def moot(pending: object = pending) -> bool:
-                return interrupted() or log.refresh().pending != pending or log.state.ended
+                return interrupted() or log.refresh().drafts.pending != pending or log.state.ended
 
             output.rows(plans.proposal(log.state))
             reply = _read(f"ratify, edit, decline or {LATER}? ", moot).lower()
@@ -118,7 +118,7 @@ def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
 
 def edited_plan(log: RunLog, run: Run) -> PlanProposed:
     """Open the latest plan in an editor. What was typed is kept in the run's folder."""
-    file = log.folder / f"plan-{len(run.proposals) + 1}.json"
+    file = log.folder / f"plan-{len(run.drafts.proposals) + 1}.json"
     if not file.exists():
         file.write_text(plans.as_text(run), encoding="utf-8")
     try:

@@ -7,10 +7,39 @@ from msgspec.structs import replace
 
 from loopwright.core.events import GateRaised
 from loopwright.core.piece import Attempt
+from loopwright.core.plan import Plan
 from loopwright.core.queue import Queue
 from loopwright.core.settings import Cast
 from loopwright.core.state import Run
 from loopwright.core.work import Verdict
+
+
+def with_drafts(run: Run, **changes: Any) -> Run:
+    return replace(run, drafts=replace(run.drafts, **changes))
+
+
+def with_baseline(run: Run, **changes: Any) -> Run:
+    return replace(run, baseline=replace(run.baseline, **changes))
+
+
+def with_integration(run: Run, **changes: Any) -> Run:
+    return replace(run, integration=replace(run.integration, **changes))
+
+
+def with_conditions(run: Run, **changes: Any) -> Run:
+    return replace(run, conditions=replace(run.conditions, **changes))
+
+
+def with_delivery(run: Run, **changes: Any) -> Run:
+    return replace(run, delivery=replace(run.delivery, **changes))
+
+
+def with_outside(run: Run, **changes: Any) -> Run:
+    return replace(run, outside=replace(run.outside, **changes))
+
+
+def with_clock_running(run: Run, since: float | None) -> Run:
+    return replace(run, clock=replace(run.clock, running_since=since))
 
 
 def with_piece(run: Run, piece_id: str, **changes: Any) -> Run:
@@ -41,31 +70,41 @@ def withdrawing(run: Run, moot: Callable[[GateRaised], bool]) -> Run:
 
 
 def reordered(run: Run) -> Run:
-    """After a change to the pieces themselves."""
+    """Rebuild the queue and the head's criteria, after a change to the pieces themselves."""
     run = withdrawing(run, lambda gate: run.piece(gate.piece_id).cancelled)
     landed = [piece.spec for piece in run.pieces.values() if piece.landed]
     upheld = frozenset(c.id for c in run.plan.criteria if any(s.answers_to(c.id) for s in landed))
-    recheck = tuple(name for name in run.recheck if name in upheld)
-    return replace(run, queue=Queue.of(run.pieces), upheld=upheld, recheck=recheck)
+    recheck = tuple(name for name in run.integration.recheck if name in upheld)
+    run = with_integration(run, landed_criteria=upheld, recheck=recheck)
+    return replace(run, queue=Queue.of(run.pieces))
+
+
+def seeded(run: Run, seed: Plan) -> Run:
+    """Record what a draft must keep. It stands for the plan until one is proposed."""
+    run = with_drafts(run, seed=seed)
+    if run.drafts.proposals:
+        return run
+    return replace(run, plan=seed, limits=seed.sections.budget)
 
 
 def recast(run: Run, cast: Cast) -> Run:
-    """What held up another agent does not hold up these."""
+    """Change the agents, and forget the rate limits and pauses of the old ones."""
     settings = replace(run.settings, lead=cast.lead, critic=cast.critic)
-    return replace(
-        run,
-        created=replace(run.created, settings=settings),
-        builder=cast.builder,
-        pieces={name: replace(piece, hindered=None, turn=0) for name, piece in run.pieces.items()},
-        requests=run.requests if cast.lead else (),
-        limited={},
-    )
+    pieces = {n: replace(p, hindered=None, builder_index=0) for n, p in run.pieces.items()}
+    if cast.lead is None:
+        run = with_drafts(run, requests=())
+    run = with_conditions(run, limited={})
+    created = replace(run.created, settings=settings)
+    return replace(run, created=created, builder=cast.builder, pieces=pieces)
 
 
 def with_clock_moved(run: Run, seconds: float) -> Run:
-    run = replace(run, clock=None if run.clock is None else run.clock + seconds)
+    """Take in a jump of the machine's clock, which is no time spent."""
+    if run.clock.running_since is not None:
+        run = with_clock_running(run, run.clock.running_since + seconds)
     if seconds > 0:
         return run
     # Set back, the clock would lengthen every wait by as much.
     pieces = {name: replace(piece, hindered=None) for name, piece in run.pieces.items()}
-    return replace(run, pieces=pieces, limited={}, baseline_began=run.baseline_began and 1)
+    run = with_baseline(run, started_at=run.baseline.started_at and 1)
+    return with_conditions(replace(run, pieces=pieces), limited={})

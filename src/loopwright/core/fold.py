@@ -9,9 +9,16 @@ from loopwright.core import old_logs, revisions
 from loopwright.core.edits import (
     recast,
     reordered,
+    seeded,
     superseding,
     with_attempt,
+    with_baseline,
     with_clock_moved,
+    with_clock_running,
+    with_conditions,
+    with_delivery,
+    with_drafts,
+    with_integration,
     with_piece,
     withdrawing,
 )
@@ -25,6 +32,7 @@ from loopwright.core.outside.events import (
     VerdictAdded,
 )
 from loopwright.core.piece import Attempt, Piece
+from loopwright.core.run_parts import Clock
 from loopwright.core.state import WHOLE, Gate, Run
 from loopwright.core.work import Verdict
 
@@ -35,8 +43,9 @@ def fold(run: Run, entry: e.Entry) -> Run:
     run = replace(run, cursor=entry.seq, updated_at=entry.at)
     if isinstance(entry.event, e.ClockMoved):
         run = with_clock_moved(run, entry.event.seconds)
-    if run.clock is not None and (not run.driver.has_supervisor or _shows_a_live_supervisor(entry)):
-        run = replace(run, seconds=run.elapsed(entry.at), clock=entry.at)
+    is_alive = not run.driver.has_supervisor or _shows_a_live_supervisor(entry)
+    if run.clock.running_since is not None and is_alive:
+        run = replace(run, clock=Clock(run.elapsed(entry.at), running_since=entry.at))
     if run.driver.reports_work:
         return folding.standing(folding.fold(run, entry) or _fold(run, entry), run, entry)
     return _fold(run, entry)
@@ -57,59 +66,65 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             settings = replace(run.settings, sandbox=event.sandbox, workers=event.workers)
             return replace(run, created=replace(run.created, settings=settings))
         case e.Confined():
-            return replace(run, confinements=(*run.confinements, event))
+            return with_conditions(run, confinements=(*run.conditions.confinements, event))
         case e.RunResumed():
-            return replace(run, started=True, stopped=None, paused=None, clock=entry.at)
+            run = replace(run, started=True, stopped=None, paused=None)
+            return with_clock_running(run, entry.at)
         case e.RunPaused():
-            return replace(run, paused=event, clock=None)
+            return with_clock_running(replace(run, paused=event), None)
         case e.RunStopped():
             return replace(run, stopped=old_logs.with_its_outcome(event))
         case e.RunFinished():
             return replace(run, passed=True)
         case e.RunApplied():
-            return replace(run, applied=event.commit)
+            return with_delivery(run, applied=event.commit)
         case e.RunMerged():
-            return replace(run, merged=event)
+            return with_delivery(run, merged=event)
         case e.RunPublished():
-            return replace(run, published=event)
+            return with_delivery(run, published=event)
         case e.Surveyed():
-            return replace(run, findings=event.findings, requests=(), step="")
+            return with_drafts(replace(run, survey_text=event.findings, step=""), requests=())
         case e.RunReopened():
             piece = Piece(event.spec, run.plan.sections.budget.max_attempts_per_piece)
-            run = replace(run, passed=False, merged=None, answered=run.answered + event.answers)
+            handled = run.delivery.handled_pr_remarks + event.answers
+            run = with_delivery(replace(run, passed=False), merged=None, handled_pr_remarks=handled)
             return reordered(replace(run, pieces={**run.pieces, piece.id: piece}))
         case e.RunCleaned():
-            return replace(run, cleaned=True)
+            return with_delivery(run, cleaned=True)
         case e.DraftRequested():
-            run = replace(run, requests=(*run.requests, event.why), seed=event.seed or run.seed)
-            return (
-                run
-                if run.proposals
-                else replace(run, plan=run.seed, limits=run.seed.sections.budget)
-            )
+            run = with_drafts(run, requests=(*run.drafts.requests, event.why))
+            return seeded(run, event.seed or run.drafts.seed)
         case e.PlanProposed():
             return revisions.proposed(run, event)
         case e.PlanRatified():
-            cast = run.pending and run.pending.cast
+            cast = run.drafts.pending and run.drafts.pending.cast
             run = replace(run, ratified_by=entry.by)
             return revisions.ratified(recast(run, cast) if cast else run)
         case e.PlanDeclined():
-            return replace(run, pending=None)
+            return with_drafts(run, pending=None)
         case e.CheckIsolated():
-            return replace(run, isolated={**run.isolated, event.criterion: event})
+            return with_conditions(
+                run, isolated={**run.conditions.isolated, event.criterion: event}
+            )
         case e.SetupStarted() | e.ServiceStarted() | e.TrialStarted() | e.ClockMoved():
             return run
         case e.AgentStarted():
             return _step(run, event.piece_id, f"the {event.role} is starting")
         case e.AgentLimited():
-            return replace(run, limited={**run.limited, event.agent: event})
+            return with_conditions(run, limited={**run.conditions.limited, event.agent: event})
         case e.PieceAdded():
             granted = run.plan.sections.budget.max_attempts_per_piece
             piece = Piece(event.spec, granted, held=event.held, repairs=event.repairs)
             return reordered(replace(run, pieces={**run.pieces, piece.id: piece}))
         case e.PieceHandedOver():
             ended = sum(a.result is not None for a in run.pieces[event.piece_id].attempts)
-            return with_piece(run, event.piece_id, turn=event.turn, settled=ended, hindered=None)
+            return with_piece(
+                run,
+                event.piece_id,
+                builder_index=event.turn,
+                attempts_answered=ended,
+                hindered=None,
+            )
         case e.PieceReleased():
             return reordered(with_piece(run, event.piece_id, held=False))
         case e.PieceScoped():
@@ -145,7 +160,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             if event.hindrance == "limit":
                 agent = run.pieces[event.piece_id].current.agent
                 limit = e.AgentLimited(agent, event.until, event.detail, event.streak)
-                run = replace(run, limited={**run.limited, limit.agent: limit})
+                run = with_conditions(run, limited={**run.conditions.limited, limit.agent: limit})
             run = with_piece(run, event.piece_id, work=event.work, hindered=event)
             return with_attempt(run, event.piece_id, pause=event, step="")
         case e.AttemptFinished():
@@ -153,11 +168,11 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return with_attempt(run, event.piece_id, result=event, step="", finished_at=entry.at)
         case e.CheckStarted():
             if event.piece_id is None:
-                return replace(run, baseline_began=run.baseline_began or entry.at)
+                return with_baseline(run, started_at=run.baseline.started_at or entry.at)
             return with_attempt(run, event.piece_id, checking=event.criterion)
         case e.CheckFinished():
             if event.piece_id is None:
-                return replace(run, baseline=(*run.baseline, event.verdict))
+                return with_baseline(run, verdicts=(*run.baseline.verdicts, event.verdict))
             return _judged(run, event.piece_id, event.verdict)
         case e.VerdictGiven():
             return _judged(run, event.piece_id, event.verdict)
@@ -170,7 +185,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.PieceReturned():
             return _returned(run, event)
         case e.LandingStarted():
-            return replace(run, landing=event)
+            return with_integration(run, landing=event)
         case e.PieceLanded():
             return _landed(run, event)
         case e.GateRaised():
@@ -185,7 +200,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
                 run = _excused(run, piece, event.tests)
             return run
         case e.CompanionGiven():
-            return replace(run, companion=event)
+            return with_conditions(run, companion=event)
         case e.NoteAdded():
             return replace(run, notes=(*run.notes, event))
         case LoopInit() | Metrics() | PieceCreated() | VerdictAdded() | PieceExamined() | Audited():
@@ -195,12 +210,12 @@ def _fold(run: Run, entry: e.Entry) -> Run:
 
 
 def _shows_a_live_supervisor(entry: e.Entry) -> bool:
-    """The time after a supervisor was killed is not charged, whoever writes next."""
+    """Return whether a supervisor wrote it. The time after one was killed is not charged."""
     return entry.origin != "user" and not isinstance(entry.event, _ANY_TIME) and not _late(entry)
 
 
 def _late(entry: e.Entry) -> bool:
-    """Recovery closes an attempt long after it died."""
+    """Return whether recovery wrote it, which closes an attempt long after it died."""
     return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
 
 
@@ -217,7 +232,7 @@ def _step(run: Run, piece_id: str, text: str) -> Run:
 
 
 def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
-    """A later verdict on the same criterion and tree takes an earlier one's place."""
+    """Record a verdict, in place of an earlier one on the same criterion and tree."""
 
     def same(other: Verdict) -> bool:
         return other.criterion == verdict.criterion and (
@@ -234,13 +249,19 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
             checking=None,
             step="",
         )
-    run = replace(run, trials=(*(v for v in run.trials if not same(v)), verdict), step="")
-    if verdict.criterion in run.recheck and verdict.tree == run.head_tree and verdict.passed:
+    others = (other for other in run.integration.verdicts if not same(other))
+    run = with_integration(replace(run, step=""), verdicts=(*others, verdict))
+    if (
+        verdict.criterion in run.integration.recheck
+        and verdict.tree == run.integration.tree
+        and verdict.passed
+    ):
         for piece in run.pieces.values():
             if piece.landed and piece.spec.answers_to(verdict.criterion):
                 run = _judged(run, piece.id, verdict)
-        return replace(
-            run, recheck=tuple(name for name in run.recheck if name != verdict.criterion)
+        return with_integration(
+            run,
+            recheck=tuple(name for name in run.integration.recheck if name != verdict.criterion),
         )
     return run
 
@@ -266,24 +287,25 @@ def _returned(run: Run, event: e.PieceReturned) -> Run:
 
 def _landed(run: Run, event: e.PieceLanded) -> Run:
     run = with_piece(run, event.piece_id, landed=True)
-    piece, landing = run.pieces[event.piece_id], run.landing
-    tree = landing.tree if landing else run.head_tree
+    piece, landing = run.pieces[event.piece_id], run.integration.landing
+    tree = landing.tree if landing else run.integration.tree
     own = (verdict for verdict in piece.current.verdicts if not verdict.share)
     trials = {
         v.criterion: v
-        for v in (*run.trials, *own)
-        if v.tree == tree and run.stands(v) and v.criterion not in run.recheck
+        for v in (*run.integration.verdicts, *own)
+        if v.tree == tree and run.stands(v) and v.criterion not in run.integration.recheck
     }
     finished = landing is None or all(run.pieces[name].landed for name in landing.batch)
-    return replace(
+    run = with_integration(
         run,
-        head=event.commit,
-        head_tree=tree,
-        trials=tuple(trials.values()),
+        tree=tree,
+        verdicts=tuple(trials.values()),
         landing=None if finished else landing,
-        upheld=run.upheld.union(criterion.id for criterion in run.bar_of(piece)),
-        queue=run.queue.landed(piece.id, run.pieces),
+        landed_criteria=run.integration.landed_criteria.union(
+            criterion.id for criterion in run.bar_of(piece)
+        ),
     )
+    return replace(run, head=event.commit, queue=run.queue.landed(piece.id, run.pieces))
 
 
 def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
@@ -313,7 +335,7 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
         run,
         piece.id,
         granted=event.limits.max_attempts_per_piece if event.limits else piece.granted,
-        settled=sum(attempt.result is not None for attempt in piece.attempts),
+        attempts_answered=sum(attempt.result is not None for attempt in piece.attempts),
         # A rate limit outlasts the answer; a count of server errors starts afresh.
         hindered=piece.hindered if piece.hindered and piece.hindered.hindrance == "limit" else None,
     )
@@ -322,15 +344,15 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
 def _approve(run: Run, gate: e.GateRaised) -> Run:
     piece = run.pieces[gate.piece_id]
     if gate.kind == "scope":
-        return with_piece(run, piece.id, approved=piece.approved + gate.paths)
+        return with_piece(run, piece.id, approved_paths=piece.approved_paths + gate.paths)
     if gate.kind in ("weakening", "rail"):
-        return with_piece(run, piece.id, allowed=piece.allowed + gate.paths)
+        return with_piece(run, piece.id, approved_findings=piece.approved_findings + gate.paths)
     return _excused(run, piece, gate.paths)
 
 
 def _excused(run: Run, piece: Piece, tests: tuple[str, ...]) -> Run:
-    """The checks run again, as those tests may have hidden another failure."""
+    """Let these tests fail. The checks run again, as the tests may have hidden another failure."""
     if piece.last and piece.last.failures:
         passes = tuple(verdict for verdict in piece.last.verdicts if verdict.passed)
         run = with_attempt(run, piece.id, verdicts=passes, scrutiny=None)
-    return with_piece(run, piece.id, excused=piece.excused + tests)
+    return with_piece(run, piece.id, excused_tests=piece.excused_tests + tests)

@@ -89,7 +89,7 @@ class History:
             later = self.entries[bisect_right(self.entries, span.seq, key=lambda x: x.seq) :]
             ends = (x.at for x in later if _may_withdraw(x.event, span.piece_id))
             self._close(next(ends, run.updated_at), lambda other: other is span)  # noqa: B023
-        if run.finished or run.passed:
+        if run.outside.finished or run.passed:
             self._close(self._heard, lambda span: span.kind != "person")
         if not run.resumable:
             self._close(run.updated_at, lambda _: True)

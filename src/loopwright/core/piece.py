@@ -66,13 +66,13 @@ class Piece(Record, frozen=True):
     # For a repair piece, what failed on the final head.
     repairs: tuple[Verdict, ...] = ()
     # What a person let through: paths outside `owns`, findings, and tests that may fail.
-    approved: tuple[str, ...] = ()
-    allowed: tuple[str, ...] = ()
-    excused: tuple[str, ...] = ()
+    approved_paths: tuple[str, ...] = ()
+    approved_findings: tuple[str, ...] = ()
+    excused_tests: tuple[str, ...] = ()
     # A person has answered for the attempts up to this number.
-    settled: int = 0
+    attempts_answered: int = 0
     # How many of the run's builders have been stuck on it.
-    turn: int = 0
+    builder_index: int = 0
     # The last pause, kept until an attempt ends or a person answers, to lengthen the next wait.
     hindered: AttemptPaused | None = None
 
@@ -119,12 +119,14 @@ class Piece(Record, frozen=True):
         owned = self.spec.owns or (".",)
         astray = (path for path in outside if not any(covers(own, path) for own in owned))
         fenced = attempt.result.work.fenced if attempt.result else ()
-        return [path for path in dict.fromkeys([*astray, *fenced]) if path not in self.approved]
+        return [
+            path for path in dict.fromkeys([*astray, *fenced]) if path not in self.approved_paths
+        ]
 
     def objections(self, attempt: Attempt) -> list[Finding]:
         """The guard's findings that no person has approved."""
         findings = attempt.scrutiny.findings if attempt.scrutiny else ()
-        return [finding for finding in findings if finding.id not in self.allowed]
+        return [finding for finding in findings if finding.id not in self.approved_findings]
 
     @property
     def candidate(self) -> Work | None:

@@ -3,7 +3,14 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core.edits import reordered, superseding, withdrawing
+from loopwright.core.edits import (
+    reordered,
+    superseding,
+    with_baseline,
+    with_drafts,
+    with_integration,
+    withdrawing,
+)
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget
 from loopwright.core.state import Run, unjudged
@@ -11,31 +18,37 @@ from loopwright.core.work import Verdict
 
 
 def proposed(run: Run, event: e.PlanProposed) -> Run:
-    run = replace(run, proposals=(*run.proposals, event), pending=event, requests=(), step="")
+    run = with_drafts(run, proposals=(*run.drafts.proposals, event), pending=event, requests=())
+    run = replace(run, step="")
     if run.ratified:
         return run
     budget = event.plan.sections.budget
     pieces = {s.piece_id: Piece(s, budget.max_attempts_per_piece) for s in event.plan.pieces}
     since = {criterion.id: event.revision for criterion in event.plan.criteria}
-    run = replace(run, plan=event.plan, revision=event.revision, limits=budget, since=since)
+    run = replace(
+        run, plan=event.plan, revision=event.revision, limits=budget, criterion_revision=since
+    )
     return reordered(replace(run, pieces=pieces))
 
 
 def ratified(run: Run) -> Run:
-    """Only what concerns a new or changed criterion has to be judged again."""
-    if not run.ratified or run.pending is None:
-        return replace(run, ratified=True, pending=None)
-    old, plan, revision = run, run.pending.plan, run.pending.revision
+    """Make the pending plan the run's. Only new or changed criteria are judged again."""
+    if not run.ratified or run.drafts.pending is None:
+        return with_drafts(replace(run, ratified=True), pending=None)
+    old = run
+    plan = run.drafts.pending.plan
+    revision = run.drafts.pending.revision
     # A check is its command and its set-up.
     same_setup = plan.sections.setup == run.plan.sections.setup
     unchanged = [c for c in run.plan.criteria if same_setup or not c.command]
-    since = {c.id: run.since[c.id] if c in unchanged else revision for c in plan.criteria}
+    since = {
+        c.id: run.criterion_revision[c.id] if c in unchanged else revision for c in plan.criteria
+    }
     run = replace(
-        run,
+        with_drafts(run, pending=None),
         plan=plan,
         revision=revision,
-        since=since,
-        pending=None,
+        criterion_revision=since,
         limits=limits_under(old, plan.sections.budget),
     )
     more = (
@@ -63,15 +76,12 @@ def ratified(run: Run) -> Run:
     stale = (c.id for p in landed for c in unjudged(run.bar_of(p), p.current.verdicts))
     recheck = tuple(dict.fromkeys(stale))
     run = withdrawing(run, lambda gate: gate.kind == "review")  # it asked about the old bar
-    return reordered(
-        replace(
-            run,
-            pieces=pieces,
-            recheck=recheck,
-            baseline=tuple(filter(run.is_current, run.baseline)),
-            trials=tuple(v for v in run.trials if run.is_current(v) and v.criterion not in recheck),
-        )
+    run = with_baseline(run, verdicts=tuple(filter(run.is_current, run.baseline.verdicts)))
+    standing = (
+        v for v in run.integration.verdicts if run.is_current(v) and v.criterion not in recheck
     )
+    run = with_integration(run, verdicts=tuple(standing), recheck=recheck)
+    return reordered(replace(run, pieces=pieces))
 
 
 def _under(run: Run, piece: Piece) -> Piece:
@@ -96,7 +106,7 @@ def _under(run: Run, piece: Piece) -> Piece:
 
 
 def limits_under(run: Run, budget: Budget) -> Budget:
-    """What a person granted at a gate stays, unless the revision changes that amount."""
+    """Return the limits under a revised budget. A grant stays unless that amount changed."""
     before = run.plan.sections.budget
     fields = (
         field

@@ -42,7 +42,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             need(run.resumable, f"run {run.name} has ended for good.")
         case e.RunReopened():
             need(
-                run.verified and not run.cleaned,
+                run.verified and not run.delivery.cleaned,
                 f"run {run.name} has not passed, or was cleaned.",
                 "While it is going, use `loop note`.",
             )
@@ -51,7 +51,10 @@ def admit(run: Run, entry: e.Entry) -> None:
             need(run.resumable, f"run {run.name} has already ended.")
         case e.RunFinished():
             _active(run)
-            need(run.all_landed and not run.pending and not run.requests, "work or a plan is open.")
+            need(
+                run.all_landed and not run.drafts.pending and not run.drafts.requests,
+                "work or a plan is open.",
+            )
             passes = [verdict for verdict in run.on_head if verdict.passed]
             need(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
         case e.BudgetSpent():
@@ -89,11 +92,11 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.PieceReturned():
             piece = piece_named(run, event.piece_id)
             _still(piece.landed if event.reason == "revision" else piece.passed and not piece.done)
-            need(run.landing is None, "a batch is landing.")
+            need(run.integration.landing is None, "a batch is landing.")
         case e.LandingStarted():
             _admit_landing(run, event)
         case e.PieceLanded():
-            landing, piece = run.landing, piece_named(run, event.piece_id)
+            landing, piece = run.integration.landing, piece_named(run, event.piece_id)
             intended = landing and landing.commit == event.commit and piece.id in landing.batch
             need(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
@@ -111,7 +114,7 @@ def admit(run: Run, entry: e.Entry) -> None:
                     "no attempt at that piece is due.",
                     "Leave out --piece.",
                 )
-            names = [criterion.id for criterion in (run.pending or run).plan.criteria]
+            names = [criterion.id for criterion in (run.drafts.pending or run).plan.criteria]
             need(
                 event.crit_id in (None, *names),
                 f"there is no criterion {event.crit_id!r}.",
@@ -122,7 +125,7 @@ def admit(run: Run, entry: e.Entry) -> None:
 def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDeclined) -> None:
     need(run.resumable, f"run {run.name} has ended for good.")
     if isinstance(event, e.PlanProposed):
-        _still(event.revision == len(run.proposals) + 1)
+        _still(event.revision == len(run.drafts.proposals) + 1)
         check_plan(event.plan)
         if not run.driver.plans_pieces:  # its pieces may come later, one by one
             return
@@ -130,22 +133,24 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         alone = len(event.plan.pieces) == 1 or not run.settings.in_place
         need(alone, "several pieces cannot work in place.", "Leave out --in-place.")
         return
-    if run.pending is None:
-        fate = "ratified" if run.ratified and run.revision == len(run.proposals) else "declined"
-        last = f" Revision {len(run.proposals)} was {fate}." * bool(run.proposals)
+    if run.drafts.pending is None:
+        fate = (
+            "ratified" if run.ratified and run.revision == len(run.drafts.proposals) else "declined"
+        )
+        last = f" Revision {len(run.drafts.proposals)} was {fate}." * bool(run.drafts.proposals)
         raise Refused(
             f"no plan of run {run.name} waits for a decision.{last}", "See `loop status`."
         )
-    latest = run.pending.revision
+    latest = run.drafts.pending.revision
     need(
         event.revision == latest,
         f"revision {event.revision} has been overtaken by {latest}.",
         "Read that one.",
     )
     if isinstance(event, e.PlanRatified) and run.ratified:
-        need(run.landing is None, "a batch is landing.", "Try again in a moment.")
+        need(run.integration.landing is None, "a batch is landing.", "Try again in a moment.")
         specs = {name: piece.spec for name, piece in run.pieces.items()}
-        specs |= {spec.piece_id: spec for spec in run.pending.plan.pieces}
+        specs |= {spec.piece_id: spec for spec in run.drafts.pending.plan.pieces}
         chain_lengths(specs.values())
         owned = [specs[name].owns for name, piece in run.pieces.items() if piece.building]
         apart = not any(
@@ -171,7 +176,7 @@ def _admit_piece_change(
         gone = [dep for dep in event.spec.deps if run.pieces[dep].cancelled]
         return need(not gone, f"piece {some(gone)} was cancelled.")
     piece = piece_named(run, event.piece_id)
-    landing = run.landing is not None and piece.id in run.landing.batch
+    landing = run.integration.landing is not None and piece.id in run.integration.landing.batch
     need(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
     if isinstance(event, e.PieceCancelled):
@@ -203,7 +208,7 @@ def _may_work(run: Run, piece: Piece) -> None:
     _active(run)
     begun = piece.id in run.queue.active
     free = begun or (not piece.held and all(run.pieces[dep].done for dep in piece.spec.deps))
-    _still(free and not piece.done and piece.id not in run.gated and not run.frozen)
+    _still(free and not piece.done and piece.id not in run.gated and not run.budget_gate_open)
 
 
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
@@ -220,7 +225,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
     need(run.ratified, "the plan is not ratified.")
     verdict = None if isinstance(event, e.CheckStarted) else event.verdict
     _still(verdict is None or (run.is_current(verdict) and verdict.revision <= run.revision))
-    bar, verdicts, commit = list(run.plan.criteria), run.baseline, run.created.base
+    bar, verdicts, commit = list(run.plan.criteria), run.baseline.verdicts, run.created.base
     if verdict and event.piece_id == WHOLE:
         verdicts, commit = (), verdict.commit
     elif event.piece_id is not None:
@@ -251,10 +256,16 @@ def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
 def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _active(run)
     batch = [piece_named(run, name) for name in event.batch]
-    _still(run.landing is None and all(piece.passed and not piece.done for piece in batch))
+    _still(
+        run.integration.landing is None and all(piece.passed and not piece.done for piece in batch)
+    )
     need(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.current.verdicts]
-    passes = (v for v in (*run.trials, *own) if v.passed and v.tree == event.tree and run.stands(v))
+    passes = (
+        v
+        for v in (*run.integration.verdicts, *own)
+        if v.passed and v.tree == event.tree and run.stands(v)
+    )
     _still(not unjudged(run.checks_to_land(batch), passes))
 
 

@@ -74,7 +74,7 @@ def schedule(run: Run, now: float) -> list[Action]:
     passed = [piece for piece in pieces if piece.passed]
     if passed and _may_land(run, passed, pieces, now):
         actions.append(Land())
-    if run.ratified and not run.frozen:
+    if run.ratified and not run.budget_gate_open:
         actions += _newcomers(run, pieces)
     spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
     if spending and shared_out(run, now):
@@ -119,23 +119,23 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
 
 def _next_for_the_whole(run: Run, now: float) -> Action | None:
     """The lead's draft; then the head: after a revision for what has landed, and at the end."""
-    if WHOLE in run.gated or run.frozen:
+    if WHOLE in run.gated or run.budget_gate_open:
         return None
-    if run.requests:
+    if run.drafts.requests:
         return Draft()
-    final = run.all_landed and not run.pending
-    if run.landing or not (final or run.recheck):
+    final = run.all_landed and not run.drafts.pending
+    if run.integration.landing or not (final or run.integration.recheck):
         return None
-    if not run.head_tree:
+    if not run.integration.tree:
         return Append(e.RunStopped("Every piece was cancelled.", final=True))
     bar = head_bar(run)
     verdicts = [verdict for verdict in run.on_head if any(c.id == verdict.criterion for c in bar)]
     if unjudged(bar, verdicts, "check"):
         return Judge(WHOLE)
-    if review := stops.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.head_tree):
+    if review := stops.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.integration.tree):
         return Append(review)
     failures = tuple(verdict for verdict in verdicts if not verdict.passed)
-    if failures and run.recheck:
+    if failures and run.integration.recheck:
         return Append(_reopening(run, failures))
     if failures:
         return Append(e.PieceAdded(_repair(run), repairs=failures))
@@ -143,7 +143,11 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
 
 
 def head_bar(run: Run) -> list[Criterion]:
-    return [c for c in run.plan.criteria if c.id in run.recheck or not run.recheck]
+    return [
+        c
+        for c in run.plan.criteria
+        if c.id in run.integration.recheck or not run.integration.recheck
+    ]
 
 
 def _reopening(run: Run, failures: tuple[Verdict, ...]) -> e.PieceReturned:
@@ -162,9 +166,9 @@ def _repair(run: Run) -> PieceSpec:
 
 
 def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) -> bool:
-    if run.landing:
+    if run.integration.landing:
         return True
-    if run.recheck and WHOLE not in run.gated and not run.frozen:
+    if run.integration.recheck and WHOLE not in run.gated and not run.budget_gate_open:
         return False
     first = min(passed, key=lambda piece: piece.passed_at or 0)
     ended = first.current.finished_at
@@ -196,8 +200,8 @@ def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Acti
     agents = {Build: run.builder, Critique: run.settings.critic, Draft: run.settings.lead}
     for action in actions:
         agent = agents.get(type(action))
-        skip = run.pieces[action.piece_id].turn if isinstance(action, Build) else 0
-        if agent and run.limited and now < run.free_at(run.first_free(agent, now, skip)):
+        skip = run.pieces[action.piece_id].builder_index if isinstance(action, Build) else 0
+        if agent and run.conditions.limited and now < run.free_at(run.first_free(agent, now, skip)):
             continue
         if isinstance(action, Build):
             owns = run.pieces[action.piece_id].spec.owns
@@ -213,9 +217,9 @@ def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Acti
 
 
 def _base_is_due(run: Run) -> bool:
-    return bool(unjudged(run.plan.criteria, run.baseline, "check"))
+    return bool(unjudged(run.plan.criteria, run.baseline.verdicts, "check"))
 
 
 def _base_has_had(seconds: float, run: Run, now: float) -> bool:
-    began = run.baseline_began
+    began = run.baseline.started_at
     return (began is not None and now >= began + seconds) or not _base_is_due(run)

@@ -91,40 +91,53 @@ class Workers(Record, frozen=True):
     api_key_file: str = ""
 
 
-class Settings(Record, frozen=True):
-    """Only its agents, its sandbox and its workers can change once a run is created."""
+class CheckSettings(Record, frozen=True, kw_only=True):
+    """How a worktree is prepared and how its checks run. They need no run."""
 
-    builder: AgentSpec = AgentSpec("")
     timeout: float = 30 * 60
-    idle_timeout: float = 15 * 60
     copy: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
-    on_exhausted: Literal["ask", "stop"] = "ask"
-    in_place: bool = False
     # Parts of the ids of tests that fail on the base, and may go on failing.
     known_failures: tuple[str, ...] = ()
+    sandbox: Sandbox = Sandbox()
+    services: tuple[Service, ...] = ()
+    # Names and values, in order. A value may use `$NAME`.
+    env: tuple[tuple[str, str], ...] = ()
+
+
+class AgentSettings(CheckSettings, frozen=True, kw_only=True):
+    """Adds which agents work there, and what they are told."""
+
+    builder: AgentSpec = AgentSpec("")
     critic: AgentSpec | None = None
     lead: AgentSpec | None = None
-    split: bool = False
-    # The paths that the whole run may change, if not all.
-    owns: tuple[str, ...] = ()
-    # An agent in a chat leads it, and reports what it does. The engine takes no part.
-    outside: bool = False
-    # Commands from the repository's own config that no person had approved.
-    unapproved: tuple[str, ...] = ()
+    idle_timeout: float = 15 * 60
+    workers: Workers | None = None
     # The project's own instructions for a builder.
     persona: str = ""
     companion: Companion | None = None
+    # The paths that the whole run may change, if not all.
+    owns: tuple[str, ...] = ()
+    # The folder of the OpenSpec change that it carries out.
+    change: str = ""
+
+
+class Settings(AgentSettings, frozen=True, kw_only=True):
+    """Adds what kind of run it is, and how its work is delivered. All is stored as one record.
+
+    Only the agents, the sandbox and the workers can change once a run is created.
+    """
+
+    on_exhausted: Literal["ask", "stop"] = "ask"
+    in_place: bool = False
+    split: bool = False
+    # An agent in a chat leads it, and reports what it does. The engine takes no part.
+    outside: bool = False
+    # An automation's: its lead reports findings, and need propose no plan.
+    surveys: bool = False
+    # Commands from the repository's own config that no person had approved.
+    unapproved: tuple[str, ...] = ()
     # The branch that a pull request is for, the dev server, and how a person tries the work.
     target: str = ""
     dev: str = ""
     qa: str = ""
-    # The folder of the OpenSpec change that it carries out.
-    change: str = ""
-    # An automation's: its lead reports findings, and need propose no plan.
-    surveys: bool = False
-    sandbox: Sandbox = Sandbox()
-    workers: Workers | None = None
-    services: tuple[Service, ...] = ()
-    # Names and values, in order. A value may use `$NAME`.
-    env: tuple[tuple[str, str], ...] = ()

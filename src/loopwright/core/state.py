@@ -12,6 +12,15 @@ from loopwright.core.errors import Refused
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
 from loopwright.core.queue import Queue
+from loopwright.core.run_parts import (
+    Baseline,
+    Clock,
+    Conditions,
+    Delivery,
+    Drafts,
+    Integration,
+    OutsideLead,
+)
 from loopwright.core.settings import AgentSpec, Cast, Settings
 from loopwright.core.text import nearest
 from loopwright.core.work import Verdict
@@ -51,67 +60,47 @@ class Gate(Record, frozen=True):
 
 
 class Run(Record, frozen=True):
+    """A run's state: the fold of its events."""
+
     created: e.RunCreated = e.RunCreated("", "", "", "")
     created_at: float = 0
     updated_at: float = 0
     cursor: int = 0
-    head: str = ""
-    head_tree: str = ""
     builder: AgentSpec = AgentSpec("")
+
     # The ratified plan; until there is one, the latest draft.
     plan: Plan = Plan()
     revision: int = 0
     ratified: bool = False
     ratified_by: str = ""
-    proposals: tuple[e.PlanProposed, ...] = ()
-    # The last of them, while it waits for a person.
-    pending: e.PlanProposed | None = None
-    # What the person typed, which a lead's draft must keep.
-    seed: Plan = Plan()
-    # Why the lead should draft, oldest first. Empty when it need not.
-    requests: tuple[str, ...] = ()
     # The revision in which each criterion took its present form.
-    since: Mapping[str, int] = {}
-    limits: Budget = Budget()
+    criterion_revision: Mapping[str, int] = {}
+    drafts: Drafts = Drafts()
+
     pieces: dict[str, Piece] = {}  # noqa: RUF012 - msgspec copies an empty default
     queue: Queue = Queue()
-    # The criteria that landed pieces answer to, and those of them to judge again on the head.
-    upheld: frozenset[str] = frozenset()
-    recheck: tuple[str, ...] = ()
-    landing: e.LandingStarted | None = None
-    # Verdicts on the head, and on the merges that were tried since it last moved.
-    trials: tuple[Verdict, ...] = ()
-    gates: tuple[Gate, ...] = ()
-    notes: tuple[e.NoteAdded, ...] = ()
-    companion: e.CompanionGiven | None = None
-    confinements: tuple[e.Confined, ...] = ()
-    # By the criterion's id, the checks that were found to need to run alone.
-    isolated: Mapping[str, e.CheckIsolated] = {}
-    baseline: tuple[Verdict, ...] = ()
-    baseline_began: float | None = None
-    # By the agent's name: a limit holds for every piece and role.
-    limited: Mapping[str, e.AgentLimited] = {}
+    head: str = ""
+    integration: Integration = Integration()
+    baseline: Baseline = Baseline()
+    conditions: Conditions = Conditions()
     # What the lead, or a critic of the head, is doing.
     step: str = ""
+
+    gates: tuple[Gate, ...] = ()
+    notes: tuple[e.NoteAdded, ...] = ()
+
+    limits: Budget = Budget()
     spent: e.BudgetSpent = e.BudgetSpent()
-    seconds: float = 0
-    # When `seconds` was last brought up to date; None while the clock stands.
-    clock: float | None = None
+    clock: Clock = Clock()
+
     started: bool = False
     paused: e.RunPaused | None = None
     stopped: e.RunStopped | None = None
     passed: bool = False
-    # An outside lead has said that it is done, and has begun nothing since.
-    finished: e.RunFinished | None = None
-    # Pieces that failed their checks before any push that created them was written.
-    forfeits: tuple[str, ...] = ()
-    applied: str = ""
-    merged: e.RunMerged | None = None
-    published: e.RunPublished | None = None
-    # The failed jobs and the comments of its pull request that a piece was given.
-    answered: tuple[str, ...] = ()
-    findings: str = ""
-    cleaned: bool = False
+    outside: OutsideLead = OutsideLead()
+    # What an automation's lead found.
+    survey_text: str = ""
+    delivery: Delivery = Delivery()
 
     @property
     def name(self) -> str:
@@ -131,17 +120,17 @@ class Run(Record, frozen=True):
 
     @property
     def latest_plan(self) -> Plan:
-        return self.proposals[-1].plan if self.proposals else self.plan
+        return self.drafts.proposals[-1].plan if self.drafts.proposals else self.plan
 
     @property
     def note_reader(self) -> str:
-        return "lead" if self.requests else self.driver.note_reader
+        return "lead" if self.drafts.requests else self.driver.note_reader
 
     @property
     def is_taken(self) -> bool:
         """Whether its work, as it now is, has been applied or merged."""
         is_in_place = self.passed and self.settings.in_place
-        return bool(self.merged) or self.applied == self.result or is_in_place
+        return bool(self.delivery.merged) or self.delivery.applied == self.result or is_in_place
 
     @property
     def held(self) -> list[Piece]:
@@ -151,13 +140,13 @@ class Run(Record, frozen=True):
     @property
     def decisions(self) -> int:
         """How many things a person is asked for."""
-        plan = bool(self.pending) or (self.lacks_a_plan and self.driver.plans_pieces)
+        plan = bool(self.drafts.pending) or (self.lacks_a_plan and self.driver.plans_pieces)
         return len(self.open_gates) + len(self.held) + plan if self.resumable else 0
 
     @property
     def lacks_a_plan(self) -> bool:
         """None is ratified, proposed or being drafted."""
-        return not (self.ratified or self.pending or self.requests)
+        return not (self.ratified or self.drafts.pending or self.drafts.requests)
 
     @property
     def ref(self) -> str:
@@ -175,14 +164,14 @@ class Run(Record, frozen=True):
         return self.disclosed_error(self.paused) if self.paused else ""
 
     def disclosed_error(self, pause: e.RunPaused) -> str:
-        criteria = (c for proposal in self.proposals for c in proposal.plan.criteria)
+        criteria = (c for proposal in self.drafts.proposals for c in proposal.plan.criteria)
         if old_logs.names_a_hidden_check(pause, criteria):
             return "a hidden check cannot start."
         return pause.error
 
     @property
     def ended(self) -> bool:
-        return self.passed or self.stopped is not None or self.finished is not None
+        return self.passed or self.stopped is not None or self.outside.finished is not None
 
     @property
     def takes_decisions(self) -> bool:
@@ -196,7 +185,7 @@ class Run(Record, frozen=True):
     def resumable(self) -> bool:
         """An outside lead may add to a run that has passed."""
         done = self.passed and self.driver.plans_pieces
-        return not (done or self.cleaned or (self.stopped and self.stopped.final))
+        return not (done or self.delivery.cleaned or (self.stopped and self.stopped.final))
 
     @property
     def open_gates(self) -> list[Gate]:
@@ -207,14 +196,15 @@ class Run(Record, frozen=True):
         return {gate.raised.piece_id for gate in self.open_gates}
 
     @property
-    def frozen(self) -> bool:
+    def budget_gate_open(self) -> bool:
         """Whether a gate on the shared budget keeps anything new from starting."""
         return any(gate.raised.shared for gate in self.open_gates)
 
     @property
     def under_way(self) -> list[Piece]:
         """The pieces that have begun, and wait for no person."""
-        gated, frozen = self.gated, self.frozen
+        gated = self.gated
+        frozen = self.budget_gate_open
         pieces = (self.pieces[name] for name in self.queue.active if name not in gated)
         return [p for p in pieces if self.ratified and (not frozen or p.building or p.passed)]
 
@@ -233,17 +223,21 @@ class Run(Record, frozen=True):
         """Whether nothing can move until a person does."""
         if not self.driver.has_supervisor:
             return not self.ratified or bool(self.open_gates)
-        whole = WHOLE not in self.gated and not self.frozen
-        if self.under_way or (whole and self.requests):
+        whole = WHOLE not in self.gated and not self.budget_gate_open
+        if self.under_way or (whole and self.drafts.requests):
             return False
-        if not self.ratified or self.frozen:
+        if not self.ratified or self.budget_gate_open:
             return True
-        final = self.all_landed and not self.pending
-        return not (self.queue.ready or (whole and (final or self.recheck)))
+        final = self.all_landed and not self.drafts.pending
+        return not (self.queue.ready or (whole and (final or self.integration.recheck)))
 
     @property
     def on_head(self) -> tuple[Verdict, ...]:
-        return tuple(v for v in self.trials if v.tree == self.head_tree and self.stands(v))
+        return tuple(
+            v
+            for v in self.integration.verdicts
+            if v.tree == self.integration.tree and self.stands(v)
+        )
 
     @property
     def result(self) -> str:
@@ -257,8 +251,8 @@ class Run(Record, frozen=True):
         detected = {criterion.id for criterion in self.plan.criteria if criterion.source}
         lasts = (piece.last for piece in self.pieces.values() if piece.last)
         detected -= {v.criterion for last in lasts for v in last.verdicts if v.passed}
-        excused = {test for piece in self.pieces.values() for test in piece.excused}
-        failing = (v for v in self.baseline if v.criterion in detected and not v.passed)
+        excused = {test for piece in self.pieces.values() for test in piece.excused_tests}
+        failing = (v for v in self.baseline.verdicts if v.criterion in detected and not v.passed)
         return [
             v for v in failing if self.resumable and not (v.failed and excused >= set(v.failed))
         ]
@@ -275,7 +269,11 @@ class Run(Record, frozen=True):
         return None if limit is None else limit - (self.spent.cost_usd or 0)
 
     def free_at(self, agent: AgentSpec) -> float:
-        return self.limited[agent.name].until if agent.name in self.limited else 0
+        return (
+            self.conditions.limited[agent.name].until
+            if agent.name in self.conditions.limited
+            else 0
+        )
 
     def first_free(self, agents: AgentSpec, now: float, skip: int = 0) -> AgentSpec:
         """Of a list of agents, the first that no limit holds up, or else the soonest."""
@@ -291,22 +289,26 @@ class Run(Record, frozen=True):
         ]
 
     def elapsed(self, now: float) -> float:
-        return self.seconds + (0 if self.clock is None else max(0, now - self.clock))
+        return self.clock.elapsed(now)
 
     def is_current(self, verdict: Verdict) -> bool:
         """Whether its criterion is still what it was."""
-        return verdict.revision >= self.since.get(verdict.criterion, verdict.revision + 1)
+        return verdict.revision >= self.criterion_revision.get(
+            verdict.criterion, verdict.revision + 1
+        )
 
     def stands(self, verdict: Verdict) -> bool:
         """Whether it still counts: a pass beside another check falls once that must run alone."""
-        return not (verdict.passed and verdict.overlapped and verdict.criterion in self.isolated)
+        return not (
+            verdict.passed and verdict.overlapped and verdict.criterion in self.conditions.isolated
+        )
 
     def disclosed(self, verdict: Verdict) -> Verdict:
         """Without the names of a hidden check's tests."""
-        plans = (proposal.plan for proposal in self.proposals)
+        plans = (proposal.plan for proposal in self.drafts.proposals)
         if not any(c.hidden and c.id == verdict.criterion for plan in plans for c in plan.criteria):
             return verdict
-        flaky = (verdict.criterion,) * bool(verdict.flaky)
+        flaky = (verdict.criterion,) if verdict.flaky else ()
         return replace(verdict, failed=(), excused=(), flaky=flaky, skipped=())
 
     def meets_the_bar(self, piece: Piece) -> bool:
@@ -321,7 +323,11 @@ class Run(Record, frozen=True):
         """Those of the batch, and those of all that has landed."""
         specs = [piece.spec for piece in pieces]
         checks = (criterion for criterion in self.plan.criteria if criterion.command)
-        return [c for c in checks if c.id in self.upheld or any(s.answers_to(c.id) for s in specs)]
+        return [
+            c
+            for c in checks
+            if c.id in self.integration.landed_criteria or any(s.answers_to(c.id) for s in specs)
+        ]
 
     def status(self, supervised: bool) -> Status:
         """Liveness is an argument: it comes from the run's lock, never from the log."""

@@ -55,7 +55,9 @@ class _Case(NamedTuple):
 
 def stop_for(run: Run, piece: Piece, now: float) -> Stop | None:
     """Return what stands between the piece and another attempt, if anything of its own does."""
-    unanswered = [attempt for attempt in piece.attempts[piece.settled :] if attempt.counts]
+    unanswered = [
+        attempt for attempt in piece.attempts[piece.attempts_answered :] if attempt.counts
+    ]
     last = unanswered[-1] if unanswered and unanswered[-1] is piece.last else None
     previous = unanswered[-2] if len(unanswered) > 1 else None
     case = _Case(run, piece, now, blocking(run, piece, now), last, previous)
@@ -155,8 +157,10 @@ def handing_over(run: Run, piece: Piece, stop: Stop) -> PieceHandedOver | None:
     if not (isinstance(stop, GateRaised) and stop.kind == "stuck" and piece.last):
         return None
     choices = run.builder.choices
-    places = (n for n in range(piece.turn, len(choices)) if choices[n].name == piece.last.agent)
-    turn = next(places, piece.turn) + 1
+    places = (
+        n for n in range(piece.builder_index, len(choices)) if choices[n].name == piece.last.agent
+    )
+    turn = next(places, piece.builder_index) + 1
     if turn >= len(choices):
         return None
     return PieceHandedOver(piece.id, turn, str(choices[turn]), stop.headline)
@@ -241,7 +245,7 @@ def review(
 def _failing_before(run: Run, attempt: Attempt) -> tuple[str, ...]:
     """The attempt's failing tests, if they are all that fails and the base fails them too."""
     hidden = {criterion.id for criterion in run.plan.criteria if criterion.hidden}
-    base = {v.criterion: set(v.failed) for v in run.baseline if v.criterion not in hidden}
+    base = {v.criterion: set(v.failed) for v in run.baseline.verdicts if v.criterion not in hidden}
     old = all(
         v.failed and base.get(v.criterion, set()).issuperset(v.failed) for v in attempt.failures
     )

@@ -36,7 +36,7 @@ def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) ->
     piece_tree, run = PieceTree(context, piece_id), context.run
     piece_tree.open(halt)
     piece = run.pieces[piece_id]
-    spec = run.first_free(run.builder, time.time(), piece.turn)
+    spec = run.first_free(run.builder, time.time(), piece.builder_index)
     need_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
     has_work = bool(piece.work and piece.work.files) or run.head != context.base
     with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:

@@ -32,8 +32,8 @@ class Step(NamedTuple):
 def land_passed(context: Context, checker: Checker, halt: Halt) -> None:
     """One batch. What it leaves out is scheduled again."""
     run = context.run
-    if run.landing:
-        return landing.move_branch(context, run.landing)
+    if run.integration.landing:
+        return landing.move_branch(context, run.integration.landing)
     passed = sorted((p for p in run.under_way if p.passed), key=lambda piece: piece.passed_at or 0)
     steps = _stacked(context, passed)
     # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
@@ -70,7 +70,7 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
     for piece in passed:
         if (work := piece.candidate) is None:
             raise Halted
-        parent, below = steps[-1][1:] if steps else (run.head, run.head_tree)
+        parent, below = steps[-1][1:] if steps else (run.head, run.integration.tree)
         merged = (
             Merged(work.tree, [])
             if work.onto == parent
@@ -115,7 +115,7 @@ def _failures(
     run, (_, commit, tree) = context.run, steps[-1]
     pieces = [step.piece for step in steps]
     own = [verdict for piece in pieces for verdict in piece.current.verdicts]
-    passes = (v for v in (*run.trials, *own) if v.passed and run.stands(v))
+    passes = (v for v in (*run.integration.verdicts, *own) if v.passed and run.stands(v))
     proved = {verdict.criterion for verdict in passes if verdict.tree == tree}
     due = [criterion for criterion in run.checks_to_land(pieces) if criterion.id not in proved]
     subject = Subject(

@@ -84,7 +84,7 @@ def _companion(context: Context, other: Companion) -> Path | None:
                 part.rename(copy)
             except (LoopError, OSError) as error:
                 given = CompanionGiven("", context.mask(one_line(str(error), 300)))
-            if given != context.run.companion:
+            if given != context.run.conditions.companion:
                 context.log.append(given)
     return copy if copy.is_dir() else None
 

@@ -124,7 +124,7 @@ def _hindered(context: Context, agent: Agent, trouble: Trouble) -> None:
     detail = one_line(trouble.detail, 300)
     if trouble.hindrance == "unready":
         raise cannot_work(agent, trouble)
-    before = context.run.limited.get(agent.spec.name)
+    before = context.run.conditions.limited.get(agent.spec.name)
     streak = before.streak + 1 if before and time.time() < before.until + 600 else 1
     if trouble.hindrance == "limit" or streak <= OUTAGE_RETRIES:
         context.log.append(

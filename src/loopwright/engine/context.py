@@ -62,7 +62,7 @@ class Context(Grounds):
         self.log.append(event, origin="agent")
 
     def record_confinement(self, confined: Confined) -> None:
-        if confined not in self.run.confinements:
+        if confined not in self.run.conditions.confinements:
             self.log.append(confined)
 
     def announce_setup(self, command: str, log: Path) -> None:
@@ -73,7 +73,7 @@ class Context(Grounds):
 
     def announce_exclusive(self, criterion: Criterion, port: int | None) -> None:
         event = CheckIsolated(criterion.id, port)
-        self.log.decide(lambda run: [] if criterion.id in run.isolated else [event])
+        self.log.decide(lambda run: [] if criterion.id in run.conditions.isolated else [event])
 
     def is_exclusive(self, criterion: Criterion) -> bool:
-        return criterion.exclusive or criterion.id in self.run.isolated
+        return criterion.exclusive or criterion.id in self.run.conditions.isolated

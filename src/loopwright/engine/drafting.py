@@ -47,10 +47,10 @@ def draft(context: Context, halt: Halt) -> None:
         outcome = error
 
     def events(now: Run) -> list[e.Event]:
-        if now.requests != run.requests:  # the person has said more, so draft again
+        if now.drafts.requests != run.drafts.requests:  # the person has said more, so draft again
             return []
         if isinstance(outcome, Plan):
-            return [*found, e.PlanProposed(len(now.proposals) + 1, outcome)]
+            return [*found, e.PlanProposed(len(now.drafts.proposals) + 1, outcome)]
         if found and outcome == "":
             return [*found, e.NOTHING_TO_DO]
         whole = now.piece(WHOLE)
@@ -69,7 +69,9 @@ def _listed(value: object) -> list[object]:
 
 def _allowed(run: Run) -> Budget:
     """What the person last set or ratified."""
-    return (run.plan if run.ratified or not run.seed.goal else run.seed).sections.budget
+    return (
+        run.plan if run.ratified or not run.drafts.seed.goal else run.drafts.seed
+    ).sections.budget
 
 
 def _acceptable(run: Run, plan: Plan) -> Plan:
@@ -79,8 +81,10 @@ def _acceptable(run: Run, plan: Plan) -> Plan:
     least = [min((amount for amount in pair if amount is not None), default=None) for pair in pairs]
     plan = with_budget(plan, Budget(*least))  # type: ignore[arg-type]
     # It cannot see the hidden checks, so it cannot have meant to drop them.
-    latest = run.proposals[-1].plan.criteria if run.proposals else ()
+    latest = run.drafts.proposals[-1].plan.criteria if run.drafts.proposals else ()
     hidden = tuple(criterion for criterion in (*run.plan.criteria, *latest) if criterion.hidden)
-    typed = replace(run.seed.sections, criteria=Criteria((*run.seed.criteria, *hidden)))
+    typed = replace(
+        run.drafts.seed.sections, criteria=Criteria((*run.drafts.seed.criteria, *hidden))
+    )
     settings = replace(run.settings, builder=run.builder)
-    return completed(plan, Plan(run.seed.goal or run.plan.goal, typed), settings)
+    return completed(plan, Plan(run.drafts.seed.goal or run.plan.goal, typed), settings)

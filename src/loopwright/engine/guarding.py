@@ -61,7 +61,7 @@ def guard_work(
     run = context.run
     results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
     green = all(result.passed for result in results)
-    others = (v for v in run.baseline if v.criterion not in {check.id for check in checks})
+    others = (v for v in run.baseline.verdicts if v.criterion not in {check.id for check in checks})
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
     found = Scrutineer(context, checker, halt, announce).scrutinise(
         work.onto, work.commit, results, run=green, complete=green and not others_run_tests
@@ -101,7 +101,9 @@ def result_of(context: Context, onto: str, criterion: Criterion, now: Verdict) -
     run = context.run
     # The landed work that it started from, if the check ran on that; or else the base.
     known = verdicts_on(run, criterion, context.repo.tree_of(onto)) if onto != context.base else []
-    before = next((v for v in (*known[::-1], *run.baseline) if v.criterion == criterion.id), None)
+    before = next(
+        (v for v in (*known[::-1], *run.baseline.verdicts) if v.criterion == criterion.id), None
+    )
     return Result(
         criterion,
         bool(before and before.passed),

@@ -42,11 +42,16 @@ def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
     """A piece's candidate, the head (WHOLE), or with None the base."""
     run, base = context.run, context.run.created.base
     if piece_id is None:
-        due = unjudged(run.plan.criteria, run.baseline, by)
+        due = unjudged(run.plan.criteria, run.baseline.verdicts, by)
         return Subject(base, context.repo.tree_of(base), base, 0, run.revision, due)
     if piece_id == WHOLE:
         return Subject(
-            run.head, run.head_tree, base, 0, run.revision, unjudged(head_bar(run), run.on_head, by)
+            run.head,
+            run.integration.tree,
+            base,
+            0,
+            run.revision,
+            unjudged(head_bar(run), run.on_head, by),
         )
     piece = run.pieces[piece_id]
     if (work := piece.candidate) is None:
@@ -64,10 +69,10 @@ def excused_tests(
 ) -> frozenset[str] | None:
     """The tests that may fail. None where no test may, so that runners are left as they are."""
     run = context.run
-    approved = [test for piece in run.pieces.values() for test in piece.excused]
+    approved = [test for piece in run.pieces.values() for test in piece.excused_tests]
     if not approved and not run.settings.known_failures:
         return None
-    logs = [verdict.log for verdict in run.baseline if verdict.criterion == criterion.id]
+    logs = [verdict.log for verdict in run.baseline.verdicts if verdict.criterion == criterion.id]
     if piece_id is None or not logs:
         return frozenset()
     named, _ = known_failures(run.settings.known_failures, inventory_at(context.logs / logs[0]))
@@ -187,4 +192,8 @@ class Judging:
 def verdicts_on(run: Run, criterion: Criterion, tree: str) -> list[Verdict]:
     """What the same criterion got on the same files, oldest first."""
     earlier = (v for p in run.pieces.values() for attempt in p.attempts for v in attempt.verdicts)
-    return [v for v in (*earlier, *run.trials) if (v.criterion, v.tree) == (criterion.id, tree)]
+    return [
+        v
+        for v in (*earlier, *run.integration.verdicts)
+        if (v.criterion, v.tree) == (criterion.id, tree)
+    ]

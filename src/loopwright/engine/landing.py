@@ -45,7 +45,7 @@ def reclaim_branch(context: Context) -> None:
     with context.branch_lock:
         repo, run = context.repo, context.run
         tip = repo.resolve(run.ref)
-        ours = (run.head, run.landing.commit if run.landing else run.head)
+        ours = (run.head, run.integration.landing.commit if run.integration.landing else run.head)
         if tip not in ours and not users_checkouts(context):
             if tip:
                 repo.set_ref(private_ref(run.name, "displaced", tip), tip)

@@ -13,7 +13,7 @@ from loopwright.workspace.pool import workspaces
 
 def recover(context: Context) -> None:
     """End what a dead supervisor left running, and save the work of the attempts it left open."""
-    if context.run.clock is not None:  # it never put the run down
+    if context.run.clock.running_since is not None:  # it never put the run down
         from loopwright.process.marks import sweep
 
         sweep(str(context.log.folder))
@@ -34,7 +34,7 @@ def recover(context: Context) -> None:
         if piece.building and context.run.driver.has_supervisor:
             work = PieceTree(context, piece.id).save().work
             if context.repo.resolve(context.run.ref) is None or any(
-                confined.fault for confined in context.run.confinements[-1:]
+                confined.fault for confined in context.run.conditions.confinements[-1:]
             ):
                 reclaim_branch(context)
             detail = "the builder was interrupted"
@@ -65,7 +65,7 @@ def free_piece_tree(piece_tree: PieceTree, context: Context) -> None:
 def loose_ends(context: Context) -> list[str]:
     """What `reconcile` would do."""
     run, found = context.run, []
-    if run.clock is not None:
+    if run.clock.running_since is not None:
         found.append("end any process that the last supervisor left, and stop its clock")
     for piece in run.pieces.values():
         if piece.building:
@@ -73,9 +73,9 @@ def loose_ends(context: Context) -> list[str]:
                 f"save the work of piece {piece.id}, and close its attempt {len(piece.attempts)} "
                 "as interrupted"
             )
-    if run.landing:
-        found.append(f"finish landing {', '.join(run.landing.batch)}")
-    elif not run.cleaned and context.repo.resolve(run.ref) is None:
+    if run.integration.landing:
+        found.append(f"finish landing {', '.join(run.integration.landing.batch)}")
+    elif not run.delivery.cleaned and context.repo.resolve(run.ref) is None:
         found.append(f"put {run.created.branch} back at {run.head[:10]}")
     return found
 
@@ -83,9 +83,9 @@ def loose_ends(context: Context) -> list[str]:
 def reconcile(context: Context) -> None:
     """It starts nothing."""
     recover(context)
-    if context.run.landing:
-        move_branch(context, context.run.landing)
-    elif not context.run.cleaned and context.repo.resolve(context.run.ref) is None:
+    if context.run.integration.landing:
+        move_branch(context, context.run.integration.landing)
+    elif not context.run.delivery.cleaned and context.repo.resolve(context.run.ref) is None:
         reclaim_branch(context)
-    if context.run.clock is not None:
+    if context.run.clock.running_since is not None:
         context.log.append(RunPaused(), origin="user")  # so that the time since is not charged

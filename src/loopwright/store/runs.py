@@ -143,7 +143,7 @@ class RunLog:
         jump = time.time() - time.monotonic() - self._skew
         if (
             self.lease.fd is None
-            or self.state.clock is None
+            or self.state.clock.running_since is None
             or not self.state.driver.has_supervisor
         ):
             self._skew += jump

@@ -61,7 +61,7 @@ def in_background(
 
 def _ratify_first_plan(log: RunLog) -> bool:
     """Return whether one was waiting."""
-    if not log.state.pending or log.state.ratified:
+    if not log.state.drafts.pending or log.state.ratified:
         return False
     plans.ratify(log)
     return True

@@ -45,7 +45,7 @@ def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:
         log.refresh()
         context = Context(project.repo_of(log), log)
         recover(context)
-        if not context.run.resumable and not context.run.cleaned:
+        if not context.run.resumable and not context.run.delivery.cleaned:
             free_worktrees(context)
     finally:
         log.lease.release()
@@ -90,7 +90,7 @@ def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
 
 def _clean(context: Context, *, abandon: bool) -> None:
     repo, name = context.repo, context.run.name
-    if context.run.cleaned:
+    if context.run.delivery.cleaned:
         return
     need(
         not context.log.preview_lease.held, f"a preview of run {name} is running.", "End it first."

@@ -65,7 +65,7 @@ def notifying(
             thread.submit(notify, run, *news)
 
     with ThreadPoolExecutor(1) as thread:
-        if (run := log.state).pending and not yes:
+        if (run := log.state).drafts.pending and not yes:
             thread.submit(notify, run, "waiting", "The plan waits for you.")
         log.listeners.append(hear)
         try:
@@ -82,7 +82,7 @@ def _news(run: Run, entry: e.Entry, *, yes: bool) -> tuple[str, str] | None:
         case e.PlanProposed() if entry.origin != "user" and (run.ratified or not yes):
             return "waiting", f"Revision {event.revision} of the plan waits for you."
         case e.RunStopped(nothing_to_do=True):
-            return "stopped", f"Nothing to do. {run.findings}"
+            return "stopped", f"Nothing to do. {run.survey_text}"
         case e.RunFinished() | e.RunStopped():
             view = RunView(run)
             return view.status, view.headline

@@ -123,7 +123,7 @@ def _body(
     view = RunView(run, supervised)
     sections = {
         "Goal": fenced(_goal(run)),
-        **({"Findings": fenced(run.findings)} if run.findings else {}),
+        **({"Findings": fenced(run.survey_text)} if run.survey_text else {}),
         "Bar": _listed(
             f"{code(c.id)} ({c.judged_by}): {code(c.shown, 500)}" for c in run.plan.criteria
         ),

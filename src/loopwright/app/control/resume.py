@@ -39,7 +39,7 @@ def prepare(
         remarks.append("The pull request has no new failure or comment.")
     if run.ended and not run.resumable and not follow_up:
         return remarks
-    if run.cleaned and not follow_up:
+    if run.delivery.cleaned and not follow_up:
         raise Refused(f"run {run.name} was cleaned, so its work is gone.", "Start a new run.")
     if run.settings.in_place:
         refuse_second_in_place(project, repo.root, but=run.name)

@@ -33,8 +33,8 @@ def keep(project_folder: Path, answers: Answers) -> None:
 
 def approve(project_folder: Path, run: Run) -> None:
     """Ratifying a plan approves the commands that it still has."""
-    dropped = {c.command for proposal in run.proposals for c in proposal.plan.criteria}
-    dropped |= {proposal.plan.sections.setup.command for proposal in run.proposals}
+    dropped = {c.command for proposal in run.drafts.proposals for c in proposal.plan.criteria}
+    dropped |= {proposal.plan.sections.setup.command for proposal in run.drafts.proposals}
     if approved := set(run.settings.unapproved) - (dropped - _commands(run)):
         answers = answers_in(project_folder)
         answers.commands |= approved

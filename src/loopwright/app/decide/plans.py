@@ -17,7 +17,7 @@ from loopwright.store.runs import RunLog
 
 def ratify(log: RunLog, revision: int | None = None) -> Run:
     """With `revision`, only if that is still the one proposed."""
-    run = log.decide(lambda run: [e.PlanRatified(revision or len(run.proposals))], "user")
+    run = log.decide(lambda run: [e.PlanRatified(revision or len(run.drafts.proposals))], "user")
     approve(log.folder.parents[1], run)
     return run
 
@@ -28,7 +28,7 @@ def excuse(log: RunLog, criterion: str) -> Run:
 
 def excusing(run: Run, criterion: str) -> e.FailuresExcused:
     """Mark as known the tests of that check that fail on the base."""
-    failed = [v for v in run.baseline if v.criterion == criterion and not v.passed]
+    failed = [v for v in run.baseline.verdicts if v.criterion == criterion and not v.passed]
     need(bool(failed), f"no check {criterion!r} has failed on the base.", "See `loop status`.")
     cause = f"{criterion} gave no list of failing tests, so none can be marked."
     need(bool(failed[0].failed), cause, "Drop the check instead.")
@@ -39,10 +39,10 @@ def decline(log: RunLog, why: str, revision: int | None = None) -> Run:
     need(bool(why.strip()), "a decline needs a reason.", "Say what is wrong.")
 
     def events(run: Run) -> Iterator[e.Event]:
-        yield e.PlanDeclined(revision or len(run.proposals), valid(why))
+        yield e.PlanDeclined(revision or len(run.drafts.proposals), valid(why))
         if run.settings.lead:
             yield e.DraftRequested(
-                f"The person declined revision {len(run.proposals)}: {valid(why)}"
+                f"The person declined revision {len(run.drafts.proposals)}: {valid(why)}"
             )
 
     return log.decide(events, "user")
@@ -117,14 +117,17 @@ def dropped(run: Run, plan: p.Plan) -> list[str]:
 
 
 def proposal(run: Run) -> list[tuple[str, str]]:
-    if run.pending is None:
+    if run.drafts.pending is None:
         return []
-    plan = run.pending.plan
+    plan = run.drafts.pending.plan
     budget, usual = plan.sections.budget, defaults(plan)
     return [
-        ("Plan", f"revision {run.pending.revision}: {one_line(plan.reason, 300)}".rstrip(": ")),
+        (
+            "Plan",
+            f"revision {run.drafts.pending.revision}: {one_line(plan.reason, 300)}".rstrip(": "),
+        ),
         ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
-        *[("Agents", roles_text(plan.sections.models.roles))] * bool(run.pending.cast),
+        *[("Agents", roles_text(plan.sections.models.roles))] * bool(run.drafts.pending.cast),
         *rows(run, plan, in_full=True),
         *(("Runs", command) for command in other_commands(run)),
         *(("Warning", warning) for warning in dropped(run, plan)),
@@ -134,7 +137,7 @@ def proposal(run: Run) -> list[tuple[str, str]]:
 
 def other_commands(run: Run) -> list[str]:
     """Those of the repository's config that ratifying approves, and that no plan shows."""
-    first = run.proposals[0].plan if run.proposals else run.plan
+    first = run.drafts.proposals[0].plan if run.drafts.proposals else run.plan
     shown = (first.sections.setup.command, *(criterion.command for criterion in first.criteria))
     return [command for command in run.settings.unapproved if command not in shown]
 

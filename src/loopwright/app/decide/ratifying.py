@@ -49,8 +49,12 @@ def ratify_with(log: RunLog, changes: Changes) -> Run:
         return log.append(*events, origin="user")
 
     def decisions(now: Run) -> list[e.Event]:
-        need(now.proposals == began.proposals, "the plan was revised meanwhile.", "Read it first.")
-        return [*events, e.PlanRatified(len(run.proposals))]
+        need(
+            now.drafts.proposals == began.drafts.proposals,
+            "the plan was revised meanwhile.",
+            "Read it first.",
+        )
+        return [*events, e.PlanRatified(len(run.drafts.proposals))]
 
     approve(log.folder.parents[1], log.decide(decisions, "user"))
     return run

@@ -32,9 +32,10 @@ def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
         need(
             is_editable(run), "the plan is read-only, as the run has ended or all its pieces pass."
         )
+        latest = len(run.drafts.proposals)
         need(
-            based_on == len(run.proposals),
-            f"revision {len(run.proposals)} was proposed while you edited revision {based_on}.",
+            based_on == latest,
+            f"revision {latest} was proposed while you edited revision {based_on}.",
             "Read it first. Your changes are kept here.",
         )
         shown = as_it_stands(run, run.latest_plan)
@@ -43,7 +44,7 @@ def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
         # A plan that was declined may be proposed again as it is.
         need(
             not same
-            or not (run.pending or (shown == as_it_stands(run, run.plan) and run.ratified)),
+            or not (run.drafts.pending or (shown == as_it_stands(run, run.plan) and run.ratified)),
             "nothing has changed.",
         )
         return [_proposal(run, plan)]
@@ -90,20 +91,26 @@ def is_editable(run: Run) -> bool:
 def _proposal(run: Run, plan: Plan) -> e.PlanProposed:
     if not run.driver.plans_pieces:  # the roles are for its lead to read, and no piece is needed
         return e.PlanProposed(
-            len(run.proposals) + 1, replace(plan, goal=plan.goal or run.plan.goal)
+            len(run.drafts.proposals) + 1, replace(plan, goal=plan.goal or run.plan.goal)
         )
     cast = _cast(run, plan.sections.models.roles)
     granted = [path for piece in run.pieces.values() for path in piece.spec.owns]
     settings = replace(run.settings, **asdict(cast))
     whole = completed(plan, Plan(plan.goal or run.plan.goal), settings, granted)
-    return e.PlanProposed(len(run.proposals) + 1, whole, None if cast == run.cast else cast)
+    return e.PlanProposed(len(run.drafts.proposals) + 1, whole, None if cast == run.cast else cast)
 
 
 def _cast(run: Run, roles: Roles) -> Cast:
     """A role that the revision leaves blank, or as it was, keeps its agent."""
     cast = asdict(run.cast)
     known = [*filter(None, cast.values()), run.settings.builder]
-    settled = run.plan if run.ratified else run.proposals[0].plan if run.proposals else Plan()
+    settled = (
+        run.plan
+        if run.ratified
+        else run.drafts.proposals[0].plan
+        if run.drafts.proposals
+        else Plan()
+    )
     for role, text in asdict(roles).items():
         if text.strip() in ("", getattr(settled.sections.models.roles, role)):
             continue

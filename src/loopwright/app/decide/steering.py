@@ -41,7 +41,7 @@ def resolve(
 
 def questions_at(run: Run, gate: Gate) -> list[str]:
     """What the run's lead asks about the goal, if that is what the gate is."""
-    return list(gate.raised.questions) if run.requests else []
+    return list(gate.raised.questions) if run.drafts.requests else []
 
 
 def _clarified(run: Run, gate: Gate, answer: str) -> list[e.Event]:
@@ -51,7 +51,9 @@ def _clarified(run: Run, gate: Gate, answer: str) -> list[e.Event]:
     told = "\n".join(
         [*(question for question in asked if question not in answer), valid(answer).strip()]
     )
-    seed = replace(run.seed, goal=f"{run.seed.goal or run.plan.goal}\n\nClarified:\n{told}")
+    seed = replace(
+        run.drafts.seed, goal=f"{run.drafts.seed.goal or run.plan.goal}\n\nClarified:\n{told}"
+    )
     return [e.DraftRequested("The person has clarified the goal.", seed)]
 
 
@@ -73,7 +75,7 @@ def add_note(
 
 def now_for(log: RunLog) -> float:
     """The time, as the run's clock has it: that of a killed supervisor stands still."""
-    clock = log.state.clock
+    clock = log.state.clock.running_since
     was_killed = log.state.driver.has_supervisor and not log.lease.held
     return clock if clock is not None and was_killed else time.time()
 

@@ -59,7 +59,7 @@ def need_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confir
     name = f"run {run.name}"
     need(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
     need(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
-    need(not run.cleaned, f"{name} was cleaned, so its work is gone.")
+    need(not run.delivery.cleaned, f"{name} was cleaned, so its work is gone.")
     private = list(run.created.uncommitted)
     # What has been committed there since is private no more.
     if private and (there := repo.resolve(into)):

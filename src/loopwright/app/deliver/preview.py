@@ -40,7 +40,7 @@ class Preview:
         self, project: Project, log: RunLog, piece_id: str | None, port: int | None, patience: float
     ) -> None:
         repo, run = project.repo_of(log), log.state
-        need(not run.cleaned, f"run {run.name} was cleaned, so its work is gone.")
+        need(not run.delivery.cleaned, f"run {run.name} was cleaned, so its work is gone.")
         self._log, self._piece_id, self._patience = log, piece_id, patience
         self.command = run.settings.dev
         if not self.command:

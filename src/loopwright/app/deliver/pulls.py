@@ -81,7 +81,11 @@ def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
     if (pull := forge.open_pull(run.created.branch)) is None:
         raise Refused(f"{run.created.branch} has no open pull request.", "`loop pr` opens one.")
     fresh, room = [], MAX_BRIEF
-    for remark in (remark for remark in forge.remarks(pull) if remark.key not in run.answered):
+    for remark in (
+        remark
+        for remark in forge.remarks(pull)
+        if remark.key not in run.delivery.handled_pr_remarks
+    ):
         if (room := room - min(len(remark.text), MAX_REMARK)) > 0:  # the rest come next time
             fresh.append(remark)
     if not fresh:

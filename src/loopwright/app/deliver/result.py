@@ -81,7 +81,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
     with leased(log), tempfile.TemporaryDirectory(dir=log.folder) as scratch:
         context = Context(project.repo_of(log), log)
         recover(context)
-        if len(run.pieces) == 1 and run.head == run.created.base and not run.cleaned:
+        if len(run.pieces) == 1 and run.head == run.created.base and not run.delivery.cleaned:
             work = PieceTree(context, next(iter(run.pieces))).save().work.commit
         else:
             work = difference(project, log).head
@@ -96,8 +96,10 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
         since = run.created.base
-        if run.applied and merge(repo, since, ours, repo.tree_of(run.applied)) == (ours, []):
-            since = run.applied  # what we applied before is no edit of the user's
+        if run.delivery.applied and merge(
+            repo, since, ours, repo.tree_of(run.delivery.applied)
+        ) == (ours, []):
+            since = run.delivery.applied  # what we applied before is no edit of the user's
         merged = merge(repo, since, ours, repo.tree_of(work))
         if clashes := merged.conflicts or in_the_way(repo, ours, merged.tree):
             raise LoopError(
@@ -113,7 +115,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
 def persons_commits(repo: Repo, run: Run) -> str:
     """Return the tip of the run's branch if someone has committed on top of the work there."""
     tip = repo.resolve(run.ref)
-    if tip is None or run.landing or repo.holds(run.head, tip):
+    if tip is None or run.integration.landing or repo.holds(run.head, tip):
         return ""
     branch = run.created.branch
     need(

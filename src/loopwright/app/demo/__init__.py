@@ -34,7 +34,11 @@ def start_demo(*, as_team: bool = False) -> Started:
         "scripted agent (no model)", f"{python} -P -m {__name__}.{'team' if as_team else 'builder'}"
     )
     tests = p.Criterion("tests", f"{python} -m unittest")
-    settings = Settings(agent, critic=agent, lead=agent, split=True) if as_team else Settings(agent)
+    settings = (
+        Settings(builder=agent, critic=agent, lead=agent, split=True)
+        if as_team
+        else Settings(builder=agent)
+    )
     settings = replace(settings, sandbox=sandbox_for("", Config()))
     events: list[Event] = [
         PlanProposed(1, p.Plan(sample.GOAL, p.Sections(p.Criteria((tests,))))),

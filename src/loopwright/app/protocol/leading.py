@@ -58,9 +58,9 @@ def propose(log: RunLog, text: str, key: str = "") -> int:
         need(not any(c.hidden for c in own), "only a person can add a hidden check.")
         sections = replace(plan.sections, criteria=Criteria((*own, *hidden.values())))
         whole = replace(plan, goal=plan.goal or run.plan.goal, sections=sections)
-        yield "agent", e.PlanProposed(len(run.proposals) + 1, whole)
+        yield "agent", e.PlanProposed(len(run.drafts.proposals) + 1, whole)
 
-    return log.write(events, _bound(key, text.encode()), lambda run: len(run.proposals))
+    return log.write(events, _bound(key, text.encode()), lambda run: len(run.drafts.proposals))
 
 
 def push(log: RunLog, batch: list[Pushed], project: "Project | None", key: str = "") -> int:

@@ -73,7 +73,7 @@ def _sandbox(run: Run) -> str:
         return ""
     mode = run.settings.sandbox.mode
     fault = TURNED_OFF if mode == "off" else obstacle()
-    if any(confined.fault == fault for confined in run.confinements):
+    if any(confined.fault == fault for confined in run.conditions.confinements):
         return ""
     return summary.confinement(run, fault) + f". {remedy()}" * (bool(fault) and mode != "off")
 

@@ -26,7 +26,7 @@ def activity(run: Run, piece: Piece) -> str:
         return f"{attempt}: {last.step or 'the agent is starting'}"
     if last.checking:
         return f"{attempt}: running the check {last.checking}"
-    if last.failures and (last.reported or run.clock is None):
+    if last.failures and (last.reported or run.clock.running_since is None):
         return f"{attempt}: failed {some(list(dict.fromkeys(v.criterion for v in last.failures)))}"
     return f"{attempt}: {_held_up(run) or last.step or 'judging'}"
 
@@ -61,13 +61,13 @@ def _why_not_begun(run: Run, piece: Piece) -> str:
         return f"waits for {some(rivals)}, which owns the same paths"
     if not piece.prepared and sum(not other.passed for other in others) >= run.limits.max_parallel:
         return "waits for a free slot"
-    if run.clock is None:
+    if run.clock.running_since is None:
         return "is ready to start"
     return "checking the base" if piece.prepared else "preparing the worktree"
 
 
 def _held_up(run: Run) -> str:
-    if run.frozen:
+    if run.budget_gate_open:
         return "waits for more budget"
-    limits = [limit for limit in run.limited.values() if limit.until > time.time()]
+    limits = [limit for limit in run.conditions.limited.values() if limit.until > time.time()]
     return f"{limits[0].agent} is limited, {until(limits[0].until)}" if limits else ""

@@ -140,7 +140,9 @@ def _guards_word(run: Run, event: e.GuardFinished) -> Description:
     findings, within = event.scrutiny.findings, f"attempt {event.n}"
     if not findings:
         return Description("pass", "the guard found no check weakened", within=within)
-    unapproved = [one for one in findings if one.id not in run.pieces[event.piece_id].allowed]
+    unapproved = [
+        one for one in findings if one.id not in run.pieces[event.piece_id].approved_findings
+    ]
     only_rails = all(finding.is_rail for finding in unapproved or findings)
     why = "a rail holds this work back:" if only_rails else "the guard refuses this work:"
     lines = listed(unapproved[:5]).splitlines()

@@ -34,7 +34,7 @@ def learnt(event: CheckIsolated) -> str:
 def rows(run: Run) -> Iterator[tuple[str, str]]:
     """Rows of a heading and its text, for the ending, the report and the board."""
     latest = _latest_verdicts(run)
-    for event in run.isolated.values():
+    for event in run.conditions.isolated.values():
         yield "Learnt", learnt(event)
     for verdict in (run.disclosed(verdict) for verdict in latest if verdict.skip_count):
         names = some(verdict.skipped, total=verdict.skip_count) if verdict.skipped else "hidden"
@@ -46,7 +46,7 @@ def rows(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _weaknesses(run: Run, latest: list[Verdict]) -> Iterator[str]:
-    confinements = run.confinements
+    confinements = run.conditions.confinements
     if not run.driver.has_supervisor:
         confinements = (Confined("a lead in a chat drives it", "there is no sandbox"),)
     if any(confined.fault for confined in confinements):

@@ -26,7 +26,7 @@ _REJECT = Choice("reject", "reject", "WHY")
 def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[tuple[str, str]]:
     """Return commands, each with what it does. They name `folder`, if one is given."""
     status = run.status(supervised)
-    if run.cleaned:
+    if run.delivery.cleaned:
         steps = [(f"report {run.name}", "read what it did")]
     else:
         steps = [*_decisions(run), *_going_on(run, status, supervised), *_taking(run, status)]
@@ -36,7 +36,7 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[t
 
 def _decisions(run: Run) -> Steps:
     name = run.name
-    if run.pending and run.takes_decisions:
+    if run.drafts.pending and run.takes_decisions:
         yield f"ratify {name}", "accept the plan"
         yield f"ratify {name} --edit", "edit it first"
         yield f'decline {name} --why "WHY"', "refuse it"
@@ -96,7 +96,7 @@ def _taking(run: Run, status: Status) -> Steps:
             yield f"clean {name}", "remove its branch"
         return
     yield f"diff {name}", "read the change"
-    if run.verified and settings.qa not in ("", "none") and not run.merged:
+    if run.verified and settings.qa not in ("", "none") and not run.delivery.merged:
         if settings.dev:
             yield f"preview {name}", "try it"
         yield f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds mended"

@@ -26,7 +26,7 @@ def report(view: RunView, changes: Sequence[Change] | None) -> str:
         "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
         "Guard": remarks("Guard"),
         "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
-        "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.confinements],
+        "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.conditions.confinements],
         "Isolation": remarks("Isolation"),
         "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
         "Changes": list(_changes(run, changes)),
@@ -66,7 +66,11 @@ def _attempts(run: Run) -> Iterator[str]:
             if attempt.result and (lesson := attempt.result.lesson):
                 yield f"Its lesson:\n{fenced(one_line(lesson, 1000))}\n"
             for finding in attempt.scrutiny.findings if attempt.scrutiny else ():
-                fate = "approved by a person" if finding.id in piece.allowed else "not approved"
+                fate = (
+                    "approved by a person"
+                    if finding.id in piece.approved_findings
+                    else "not approved"
+                )
                 yield f"A finding of the guard, {fate}:\n{fenced(str(finding))}\n"
             for verdict in attempt.superseded:
                 yield (

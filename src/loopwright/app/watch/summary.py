@@ -21,15 +21,15 @@ class Remark(NamedTuple):
 
 
 def seconds(run: Run, supervised: bool) -> float:
-    return run.elapsed(time.time()) if supervised else run.seconds
+    return run.elapsed(time.time()) if supervised else run.clock.seconds
 
 
 def headline(run: Run, supervised: bool) -> str:
     status = run.status(supervised)
-    if status == "proposed" and (run.pending or (run.proposals and not run.ratified)):
+    if status == "proposed" and (run.drafts.pending or (run.drafts.proposals and not run.ratified)):
         return (
             f"Proposed: the plan of {run.name} "
-            f"{'waits for you' if run.pending else 'was declined'}."
+            f"{'waits for you' if run.drafts.pending else 'was declined'}."
         )
     if run.stopped and run.stopped.nothing_to_do:
         return f"Done: {run.name} found nothing that needs a plan."
@@ -52,7 +52,7 @@ def checks(run: Run) -> Rows:
     lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
     latest = {name: verdict for last in lasts for name, verdict in last.items()}
     latest |= {verdict.criterion: verdict for verdict in run.on_head if landed}
-    base = {verdict.criterion: verdict for verdict in run.baseline}
+    base = {verdict.criterion: verdict for verdict in run.baseline.verdicts}
     rows = []
     for criterion in run.plan.criteria:
         name = criterion.id
@@ -77,7 +77,7 @@ def guard(run: Run) -> Rows:
         if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
             rows.append(("Known", f"still failing, as on the base: {some(known, 20)}"))
         if found := piece.last.scrutiny:
-            approved = [f for f in found.findings if f.id in piece.allowed]
+            approved = [f for f in found.findings if f.id in piece.approved_findings]
             rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
             if found.proof and all(finding.is_rail for finding in found.findings):
                 rows.append(("Guard", "found no check weakened"))
@@ -106,7 +106,7 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def companion(run: Run) -> Rows:
-    if (given := run.companion) is None:
+    if (given := run.conditions.companion) is None:
         return [("Companion", "not used")] * bool(run.settings.companion)
     return [
         ("Companion", f"used, from {given.source}" if given.source else f"not used: {given.fault}")

@@ -31,7 +31,7 @@ def overview(project: Project) -> Overview:
     repo = project.repo
     logs = [project.store.open(name) for name in project.names()]
     with_work = _with_work(logs)
-    unmerged = [run for run in with_work if not run.cleaned and not _is_in(project, run)]
+    unmerged = [run for run in with_work if not run.delivery.cleaned and not _is_in(project, run)]
     ours = {log.state.ref for log in logs}
     unpushed = {}
     for ref in set(repo.refs("refs/heads")) - ours if repo.settings(r"^remote\..*\.url$") else ():
@@ -55,7 +55,7 @@ def _to_check(project: Project, runs: list[Run]) -> list[str]:
 
 def _is_in(project: Project, run: Run) -> bool:
     """Its own pull request's branch on the remote is no merge."""
-    if run.merged:
+    if run.delivery.merged:
         return True
     repo = project.repo
     return bool(repo.resolve(run.head)) and is_merged(repo, run, run.head, pushed_counts=False)

@@ -19,7 +19,10 @@ Json = dict[str, Any]
 
 def run_json(run: Run, supervised: bool) -> Json:
     view, plan = RunView(run, supervised), plan_json(run.plan)
-    pending = run.pending and {"revision": run.pending.revision, **plan_json(run.pending.plan)}
+    pending = run.drafts.pending and {
+        "revision": run.drafts.pending.revision,
+        **plan_json(run.drafts.pending.plan),
+    }
     return {
         "run": run.name,
         "status": view.status,
@@ -48,14 +51,15 @@ def run_json(run: Run, supervised: bool) -> Json:
         "headVerdicts": [verdict_json(run, verdict) for verdict in run.on_head],
         "limits": msgspec.to_builtins(run.limits),
         "agent": run.builder.name or None,
-        "baseline": [verdict_json(run, verdict) for verdict in run.baseline],
+        "baseline": [verdict_json(run, verdict) for verdict in run.baseline.verdicts],
         "uncommitted": list(run.created.uncommitted),
         "checkout": run.created.checkout,
         "createdAt": run.created_at,
         "outside": run.settings.outside,
-        "sandbox": [_confinement(confined) for confined in run.confinements],
+        "sandbox": [_confinement(confined) for confined in run.conditions.confinements],
         "exclusive": [
-            {"criterion": one.criterion, "port": one.port} for one in run.isolated.values()
+            {"criterion": one.criterion, "port": one.port}
+            for one in run.conditions.isolated.values()
         ],
         "isolation": [one.text for one in view.remarks if one.heading == "Isolation"],
         "remarks": [remark._asdict() for remark in view.remarks],
@@ -66,7 +70,7 @@ def run_json(run: Run, supervised: bool) -> Json:
 def _plans_status(run: Run) -> str:
     if run.ratified:
         return "ratified"
-    return "declined" if run.proposals and not run.pending else "proposed"
+    return "declined" if run.drafts.proposals and not run.drafts.pending else "proposed"
 
 
 def _confinement(confined: Confined) -> Json:
@@ -128,7 +132,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
         ],
         "returned": attempt.returned and setback(attempt.returned),
-        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.allowed),
+        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.approved_findings),
         "ending": result.ending if result else None,
         "detail": last_word.detail if last_word else "",
         "summary": result.summary if result else "",

@@ -45,7 +45,7 @@ class Drawer:
             self.others += [("also", v) for v in attempt.verdicts if id(v) not in shown]
             self.others += [("overtaken", verdict) for verdict in attempt.superseded]
         elif piece is None:
-            self.others += [("on the base", verdict) for verdict in run.baseline]
+            self.others += [("on the base", verdict) for verdict in run.baseline.verdicts]
 
     @property
     def outputs(self) -> list[Output]:

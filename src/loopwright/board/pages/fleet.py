@@ -46,7 +46,7 @@ class Row(NamedTuple):
     @property
     def asks(self) -> str:
         run = self.run
-        plan = [f"ratify revision {run.pending.revision}"] if run.pending else []
+        plan = [f"ratify revision {run.drafts.pending.revision}"] if run.drafts.pending else []
         plan += ["write the next revision"] * (run.lacks_a_plan and run.driver.plans_pieces)
         gates = [f"{gate.raised.kind} gate" for gate in run.open_gates]
         return some([*plan, *gates, *(f"start {piece.id}" for piece in run.held)], 2)

@@ -61,7 +61,7 @@ class Grid:
             for row in self.paged.items
         ]
         checks = [criterion for criterion in run.plan.criteria if criterion.command]
-        self.base = cells(self.columns or checks, checks, run.baseline)
+        self.base = cells(self.columns or checks, checks, run.baseline.verdicts)
         self.head = cells(self.columns or run.plan.criteria, run.plan.criteria, run.on_head)
 
 

@@ -27,10 +27,13 @@ class Comparison(NamedTuple):
 
 def pending_changes(run: Run, command: Callable[[p.Criterion], str]) -> Comparison | None:
     """Against what is ratified, as that is what Ratify would replace. None for a first draft."""
-    if run.pending is None or run.pending.revision == 1:
+    if run.drafts.pending is None or run.drafts.pending.revision == 1:
         return None
-    against = run.revision if run.ratified else run.pending.revision - 1
-    old, new = (as_it_stands(run, one.plan) for one in (run.proposals[against - 1], run.pending))
+    against = run.revision if run.ratified else run.drafts.pending.revision - 1
+    old, new = (
+        as_it_stands(run, one.plan)
+        for one in (run.drafts.proposals[against - 1], run.drafts.pending)
+    )
     before, after = _parts(old, command), _parts(new, command)
     changes = list(_compared(before, after))
     for kind, part in (("Criterion ", "Criteria"), ("Piece ", "Pieces")):

@@ -63,7 +63,11 @@ def check_report(run: Run, event: e.Event, now: float) -> None:
         raise NotRatified("the plan is not ratified.", "Propose one, and wait for a person.")
     if isinstance(event, Audited | e.RunFinished):
         return
-    need(not run.stopped and not run.cleaned, f"run {run.name} was stopped.", "Do no more on it.")
+    need(
+        not run.stopped and not run.delivery.cleaned,
+        f"run {run.name} was stopped.",
+        "Do no more on it.",
+    )
     match event:
         case PieceCreated():
             _check_piece(run, event)

@@ -5,7 +5,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core.edits import with_attempt, with_piece, withdrawing
+from loopwright.core.edits import (
+    seeded,
+    with_attempt,
+    with_clock_running,
+    with_integration,
+    with_outside,
+    with_piece,
+    withdrawing,
+)
 from loopwright.core.outside.admitting import ANY_TIME, met_by_others
 from loopwright.core.outside.events import LoopInit, PieceCreated, PieceExamined, VerdictAdded
 from loopwright.core.piece import Attempt, Piece
@@ -18,7 +26,7 @@ UNSEEN = Work("", "", "")
 
 
 def fold(run: Run, entry: e.Entry) -> Run | None:
-    """None for an event that means the same in every run."""
+    """Return the state after an outside lead's event, or None if it folds as in any run."""
     match event := entry.event:
         case e.AgentStatus():
             begun = run.piece(event.piece_id).attempts
@@ -26,10 +34,9 @@ def fold(run: Run, entry: e.Entry) -> Run | None:
         case LoopInit():
             seed = Plan(
                 event.name,
-                Sections(budget=event.budget or run.seed.sections.budget, pieces=Pieces(())),
+                Sections(budget=event.budget or run.drafts.seed.sections.budget, pieces=Pieces(())),
             )
-            run = replace(run, seed=seed)
-            return run if run.proposals else replace(run, plan=seed, limits=seed.sections.budget)
+            return seeded(run, seed)
         case PieceCreated():
             return _created(run, event)
         case e.AttemptStarted():
@@ -44,28 +51,28 @@ def fold(run: Run, entry: e.Entry) -> Run | None:
         case e.PiecePassed():
             return _passed(run, run.pieces[event.piece_id], entry.at)
         case e.RunFinished():
-            return replace(run, finished=event)
+            return with_outside(run, finished=event)
     return None
 
 
 def standing(run: Run, before: Run, entry: e.Entry) -> Run:
-    """Whether it has passed and whether its clock runs, which no one event says."""
+    """Work out whether it has passed and whether its clock runs, which no one event says."""
     event = entry.event
     if isinstance(event, ANY_TIME):
         return run
     if isinstance(event, e.RunResumed):
-        run = replace(run, finished=None)
+        run = with_outside(run, finished=None)
     if isinstance(event, e.GateResolved):
         run = _granted(run, before, event)
     pieces = [piece for piece in run.pieces.values() if not piece.cancelled]
     passed = bool(pieces) and all(piece.passed for piece in pieces)
     passed = passed and met_by_others(run, None).issuperset(c.id for c in run.plan.criteria)
     run = replace(run, passed=passed, started=run.ratified)
-    return replace(run, clock=None if run.ended or run.waiting else entry.at)
+    return with_clock_running(run, None if run.ended or run.waiting else entry.at)
 
 
 def _granted(run: Run, before: Run, event: e.GateResolved) -> Run:
-    """More attempts at one piece are for it alone. At a gate on the whole, they are for all."""
+    """Give the attempts that a gate granted to its piece, or to all if it is on the whole."""
     usual, more = before.limits.max_attempts_per_piece, run.limits.max_attempts_per_piece
     if next(g for g in run.gates if g.id == event.gate_id).raised.piece_id != WHOLE:
         return replace(run, limits=replace(run.limits, max_attempts_per_piece=usual))
@@ -74,21 +81,21 @@ def _granted(run: Run, before: Run, event: e.GateResolved) -> Run:
 
 
 def _created(run: Run, event: PieceCreated) -> Run:
-    granted = run.limits.max_attempts_per_piece - run.forfeits.count(event.piece_id)
+    granted = run.limits.max_attempts_per_piece - run.outside.forfeits.count(event.piece_id)
     new = Piece(PieceSpec(event.piece_id), granted)
     piece = run.pieces.get(event.piece_id, new)
     deps = piece.spec.deps if event.deps is None else event.deps
     piece = replace(piece, spec=replace(piece.spec, title=event.title, deps=deps))
-    finished = run.finished if event.piece_id in run.pieces else None
-    return replace(run, pieces={**run.pieces, piece.id: piece}, finished=finished)
+    if piece.id not in run.pieces:
+        run = with_outside(run, finished=None)
+    return replace(run, pieces={**run.pieces, piece.id: piece})
 
 
 def _started(run: Run, event: e.AttemptStarted) -> Run:
     run = _without_our_gates(_ended(run, event.piece_id), event.piece_id)
     attempts = (*run.pieces[event.piece_id].attempts, Attempt(event.n, event.agent, reported=True))
-    return replace(
-        with_piece(run, event.piece_id, attempts=attempts, passed_at=None), finished=None
-    )
+    run = with_piece(run, event.piece_id, attempts=attempts, passed_at=None)
+    return with_outside(run, finished=None)
 
 
 def _judged(run: Run, event: VerdictAdded) -> Run:
@@ -115,19 +122,19 @@ def _examined(run: Run, event: PieceExamined) -> Run:
         verdicts=(*kept, *filter(run.is_current, event.verdicts)),
         scrutiny=event.scrutiny,
     )
-    run = with_piece(run, event.piece_id, allowed=approved(run), passed_at=None)
+    run = with_piece(run, event.piece_id, approved_findings=approved(run), passed_at=None)
     return with_piece(run, event.piece_id, work=event.work) if event.work.commit else run
 
 
 def _forfeited(run: Run, piece_id: str) -> Run:
-    """An attempt that failed in a push that was never written still costs one."""
+    """Charge an attempt for a claim that failed, though its push was never written."""
     if piece_id in run.pieces:
         return with_piece(run, piece_id, granted=run.pieces[piece_id].granted - 1)
-    return replace(run, forfeits=(*run.forfeits, piece_id))
+    return with_outside(run, forfeits=(*run.outside.forfeits, piece_id))
 
 
 def approved(run: Run) -> tuple[str, ...]:
-    """The pieces share a checkout, so an approval holds for them all."""
+    """Return the approved findings. The pieces share a checkout, so they share these."""
     gates = (g.raised for g in run.gates if g.answer == "approve" and g.raised.kind != "review")
     return tuple(finding for gate in gates for finding in gate.paths)
 
@@ -136,12 +143,12 @@ def _passed(run: Run, piece: Piece, at: float) -> Run:
     run = with_piece(_without_our_gates(run, piece.id), piece.id, passed_at=at)
     if not (work := _work_of(piece.current)).commit:
         return run
-    trials = tuple(verdict for verdict in run.trials if verdict.tree == work.tree)
-    return replace(run, head=work.commit, head_tree=work.tree, trials=trials)
+    trials = tuple(verdict for verdict in run.integration.verdicts if verdict.tree == work.tree)
+    return with_integration(replace(run, head=work.commit), tree=work.tree, verdicts=trials)
 
 
 def _without_our_gates(run: Run, piece_id: str) -> Run:
-    """They asked about work, or a budget, that this has overtaken."""
+    """Withdraw the gates that `loop` raised about the piece's earlier work or budget."""
     whose = (piece_id, WHOLE)
     return withdrawing(
         run, lambda g: g.gate_id.startswith(run.driver.gate_prefix) and g.piece_id in whose

@@ -56,7 +56,7 @@ class Remote:
         commit, onto = piece_tree.lend()
         self._transit.send(context.base, onto, commit)
         run, now = context.run, time.time()
-        spec = run.first_free(run.builder, now, run.pieces[piece_id].turn)
+        spec = run.first_free(run.builder, now, run.pieces[piece_id].builder_index)
         turn, folder = attempt.begin(context, piece_id, spec, commit, halt)
         (folder / "prompt.md").write_text(valid(turn.prompt), encoding="utf-8")
         order = self._order(

@@ -1,0 +1,83 @@
+"""The parts of a run's state."""
+
+from collections.abc import Mapping
+
+from loopwright.core import events as e
+from loopwright.core.plan import Plan, Record
+from loopwright.core.work import Verdict
+
+
+class Drafts(Record, frozen=True):
+    """The plans that were proposed, and what the lead is asked to draft next."""
+
+    proposals: tuple[e.PlanProposed, ...] = ()
+    # The last of them, while it waits for a person.
+    pending: e.PlanProposed | None = None
+    # What the person typed, which a lead's draft must keep.
+    seed: Plan = Plan()
+    # Why the lead should draft, oldest first. Empty when it need not.
+    requests: tuple[str, ...] = ()
+
+
+class Baseline(Record, frozen=True):
+    """How the checks came out on the base commit."""
+
+    verdicts: tuple[Verdict, ...] = ()
+    started_at: float | None = None
+
+
+class Integration(Record, frozen=True):
+    """What is known of the run's head, where the pieces land."""
+
+    tree: str = ""
+    landing: e.LandingStarted | None = None
+    # Verdicts on the head, and on the merges that were tried since it last moved.
+    verdicts: tuple[Verdict, ...] = ()
+    # The criteria that landed pieces answer to, and those of them to judge again on the head.
+    landed_criteria: frozenset[str] = frozenset()
+    recheck: tuple[str, ...] = ()
+
+
+class Conditions(Record, frozen=True):
+    """What the run has learnt of the machine and the agents that it works with."""
+
+    companion: e.CompanionGiven | None = None
+    confinements: tuple[e.Confined, ...] = ()
+    # By the criterion's id, the checks that were found to need to run alone.
+    isolated: Mapping[str, e.CheckIsolated] = {}
+    # By the agent's name: a limit holds for every piece and role.
+    limited: Mapping[str, e.AgentLimited] = {}
+
+
+class Clock(Record, frozen=True):
+    """The time that counts against the budget."""
+
+    seconds: float = 0
+    # When `seconds` was last brought up to date; None while the clock stands.
+    running_since: float | None = None
+
+    def elapsed(self, now: float) -> float:
+        if self.running_since is None:
+            return self.seconds
+        return self.seconds + max(0, now - self.running_since)
+
+
+class OutsideLead(Record, frozen=True):
+    """What only a run with an outside lead has."""
+
+    # It has said that it is done, and has begun nothing since.
+    finished: e.RunFinished | None = None
+    # Pieces that failed their checks before any push that created them was written.
+    forfeits: tuple[str, ...] = ()
+
+
+class Delivery(Record, frozen=True):
+    """What has become of the work."""
+
+    # The commit that was applied to the checkout.
+    applied: str = ""
+    merged: e.RunMerged | None = None
+    published: e.RunPublished | None = None
+    # The failed jobs and the comments of its pull request that a piece was given.
+    handled_pr_remarks: tuple[str, ...] = ()
+    cleaned: bool = False
