@@ -1,13 +1,11 @@
 """Find, start and stop the machine's one server. It imports nothing of the server itself."""
 
-import fcntl
 import os
 import socket
 import sys
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 
 import msgspec
 
@@ -18,6 +16,7 @@ from loopwright.project.environment import outside_agents
 from loopwright.store.credentials import Credentials
 from loopwright.store.home import board_folder, build_stamp, home, make, write_whole
 from loopwright.store.lease import Lease
+from loopwright.store.locks import exclusive_lock
 
 HOST = "127.0.0.1"
 ANSWER_PATIENCE, START_PATIENCE, STOP_PATIENCE = 5.0, 30.0, 2.0
@@ -49,7 +48,7 @@ def is_up() -> bool:
 
 
 def ensure(port: int | None = None) -> tuple[Server, bool]:
-    """The server, and whether it had to be started. One that is hung or outdated is replaced."""
+    """Return the server, and whether it had to be started. A hung or old one is replaced."""
     with _taking_turns():
         last = recorded()
         if last and is_up() and port in (None, last.port):
@@ -64,7 +63,7 @@ def ensure(port: int | None = None) -> tuple[Server, bool]:
 
 
 def stop() -> bool:
-    """Whether there was one to stop."""
+    """Stop the server. Return whether one was running."""
     if not board_folder().is_dir():
         return False
     with _taking_turns():
@@ -78,18 +77,16 @@ def recorded() -> Server | None:
 
 
 def health(server: Server, patience: float = ANSWER_PATIENCE) -> Health | None:
-    """By hand, as importing an HTTP client would take longer than the whole exchange."""
-    request = (
-        f"GET /api/health HTTP/1.0\r\nHost: {HOST}:{server.port}\r\n"
-        f"Authorization: Bearer {Credentials().view_token()}\r\n\r\n"
-    )
-    with (
-        suppress(OSError, msgspec.DecodeError),
-        socket.create_connection((HOST, server.port), patience) as connection,
-        connection.makefile("rb") as reply,
-    ):
-        connection.sendall(request.encode())
-        return msgspec.json.decode(reply.read(1 << 16).partition(b"\r\n\r\n")[2], type=Health)
+    """Ask the server how it is. Return None if it gives no valid answer in time."""
+    # Imported here because most commands that load this module never call the server.
+    from http.client import HTTPConnection, HTTPException
+
+    headers = {"Authorization": f"Bearer {Credentials().view_token()}"}
+    connection = HTTPConnection(HOST, server.port, timeout=patience)
+    with suppress(OSError, HTTPException, msgspec.DecodeError), closing(connection):
+        connection.request("GET", "/api/health", headers=headers)
+        with connection.getresponse() as reply:
+            return msgspec.json.decode(reply.read(1 << 16), type=Health)
     return None
 
 
@@ -98,7 +95,8 @@ def record(server: Server) -> None:
 
 
 def _start(listener: socket.socket) -> Server:
-    """The child inherits the socket and the lease, so neither is ever free for another."""
+    """Start the server's process, and wait until it answers."""
+    # The child inherits the socket and the lease, so neither is ever free for another.
     held, log = lease(), board_folder() / "server.log"
     if not held.take() or held.fd is None:
         raise Unready("the last board's server will not end.", f"See who holds {log.parent}/lease.")
@@ -140,7 +138,8 @@ def _end(server: Server | None) -> bool:
 
 
 def _listen_as_before(last: Server | None) -> socket.socket:
-    """Open tabs know the last port. The first is below the range that the kernel hands out."""
+    """Listen on the last server's port, which open tabs know, or failing that on any."""
+    # The first port ever used is below the range that the kernel hands out.
     port = last.port if last else 20_000 + zlib.crc32(os.fsencode(home())) % 10_000
     for _ in range(5):  # a dying server may hold it a moment longer than its lease
         with suppress(Refused):
@@ -157,8 +156,5 @@ def _listen(port: int) -> socket.socket:
         raise Refused(cause, "Choose another with --port.") from error
 
 
-@contextmanager
-def _taking_turns() -> Iterator[None]:
-    with (make(board_folder()) / "launch.lock").open("ab") as queue:
-        fcntl.flock(queue, fcntl.LOCK_EX)
-        yield
+def _taking_turns() -> AbstractContextManager[object]:
+    return exclusive_lock(make(board_folder()) / "launch.lock")

@@ -68,7 +68,8 @@ class Database:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Writers queue on a file lock. SQLite's own waiting polls, and can starve one."""
+        """Hold the writers' lock for the block."""
+        # `flock` queues writers. SQLite's own waiting and filelock both poll, which can starve one.
         with self.lock, self._explained(), self.path.with_suffix(".lock").open("ab") as queue:
             if not _locked(queue.fileno(), self._patience):
                 raise TimeoutError("it is locked by a `loop` that does not go on")
@@ -110,11 +111,12 @@ class Database:
 
 
 def _locked(fd: int, patience: float) -> bool:
-    """`flock` has no time-out, so a thread waits in the queue. If it is too late, it lets go."""
+    """Lock the file, waiting up to `patience` seconds. Return whether that succeeded."""
     with suppress(BlockingIOError):
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
 
+    # `flock` has no time-out, so a thread waits. If it gets the lock too late, it lets go.
     def wait(twin: int) -> None:
         fcntl.flock(twin, fcntl.LOCK_EX)
         os.close(twin)

@@ -1,6 +1,5 @@
 """A project's runs, each an append-only log of events."""
 
-import fcntl
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +17,7 @@ from loopwright.core.text import valid
 from loopwright.store import bell, checkpoint
 from loopwright.store.database import Database
 from loopwright.store.lease import Lease
+from loopwright.store.locks import exclusive_lock
 
 DATABASE = "events.db"
 MAX_DRIFT = 5.0
@@ -77,7 +77,7 @@ class RunLog:
             self._saved = self.state.cursor
 
     def _restored(self) -> Run:
-        """The checkpoint, if it is of this very log."""
+        """Return the checkpoint's state, if the checkpoint was made from this log."""
         state = checkpoint.load(self.folder)
         last = self.entries(state.cursor - 1, 1) if state else []
         if state is None or [entry.at for entry in last] != [state.updated_at]:
@@ -86,7 +86,7 @@ class RunLog:
         return state
 
     def glance(self) -> tuple[Run, bool]:
-        """The state, and whether anything drives it. A supervisor that just left is not missed."""
+        """Return the run's latest state, and whether anything drives it."""
         supervised = self.lease.held
         run = self.refresh()
         return run, not run.ended if run.settings.outside else supervised
@@ -106,7 +106,10 @@ class RunLog:
         key: str = "",
         answer: Callable[[Run], int] = lambda run: run.cursor,
     ) -> int:
-        """A second write with the same `key` adds nothing, and gets the first one's answer."""
+        """Append the events that `choose` picks, and return `answer` of the new state.
+
+        A second write with the same `key` adds nothing, and gets the first one's answer.
+        """
         with self._database.lock:
             with self._database.writing():
                 if not self._database.query("SELECT 1 FROM runs WHERE id = ?", self.key):
@@ -130,7 +133,7 @@ class RunLog:
             return given
 
     def now(self) -> float:
-        """The time, once any jump of the clock is on record."""
+        """Return the time, after recording any jump of the clock."""
         now = time.time()
         with self._database.lock:
             if self._clock_moved():
@@ -139,7 +142,8 @@ class RunLog:
         return now
 
     def _clock_moved(self) -> list[tuple[Origin, ClockMoved]]:
-        """Only a supervisor says so. A monotonic clock stands still while the machine sleeps."""
+        """Return an event for a jump of the clock, if there was one and we supervise the run."""
+        # A monotonic clock stands still while the machine sleeps.
         jump = time.time() - time.monotonic() - self._skew
         if self.lease.fd is None or self.state.clock is None or self.state.settings.outside:
             self._skew += jump
@@ -194,7 +198,7 @@ class Store:
         self._database = Database(folder / DATABASE)
 
     def names(self, most: int = -1) -> list[str]:
-        """Newest first."""
+        """Return the runs' names, newest first."""
         rows = self._database.query("SELECT name FROM runs ORDER BY id DESC LIMIT ?", most)
         return [name for (name,) in rows]
 
@@ -202,11 +206,11 @@ class Store:
         return bool(self._database.query("SELECT 1 FROM runs WHERE name = ?", valid(name)))
 
     def keys(self) -> dict[str, int]:
-        """A name can be used again after its run is deleted. A key never is."""
+        """Return each run's key by its name. Unlike a name, a key is never used again."""
         return dict(self._database.query("SELECT name, id FROM runs ORDER BY id DESC"))
 
     def cursors(self) -> list[tuple[int, str, int]]:
-        """Each run's key, name and number of events."""
+        """Return each run's key, name and number of events."""
         sql = "SELECT id, name, (SELECT max(seq) FROM events WHERE run = id) FROM runs ORDER BY id"
         return self._database.query(sql)
 
@@ -215,9 +219,8 @@ class Store:
 
     @contextmanager
     def naming(self) -> Iterator[None]:
-        """Runs that start together take turns, so that each gets a name of its own."""
-        with (self.folder / "naming.lock").open("ab") as queue:
-            fcntl.flock(queue, fcntl.LOCK_EX)
+        """Hold the lock on run names, so that runs that start together get different ones."""
+        with exclusive_lock(self.folder / "naming.lock"):
             yield
 
     def open(self, name: str) -> RunLog:

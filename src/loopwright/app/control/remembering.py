@@ -1,6 +1,5 @@
 """Leave a run's note in the wiki, and take in its lessons."""
 
-import fcntl
 import re
 import time
 import zlib
@@ -24,19 +23,20 @@ from loopwright.memory.wiki import Wiki, keys_for
 from loopwright.project.secrets import masker_of
 from loopwright.store.home import make, write_whole
 from loopwright.store.lessons import Lessons, Noted
+from loopwright.store.locks import exclusive_lock
 from loopwright.store.runs import DATABASE, RunLog, Store
 
 MAX_GOAL, MAX_FILES, MAX_ROWS = 8000, 200, 300
 
 
 def remember(log: RunLog, repo: Repo | None = None) -> None:
-    """It never fails a run: the wiki catches up when it is next read."""
+    """Write the run's note. Errors are dropped, as the wiki catches up when it is next read."""
     with suppress(LoopError, OSError):
         _remember(log, repo)
 
 
 def caught_up(project_folder: Path) -> Wiki:
-    """With a note for every run, also those that were killed, or led from outside."""
+    """Return the project's wiki, after writing each run's note that is missing or outdated."""
     if (project_folder / DATABASE).exists():
         store, noted = Store(project_folder), Lessons(project_folder).noted()
         for key, name, cursor in store.cursors():
@@ -48,8 +48,7 @@ def caught_up(project_folder: Path) -> Wiki:
 def _remember(log: RunLog, repo: Repo | None) -> None:
     folder = log.folder.parents[1]
     wiki, lessons = Wiki(folder), Lessons(folder)
-    with (make(wiki.folder / ".index") / "writing.lock").open("ab") as queue:
-        fcntl.flock(queue, fcntl.LOCK_EX)
+    with exclusive_lock(make(wiki.folder / ".index") / "writing.lock"):
         run, supervised = log.glance()
         last, mask, files = lessons.noted().get(log.key), masker_of(run), _files(run, repo)
         names = (run.name if n == 1 else f"{run.name}-{n}" for n in count(1))
@@ -74,7 +73,7 @@ def _remember(log: RunLog, repo: Repo | None) -> None:
 
 
 def _beside(edited: bytes, status: str, body: str) -> bytes:
-    """What a person wrote stays as it is, and the run's news goes under it."""
+    """Return a note that a person edited, with the run's new body added below their text."""
     try:
         text = decode(edited)
     except ValueError:
@@ -104,7 +103,7 @@ def _goal(run: Run) -> str:
 
 
 def _front_matter(run: Run, supervised: bool, files: list[str]) -> str:
-    """JSON is YAML, and needs no library to write."""
+    """Return the note's YAML front matter. Values are written as JSON, which is valid YAML."""
     facts = {"run": run.name, "agent": str(run.builder), "base": run.created.base, "head": run.head}
     spent = {"tokens": run.spent.tokens, "cost": run.spent.cost_usd, "files": files}
     lines = [
@@ -156,7 +155,8 @@ def _decisions(run: Run) -> Iterator[str]:
 
 
 def _evidence(run: Run) -> Iterator[str]:
-    """Agents' text is in code spans, so that a viewer loads no image that one of them names."""
+    """Yield the lines that link to the run's logs."""
+    # Agents' text is in code spans, so that a viewer loads no image that one of them names.
     folder = f"../runs/{run.name}/logs"
     yield f"`loop report {run.name}`, `loop diff {run.name}`, and [all logs]({folder}/)"
     for piece in run.pieces.values():
