@@ -1,5 +1,6 @@
 """Make outside text safe to show, short enough to fit, or fit to be a name."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -10,12 +11,6 @@ _ESCAPES = (
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"  # controls, direction overrides
 )
-_MARKS = [
-    (b"\xff\xfe\0\0", "utf-32"),
-    (b"\0\0\xfe\xff", "utf-32"),
-    (b"\xff\xfe", "utf-16"),
-    (b"\xfe\xff", "utf-16"),
-]
 NAME_LENGTH = 40
 
 
@@ -100,19 +95,30 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     return f" Did you mean `{close[0]}`?" if close else ""
 
 
-def decode(data: bytes) -> str:
-    """The text of a file, however an editor saved it. Raises ValueError if it is not text."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data:
-        # UTF-16 with no mark: the zero bytes of its ASCII characters are all on one side.
-        even, odd = data[::2].count(0), data[1::2].count(0)
-        if max(even, odd) > max(len(data) // 8, 8 * min(even, odd)):
-            encoding = "utf-16-be" if even > odd else "utf-16-le"
+def decode(data: bytes, *, strict: bool = True) -> str:
+    """Return the text of a UTF-8, UTF-16 or UTF-32 file, with no BOM and with Unix line ends.
+
+    Raises ValueError if it is not text. Unless `strict`, a byte that is not valid UTF-8 is read
+    as Latin-1, so that source files in older encodings can still be compared.
+    """
+    from json import detect_encoding  # `loop status` has no other use for `json`
+
+    errors = "strict" if strict else "loopwright.latin-1"
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(detect_encoding(data), errors)
     except UnicodeDecodeError as error:
-        line = data[: error.start].count(b"\n") + 1
+        line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f"line {line} is neither UTF-8 nor UTF-16") from error
     if "\0" in text:
         raise ValueError("it holds binary data")
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    """Handle a codec's error. Unlike `replace`, this keeps different bytes different."""
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        raise error
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error("loopwright.latin-1", _read_as_latin_1)

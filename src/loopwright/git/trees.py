@@ -43,7 +43,7 @@ class Tree:
         return self.entries[path].id if path in self.entries else ""
 
     def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
-        """Those of the files that exist and are within the limit."""
+        """Return the content of each file that exists and has at most `limit` bytes."""
         wanted = [p for p in paths if p in self.entries and 0 <= self.entries[p].size <= limit]
         request = "".join(self.entries[path].id + "\n" for path in wanted).encode()
         data = self.repo.git.raw("cat-file", "--batch", stdin=request) if wanted else b""
@@ -55,20 +55,20 @@ class Tree:
         return found
 
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
-        """A file that is not text is empty."""
+        """Return the text of each file that exists. It is empty if binary or too large."""
         paths = [path for path in paths if path in self.entries]
         for path, data in self.read(set(paths) - self._texts.keys(), MAX_TEXT_BYTES).items():
             try:
-                self._texts[path] = decode(data)
+                self._texts[path] = decode(data, strict=False)
             except ValueError:
-                self._texts[path] = "" if b"\0" in data else data.decode("latin-1")
+                self._texts[path] = ""
         return {path: self._texts.get(path, "") for path in paths}
 
     def text(self, path: str) -> str:
         return self.texts([path]).get(path, "")
 
     def altered(self, files: Mapping[str, Entry | bytes | None], message: str) -> str:
-        """A commit on top of this one, in which these paths are replaced or, for None, absent."""
+        """Make a commit on top of this one, with these files replaced or, for None, deleted."""
         rows = []
         for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
             if isinstance(file, bytes):

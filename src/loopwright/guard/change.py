@@ -13,7 +13,10 @@ MAX_FILE_BYTES = 2 * 1024 * 1024
 
 
 class Edit:
-    """A side is None where the file is absent, binary or too large. Its id is "" if absent."""
+    """One file, before and after the change.
+
+    A side is None where the file is absent, binary or too large. Its id is "" if absent.
+    """
 
     def __init__(
         self, path: str, ids: tuple[str, str], old: bytes | None, new: bytes | None
@@ -70,7 +73,7 @@ class Change:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        """Of the files that some rule reads."""
+        """Return an edit for each changed file that some rule reads."""
         paths = [path for path in self.paths if is_code(path) or self.role(path) != "source"]
         old, new = (tree.read(paths, MAX_FILE_BYTES) for tree in (self.old, self.new))
         return [
@@ -92,14 +95,17 @@ class Change:
 
 
 def _as_utf8(data: bytes | None) -> bytes | None:
+    """Return a file's content as UTF-8, or None if it is absent or not text."""
+    if data is None:
+        return None
     try:
-        return None if data is None else decode(data).encode(errors="replace")
+        return decode(data, strict=False).encode()
     except ValueError:
-        return None if data is None or b"\0" in data else data.decode("latin-1").encode()
+        return None
 
 
 def _only_in(text: str, other: str) -> list[tuple[int, str]]:
-    """Lines that merely moved, or changed their indentation, are not listed."""
+    """Return the numbered lines of `text` that `other` lacks, at any place or indentation."""
     spare = Counter(line.strip() for line in other.split("\n"))
     found = []
     for number, line in enumerate(text.split("\n"), 1):

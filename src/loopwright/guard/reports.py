@@ -86,7 +86,7 @@ def _case(file: str, names: list[str], word: str, function: str | None = None) -
 
 
 def _ended(cases: list[Case], code: object, file: str = "") -> list[Case]:
-    """A runner that failed, or never finished, with no test to blame has failed as a whole."""
+    """Return the cases, adding a failure if the runner failed or never ended and no test did."""
     blamed = code is not None and any(case.outcome == "fail" for case in cases)
     return cases if code == 0 or blamed else [*cases, _case(file, [], "fail")]
 
@@ -191,13 +191,6 @@ def _junit(report: Path, tree: Path) -> list[Case]:
     parser.StartElementHandler = start
     parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     parser.EndElementHandler = lambda _: path.pop()
-    parser.Parse(_as_utf8(report.read_bytes()), True)
+    # An editor or a shell may have recoded the file and left its declaration as it was.
+    parser.Parse(decode(report.read_bytes(), strict=False).lstrip(), True)
     return cases
-
-
-def _as_utf8(data: bytes) -> str | bytes:
-    """An editor or a shell may have recoded the file and left its declaration as it was."""
-    try:
-        return decode(data).lstrip()
-    except ValueError:
-        return data
