@@ -32,17 +32,10 @@ _LAX = re.compile(
 _FLOOR = re.compile(r"failunder|lines|branches|functions|statements|target")
 _CEILING = re.compile(r"max.*|linelength|.*threshold|retry|retries|reruns")
 _LEVELS = {
-    "forbid": 2,
-    "deny": 2,
-    "error": 2,
-    "2": 2,
-    "warn": 1,
-    "warning": 1,
-    "1": 1,
-    "strict": 2,
-    "standard": 1,
+    **dict.fromkeys(["forbid", "deny", "error", "strict", "true", "2"], 2),
+    **dict.fromkeys(["warn", "warning", "standard", "1"], 1),
+    **dict.fromkeys(["allow", "off", "none", "basic", "false", "0"], 0),
 }
-_LEVELS |= dict.fromkeys(["allow", "off", "0", "none", "basic"], 0)
 
 
 class Setting(NamedTuple):
@@ -57,6 +50,7 @@ Settings = dict[Key, Setting]
 
 
 def settings_in(texts: dict[str, str]) -> Settings:
+    """Return every tool's settings in these files, which are given by path."""
     found: Settings = {}
     for path, text in texts.items():
         with suppress(ValueError):  # a changed file that does not parse is reported elsewhere
@@ -69,6 +63,7 @@ def settings_in(texts: dict[str, str]) -> Settings:
 
 
 def sections(path: str, data: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each tool that a parsed file configures, with its part of the file."""
     name = posixpath.basename(path).lower()
     if name not in _SHARED and not name.endswith("mypy.ini"):
         if tool := TOOLS.match(name.lstrip(".")):
@@ -83,119 +78,255 @@ def sections(path: str, data: Any) -> Iterator[tuple[str, Any]]:
                 yield tool[0], {rest: section} if rest else section
 
 
+class SettingChange(NamedTuple):
+    """One key whose values differ, with all the settings of both sides."""
+
+    key: Key
+    old: Settings
+    new: Settings
+
+    @property
+    def tool(self) -> str:
+        return self.key[0]
+
+    @property
+    def parts(self) -> Key:
+        """Return the parts of the key, without the tool and the folder."""
+        return self.key[2:]
+
+    @property
+    def name(self) -> str:
+        return self.key[-1]
+
+    @property
+    def was(self) -> set[str]:
+        return _values(self.old.get(self.key))
+
+    @property
+    def now(self) -> set[str]:
+        return _values(self.new.get(self.key))
+
+
 def loosened(old: Settings, new: Settings, in_use: str) -> Iterator[Finding]:
-    """`in_use` is the base's scripts: the settings of a tool that is new loosen nothing."""
-    tools = {"cargo", *(key[0] for key in old)}
+    """Yield a finding for each setting that asks for less than it did.
+
+    `in_use` is the text of the base's scripts. A tool that the base neither configures nor runs is
+    new, so its settings loosen nothing.
+    """
+    configured = {"cargo", *(key[0] for key in old)}
     for key in sorted(old.keys() | new.keys()):
-        before, after = old.get(key), new.get(key)
-        was, now = (set(setting.values) if setting else set() for setting in (before, after))
-        if was == now or (key[0] not in tools and key[0].replace("tsconfig", "tsc") not in in_use):
+        change = SettingChange(key, old, new)
+        if change.was == change.now:
             continue
-        if not after and _is_replaced(key[0], old, new):
+        if change.tool not in configured and change.tool.replace("tsconfig", "tsc") not in in_use:
             continue
-        if (how := _how(key, was, now, old, new)) and (setting := after or before):
-            lines = [
-                f"{s.written} = {', '.join(sorted(v))}" if s and v else ""
-                for s, v in ((before, was - now), (after, now - was))
-            ]
-            yield Finding(
-                "loosened-setting",
-                setting.path,
-                1,
-                setting.written,
-                f"{key[0]}: `{setting.written}` {how}.",
-                *lines,
-            )
+        if key not in new and _is_replaced(change.tool, old, new):
+            continue
+        how = how_loosened(change)
+        if how:
+            yield _finding(change, how)
 
 
-def _how(key: Key, was: set[str], now: set[str], old: Settings, new: Settings) -> str:
-    last, words = key[-1], key[2:]
-    if key[0] == "loop" and words[0] == "checks":
-        return "changes a check" if was else ""
-    if last == "addopts":
-        return flags.loosening(key[0], _joined(old.get(key)), _joined(new.get(key)))
-    if last == "filterwarnings":
-        lost = "error" in was - now or (
-            "error" in now & was and any(v.startswith("ignore") for v in now - was)
-        )
-        return "lets more warnings pass" if lost else ""
-    if (
-        "rules" in words
-        or key[0] == "lints"
-        or last == "typecheckingmode"
-        or (last.startswith("report") and key[0].endswith("pyright"))
-    ):
-        level, had = (
-            min(
-                (
-                    _LEVELS.get(v, 0 if v == "false" else 2)
-                    for v in side
-                    if v in _LEVELS or v in ("true", "false")
-                ),
-                default=None,
-            )
-            for side in (now, was)
-        )
-        lower = (level or 0) < had if had else level == 0 and had is None
-        return "is less severe" if lower and not (level is None and not had) else ""
-    if (was | now) <= {"true", "false"}:
-        inherited = not now and any(
-            k[0] == key[0] and k[-1] == "strict" and s.values == ("true",) for k, s in new.items()
-        )
-        if _LAX.fullmatch(last):
-            return "is turned on" if now == {"true"} else ""
-        return (
-            "is turned off"
-            if _STRICT.fullmatch(last)
-            and ("true" in was or now == {"false"})
-            and "true" not in now
-            and not inherited
-            else ""
-        )
-    a, b = _number(was), _number(now)
-    if _FLOOR.fullmatch(last) and a is not None:
-        return "is lower" if b is None or b < a else ""
-    if _CEILING.fullmatch(last) and b is not None:
-        return (
-            "is higher" if b > (a if a is not None else 0 if last.startswith("re") else b) else ""
-        )
-    if any(map(_EXEMPTING.fullmatch, words)) or last == "followimports":
-        # Exempting a rule that was not on before takes nothing away.
-        selected = [
-            v for k, s in old.items() if k[0] == key[0] and k[-1] == "select" for v in s.values
-        ]
-        elsewhere = {
-            v for k, s in old.items() if k[0] == key[0] and k[-1] == last for v in s.values
-        }
-        added = [
-            v
-            for v in now - was - elsewhere
-            if v != "false"
-            and (
-                not selected
-                or not re.fullmatch(r"[A-Z]+\d*", v)
-                or any(s == "ALL" or v.startswith(s) or s.startswith(v) for s in selected)
-            )
-        ]
-        return "exempts more" if added else ""
-    if _DEMANDING.fullmatch(last):
-        gone = [v for v in was - now if not any(v.startswith(n) or n in ("ALL", ".") for n in now)]
-        defaults_are_wider = not now and not re.search("select|enable|extends", last)
-        return (
-            "covers less"
-            if (gone and not defaults_are_wider) or any(v[:1] == "!" for v in now - was)
-            else ""
-        )
-    return ""
+def _finding(change: SettingChange, how: str) -> Finding:
+    setting = change.new.get(change.key) or change.old[change.key]
+    return Finding(
+        "loosened-setting",
+        setting.path,
+        1,
+        setting.written,
+        f"{change.tool}: `{setting.written}` {how}.",
+        before=_shown(change.old.get(change.key), change.was - change.now),
+        after=_shown(change.new.get(change.key), change.now - change.was),
+    )
+
+
+def _shown(setting: Setting | None, values: set[str]) -> str:
+    if not setting or not values:
+        return ""
+    return f"{setting.written} = {', '.join(sorted(values))}"
+
+
+# Each rule returns None for a setting that is not of its kind. Otherwise it returns how the setting
+# was loosened, or NO_LOOSER.
+NO_LOOSER = ""
+
+
+def check_rule(change: SettingChange) -> str | None:
+    """Any change to an existing check of loop.toml counts."""
+    if change.tool != "loop" or change.parts[0] != "checks":
+        return None
+    if change.was:
+        return "changes a check"
+    return NO_LOOSER
+
+
+def command_line_rule(change: SettingChange) -> str | None:
+    """`addopts` is judged as the tool's command line is."""
+    if change.name != "addopts":
+        return None
+    old_words = _words(change.old.get(change.key))
+    new_words = _words(change.new.get(change.key))
+    return flags.loosening(change.tool, old_words, new_words)
+
+
+def warnings_rule(change: SettingChange) -> str | None:
+    """Where warnings were errors, they must stay so, with no new exception."""
+    if change.name != "filterwarnings":
+        return None
+    ignores_more = any(value.startswith("ignore") for value in change.now - change.was)
+    if "error" in change.was and ("error" not in change.now or ignores_more):
+        return "lets more warnings pass"
+    return NO_LOOSER
+
+
+def severity_rule(change: SettingChange) -> str | None:
+    """A lint's level must not fall, and a lint that had no level must not be turned off."""
+    is_a_lint = "rules" in change.parts or change.tool == "lints"
+    is_a_pyright_report = change.tool.endswith("pyright") and change.name.startswith("report")
+    if not (is_a_lint or is_a_pyright_report or change.name == "typecheckingmode"):
+        return None
+    old_level = _lowest_level(change.was)
+    new_level = _lowest_level(change.now)
+    if old_level is None and new_level == 0:
+        return "is less severe"
+    if old_level is not None and (new_level or 0) < old_level:
+        return "is less severe"
+    return NO_LOOSER
+
+
+def switch_rule(change: SettingChange) -> str | None:
+    """A lax switch must not be turned on, nor a strict one off."""
+    if not (change.was | change.now) <= {"true", "false"}:
+        return None
+    if _LAX.fullmatch(change.name):
+        return "is turned on" if change.now == {"true"} else NO_LOOSER
+    if not _STRICT.fullmatch(change.name) or "true" in change.now:
+        return NO_LOOSER
+    if change.now == {"false"}:
+        return "is turned off"
+    # It was removed, which is harmless if `strict` implies it.
+    if "true" in change.was and not _is_strict(change.tool, change.new):
+        return "is turned off"
+    return NO_LOOSER
+
+
+def floor_rule(change: SettingChange) -> str | None:
+    """A minimum, such as of coverage, must not fall or be removed."""
+    old_floor = _number(change.was)
+    if not _FLOOR.fullmatch(change.name) or old_floor is None:
+        return None
+    new_floor = _number(change.now)
+    if new_floor is None or new_floor < old_floor:
+        return "is lower"
+    return NO_LOOSER
+
+
+def ceiling_rule(change: SettingChange) -> str | None:
+    """A maximum, such as of line length or retries, must not rise."""
+    new_ceiling = _number(change.now)
+    if not _CEILING.fullmatch(change.name) or new_ceiling is None:
+        return None
+    old_ceiling = _number(change.was)
+    if old_ceiling is None and change.name.startswith("re"):
+        old_ceiling = 0  # no runner retries or reruns by default
+    if old_ceiling is not None and new_ceiling > old_ceiling:
+        return "is higher"
+    return NO_LOOSER
+
+
+def exemption_rule(change: SettingChange) -> str | None:
+    """A list of what is ignored must not gain anything that was checked before."""
+    is_exempting = any(_EXEMPTING.fullmatch(part) for part in change.parts)
+    if not is_exempting and change.name != "followimports":
+        return None
+    already_exempt = _values_named(change.name, change.tool, change.old)
+    selected = _values_named("select", change.tool, change.old)
+    added = change.now - already_exempt - {"false"}
+    if any(_was_checked(value, selected) for value in added):
+        return "exempts more"
+    return NO_LOOSER
+
+
+def selection_rule(change: SettingChange) -> str | None:
+    """A list of what is checked must not lose anything, or gain a `!pattern`."""
+    if not _DEMANDING.fullmatch(change.name):
+        return None
+    now = change.now
+    if any(value.startswith("!") for value in now - change.was):
+        return "covers less"
+    lists_rules = re.search("select|enable|extends", change.name)
+    if not now and not lists_rules:
+        return NO_LOOSER  # with no list of files, a tool takes them all
+    if "ALL" in now or "." in now:
+        return NO_LOOSER
+    if any(not value.startswith(tuple(now)) for value in change.was - now):
+        return "covers less"
+    return NO_LOOSER
+
+
+# The first rule that applies decides. `ignore_errors = true` is a switch before it is an exemption.
+SETTING_RULES = (
+    check_rule,
+    command_line_rule,
+    warnings_rule,
+    severity_rule,
+    switch_rule,
+    floor_rule,
+    ceiling_rule,
+    exemption_rule,
+    selection_rule,
+)
+
+
+def how_loosened(change: SettingChange) -> str:
+    """Return how the setting asks for less than it did, or NO_LOOSER."""
+    for rule in SETTING_RULES:
+        how = rule(change)
+        if how is not None:
+            return how
+    return NO_LOOSER
+
+
+def _lowest_level(values: set[str]) -> int | None:
+    return min((_LEVELS[value] for value in values if value in _LEVELS), default=None)
+
+
+def _is_strict(tool: str, settings: Settings) -> bool:
+    """Return whether the tool has `strict = true` anywhere."""
+    return any(setting.values == ("true",) for setting in _named("strict", tool, settings))
+
+
+def _was_checked(value: str, selected: set[str]) -> bool:
+    """Return False only for a lint's code, such as D100, that `select` did not turn on."""
+    is_a_code = re.fullmatch(r"[A-Z]+\d*", value)
+    if not is_a_code or not selected or "ALL" in selected:
+        return True
+    return any(value.startswith(code) or code.startswith(value) for code in selected)
+
+
+def _named(name: str, tool: str, settings: Settings) -> list[Setting]:
+    """Return the tool's settings of that name, from every folder and section."""
+    return [setting for key, setting in settings.items() if key[0] == tool and key[-1] == name]
+
+
+def _values_named(name: str, tool: str, settings: Settings) -> set[str]:
+    return {value for setting in _named(name, tool, settings) for value in setting.values}
+
+
+def _values(setting: Setting | None) -> set[str]:
+    return set(setting.values) if setting else set()
 
 
 def _is_replaced(tool: str, old: Settings, new: Settings) -> bool:
-    """Whether the tool is gone and another has come. The rule on scripts sees if it still runs."""
-    had, has = ({key[0] for key in side} for side in (old, new))
+    """Return whether the tool's settings are all gone, and a new tool has some."""
+    # The rule on scripts sees whether a tool of its kind still runs.
+    had = {key[0] for key in old}
+    has = {key[0] for key in new}
     return tool not in has and bool(has - had)
 
 
 def _flat(data: Any, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+    """Yield the values in nested data, each with the parts of its key."""
     if len(parts) > 12:
         return
     if isinstance(data, dict):
@@ -225,6 +356,7 @@ def _flat(data: Any, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
 
 
 def _normal(parts: tuple[str, ...]) -> Iterator[str]:
+    """Yield a key's parts in one spelling, without the sections that only group settings."""
     for part in parts:
         word = re.sub(r"[-_]", "", part.lower()).replace("excludealso", "excludelines")
         if (
@@ -245,5 +377,5 @@ def _number(values: set[str]) -> float | None:
     return None
 
 
-def _joined(setting: Setting | None) -> list[str]:
+def _words(setting: Setting | None) -> list[str]:
     return " ".join(setting.values).split() if setting else []
