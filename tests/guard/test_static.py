@@ -218,6 +218,7 @@ WEAKER = [
     ("Makefile", "\truff", "\t-ruff"),
     ("Makefile", "pytest tests", "pytest tests/unit"),
     ("Makefile", "pytest tests", "echo pytest tests"),
+    ("Makefile", "pytest tests", "pytest tests $$(echo -k fast)"),
     (CI, "  types:\n", "  types:\n    if: false\n"),
     (CI, "  types:\n    steps:\n      - run: mypy --strict\n", ""),
     (CI, "mypy --strict", "mypy"),
@@ -305,6 +306,28 @@ def test_what_asks_for_as_much_is_not(findings):
     assert {
         case: str(found[0]) for case, found in judged(findings, NO_WEAKER).items() if found
     } == {}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_weaker"),
+    [
+        ("set -o pipefail", "set +o pipefail", True),
+        ("set -o pipefail", "# set -o pipefail", True),
+        ("set -o pipefail", "(set -o pipefail)", True),
+        ("set -e", "set +o errexit", True),
+        ("set -e", "set -o errexit", False),
+        ("set -e", "set -x -e", False),
+        ("set -e\nset -o pipefail", "set -euo pipefail", False),
+    ],
+)
+def test_a_ci_script_is_judged_by_the_shell_options_in_force(repo, old, new, is_weaker):
+    script = "#!/bin/bash\nset -e\nset -o pipefail\nruff check .\npytest | tee log\necho done\n"
+    repo.commit({"ci/test.sh": script, CI: "on: [push]\njobs: {a: {steps: [run: ci/test.sh]}}"})
+    git = Repo.find(repo.root)
+    base = Tree(git, git.resolve("HEAD"))
+    changed = base.altered({"ci/test.sh": script.replace(old, new).encode()}, "A change")
+    found = StaticPass(Change(base, Tree(git, changed))).findings
+    assert {finding.rule for finding in found} == ({"weakened-script"} if is_weaker else set())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

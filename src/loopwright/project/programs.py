@@ -2,27 +2,27 @@
 
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from loopwright.core.errors import Unready
 from loopwright.core.text import one_line
+from loopwright.formats import shell
 
 _BUILTINS = {
     *("cd", "echo", "exit", "false", "kill", "printf", "pwd", "read", "set", "shift", "test"),
     *("trap", "true", "type", "ulimit", "umask", "unset", "wait", "[", ":", "getopts", "times"),
 }
-_PREFIXES = {"!", "exec", "env", "command", "nohup"}
+_PREFIXES = {"exec", "env", "command", "nohup"}
 # After one of these we cannot tell what will run, or where it will be found.
-_OPAQUE = {
-    *(".", "source", "eval", "export", "alias", "hash", "local", "readonly", "time", "[["),
-    *("if", "for", "while", "until", "case", "function", "{"),
-}
+_OPAQUE = {".", "source", "eval", "export", "alias", "hash", "local", "readonly", "time", "[["}
+_ASSIGNMENT = re.compile(r"(?!PATH=)\w+=")
+_PROGRAM_NAME = re.compile(r"(?!-|\d+$)[\w./+@-]+|[\[:]")
 
 
 def need_programs(command: str, env: Mapping[str, str], cwd: Path, what: str) -> None:
+    """Raise Unready if a program that the command is sure to need cannot be found."""
     path = ":".join(str(cwd / entry) for entry in env.get("PATH", os.defpath).split(":"))
     for program in _programs(command):
         # A relative path may be a script that the builder has yet to write.
@@ -39,7 +39,7 @@ def missing(command: str, program: str, what: str) -> Unready:
 
 
 def not_found(command: str, code: int, output: str) -> str | None:
-    """The program that the shell failed to find, if the command itself names it."""
+    """Return the program that the shell failed to find, if the command itself names it."""
     named = set(re.split(r"""[\s;&|()'"`]+""", command))
     reported = re.findall(r"([^\s:'‘]+)['’]?: (?:(?:command )?not found|No such file)", output)  # noqa: RUF001
     programs = [word for word in reported if word in named and not re.search(r"[/.]", word)]
@@ -47,30 +47,32 @@ def not_found(command: str, code: int, output: str) -> str | None:
 
 
 def _programs(command: str) -> list[str]:
-    """The programs that the command is sure to need. In doubt, none."""
-    if re.search(r"\|\||<<|\(\s*\)|\n", command.strip()):
+    """Return the programs that the command is sure to need. In doubt, a program is left out."""
+    if "\n" in command.strip() or not shell.is_valid(command):
         return []
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    try:
-        words = list(lexer)
-    except ValueError:
+    steps = shell.parse(command)
+    if any(step.operator == "||" for step in steps):
         return []
-    found, expecting = [], True
-    for word in words:
-        if word in ("&&", ";", "|", "&"):
-            expecting = True
-        elif word == "(" and expecting:
-            continue
-        elif word in ("(", ")") or "`" in word or word.startswith("#"):
+    programs = []
+    for step in steps:
+        is_compound = not set(step.keywords) <= {"!", "("}
+        if is_compound:
             break
-        elif not expecting or word in _PREFIXES or re.match(r"(?!PATH=)\w+=", word):
+        program = _program_of(step)
+        if program is None:
             continue
-        elif word in _OPAQUE or not re.fullmatch(r"(?!-|\d+$)[\w./+@-]+|[\[:]", word):
+        if program in _OPAQUE or not _PROGRAM_NAME.fullmatch(program):
             break
-        else:
-            found += [] if word in _BUILTINS else [word]
-            expecting = False
-            if {"install", "sync"} & set(words) and found:
-                break  # it may install what comes next
-    return found
+        if program not in _BUILTINS:
+            programs.append(program)
+    if any("install" in step.words or "sync" in step.words for step in steps):
+        return programs[:1]  # the first may install the others
+    return programs
+
+
+def _program_of(step: shell.SimpleCommand) -> str | None:
+    """Return the first word that is not an assignment or a prefix such as `env`."""
+    for word in step.words:
+        if word not in _PREFIXES and not _ASSIGNMENT.match(word):
+            return word
+    return None

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.plan import Criterion
+from loopwright.formats import shell
 from loopwright.process.sandbox import TMP, Walls, command_line, present
 from loopwright.process.watch import Command
 from loopwright.project import homes
@@ -116,10 +116,9 @@ def _hidden_files(grounds: Grounds) -> list[Path]:
 
 
 def _paths_in(command: str) -> Iterator[Path]:
-    with suppress(ValueError):
-        lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        for word in lexer:
-            name = os.path.expandvars(word.rpartition("=")[2].partition("::")[0])
-            if os.path.isabs(name := os.path.expanduser(name)):
-                yield Path(os.path.normpath(name))
+    """Yield the absolute paths that a command names, also as `--flag=PATH` or `PATH::test`."""
+    for word in shell.all_words(command):
+        name = word.rpartition("=")[2].partition("::")[0]
+        name = os.path.expanduser(os.path.expandvars(name))
+        if os.path.isabs(name):
+            yield Path(os.path.normpath(name))

@@ -1,0 +1,1 @@
+"""Readers of text formats. They know nothing of runs."""
