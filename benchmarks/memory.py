@@ -7,8 +7,8 @@ import time
 
 from harness import LOOP, SCALE, medians, scratch, verdict
 
-from loopwright.app.control.remembering import caught_up
 from loopwright.app.project import Project
+from loopwright.app.run_note import caught_up
 from loopwright.memory.lessons import relevant
 from loopwright.store.lessons import Lessons, Noted
 

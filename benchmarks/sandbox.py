@@ -8,8 +8,8 @@ from harness import SCALE, medians, scratch, verdict
 
 from loopwright.core.settings import Sandbox, Settings
 from loopwright.git.repo import Repo
-from loopwright.process.watch import watch
-from loopwright.workspace.grounds import Grounds
+from loopwright.process.run import watch
+from loopwright.workspace.config import Grounds
 from loopwright.workspace.workspace import Workspace
 
 

@@ -9,11 +9,11 @@ from harness import LOOP, SCALE, medians, scratch, verdict
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
+from loopwright.core.admit import admit
 from loopwright.core.findings import Scrutiny
 from loopwright.core.fold import fold
-from loopwright.core.rules import admit
 from loopwright.core.state import Run
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
 
 # Each piece's seconds and dependencies. Level by level it would take 12 + 12 + 4.
 GRAPH = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import LOOP, SCALE, scratch, verdict
 
-from loopwright.process.watch import free_port
+from loopwright.process.run import free_port
 
 PIECES, WAIT = 32, 10
 TEMPORAL = shutil.which("temporal", path=Path(__file__).parents[1] / ".tools/temporal/bin")

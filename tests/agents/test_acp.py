@@ -6,7 +6,7 @@ import pytest
 
 from loopwright.agents import acp, registry
 from loopwright.agents.base import Request
-from loopwright.core.errors import Unready
+from loopwright.errors import Unready
 from loopwright.process.call import call
 
 from support.project import CHECK

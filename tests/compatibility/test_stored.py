@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.app.watch.views import run_json
 from loopwright.store.runs import DATABASE, Store
+from loopwright.views.json import run_json
 
 from support import homes
 from support.project import FIX

@@ -12,7 +12,7 @@ from loopwright.agents import base
 from loopwright.board.routes import Board
 from loopwright.board.site import Site
 from loopwright.conformance import Conformance
-from loopwright.core.errors import Exit
+from loopwright.errors import Exit
 from loopwright.mcp.server import server_for
 
 from support.commands import every_context

@@ -69,7 +69,7 @@ def test_nothing_outside_the_worktree_is_in_reach(project, who):
 
 def test_a_builder_cannot_resolve_its_own_gate(project):
     # It gets past the test for a person, which stops only a careless agent.
-    lying = "import loopwright.app.decide.callers as c; c.why_not_a_person = lambda: None"
+    lying = "import loopwright.app.caller_identity as c; c.why_not_a_person = lambda: None"
     loop = f"{sys.executable} -c '{lying}; import loopwright.__main__ as m; m.main()'"
     as_a_person = f"{loop} resolve g1 continue --dir {project.root} 2>&1"
     agent = f"""case $LOOP_PIECE in

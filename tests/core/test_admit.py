@@ -4,7 +4,7 @@ import pytest
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
-from loopwright.core.errors import Refused
+from loopwright.errors import Refused
 
 from support.story import WEAKENING, Story
 

@@ -4,9 +4,9 @@ import pytest
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
+from loopwright.core.gates import stop_for
 from loopwright.core.settings import AgentSpec, Settings
-from loopwright.core.stops import stop_for
-from loopwright.core.work import Work
+from loopwright.core.verdict import Work
 
 from support.story import RAIL, WEAKENING, Story
 

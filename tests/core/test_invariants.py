@@ -7,13 +7,13 @@ from typing import get_args
 import msgspec
 import pytest
 
-from loopwright.app.watch.events import describe
+from loopwright.core import admit
 from loopwright.core import events as e
 from loopwright.core import plan as p
-from loopwright.core import rules
 from loopwright.core.fold import fold
-from loopwright.core.outside import admitting
+from loopwright.core.outside import admit as outside_admit
 from loopwright.core.state import Run
+from loopwright.views.events import describe
 
 from support import invariants
 from support.led_world import LedWorld
@@ -66,29 +66,29 @@ def test_the_worlds_reach_every_kind_of_event(worlds):
 
 
 def let_the_engine_write_a_persons_events(patch):
-    real = rules.need
+    real = admit.need
 
     def need(condition, cause, next_step=""):
         real(condition or cause == "only a person may decide this.", cause, next_step)
 
-    patch.setattr(rules, "need", need)
+    patch.setattr(admit, "need", need)
 
 
 def land_on_a_stale_parent(patch):
-    real = rules._admit_landing
+    real = admit._admit_landing
     patch.setattr(
-        rules,
+        admit,
         "_admit_landing",
         lambda run, event: real(run, msgspec.structs.replace(event, parent=run.head)),
     )
 
 
 def take_an_outside_leads_word(patch):
-    patch.setattr(admitting, "_check_examined", lambda run, piece: None)
+    patch.setattr(outside_admit, "_check_examined", lambda run, piece: None)
 
 
 def overlook_the_budget(patch):
-    patch.setattr(rules, "used_up", lambda *_: [])
+    patch.setattr(admit, "used_up", lambda *_: [])
 
 
 def keep_passes_beside_a_check_that_clashes(patch):

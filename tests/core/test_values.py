@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds, show_seconds
-from loopwright.core.failures import fingerprint
+from loopwright.core.fingerprint import fingerprint
 from loopwright.core.plan import covers
-from loopwright.core.text import plain, slug
+from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds, show_seconds
+from loopwright.formats.text import plain, slug
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from loopwright.connect.forge import forge_at
-from loopwright.core.errors import Refused
+from loopwright.errors import Refused
 
 from support.forges import FORK_ID, forge_for
 from support.programs import ROOT

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from loopwright.core.errors import Refused
 from loopwright.core.plan import Budget
-from loopwright.core.tasks import ticked
+from loopwright.core.tasklist import ticked
+from loopwright.errors import Refused
 from loopwright.project.tasklists import read_tasks
 
 from support.programs import ambient, node_tool

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from loopwright.connect.schedulers import schedule_of
-from loopwright.core.errors import Refused
+from loopwright.errors import Refused
 
 from support.project import CHECK, FIX, HANG, answering, by_attempt
 from support.standin import stand_in

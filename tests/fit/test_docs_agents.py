@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.app.start.fitting import is_vague
-from loopwright.core.errors import Refused
+from loopwright.app.run.questions import is_vague
+from loopwright.errors import Refused
 from loopwright.project import config
 
 from support.project import CHECK, FIX, answering

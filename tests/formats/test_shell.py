@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from loopwright.formats import shell
-from loopwright.project.programs import _programs
+from loopwright.project.missing_program import _programs
 from loopwright.workspace.sandbox_policy import _paths_in
 
 

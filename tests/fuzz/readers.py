@@ -9,22 +9,22 @@ import msgspec
 
 from loopwright.agents import registry
 from loopwright.agents.base import Request
-from loopwright.agents.result import answer_of, builder_result
-from loopwright.app.protocol import leading
-from loopwright.app.protocol.incoming import read_push
-from loopwright.app.watch.views import run_json
+from loopwright.agents.result_file import answer_of, builder_result
+from loopwright.app.outside import push as use_case
+from loopwright.app.outside.parse_push import read_push
 from loopwright.core import events as e
-from loopwright.core import frontmatter
-from loopwright.core.errors import LoopError, Refused
 from loopwright.core.plan import Budget, Criteria, Criterion, Pieces, Plan, Sections
-from loopwright.core.planning import check_pieces, check_plan
-from loopwright.engine.conversation import wait_until
+from loopwright.core.plan_validation import check_pieces, check_plan
+from loopwright.engine.agent_process import wait_until
+from loopwright.errors import LoopError, Refused
+from loopwright.formats import frontmatter
 from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory
 from loopwright.process.output import Lines
 from loopwright.project.plans import parse_plan
 from loopwright.project.tasklists import read_change, read_tasks
 from loopwright.store.runs import Store
+from loopwright.views.json import run_json
 
 STREAMS = Path(__file__).parents[1] / "agents" / "streams"
 SAMPLES = {path.name: path.read_bytes() for path in Path(__file__).with_name("samples").iterdir()}
@@ -177,7 +177,7 @@ class Desk:
         log = self._ratified()
         before = log.state.cursor
         try:
-            leading.push(log, batch, None)
+            use_case.push(log, batch, None)
         except LoopError as error:
             assert all(entry.origin == "loop" for entry in log.entries(before))
             return str(error)
@@ -196,7 +196,7 @@ class Desk:
         self._runs += 1
         name, bar = f"job-{self._runs}", Criteria((Criterion("taste", detail="It is tasteful."),))
         opening = [
-            ("loop", e.RunCreated(name, "", "", "", leading.settings_for("claude", ""))),
+            ("loop", e.RunCreated(name, "", "", "", use_case.settings_for("claude", ""))),
             ("agent", e.PlanProposed(1, Plan("Do the job", Sections(bar, pieces=Pieces(()))))),
             ("user", e.PlanRatified(1)),
         ]

@@ -10,7 +10,7 @@ from fuzz.damage import MB, capped, dice, examples
 from fuzz.readers import OPENING, SAMPLES, STREAMS, recording
 from hypothesis import given
 
-from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.guard.config import formats
 
 from support.lead import created

@@ -15,10 +15,10 @@ from fuzz.readers import OPENING, SAMPLES, STREAMS, recording
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from loopwright.app.protocol.incoming import read_push
-from loopwright.core import amounts
-from loopwright.core.errors import Refused
-from loopwright.core.sizes import check_size
+from loopwright.app.outside.parse_push import read_push
+from loopwright.errors import Refused
+from loopwright.formats import amounts
+from loopwright.formats.limits import check_size
 from loopwright.guard.reports import from_probes
 
 RECORDINGS = {name: recording(name) for name in sorted({path.stem for path in STREAMS.iterdir()})}

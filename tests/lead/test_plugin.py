@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from loopwright import __version__
-from loopwright.app.standalone.skills import PLUGIN
+from loopwright.app.skills import PLUGIN
 
 from support.clis import scripted, shell
 from support.programs import ROOT

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.process.watch import free_port
+from loopwright.process.run import free_port
 
 from support.clis import scripted, shell
 from support.cluster import Cluster

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from loopwright.core.secrets import Masker
+from loopwright.formats.masking import Masker
 from loopwright.memory.lessons import MAX_HINT_BYTES
 from loopwright.process.output import Log
 

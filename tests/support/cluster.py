@@ -7,7 +7,7 @@ import threading
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from loopwright.process.watch import free_port
+from loopwright.process.run import free_port
 
 from support.programs import temporal
 from support.project import Project, until

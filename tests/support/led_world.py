@@ -3,15 +3,15 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
+from loopwright.core import gates
 from loopwright.core import plan as p
-from loopwright.core import stops
 from loopwright.core.budget import Amounts, limits_after
 from loopwright.core.findings import Finding, Scrutiny
-from loopwright.core.outside import admitting
+from loopwright.core.outside import admit
 from loopwright.core.outside import events as o
-from loopwright.core.outside.folding import UNSEEN
+from loopwright.core.outside.fold import UNSEEN
 from loopwright.core.settings import Settings
-from loopwright.core.work import Work
+from loopwright.core.verdict import Work
 
 from support.world import AGENT, World
 
@@ -64,14 +64,14 @@ class LedWorld(World):
 
     def start(self, piece):
         refusal = self.offer(e.AttemptStarted(piece.id, piece.next_n, "builder"), "agent")
-        if isinstance(refusal, admitting.OverBudget) and not self.run.open_gates:
+        if isinstance(refusal, admit.OverBudget) and not self.run.open_gates:
             self.add(refusal.gate)
 
     def examine(self, piece):
         """What `loop` does when a push claims a pass."""
         run, n = self.run, len(piece.attempts)
         work = Work(f"commit-{piece.id}{n}", f"tree-{piece.id}{n}", run.head)
-        checks = admitting.checks_to_pass(run, piece)
+        checks = admit.checks_to_pass(run, piece)
         verdicts = [self.verdict(check, work.commit, work.tree) for check in checks]
         verdicts += [
             v for v in run.integration.verdicts if v.judge == "person" and v.tree == work.tree
@@ -81,10 +81,10 @@ class LedWorld(World):
         self.add(o.PieceExamined(piece.id, n, work, tuple(verdicts), found))
         run = self.run
         piece = run.pieces[piece.id]
-        asked = [c for c in admitting.bar_to_pass(run, piece) if c.judged_by == "person"]
-        gate = stops.review(run, piece, asked, verdicts, work.commit, work.tree)
+        asked = [c for c in admit.bar_to_pass(run, piece) if c.judged_by == "person"]
+        gate = gates.review(run, piece, asked, verdicts, work.commit, work.tree)
         if objections := piece.objections(piece.last):
-            gate = stops.objection(run, piece, objections)
+            gate = gates.objection(run, piece, objections)
         if gate and not run.open_gates:
             self.add(replace(gate, piece_id="") if gate.kind == "review" else gate)
 

@@ -19,7 +19,7 @@ import msgspec
 
 from loopwright.__main__ import main
 from loopwright.git.call import Git
-from loopwright.process import watch
+from loopwright.process import run
 from loopwright.store.runs import RunLog
 
 NOTES = Path(os.environ["NOTES"])
@@ -87,7 +87,7 @@ if __name__ == "__main__":
     wrap(RunLog, "_insert", inserting)
     wrap(RunLog, "write", writing)
     wrap(Git, "reply", calling_git)
-    wrap(watch, "_stream", streaming)
+    wrap(run, "_stream", streaming)
     if (NOTES / "clock").exists():
         wrap(time, "time", telling_the_time)
     if os.isatty(0):  # so that closing the terminal hangs it up

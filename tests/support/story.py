@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
+from loopwright.core.admit import admit
 from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.fold import fold
-from loopwright.core.rules import admit
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.core.state import Run
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
 
 TESTS = p.Criterion("tests", "pytest")
 WEAKENING = Finding("removed-test", "tests/a.py", 1, "test_a", "It is gone.")

@@ -5,14 +5,14 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
+from loopwright.core.admit import admit
 from loopwright.core.budget import Amounts, limits_after
-from loopwright.core.errors import Refused, Waiting
 from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.fold import fold
-from loopwright.core.rules import admit
 from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
+from loopwright.errors import Refused, Waiting
 
 AGENT = AgentSpec("agent")
 BUILDERS = AgentSpec("agent", then=(AgentSpec("other"),))

@@ -1,6 +1,6 @@
 import pytest
 
-from loopwright.core.errors import Refused
+from loopwright.errors import Refused
 from loopwright.project import config
 from loopwright.project.dependencies import is_named
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopwright.core.text import decode
+from loopwright.formats.text import decode
 
 MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.board.pages import diffs, rail
-from loopwright.board.pages.evidence import WINDOW, more_of
+from loopwright.board.pages import dependency_graph, diffs
+from loopwright.board.pages.files import WINDOW, more_of
 from loopwright.board.pages.stats import Stats
 from loopwright.board.pages.timeline import Timeline
 from loopwright.board.render import markdown
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.fold import fold
-from loopwright.core.history import History
 from loopwright.core.state import Run
-from loopwright.core.work import Work
+from loopwright.core.verdict import Work
 from loopwright.git.repo import Repo
+from loopwright.views.history import History
 
 from support.project import FIX
 
@@ -48,11 +48,15 @@ def test_markdown_has_no_attributes():
 
 
 def test_the_rail_reads_downwards_and_stays_narrow():
-    rows = rail.layout((("ui", ("api", "db")), ("api", ("db",)), ("db", ()), ("docs", ()))).rows
+    rows = dependency_graph.layout(
+        (("ui", ("api", "db")), ("api", ("db",)), ("db", ()), ("docs", ()))
+    ).rows
     assert [row.piece_id for row in rows] == ["db", "api", "ui", "docs"]
     assert [row.lines.count("Q") for row in rows] == [0, 1, 2, 0]
     wide = (*((f"p{n}", ()) for n in range(100)), ("all", tuple(f"p{n}" for n in range(100))))
-    assert rail.layout(wide).width <= rail.STEP * (rail.MAX_TRACKS + 1)
+    assert dependency_graph.layout(wide).width <= dependency_graph.STEP * (
+        dependency_graph.MAX_TRACKS + 1
+    )
 
 
 def diff_of(project, change, **asked):

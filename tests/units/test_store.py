@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core import plan as p
-from loopwright.core.errors import Refused, Unready
 from loopwright.core.fold import fold
 from loopwright.core.outside.events import PieceExamined, VerdictAdded
 from loopwright.core.settings import Settings
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
+from loopwright.errors import Refused, Unready
 from loopwright.store import checkpoint, database, runs
 from loopwright.store.runs import DATABASE, Store
 

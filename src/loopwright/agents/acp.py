@@ -21,9 +21,9 @@ from loopwright.agents.base import (
     by_status,
     tally,
 )
-from loopwright.core.errors import Unready
 from loopwright.core.events import Hindrance
 from loopwright.core.settings import AgentSpec
+from loopwright.errors import Unready
 from loopwright.process import extras
 
 AUTH_REQUIRED = -32000

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from loopwright.core.amounts import MAX_AMOUNT
 from loopwright.core.events import Hindrance
 from loopwright.core.settings import AgentSpec
+from loopwright.formats.amounts import MAX_AMOUNT
 
 Json = dict[str, Any]
 # What reading a line of an unknown shape can raise.

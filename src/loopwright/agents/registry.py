@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from loopwright.agents.base import Agent
 from loopwright.agents.command import AnyCommand
-from loopwright.core.errors import Refused, Unready
 from loopwright.core.settings import AgentSpec
-from loopwright.core.text import nearest
+from loopwright.errors import Refused, Unready
+from loopwright.formats.text import nearest
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from loopwright.core.errors import Refused
-from loopwright.core.text import nearest, some
+from loopwright.errors import Refused
+from loopwright.formats.text import nearest, some
 from loopwright.git.repo import Repo
 from loopwright.store.home import make, project_folder
 from loopwright.store.runs import DATABASE, RunLog, Store

@@ -10,12 +10,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from loopwright.app.protocol import VERSION
-from loopwright.board.asking import bytes_of
-from loopwright.board.refusals import STYLE_HASH, refusal
+from loopwright.app.outside import VERSION
+from loopwright.board.errors import STYLE_HASH, refusal
+from loopwright.board.request import bytes_of
 from loopwright.board.site import Site
-from loopwright.core.errors import Missing
-from loopwright.core.text import one_line
+from loopwright.errors import Missing
+from loopwright.formats.text import one_line
 from loopwright.store.credentials import Credential, Credentials, cookie_for
 
 PERSON_SECONDS = 30 * 24 * 3600

@@ -8,14 +8,14 @@ from pathlib import Path
 from markupsafe import Markup, escape
 
 from loopwright.app.project import Project
-from loopwright.app.watch.machine import Machine
-from loopwright.board.pages import diffs, evidence
+from loopwright.board.pages import diffs, files
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
-from loopwright.core.errors import LoopError
-from loopwright.core.secrets import Masker
-from loopwright.project.secrets import secret_values
+from loopwright.board.run_cache import Machine
+from loopwright.errors import LoopError
+from loopwright.formats.masking import Masker
+from loopwright.project.dotenv import secret_values
 
 MAX_IMAGE_BYTES = 15 * 1000 * 1000
 
@@ -46,7 +46,7 @@ def _embedded(page: RunPage) -> dict[str, str]:
     found, room = {}, MAX_IMAGE_BYTES
     for name, number in reversed(page.history.images.items()):
         with suppress(LoopError):
-            data, kind = evidence.image(page, number)
+            data, kind = files.image(page, number)
             if len(data) <= room:
                 room -= len(data)
                 found[name] = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, closing, suppress
 
 import msgspec
 
-from loopwright.core.errors import Refused, Unready
 from loopwright.core.plan import Record
+from loopwright.errors import Refused, Unready
 from loopwright.process.call import detach
 from loopwright.project.environment import outside_agents
 from loopwright.store.credentials import Credentials

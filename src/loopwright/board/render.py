@@ -11,13 +11,13 @@ import jinja2
 import msgspec
 from markupsafe import Markup, escape
 
-from loopwright.app.decide import plans
-from loopwright.app.watch.events import Mark
-from loopwright.app.watch.findings import remarks
 from loopwright.board.pages.lanes import WORDS, mark_of
-from loopwright.core import amounts, text
-from loopwright.core.failures import outcome
+from loopwright.core.outcome import outcome
 from loopwright.core.plan import Criterion, PieceSpec
+from loopwright.formats import amounts, text
+from loopwright.views import plan
+from loopwright.views.events import Mark
+from loopwright.views.findings import remarks
 
 STATIC = Path(__file__).with_name("static")
 MAX_MARKDOWN = 20_000
@@ -48,9 +48,9 @@ def environment() -> jinja2.Environment:
         "tokens": lambda n: "unknown" if n is None else amounts.show_tokens(n),
         "dollars": lambda n: "unknown" if n is None else amounts.show_dollars(n),
         "seconds": lambda n: amounts.show_seconds(round(n) if n >= 10 else n),
-        "budget": plans.budget_text,
-        "other_commands": plans.other_commands,
-        "roles": plans.roles_text,
+        "budget": plan.budget_text,
+        "other_commands": plan.other_commands,
+        "roles": plan.roles_text,
         "visible": text.visible,
         "date": lambda at: time.strftime("%Y-%m-%d at %H:%M %Z", time.localtime(at)),
         "one_line": text.one_line,

@@ -15,23 +15,23 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from loopwright.app.control.remembering import caught_up
-from loopwright.app.watch.machine import Machine, project_of
-from loopwright.app.watch.views import run_json
-from loopwright.board import decisions
+from loopwright.app.run_note import caught_up
+from loopwright.board import actions
 from loopwright.board.access import Access, person_in, project_named, run_named, visitor_of
-from loopwright.board.asking import body_of, json, number_in, query_of
+from loopwright.board.errors import refusal
 from loopwright.board.launch import Health
-from loopwright.board.leads import Leads
-from loopwright.board.news import News
-from loopwright.board.pages import diffs, evidence, fleet, wiki
+from loopwright.board.live_updates import News
+from loopwright.board.outside_api import Leads
+from loopwright.board.pages import diffs, files, fleet, wiki
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.run import RunPage
-from loopwright.board.refusals import refusal
 from loopwright.board.render import STATIC, render
+from loopwright.board.request import body_of, json, number_in, query_of
+from loopwright.board.run_cache import Machine, project_of
 from loopwright.board.site import Site
-from loopwright.core.errors import Missing
+from loopwright.errors import Missing
 from loopwright.memory.wiki import Wiki
+from loopwright.views.json import run_json
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -111,25 +111,25 @@ class Board:
     def log(self, request: Request) -> Response:
         asked = query_of(request, Offset)
         with self._run_page(request) as page:
-            file = evidence.log_file(page, number_in(request, "seq"))
+            file = files.log_file(page, number_in(request, "seq"))
         if asked.whole:
-            return StreamingResponse(evidence.whole_log(file), media_type="text/plain")
-        return json(evidence.more_of(file, asked.offset))
+            return StreamingResponse(files.whole_log(file), media_type="text/plain")
+        return json(files.more_of(file, asked.offset))
 
     def image(self, request: Request) -> Response:
         with self._run_page(request) as page:
-            data, kind = evidence.image(page, number_in(request, "number"))
+            data, kind = files.image(page, number_in(request, "number"))
         return Response(data, media_type=f"image/{kind}")
 
     async def decide(self, request: Request) -> Response:
         project, name = run_named(request)
         person = person_in(request, project)
-        decision = await body_of(request, decisions.DECODER)
+        decision = await body_of(request, actions.DECODER)
 
         def carry_out() -> Response:
             log = self.machine.open(project, name)
             log.person = person
-            said = decisions.carry_out(decision, log, lambda: project_of(log.state, project))
+            said = actions.carry_out(decision, log, lambda: project_of(log.state, project))
             return json({"message": said, "cursor": log.state.cursor})
 
         return await run_in_threadpool(carry_out)

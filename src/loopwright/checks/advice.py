@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopwright.checks.check import Checked
-from loopwright.core.text import last_lines, some, valid
-from loopwright.core.work import hidden_ports_advice
+from loopwright.core.verdict import hidden_ports_advice
+from loopwright.formats.text import last_lines, some, valid
 from loopwright.process.output import ends_of
 from loopwright.project.dependencies import only_in_checkout
-from loopwright.workspace.grounds import add_remark
-from loopwright.workspace.installer import compiler_errors
+from loopwright.workspace.config import add_remark
+from loopwright.workspace.run_setup import compiler_errors
 from loopwright.workspace.workspace import Workspace
 
 

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from loopwright.core.errors import HiddenCheckUnready, Unready
 from loopwright.core.plan import Criterion
-from loopwright.core.work import Server
+from loopwright.core.verdict import Server
+from loopwright.errors import HiddenCheckUnready, Unready
 from loopwright.guard.inventory import Case, Inventory
-from loopwright.process.watch import Ended
-from loopwright.project.programs import need_programs
-from loopwright.workspace.grounds import Grounds
+from loopwright.process.run import Ended
+from loopwright.project.missing_program import need_programs
+from loopwright.workspace.config import Grounds
 from loopwright.workspace.site import Site
 
 

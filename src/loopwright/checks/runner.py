@@ -15,11 +15,11 @@ from loopwright.checks.clashes import Clashes, Learnt
 from loopwright.checks.session import Session, session_at
 from loopwright.checks.turns import turn
 from loopwright.process.output import ends_of
-from loopwright.project.programs import missing, not_found
-from loopwright.workspace.grounds import Grounds, Halted, why_shared_loopback
-from loopwright.workspace.installer import SetupFailed
+from loopwright.project.missing_program import missing, not_found
+from loopwright.workspace.config import Grounds, Halted, why_shared_loopback
 from loopwright.workspace.pool import Pool
 from loopwright.workspace.ports import Sighting
+from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.services import ServiceFailed
 from loopwright.workspace.site import CheckoutSite, Site
 from loopwright.workspace.workspace import Workspace

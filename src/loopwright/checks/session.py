@@ -11,9 +11,9 @@ from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory, known_failures
 from loopwright.guard.probes import probed
 from loopwright.process.loopback import Loopback
-from loopwright.process.watch import Ended
+from loopwright.process.run import Ended
 from loopwright.project.python import with_probe_hook
-from loopwright.workspace.grounds import Halted, execute, why_shared_loopback
+from loopwright.workspace.config import Halted, execute, why_shared_loopback
 from loopwright.workspace.ports import PortWatch
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loopwright.store.home import make
-from loopwright.workspace.grounds import Halted
+from loopwright.workspace.config import Halted
 
 POLL = 0.02
 

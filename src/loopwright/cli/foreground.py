@@ -6,20 +6,20 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from loopwright.app.control.drive import await_answer, drive
-from loopwright.app.control.notifying import notifying
-from loopwright.app.control.remembering import remember
-from loopwright.app.deliver.result import difference
+from loopwright.app.deliver.diff import difference
+from loopwright.app.notifications import notifying
 from loopwright.app.project import Project
-from loopwright.app.watch.model import RunView
-from loopwright.app.watch.next_steps import next_steps
-from loopwright.app.watch.terminal import ending_rows
-from loopwright.app.watch.views import run_json
-from loopwright.cli import options, output, prompts
+from loopwright.app.run.supervise import await_answer, drive
+from loopwright.app.run_note import remember
+from loopwright.cli import ask, options, output
 from loopwright.cli.decisions import show_decisions
 from loopwright.cli.live import SHOW_CURSOR, View
-from loopwright.core.errors import Exit, LoopError
+from loopwright.errors import Exit, LoopError
 from loopwright.store.runs import RunLog
+from loopwright.views.json import run_json
+from loopwright.views.model import RunView
+from loopwright.views.next_steps import next_steps
+from loopwright.views.terminal import ending_rows
 
 _EXITS = {
     "passed": Exit.DONE,
@@ -35,9 +35,9 @@ def in_foreground(project: Project, log: RunLog, *, wait: bool, yes: bool = Fals
 
     def attend(log: RunLog, interrupted: Callable[[], bool]) -> None:
         view.stop()
-        if prompts.can_ask():
-            prompts.ask_about_the_plan(log, interrupted)
-            prompts.ask_about_gates(log, interrupted)
+        if ask.can_ask():
+            ask.ask_about_the_plan(log, interrupted)
+            ask.ask_about_gates(log, interrupted)
         elif wait:
             show_decisions(log.state)
             output.commands(next_steps(log.state, True, options.elsewhere(project)))

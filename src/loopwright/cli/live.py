@@ -4,14 +4,14 @@ import queue
 import threading
 from contextlib import suppress
 
-from loopwright.app.watch import summary
-from loopwright.app.watch.activity import activity
 from loopwright.cli import output
 from loopwright.cli.narration import Line, narrate
 from loopwright.core.events import Entry
 from loopwright.core.state import Run
-from loopwright.core.text import plain
+from loopwright.formats.text import plain
 from loopwright.store.runs import RunLog
+from loopwright.views import summary
+from loopwright.views.activity import activity
 
 SHOW_CURSOR = b"\x1b[?25h"
 MAX_ROWS = 16

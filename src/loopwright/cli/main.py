@@ -14,8 +14,8 @@ import click
 from loopwright import __version__
 from loopwright.cli import output
 from loopwright.cli.menu import COMMANDS, GROUPS, SECTIONS
-from loopwright.core.errors import Exit, LoopError, Refused, Unready
-from loopwright.core.text import nearest
+from loopwright.errors import Exit, LoopError, Refused, Unready
+from loopwright.formats.text import nearest
 
 
 class Loop(click.Group):
@@ -25,7 +25,7 @@ class Loop(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"loopwright.cli.{COMMANDS[cmd_name]}")
+        module = import_module(f"loopwright.cli.commands.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         gc.freeze()
         gc.enable()
@@ -37,7 +37,7 @@ class Loop(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, rows in SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{name:<10}", said) for name, (_, said) in rows.items()])
+                formatter.write_dl([(f"{name:<10}", said) for name, said in rows.items()])
 
 
 @click.group(

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from loopwright.app.watch.events import Mark, describe
 from loopwright.core.events import Event
 from loopwright.core.state import Run
-from loopwright.core.text import indent
+from loopwright.formats.text import indent
+from loopwright.views.events import Mark, describe
 
 _COLOURS: dict[Mark, str] = {
     "pass": "green",

@@ -8,10 +8,10 @@ import click
 
 from loopwright.app.project import Project
 from loopwright.cli import output
-from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.core.budget import Amounts
-from loopwright.core.errors import LoopError, need
 from loopwright.core.settings import Workers
+from loopwright.errors import LoopError, need
+from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -9,8 +9,8 @@ from typing import TextIO
 import click
 import msgspec
 
-from loopwright.core.errors import Exit, LoopError
-from loopwright.core.text import plain, valid
+from loopwright.errors import Exit, LoopError
+from loopwright.formats.text import plain, valid
 
 COLOURS = {
     **dict.fromkeys(["Passed", "passed", "ok"], "green"),

@@ -14,8 +14,8 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from loopwright.core.errors import LoopError, Refused, Unready
-from loopwright.core.text import indent, last_lines, one_line
+from loopwright.errors import LoopError, Refused, Unready
+from loopwright.formats.text import indent, last_lines, one_line
 from loopwright.process.call import call
 
 T = TypeVar("T")

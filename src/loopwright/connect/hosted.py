@@ -14,8 +14,8 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from loopwright.core.errors import Exit, LoopError, Refused, Unready, need
-from loopwright.core.text import one_line
+from loopwright.errors import Exit, LoopError, Refused, Unready, need
+from loopwright.formats.text import one_line
 from loopwright.store.home import home, make
 
 # How long a server that does not answer is tried again, and how long one answer may take.

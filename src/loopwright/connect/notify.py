@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from loopwright.core.errors import LoopError
 from loopwright.core.plan import Record
-from loopwright.core.text import one_line
+from loopwright.errors import LoopError
+from loopwright.formats.text import one_line
 from loopwright.process import extras
 from loopwright.process.call import call
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.errors import Refused, Unready, need
-from loopwright.core.text import indent, last_lines
+from loopwright.errors import Refused, Unready, need
+from loopwright.formats.text import indent, last_lines
 from loopwright.process.call import call
 
 NAMES = ("cron", "systemd", "launchd", "none")

@@ -21,9 +21,9 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
-from loopwright.core.errors import Unready
 from loopwright.core.settings import Workers
-from loopwright.core.text import one_line
+from loopwright.errors import Unready
+from loopwright.formats.text import one_line
 
 T = TypeVar("T")
 BEAT = timedelta(seconds=1)

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from loopwright.core.errors import Refused, need
 from loopwright.core.events import Answer, GateRaised, Resource
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Record
 from loopwright.core.state import WHOLE, Run
-from loopwright.core.text import some
+from loopwright.errors import Refused, need
+from loopwright.formats.text import some
 
 MAX_GRANT = 10
 FIELDS: dict[Resource, str] = {

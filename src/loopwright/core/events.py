@@ -6,7 +6,7 @@ from loopwright.core.findings import Scrutiny
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, PieceSpec, Plan, Record
 from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
-from loopwright.core.work import DiffLine, Verdict, Work
+from loopwright.core.verdict import DiffLine, Verdict, Work
 
 Number = TypeVar("Number", int, float)
 Origin = Literal["user", "loop", "agent"]

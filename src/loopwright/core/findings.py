@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from loopwright.core.plan import Record
-from loopwright.core.text import indent, one_line
+from loopwright.formats.text import indent, one_line
 
 SHOWN_LINES = 8
 SHOWN_FINDINGS = 20

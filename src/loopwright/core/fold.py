@@ -6,7 +6,19 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core import old_logs, revisions
-from loopwright.core.edits import (
+from loopwright.core.outside import fold as outside_fold
+from loopwright.core.outside.events import (
+    Audited,
+    LoopInit,
+    Metrics,
+    PieceCreated,
+    PieceExamined,
+    VerdictAdded,
+)
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.run_parts import Clock
+from loopwright.core.state import WHOLE, Gate, Run
+from loopwright.core.updates import (
     recast,
     reordered,
     seeded,
@@ -22,19 +34,7 @@ from loopwright.core.edits import (
     with_piece,
     withdrawing,
 )
-from loopwright.core.outside import folding
-from loopwright.core.outside.events import (
-    Audited,
-    LoopInit,
-    Metrics,
-    PieceCreated,
-    PieceExamined,
-    VerdictAdded,
-)
-from loopwright.core.piece import Attempt, Piece
-from loopwright.core.run_parts import Clock
-from loopwright.core.state import WHOLE, Gate, Run
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
 
 _ANY_TIME = (e.RunResumed, e.RunStopped, e.RunApplied, e.RunCleaned, e.RunMerged, e.RunPublished)
 
@@ -47,7 +47,7 @@ def fold(run: Run, entry: e.Entry) -> Run:
     if run.clock.running_since is not None and is_alive:
         run = replace(run, clock=Clock(run.elapsed(entry.at), running_since=entry.at))
     if run.driver.reports_work:
-        return folding.standing(folding.fold(run, entry) or _fold(run, entry), run, entry)
+        return outside_fold.standing(outside_fold.fold(run, entry) or _fold(run, entry), run, entry)
     return _fold(run, entry)
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from loopwright.core import events as e
 from loopwright.core.plan import Criterion
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
 
 _ADVICE = "\n\nWhat to try: "
 _HISTORY = "\n\nAttempt 1: "

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from loopwright.core.events import AttemptFinished, AttemptPaused, PieceReturned
 from loopwright.core.findings import Finding, Scrutiny
 from loopwright.core.plan import PieceSpec, Record, covers
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
 
 
 def deciding(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:

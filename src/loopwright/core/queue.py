@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Record
-from loopwright.core.planning import chain_lengths
+from loopwright.core.plan_validation import chain_lengths
 
 
 class Queue(Record, frozen=True):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from loopwright.core.admit import admit
 from loopwright.core.events import Entry, Event
 from loopwright.core.fold import fold
-from loopwright.core.rules import admit
 from loopwright.core.state import Run
 
 

@@ -3,7 +3,10 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core.edits import (
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Budget
+from loopwright.core.state import Run, unjudged
+from loopwright.core.updates import (
     reordered,
     superseding,
     with_baseline,
@@ -11,10 +14,7 @@ from loopwright.core.edits import (
     with_integration,
     withdrawing,
 )
-from loopwright.core.piece import Piece
-from loopwright.core.plan import Budget
-from loopwright.core.state import Run, unjudged
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
 
 
 def proposed(run: Run, event: e.PlanProposed) -> Run:

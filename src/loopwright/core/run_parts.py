@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from loopwright.core import events as e
 from loopwright.core.plan import Plan, Record
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
 
 
 class Drafts(Record, frozen=True):

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from loopwright.core import events as e
-from loopwright.core import stops
+from loopwright.core import gates
 from loopwright.core.budget import shared_out
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
 from loopwright.core.state import WHOLE, Run, unjudged
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
 
 # The base's checks start first. A builder waits only until a missing program would have shown.
 BASE_LEADS_BUILD = 0.1
@@ -81,7 +81,7 @@ def schedule(run: Run, now: float) -> list[Action]:
         actions = [action for action in actions if action not in spending]
         # What is already paid for is judged first.
         if not any(isinstance(action, Judge | Guard | Halt) for action in actions):
-            actions.append(Append(stops.out_of_budget(run, run.piece(spending[0].piece_id), now)))
+            actions.append(Append(gates.out_of_budget(run, run.piece(spending[0].piece_id), now)))
     for action in actions:
         if isinstance(action, Append):  # it changes the state that the rest was drawn from
             return [action]
@@ -106,12 +106,12 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
             # A green is measured against the base. A failure need not wait to go back.
             return Guard(piece.id) if base_known or last.failures else None
         if last.scrutiny and not piece.objections(last):
-            if review := stops.review(run, piece, bar, last.verdicts, work.commit, work.tree):
+            if review := gates.review(run, piece, bar, last.verdicts, work.commit, work.tree):
                 return Append(review)
             if not last.failures:
                 return Critique(piece.id)
-    if stop := stops.stop_for(run, piece, now):
-        return Append(stops.handing_over(run, piece, stop) or stop)
+    if stop := gates.stop_for(run, piece, now):
+        return Append(gates.handing_over(run, piece, stop) or stop)
     pause = piece.hindered  # a rate limit holds for all pieces, and is applied later
     retrying = pause and pause.hindrance == "outage" and now < pause.until
     return None if retrying else Build(piece.id)
@@ -132,7 +132,7 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
     verdicts = [verdict for verdict in run.on_head if any(c.id == verdict.criterion for c in bar)]
     if unjudged(bar, verdicts, "check"):
         return Judge(WHOLE)
-    if review := stops.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.integration.tree):
+    if review := gates.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.integration.tree):
         return Append(review)
     failures = tuple(verdict for verdict in verdicts if not verdict.passed)
     if failures and run.integration.recheck:

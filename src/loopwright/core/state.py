@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import old_logs
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
-from loopwright.core.errors import Refused
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
 from loopwright.core.queue import Queue
@@ -22,8 +21,9 @@ from loopwright.core.run_parts import (
     OutsideLead,
 )
 from loopwright.core.settings import AgentSpec, Cast, Settings
-from loopwright.core.text import nearest
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
+from loopwright.errors import Refused
+from loopwright.formats.text import nearest
 
 Status = Literal["proposed", "running", "waiting", "interrupted", "passed", "stopped"]
 # In place of a piece's id: what concerns the run as a whole, its plan or its head.

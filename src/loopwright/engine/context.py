@@ -18,7 +18,7 @@ from loopwright.core.state import Run
 from loopwright.git.repo import Repo
 from loopwright.memory.rails import Rails
 from loopwright.store.runs import RunLog
-from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.config import Grounds
 
 
 class Context(Grounds):

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from loopwright.checks.check import Checker
 from loopwright.checks.runner import LocalChecker
-from loopwright.engine import attempt
 from loopwright.engine.context import Context
-from loopwright.workspace.grounds import Halt
+from loopwright.engine.jobs import build as build_job
+from loopwright.workspace.config import Halt
 
 
 class Executor(Checker, Protocol):
@@ -22,7 +22,7 @@ class Local(LocalChecker):
         self._context = context
 
     def build(self, piece_id: str, halt: Halt) -> None:
-        attempt.build(self._context, self, piece_id, halt)
+        build_job.build(self._context, self, piece_id, halt)
 
 
 @contextmanager

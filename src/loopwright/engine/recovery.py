@@ -2,19 +2,19 @@
 
 from contextlib import suppress
 
-from loopwright.core.errors import Unready
 from loopwright.core.events import AttemptFinished, RunPaused
 from loopwright.core.state import private_ref
 from loopwright.engine.context import Context
-from loopwright.engine.landing import move_branch, reclaim_branch
-from loopwright.engine.piece_tree import PieceTree, rescue_ignored
+from loopwright.engine.piece_worktree import PieceTree, rescue_ignored
+from loopwright.engine.run_branch import move_branch, reclaim_branch
+from loopwright.errors import Unready
 from loopwright.workspace.pool import workspaces
 
 
 def recover(context: Context) -> None:
     """End what a dead supervisor left running, and save the work of the attempts it left open."""
     if context.run.clock.running_since is not None:  # it never put the run down
-        from loopwright.process.marks import sweep
+        from loopwright.process.orphans import sweep
 
         sweep(str(context.log.folder))
         for space in workspaces(context):

@@ -8,17 +8,17 @@ from contextlib import suppress
 from typing import assert_never
 
 from loopwright.core import schedule as s
+from loopwright.core.admit import TooLate
 from loopwright.core.budget import shared_out
-from loopwright.core.errors import HiddenCheckUnready, LoopError
 from loopwright.core.events import AgentStatus, Entry, Event, RunPaused, RunResumed
-from loopwright.core.rules import TooLate
 from loopwright.core.state import Run
-from loopwright.core.text import valid
-from loopwright.engine import attempt, batching, critique, drafting, guarding, judging
 from loopwright.engine.context import Context
 from loopwright.engine.executors import Executor, executor_for
+from loopwright.engine.jobs import build, check, critique, draft, guard, land
 from loopwright.engine.recovery import recover
-from loopwright.workspace.grounds import Halt, Halted
+from loopwright.errors import HiddenCheckUnready, LoopError
+from loopwright.formats.text import valid
+from loopwright.workspace.config import Halt, Halted
 
 # How soon another process's event, a timer or an interrupt is noticed.
 POLL = 0.05
@@ -122,18 +122,18 @@ class Jobs:
     def _work(self, job: s.Job, halt: Halt) -> None:
         match job:
             case s.Prepare():
-                attempt.prepare(self._context, job.piece_id, halt)
+                build.prepare(self._context, job.piece_id, halt)
             case s.Build():
                 self._executor.build(job.piece_id, halt)
             case s.Judge():
-                judging.judge(self._context, self._executor, job.piece_id, halt)
+                check.judge(self._context, self._executor, job.piece_id, halt)
             case s.Guard():
-                guarding.guard(self._context, self._executor, job.piece_id, halt)
+                guard.guard(self._context, self._executor, job.piece_id, halt)
             case s.Critique():
                 critique.critique(self._context, job.piece_id, halt)
             case s.Draft():
-                drafting.draft(self._context, halt)
+                draft.draft(self._context, halt)
             case s.Land():
-                batching.land_passed(self._context, self._executor, halt)
+                land.land_passed(self._context, self._executor, halt)
             case _:
                 assert_never(job)

@@ -8,7 +8,7 @@ from pathlib import Path
 from loopwright.git.call import without_repo_variables
 from loopwright.git.repo import Repo
 from loopwright.process.call import Reply
-from loopwright.process.watch import Command, watch
+from loopwright.process.run import Command, watch
 
 
 def run_as_user(

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from loopwright.core.errors import Unready
-from loopwright.core.text import indent, last_lines
+from loopwright.errors import Unready
+from loopwright.formats.text import indent, last_lines
 from loopwright.process.call import Reply, call
 
 # Any other GIT_ variable may point git at another repository, as those of a hook do.

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.errors import LoopError
-from loopwright.core.text import indent, last_lines, some
+from loopwright.errors import LoopError
+from loopwright.formats.text import indent, last_lines, some
 from loopwright.git.call import Git, join
 from loopwright.git.disk import delete, is_folder
-from loopwright.git.files import SUBMODULE_MODE, WHOLE_TREE, Files
 from loopwright.git.repo import Repo
+from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, Files
 from loopwright.process.unstoppable import run_to_the_end
 
 UNCHANGED = "Your branch and your checkout are as they were."

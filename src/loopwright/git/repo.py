@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.errors import LoopError, Refused, Unready
+from loopwright.errors import LoopError, Refused, Unready
 from loopwright.git.call import Git, split
 
 MIN_VERSION = (2, 38)

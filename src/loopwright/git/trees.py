@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.text import decode
+from loopwright.formats.text import decode
 from loopwright.git.call import Git
 from loopwright.git.repo import Repo
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from loopwright.git.call import Git, join, split
 from loopwright.git.disk import delete, is_folder, names_in, regain_access
-from loopwright.git.files import SUBMODULE_MODE, WHOLE_TREE, Files, Snapshot
 from loopwright.git.private_repo import PrivateRepo
 from loopwright.git.repo import Repo
+from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, Files, Snapshot
 from loopwright.process.call import Reply
 
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from loopwright.core.text import decode
+from loopwright.formats.text import decode
 from loopwright.git.trees import Tree
 from loopwright.guard.config.scripts import Scripts
-from loopwright.guard.roles import Role, grammar_of, is_code, role_of, shadows_a_tool
+from loopwright.guard.file_kinds import Role, grammar_of, is_code, role_of, shadows_a_tool
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from loopwright.core.text import some
+from loopwright.formats.text import some
 
 Outcome = Literal["pass", "fail", "skip"]
 

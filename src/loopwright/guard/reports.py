@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from msgspec.structs import replace
 
-from loopwright.core.text import decode, one_line, plain, valid
+from loopwright.formats.text import decode, one_line, plain, valid
 from loopwright.guard.inventory import Case, Inventory, Outcome
 
 MAX_REPORT_BYTES = 100 * 1000 * 1000

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Change, Edit
-from loopwright.guard.roles import grammar_of, role_of, shadows_a_tool
+from loopwright.guard.file_kinds import grammar_of, role_of, shadows_a_tool
 
 if TYPE_CHECKING:
     from loopwright.guard.code.tests import TestChanges
@@ -54,12 +54,14 @@ class StaticPass:
         change = self.change
         if not change.edits:
             return
-        from loopwright.guard.code import examples, suppressions
+        from loopwright.guard.code import suppressions, text_rules
 
         yield from self.tests.findings if self.tests else ()
-        yield from examples.by_lines([e for e in change.of_role("test") if not grammar_of(e.path)])
-        yield from examples.changed_data(change.of_role("data"))
-        yield from examples.doctests([edit for edit in change.edits if self._runs_examples(edit)])
+        yield from text_rules.by_lines(
+            [e for e in change.of_role("test") if not grammar_of(e.path)]
+        )
+        yield from text_rules.changed_data(change.of_role("data"))
+        yield from text_rules.doctests([edit for edit in change.edits if self._runs_examples(edit)])
         yield from suppressions.test_detection(change.of_role("source"))
         for finding, stops in suppressions.suppressions(change.of_role("source", "test")):
             if stops:

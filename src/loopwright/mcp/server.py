@@ -13,8 +13,8 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from loopwright import __version__
-from loopwright.core.errors import Exit, LoopError
-from loopwright.core.text import last_lines
+from loopwright.errors import Exit, LoopError
+from loopwright.formats.text import last_lines
 from loopwright.process.call import call
 
 Json = dict[str, Any]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from loopwright.core.failures import outcome
+from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run
-from loopwright.core.text import one_line, some, title
+from loopwright.formats.text import one_line, some, title
 from loopwright.store.lessons import EVERYWHERE, Lesson, Lessons
 
 MAX_TEXT, MAX_HINTS, MAX_HINT_BYTES = 700, 6, 3000

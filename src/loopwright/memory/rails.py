@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from loopwright.core import frontmatter
-from loopwright.core.errors import Refused, Unready, need
 from loopwright.core.findings import Finding
 from loopwright.core.plan import overlaps
-from loopwright.core.text import decode, nearest, one_line
+from loopwright.errors import Refused, Unready, need
+from loopwright.formats import frontmatter
+from loopwright.formats.text import decode, nearest, one_line
 from loopwright.store.home import make, write_whole
 
 Scope = Literal["project", "user"]

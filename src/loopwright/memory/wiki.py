@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loopwright.core import frontmatter
-from loopwright.core.errors import Missing, Refused, Unready, need
-from loopwright.core.text import decode, nearest, one_line, some, valid
+from loopwright.errors import Missing, Refused, Unready, need
+from loopwright.formats import frontmatter
+from loopwright.formats.text import decode, nearest, one_line, some, valid
 from loopwright.store.home import make
-from loopwright.store.index import Card, Index, Indexed
+from loopwright.store.wiki_index import Card, Index, Indexed
 
 MAX_NOTE_BYTES = 4 * 1024 * 1024
 MAX_RELATED, MAX_LINES = 10, 5

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.amounts import show_seconds
-from loopwright.core.errors import Unready
+from loopwright.errors import Unready
+from loopwright.formats.amounts import show_seconds
 
 
 class Reply(NamedTuple):

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from loopwright.core.errors import Unready
-from loopwright.core.text import one_line
+from loopwright.errors import Unready
+from loopwright.formats.text import one_line
 from loopwright.process import sandbox
 from loopwright.process.call import call
 from loopwright.process.relay import Relay

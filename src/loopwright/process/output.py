@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from loopwright.core.secrets import Masker
+from loopwright.formats.masking import Masker
 
 MAX_LOG = 100 * 1000 * 1000
 LOG_TAIL = 1000 * 1000

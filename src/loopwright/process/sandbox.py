@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.errors import Unready
 from loopwright.core.settings import SandboxMode
-from loopwright.core.text import one_line
+from loopwright.errors import Unready
+from loopwright.formats.text import one_line
 from loopwright.process.call import call
 
 TMP = Path("/tmp")

@@ -36,7 +36,7 @@ def main() -> int:
         if adopts:
             _end_descendants()
         else:
-            sweep = [sys.executable, "-P", "-m", "loopwright.process.marks"]
+            sweep = [sys.executable, "-P", "-m", "loopwright.process.orphans"]
             os.waitpid(os.posix_spawn(sweep[0], sweep, os.environ), 0)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from loopwright.core.sizes import load_toml
+from loopwright.formats.limits import load_toml
 from loopwright.git.disk import names_in
 
 # These hold what is worth keeping from one commit to the next: Cargo sees every changed file.

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from loopwright.core.errors import LoopError
-from loopwright.git.files import checkout_extras, checkout_submodules
+from loopwright.errors import LoopError
 from loopwright.git.repo import Repo
+from loopwright.git.snapshot import checkout_extras, checkout_submodules
 from loopwright.git.trees import Tree
 from loopwright.project.dependencies import is_build_output
 

@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from loopwright.core.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.core.budget import Amounts
-from loopwright.core.errors import Refused
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import Companion, Service
-from loopwright.core.sizes import load_toml
-from loopwright.core.text import nearest
+from loopwright.errors import Refused
+from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.formats.limits import load_toml
+from loopwright.formats.text import nearest
 from loopwright.project import docs_agents
 from loopwright.project.files import Files, find_file, inside_folder, inside_path, read_text
 

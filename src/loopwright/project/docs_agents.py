@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from loopwright.core import frontmatter
-from loopwright.core.amounts import parse_count
-from loopwright.core.errors import Refused
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import Companion
-from loopwright.core.text import nearest
+from loopwright.errors import Refused
+from loopwright.formats import frontmatter
+from loopwright.formats.amounts import parse_count
+from loopwright.formats.text import nearest
 from loopwright.project.files import Files
 
 FOLDER = "docs/agents"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopwright.core.text import valid
+from loopwright.formats.text import valid
 from loopwright.git.call import without_repo_variables
 from loopwright.git.repo import Repo
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loopwright.core.errors import Refused
 from loopwright.core.plan import MAX_GOAL_BYTES
-from loopwright.core.text import decode
+from loopwright.errors import Refused
+from loopwright.formats.text import decode
 
 if TYPE_CHECKING:
     from loopwright.git.trees import Tree

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from loopwright.core.sizes import load_toml
+from loopwright.formats.limits import load_toml
 
 _MANIFEST = re.compile(
     r"(^|/)(package\.json|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml"

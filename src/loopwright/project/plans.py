@@ -11,12 +11,12 @@ import msgspec
 from msgspec.structs import FieldInfo, fields, replace
 
 from loopwright.core import plan as p
-from loopwright.core.amounts import MAX_AMOUNT, parse_count, parse_dollars, parse_seconds
-from loopwright.core.errors import Refused, need
-from loopwright.core.planning import check_plan
+from loopwright.core.plan_validation import check_plan
 from loopwright.core.settings import Settings
-from loopwright.core.sizes import TOO_DEEP, check_size, check_yaml, load_toml
-from loopwright.core.text import nearest, one_line, valid
+from loopwright.errors import Refused, need
+from loopwright.formats.amounts import MAX_AMOUNT, parse_count, parse_dollars, parse_seconds
+from loopwright.formats.limits import TOO_DEEP, check_size, check_yaml, load_toml
+from loopwright.formats.text import nearest, one_line, valid
 from loopwright.project.files import inside_folder, inside_path, read_text
 
 _AMOUNTS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopwright.core import plan as p
-from loopwright.core.errors import need
-from loopwright.core.tasks import as_pieces, distinct, first_heading, open_tasks
-from loopwright.core.text import one_line, plain, slug, valid
+from loopwright.core.tasklist import as_pieces, distinct, first_heading, open_tasks
+from loopwright.errors import need
+from loopwright.formats.text import one_line, plain, slug, valid
 from loopwright.project.files import read_text
 
 SUFFIXES = (".md", ".markdown", ".mdx")

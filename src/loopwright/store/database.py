@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from loopwright.core.errors import Unready
+from loopwright.errors import Unready
 
 # The schema's version is the number of these that have run. Only ever append.
 MIGRATIONS: list[tuple[str, ...]] = [

@@ -4,7 +4,7 @@ import os
 import zlib
 from pathlib import Path
 
-from loopwright.core.text import slug
+from loopwright.formats.text import slug
 
 
 def home() -> Path:

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from loopwright.core.errors import Refused, need
-from loopwright.core.text import one_line
+from loopwright.errors import Refused, need
+from loopwright.formats.text import one_line
 from loopwright.store.home import make, write_whole
 
 MAX_BYTES = 20 * 1000 * 1000

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import msgspec
 
-from loopwright.core.errors import Refused, Unready
+from loopwright.core.admit import admit
 from loopwright.core.events import ClockMoved, Entry, Event, Origin
 from loopwright.core.fold import fold
-from loopwright.core.rules import admit
 from loopwright.core.state import Run
-from loopwright.core.text import valid
-from loopwright.store import bell, checkpoint
+from loopwright.errors import Refused, Unready
+from loopwright.formats.text import valid
+from loopwright.store import change_signal, checkpoint
 from loopwright.store.database import Database
 from loopwright.store.lease import Lease
 from loopwright.store.locks import exclusive_lock
@@ -128,7 +128,7 @@ class RunLog:
             self._skew += sum(event.seconds for _, event in moved)
             for state, entry in steps:
                 self._publish(state, entry)
-            bell.ring(self.folder)
+            change_signal.ring(self.folder)
             self._keep_checkpoint()
             return given
 
@@ -239,13 +239,13 @@ class Store:
             self._database.query("INSERT INTO runs (name) VALUES (?)", name)
             self._log(name)._insert(events, Run())
             self.run_folder(name).mkdir(parents=True, exist_ok=True)
-        bell.ring(self.run_folder(name))
+        change_signal.ring(self.run_folder(name))
         return self.open(name)
 
     def delete(self, name: str) -> None:
         with self._database.writing():
             self._database.query("DELETE FROM runs WHERE name = ?", name)
-        bell.ring(self.run_folder(name))
+        change_signal.ring(self.run_folder(name))
 
     def run_folder(self, name: str) -> Path:
         return self.folder / "runs" / name

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.config import Grounds
 from loopwright.workspace.workspace import Workspace
 
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from loopwright.core.text import one_line
-from loopwright.core.work import Server
+from loopwright.core.verdict import Server
+from loopwright.formats.text import one_line
 from loopwright.process.listeners import Listener, listeners
 from loopwright.process.loopback import Loopback
 from loopwright.store.home import home

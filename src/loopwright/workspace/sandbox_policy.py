@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from loopwright.core.plan import Criterion
 from loopwright.formats import shell
+from loopwright.process.run import Command
 from loopwright.process.sandbox import TMP, Walls, command_line, present
-from loopwright.process.watch import Command
-from loopwright.project import homes
+from loopwright.project import home_paths
 from loopwright.store.home import home
 from loopwright.workspace.checkout_view import CheckoutView
-from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.config import Grounds
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/nix", "/proc", "/sbin", "/sys", "/usr")
 _IN_TMP = re.compile(r"(?<![\w.~/-])/tmp/[^\s:;,'\"|&<>()`]+")
@@ -60,17 +60,17 @@ def confine(
     for folder in (folder for folder in allowed if not os.path.exists(folder)):
         with suppress(OSError):
             folder.mkdir(parents=True)
-    logins = (f for f in homes.logins() if not any(map(f.is_relative_to, access.write)))
+    logins = (f for f in home_paths.logins() if not any(map(f.is_relative_to, access.write)))
     walls = Walls(
         keep=list(_named_in_tmp([*command.argv, *env.values(), str(repo.common_dir)])),
         hide=[
-            *(home(), *homes.keys(), *(() if access.any_login else logins)),
+            *(home(), *home_paths.keys(), *(() if access.any_login else logins)),
             *paths([workers.tls_key, workers.api_key_file] if workers else ()),
             *([] if access.check and access.check.hidden else _hidden_files(grounds)),
             *paths(chosen.hide),
         ],
         read=[repo.root, repo.common_dir, repo.root / ".git", *access.read, *paths(chosen.read)],
-        write=[*homes.caches(env), *access.write, *allowed],
+        write=[*home_paths.caches(env), *access.write, *allowed],
         network=chosen.network or access.online,
     )
     if tree and views:

@@ -10,14 +10,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from loopwright.core.amounts import show_seconds
-from loopwright.core.errors import Unready
 from loopwright.core.settings import AgentSpec, Service
-from loopwright.core.text import indent, last_lines
+from loopwright.errors import Unready
+from loopwright.formats.amounts import show_seconds
+from loopwright.formats.text import indent, last_lines
 from loopwright.process.loopback import Loopback
 from loopwright.process.output import ends_of
-from loopwright.process.watch import Command, Ended, watch
-from loopwright.workspace.grounds import Halted, add_remark, execute
+from loopwright.process.run import Command, Ended, watch
+from loopwright.workspace.config import Halted, add_remark, execute
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.site import Site, service_ports
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from string import Template
 
-from loopwright.process.watch import Command, free_port, shell
+from loopwright.process.run import Command, free_port, shell
 from loopwright.project.python import activated
-from loopwright.workspace.grounds import Grounds
+from loopwright.workspace.config import Grounds
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from loopwright.core.errors import Unready
 from loopwright.core.plan import covers
+from loopwright.errors import Unready
 from loopwright.git.disk import delete, is_folder, stamp
 from loopwright.git.junk import Untracked
 from loopwright.git.worktree import Worktree
-from loopwright.process.watch import Command
+from loopwright.process.run import Command
 from loopwright.project import dependencies
 from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
 from loopwright.project.built.node import share_files
@@ -22,11 +22,11 @@ from loopwright.project.manifests import install_command, is_native, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
 from loopwright.workspace.checkout_view import tree_mount
-from loopwright.workspace.furnishing import Furnishing, Stamp
-from loopwright.workspace.grounds import Grounds
-from loopwright.workspace.installer import Installer, SetupFailed, inputs_of_setup
+from loopwright.workspace.config import Grounds
+from loopwright.workspace.run_setup import Installer, SetupFailed, inputs_of_setup
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 from loopwright.workspace.service_files import ServiceFiles, discard
+from loopwright.workspace.setup_record import Furnishing, Stamp
 from loopwright.workspace.site import Site
 
 

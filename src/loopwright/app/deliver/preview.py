@@ -14,17 +14,17 @@ from pathlib import Path
 import psutil
 
 from loopwright.app.project import Project
-from loopwright.app.start.fitting import with_detected
-from loopwright.core.amounts import show_seconds
-from loopwright.core.errors import LoopError, Refused, Unready, need
 from loopwright.core.state import Run, piece_named
-from loopwright.core.text import indent, last_lines
 from loopwright.engine.context import Context
+from loopwright.errors import LoopError, Refused, Unready, need
+from loopwright.formats.amounts import show_seconds
+from loopwright.formats.text import indent, last_lines
 from loopwright.process.output import Log, ends_of
-from loopwright.process.watch import free_port, watch
+from loopwright.process.run import free_port, watch
 from loopwright.project import config as configs
+from loopwright.project.detect.fill_config import with_detected
 from loopwright.project.files import Files
-from loopwright.store import bell
+from loopwright.store import change_signal
 from loopwright.store.runs import RunLog
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
@@ -146,7 +146,7 @@ class Preview:
 
     def _publish(self, url: str) -> None:
         Path(self._log.folder, "preview.url").write_text(url, encoding="ascii")
-        bell.ring(self._log.folder)
+        change_signal.ring(self._log.folder)
 
 
 def _answering(wanted: int, of_services: set[int]) -> Iterator[tuple[str, bool]]:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from loopwright.app.demo import sample
 from loopwright.app.project import Project
-from loopwright.app.start.placement import sandbox_for
-from loopwright.app.start.recording import Started, record
+from loopwright.app.run.create import Started, record
+from loopwright.app.run.sandbox_and_workers import sandbox_for
 from loopwright.core import plan as p
 from loopwright.core.events import DraftRequested, Event, PlanProposed, PlanRatified
 from loopwright.core.settings import AgentSpec, Settings

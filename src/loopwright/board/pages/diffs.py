@@ -10,11 +10,11 @@ from markupsafe import Markup
 
 from loopwright.board.pages.address import Number
 from loopwright.board.pages.highlight import highlighted
-from loopwright.core.errors import Missing
 from loopwright.core.events import NoteAdded
-from loopwright.core.secrets import Masker
 from loopwright.core.state import Run
-from loopwright.core.text import valid
+from loopwright.errors import Missing
+from loopwright.formats.masking import Masker
+from loopwright.formats.text import valid
 from loopwright.git.repo import Change, Repo
 
 MAX_LINES, MAX_REPORT_LINES, MAX_FILE_LINES = 1500, 20_000, 5000

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from loopwright.app.watch.logs import is_hidden, title_of
+from loopwright.app.logs import is_hidden, title_of
 from loopwright.board.pages import lanes
 from loopwright.core.events import AttemptStarted, Entry, NoteAdded
-from loopwright.core.history import History, Span
 from loopwright.core.outside.events import Audited
 from loopwright.core.state import WHOLE, Run
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
+from loopwright.views.history import History, Span
 
 
 class Output(NamedTuple):

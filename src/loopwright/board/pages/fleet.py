@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from loopwright.app.watch.machine import Glimpse
-from loopwright.app.watch.summary import seconds
 from loopwright.board.links import path_of
 from loopwright.board.pages.address import Number, Paged, link
 from loopwright.board.pages.lanes import progress
 from loopwright.board.pages.run import project_name
+from loopwright.board.run_cache import Glimpse
 from loopwright.core.state import Run
-from loopwright.core.text import some
+from loopwright.formats.text import some
+from loopwright.views.summary import seconds
 
 GROUPS = ("Needs you", "Running", "Not running", "Ended")
 

@@ -8,7 +8,7 @@ from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 
-from loopwright.core.text import visible
+from loopwright.formats.text import visible
 
 MAX_WIDTH, MAX_SNIPPET = 2000, 20_000
 # Lexers are regular expressions, and some take minutes over a minified line.

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loopwright.app.watch.activity import activity
-from loopwright.app.watch.events import Mark
-from loopwright.app.watch.views import piece_status
-from loopwright.board.pages import rail
+from loopwright.board.pages import dependency_graph
 from loopwright.board.pages.address import Paged
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
-from loopwright.core.work import Verdict
+from loopwright.core.verdict import Verdict
+from loopwright.views.activity import activity
+from loopwright.views.events import Mark
+from loopwright.views.json import piece_status
 
 WORDS: dict[Mark, str] = {
     "pass": "passed",
@@ -54,7 +54,7 @@ class Lane(NamedTuple):
 class Grid:
     def __init__(self, run: Run, supervised: bool, page: int, size: int) -> None:
         self.columns = run.plan.criteria if len(run.plan.criteria) <= MAX_COLUMNS else ()
-        self.rail = rail.layout(tuple((p.id, p.spec.deps) for p in run.pieces.values()))
+        self.rail = dependency_graph.layout(tuple((p.id, p.spec.deps) for p in run.pieces.values()))
         self.paged = Paged(self.rail.rows, page, size)
         self.lanes = [
             (lane(run, run.pieces[row.piece_id], supervised, self.columns), row)

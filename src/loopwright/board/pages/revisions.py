@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from loopwright.app.decide.revising import as_it_stands
+from loopwright.app.decide.revise import as_it_stands
 from loopwright.core import plan as p
-from loopwright.core.amounts import show_dollars, show_seconds
 from loopwright.core.state import Run
+from loopwright.formats.amounts import show_dollars, show_seconds
 
 Parts = dict[str, dict[str, str]]
 

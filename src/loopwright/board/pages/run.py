@@ -7,19 +7,19 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from loopwright.app.decide import plans
-from loopwright.app.decide.revising import as_it_stands, is_editable
-from loopwright.app.watch.events import Description, describe, is_passing_news
-from loopwright.app.watch.machine import Glimpse
-from loopwright.app.watch.model import RunView
+from loopwright.app.decide.revise import as_it_stands, is_editable
 from loopwright.board.links import path_of
 from loopwright.board.pages import drawer, lanes, revisions, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
 from loopwright.board.pages.highlight import snippet
+from loopwright.board.run_cache import Glimpse
 from loopwright.core import events as e
-from loopwright.core.history import History, Span
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
 from loopwright.store.runs import preview_of
+from loopwright.views import plan as plan_view
+from loopwright.views.events import Description, describe, is_passing_news
+from loopwright.views.history import History, Span
+from loopwright.views.model import RunView
 
 
 class RunPage:
@@ -69,10 +69,10 @@ class RunPage:
 
     def defaults(self, plan: Plan) -> list[str]:
         lone = ["one piece"] * (plan.sections.pieces == Pieces())
-        return [*plans.defaults(plan), *lone]
+        return [*plan_view.defaults(plan), *lone]
 
     def warnings(self, plan: Plan) -> list[str]:
-        return [*plans.warnings(self.run, plan), *plans.dropped(self.run, plan)]
+        return [*plan_view.warnings(self.run, plan), *plan_view.dropped(self.run, plan)]
 
     @property
     def preview(self) -> str:

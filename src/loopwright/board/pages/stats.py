@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 from loopwright.board.pages.timeline import length, merged
 from loopwright.core.events import BudgetSpent
-from loopwright.core.history import History
 from loopwright.core.state import WHOLE, Run
+from loopwright.views.history import History
 
 
 class Tally:

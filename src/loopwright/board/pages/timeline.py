@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from loopwright.core.history import History, Span
 from loopwright.core.state import WHOLE, Run
+from loopwright.views.history import History, Span
 
 Stretch = tuple[float, float]
 # A pause in which nothing works is drawn no longer than this share of all the work.

@@ -4,7 +4,7 @@ from typing import Literal
 
 from loopwright.core.findings import Scrutiny
 from loopwright.core.plan import Budget, Record
-from loopwright.core.work import Verdict, Work
+from loopwright.core.verdict import Verdict, Work
 
 
 class LoopInit(Record, frozen=True, tag="loop.init"):

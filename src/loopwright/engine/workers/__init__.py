@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from loopwright.core.errors import Unready
+from loopwright.errors import Unready
 from loopwright.process import extras
 
 if find_spec("temporalio") is None:

@@ -18,19 +18,19 @@ from loopwright.checks.check import Check, Checked, Runner
 from loopwright.checks.runner import WorkBrokeService
 from loopwright.connect.temporal import Line, Lost
 from loopwright.core import events as e
-from loopwright.core.errors import HiddenCheckUnready, Unready
+from loopwright.core.gates import OUTAGE_RETRIES
 from loopwright.core.settings import Workers
-from loopwright.core.stops import OUTAGE_RETRIES
-from loopwright.core.text import slug, valid
-from loopwright.engine import attempt
-from loopwright.engine.building import Account
+from loopwright.engine.builder_turn import Account
 from loopwright.engine.context import Context
-from loopwright.engine.piece_tree import PieceTree
+from loopwright.engine.jobs.build import begin, conclude
+from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import Order, Progress, Report
-from loopwright.git.transit import Transit
-from loopwright.workspace.grounds import Halt, Halted
-from loopwright.workspace.installer import SetupFailed
+from loopwright.errors import HiddenCheckUnready, Unready
+from loopwright.formats.text import slug, valid
+from loopwright.git.remote_transfer import Transit
+from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.run_setup import SetupFailed
 
 
 class Remote:
@@ -57,7 +57,7 @@ class Remote:
         self._transit.send(context.base, onto, commit)
         run, now = context.run, time.time()
         spec = run.first_free(run.builder, now, run.pieces[piece_id].builder_index)
-        turn, folder = attempt.begin(context, piece_id, spec, commit, halt)
+        turn, folder = begin(context, piece_id, spec, commit, halt)
         (folder / "prompt.md").write_text(valid(turn.prompt), encoding="utf-8")
         order = self._order(
             commit,
@@ -151,7 +151,7 @@ class Remote:
         work = piece_tree.take_back(tree) if tree else piece_tree.save().work
         error = "a hidden check cannot start." if report.error_names_hidden_check else report.error
         account = report.account or Account(error, Trouble(error, "unready"))
-        attempt.conclude(context, piece_id, account, work, halt)
+        conclude(context, piece_id, account, work, halt)
 
     def _order(self, commit: str, **more: Any) -> bytes:
         context, settings = self._context, replace(self._context.settings, workers=None)

@@ -6,16 +6,16 @@ from typing import TypeVar
 import msgspec
 
 from loopwright.checks.check import Check
-from loopwright.core.errors import Unready
 from loopwright.core.events import BudgetSpent, CheckIsolated
 from loopwright.core.plan import Criterion, Record
 from loopwright.core.settings import Settings
-from loopwright.core.work import Server
-from loopwright.engine.building import Account
-from loopwright.engine.conversation import Turn
-from loopwright.git.transit import Transit
+from loopwright.core.verdict import Server
+from loopwright.engine.agent_process import Turn
+from loopwright.engine.builder_turn import Account
+from loopwright.errors import Unready
+from loopwright.git.remote_transfer import Transit
 from loopwright.guard.inventory import Inventory
-from loopwright.process.watch import Ended
+from loopwright.process.run import Ended
 
 VERSION = 2
 # Temporal takes 2 MiB. Anything near that travels through git.

@@ -14,20 +14,20 @@ from msgspec.structs import replace
 from loopwright.checks.check import log_for
 from loopwright.checks.runner import LocalChecker, WorkBrokeService
 from loopwright.core import events as e
-from loopwright.core.errors import HiddenCheckUnready, LoopError
 from loopwright.core.settings import Sandbox, Workers
-from loopwright.engine.building import Account, builders_services, need_tools, take_turn
-from loopwright.engine.conversation import Turn
-from loopwright.engine.piece_tree import fault_in
+from loopwright.engine.agent_process import Turn
+from loopwright.engine.builder_turn import Account, builders_services, need_tools, take_turn
+from loopwright.engine.piece_worktree import fault_in
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import MAX_LOG, Order, Progress, Report
+from loopwright.errors import HiddenCheckUnready, LoopError
 from loopwright.git.disk import delete
+from loopwright.git.remote_transfer import Transit
 from loopwright.git.repo import Repo
-from loopwright.git.transit import Transit
 from loopwright.git.worktree import Worktree
 from loopwright.process.output import ends_of
-from loopwright.workspace.grounds import Grounds, Halt, Halted
-from loopwright.workspace.installer import SetupFailed
+from loopwright.workspace.config import Grounds, Halt, Halted
+from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.workspace import Workspace
 
 KEPT_STEPS = 20

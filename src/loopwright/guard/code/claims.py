@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from loopwright.guard.code import assertions
+from loopwright.guard.code.discovery import Guard, Unit, exits, marked, modifiers, skip_in
 from loopwright.guard.code.node import NONE, Node, call, name, negated, string
-from loopwright.guard.code.spellings import respelled
-from loopwright.guard.code.units import Guard, Unit, exits, marked, modifiers, skip_in
+from loopwright.guard.code.normalise import respelled
 
 # What code of a shape that we did not foresee, or nested without end, makes the reader raise.
 UNREADABLE = (RecursionError, LookupError, ValueError)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from loopwright.guard.code.claims import Claim
+from loopwright.guard.code.discovery import Guard, Unit
 from loopwright.guard.code.implication import Comparer, Renamed, says
 from loopwright.guard.code.node import Node
-from loopwright.guard.code.units import Guard, Unit
 
 # Past this many comparisons, what is still unmatched is reported instead of searched for.
 MAX_COMPARISONS = 100_000

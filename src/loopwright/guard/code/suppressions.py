@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit
-from loopwright.guard.roles import grammar_of
+from loopwright.guard.file_kinds import grammar_of
 
 # The group `codes` holds the rules that one names, and `wide` is set if it covers a file.
 _SUPPRESSIONS = [

@@ -9,13 +9,13 @@ from functools import cached_property
 from msgspec import structs
 
 from loopwright.core.findings import Finding
-from loopwright.core.text import count
+from loopwright.formats.text import count
 from loopwright.guard.change import Change, Edit
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
+from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
 from loopwright.guard.code.node import Node
-from loopwright.guard.code.units import TestFile, Unit
-from loopwright.guard.roles import grammar_of
+from loopwright.guard.file_kinds import grammar_of
 
 _WORD = re.compile(rb"[A-Za-z_$][\w$]*")
 _DEFINES = re.compile(

@@ -6,9 +6,9 @@ import posixpath
 import re
 from typing import TYPE_CHECKING, Any
 
-from loopwright.core.sizes import check_yaml, load_toml
-from loopwright.core.text import one_line
-from loopwright.guard.roles import grammar_of
+from loopwright.formats.limits import check_yaml, load_toml
+from loopwright.formats.text import one_line
+from loopwright.guard.file_kinds import grammar_of
 
 if TYPE_CHECKING:
     from loopwright.guard.code.node import Node

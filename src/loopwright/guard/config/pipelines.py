@@ -11,7 +11,7 @@ from loopwright.guard.config import flags
 from loopwright.guard.config.formats import parsed
 from loopwright.guard.config.scripts import MAKEFILES, Scripts
 from loopwright.guard.config.shell import FAMILIES, Command, commands
-from loopwright.guard.roles import role_of
+from loopwright.guard.file_kinds import role_of
 
 _SCRIPT_KEYS = {"run", "script", "test_script", "commands", "command", "entry", "cmds"}
 _NEVER = re.compile(r"(\$\{\{\s*)?(false|0|never|manual)\b|.*&&\s*false\b", re.IGNORECASE)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from loopwright.git.disk import names_in, stamp
-from loopwright.git.files import checkout_submodules
+from loopwright.git.snapshot import checkout_submodules
 from loopwright.project.built.product import Product, is_prose
 from loopwright.project.checkout import Checkout
 from loopwright.project.dependencies import is_binary, is_named

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from loopwright.core.sizes import load_toml
+from loopwright.formats.limits import load_toml
 from loopwright.project.detect.found import Found
 from loopwright.project.files import Files
 

@@ -1,0 +1,1 @@
+"""What an agent in each role is told."""

@@ -1,0 +1,169 @@
+"""What a builder is told. Each attempt starts with an empty context, so this is all it knows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopwright.agents.prompts.critic import is_a_share
+from loopwright.agents.prompts.sections import described, document, notes_for, services_of
+from loopwright.core.findings import listed
+from loopwright.core.outcome import outcome, setback
+from loopwright.core.piece import Piece
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Run
+from loopwright.core.verdict import Verdict
+from loopwright.formats.text import fenced, one_line, some
+from loopwright.process.output import ends_of
+
+MAX_FAILURE_BYTES = 32 * 1024
+MAX_LESSONS = 10
+
+_RULES = """\
+- Work in the current folder. Leave your changes in its files: `loop` commits them. Do not push.
+- Earn the pass. Do not delete, skip or loosen a test or a check, or special-case its inputs.
+  `loop` looks for that, and also runs the original tests on your source.
+- A dependency that you add must be in the project's manifest, or the checks will not have it.
+- Nobody is watching, and nobody reads a question in a message.
+
+When you finish you may write a JSON object to {result_file}
+with any of these strings:
+
+- "summary": what you did, in a sentence or two.
+- "lesson": what the next attempt should know, if the checks fail.
+- "question": what only a person can decide. This stops the run until they answer.
+- "dispute": why a critic that failed your last attempt was wrong. A person will settle it.
+- "blocked": why you cannot go on. This also stops the run."""
+
+
+def builder_prompt(
+    run: Run, piece: Piece, logs: Path, result_file: Path, more: dict[str, str]
+) -> str:
+    sections = {
+        "Goal": run.plan.goal,
+        "Your piece": _piece(run, piece),
+        "The bar": _bar(run, piece),
+        "Where you may work": _scope(piece) + _spec(run),
+        "Services": services_of(run),
+        **more,
+        "Notes from the person": notes_for(run, piece.id),
+        "Earlier attempts": _lessons(piece),
+        "The last failure": "\n\n".join(_failures(run, piece, logs)),
+        "Rules": _RULES.format(result_file=result_file),
+    }
+    opening = f"You are the builder, on attempt {piece.next_n} of {piece.last_n}."
+    if piece.work and piece.work.files:
+        opening += " The work so far is in this folder: go on from it."
+    return document(opening, sections)
+
+
+def _piece(run: Run, piece: Piece) -> str:
+    others = [
+        f"- {p.id}: {one_line(p.spec.title)}"
+        for p in run.pieces.values()
+        if p is not piece and not p.cancelled
+    ]
+    rest = "Other builders have these pieces, so leave their work to them:\n" + "\n".join(
+        others[:50]
+    )
+    own = f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip()
+    return f"{own}\n\n{rest}" if is_a_share(run, piece) else piece.spec.brief
+
+
+def _bar(run: Run, piece: Piece) -> str:
+    bar, parts = run.bar_of(piece), []
+    if checks := [fenced(c.command_from_root) for c in bar if c.command and not c.hidden]:
+        parts += [
+            "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
+            *checks,
+        ]
+    if judged := [described(criterion) for criterion in bar if not criterion.command]:
+        parts += ["A critic or a person judges these:", *judged]
+    if any(criterion.hidden for criterion in bar):
+        parts.append(
+            "There are hidden checks too. Meet the goal itself, not only what you can see."
+        )
+    if known := run.settings.known_failures:
+        parts.append(f"These tests already fail, and may go on failing: {some(known, 50)}")
+    return "\n".join(parts)
+
+
+def _scope(piece: Piece) -> str:
+    allowed = (*piece.spec.owns, *piece.approved_paths)
+    return f"Change only what is under: {', '.join(allowed)}" if piece.spec.owns else ""
+
+
+def _spec(run: Run) -> str:
+    change = run.settings.change
+    return (
+        f"\nThe change is specified in {change}. Under openspec/ touch only that folder, and not "
+        "its tasks.md: `loop` ticks your task when it lands."
+    ) * bool(change)
+
+
+def _lessons(piece: Piece) -> str:
+    lines = []
+    for attempt in [a for a in piece.attempts if a.result][-MAX_LESSONS:]:
+        lines.append(f"- Attempt {attempt.n}: {outcome(piece, attempt)}")
+        if (result := attempt.result) and (said := result.lesson or result.summary):
+            lines.append(f"  Its builder said: {one_line(said, 1000)}")
+    return "\n".join(lines)
+
+
+def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
+    last = next((attempt for attempt in reversed(piece.attempts) if attempt.counts), None)
+    if last and last.result:
+        if last.result.ending == "failed":
+            yield f"Attempt {last.n} was not checked: {last.result.detail}"
+        if last.result.ending == "asked":
+            yield f"Attempt {last.n} asked this. Any answer is in the notes.\n{last.result.detail}"
+        if left_out := last.result.work.left_out:
+            yield (
+                "These are named like a tool's own folder, so the checks did not get them: "
+                f"{some(left_out, 20)}. If one is part of the work, move it."
+            )
+        if strays := piece.strays(last):
+            yield f"Undo the changes to these paths, which are out of bounds: {some(strays, 50)}"
+    guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
+    objections = piece.objections(guarded) if guarded else []
+    rejected = {name for gate in run.gates if gate.answer == "reject" for name in gate.raised.paths}
+    if crossed := [
+        f for f in objections if f.rule == "rail-refuse" or (f.is_rail and f.id in rejected)
+    ]:
+        yield f"Undo these changes, which a rail does not allow.\n{fenced(listed(crossed))}"
+    if found := [finding for finding in objections if not finding.is_rail]:
+        yield (
+            "These changes may weaken a check, so the work cannot pass with them. "
+            "Undo them and fix "
+            "the source instead. If the goal really needs one, leave it and say why in your "
+            f"summary: a person will decide.\n{fenced(listed(found))}"
+        )
+    if last and last.returned:
+        why = setback(last.returned)
+        yield f"Attempt {last.n} passed, but {why}. This folder now has the landed work."
+        if last.returned.reason == "conflict" and last.result:
+            yield (
+                "Conflicts in text are marked in the files. One over a binary or "
+                "a deleted file has "
+                f"no marks, so compare each with your version in commit {last.result.work.commit}."
+            )
+    judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
+    when = f"after attempt {judged.n}" if judged else "before any work"
+    before = piece.repairs or [
+        v for v in run.baseline.verdicts if piece.spec.answers_to(v.criterion)
+    ]
+    criteria = {criterion.id: criterion for criterion in run.plan.criteria}
+    for verdict in judged.failures if judged else before:
+        if not verdict.passed and run.is_current(verdict):
+            yield _failure(criteria[verdict.criterion], verdict, when, logs)
+
+
+def _failure(criterion: Criterion, verdict: Verdict, when: str, logs: Path) -> str:
+    if criterion.hidden:
+        return f"A hidden check failed {when}."
+    if verdict.judge == "person":
+        return f"A person failed `{criterion.id}` {when}. See the notes."
+    if not criterion.command:
+        return f"The critic failed `{criterion.id}` {when}:\n{fenced(verdict.excerpt)}"
+    output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
+    rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
+    command = criterion.command_from_root
+    return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

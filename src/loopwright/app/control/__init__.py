@@ -1,1 +1,0 @@
-"""Drive a run, stop it, and see to what follows its end."""

@@ -1,0 +1,112 @@
+"""What a person may do to one piece."""
+
+from collections.abc import Sequence
+
+from loopwright.app.project import Project
+from loopwright.core import events as e
+from loopwright.core.plan import PieceSpec
+from loopwright.core.rehearsal import rehearsed
+from loopwright.core.state import Run, piece_named
+from loopwright.engine.context import Context
+from loopwright.engine.piece_worktree import PieceTree
+from loopwright.errors import Refused, need
+from loopwright.formats.text import some, valid
+from loopwright.git.merge import merge
+from loopwright.project.files import inside_path
+from loopwright.store.runs import RunLog
+
+
+def spec_of(
+    piece_id: str,
+    title: str,
+    brief: str,
+    deps: Sequence[str],
+    owns: Sequence[str],
+    criteria: Sequence[str],
+) -> PieceSpec:
+    return PieceSpec(
+        valid(piece_id),
+        valid(title),
+        tuple(deps),
+        _paths(owns),
+        valid(brief),
+        tuple(criteria) or None,
+    )
+
+
+def add(log: RunLog, spec: PieceSpec) -> Run:
+    return log.append(e.PieceAdded(spec, held=True), origin="user")
+
+
+def start(log: RunLog, piece_id: str) -> Run:
+    return log.append(e.PieceReleased(piece_id), origin="user")
+
+
+def scope(log: RunLog, piece_id: str, owns: Sequence[str]) -> Run:
+    need(bool(owns), "no path is named.", "Name the paths, or `.` for the whole repository.")
+    return log.append(e.PieceScoped(piece_id, _paths(owns)), origin="user")
+
+
+def cancel(log: RunLog, piece_id: str) -> Run:
+    return log.append(e.PieceCancelled(piece_id), origin="user")
+
+
+def orphaned(run: Run, piece_id: str) -> list[str]:
+    """The criteria that only this piece answered to."""
+    others = [piece.spec for piece in run.pieces.values() if not piece.cancelled]
+    return [
+        c.id
+        for c in run.bar_of(run.pieces[piece_id])
+        if not any(s.answers_to(c.id) for s in others)
+    ]
+
+
+def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
+    """The branch's work becomes an attempt of that piece, which is added if it is new."""
+    context = Context(project.repo_of(log), log)
+    repo, run = context.repo, log.state
+    if (commit := repo.resolve(branch)) is None:
+        raise Refused(f"there is no branch or commit {branch!r}.", "See `git branch`.")
+    onto = repo.git.maybe("merge-base", run.head, commit) or commit
+    need(
+        bool(repo.changed(onto, commit)),
+        f"{branch} has nothing that the run's branch lacks, or is unrelated to it.",
+    )
+    piece = run.pieces.get(spec.piece_id)
+    need(
+        not piece or spec == PieceSpec(spec.piece_id),
+        f"piece {spec.piece_id} is described already.",
+        "Leave out the options that describe one.",
+    )
+    spec = piece.spec if piece else spec
+    waits = [dep for dep in spec.deps if not piece_named(run, dep).done]
+    need(
+        not waits,
+        f"piece {spec.piece_id} comes after {some(waits)}.",
+        "Adopt it once that has landed.",
+    )
+    if onto != run.head:
+        merged = merge(repo, onto, repo.tree_of(run.head), repo.tree_of(commit))
+        need(
+            not merged.conflicts,
+            f"{branch} conflicts with the landed work in {some(merged.conflicts)}.",
+            f"Rebase it on {run.created.branch}.",
+        )
+        commit = repo.commit(merged.tree, run.head, f"{branch}, on the landed work")
+    piece_tree = PieceTree(context, spec.piece_id, (piece.generation if piece else 0) + 1)
+    work = piece_tree.described(commit, repo.tree_of(commit), run.head, spec.owns)
+    added = [] if piece else [e.PieceAdded(spec, held=True)]
+    events: list[e.Event] = [*added, e.PieceAdopted(spec.piece_id, valid(branch), work)]
+    rehearsed(run, events)
+    # The ref comes first, so that the log never names a commit that nothing holds.
+    repo.set_ref(piece_tree.ref, commit)
+    return log.append(*events, origin="user")
+
+
+def worktree(project: Project, log: RunLog, piece_id: str) -> str | None:
+    path = PieceTree(Context(project.repo_of(log), log), piece_id).path
+    return str(path) if path.is_dir() else None
+
+
+def _paths(owns: Sequence[str]) -> tuple[str, ...]:
+    return tuple(inside_path(valid(path), "the piece's scope") for path in owns)

@@ -1,0 +1,129 @@
+"""A person's own revision of the plan."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from loopwright.agents import registry
+from loopwright.core import events as e
+from loopwright.core.plan import Budget, Criteria, Pieces, Plan, Roles
+from loopwright.core.revisions import limits_under
+from loopwright.core.settings import Cast
+from loopwright.core.state import Run
+from loopwright.errors import Refused, need
+from loopwright.formats.text import some
+from loopwright.project.plans import completed, parse_plan, plan_from
+from loopwright.store.runs import RunLog
+
+
+def from_text(run: Run, text: str, suffix: str = ".json") -> e.PlanProposed:
+    return _proposal(run, parse_plan(text, suffix, run.plan.sections.budget))
+
+
+def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
+    """From the board's editor, which may have been open for a while."""
+    plan = plan_from(data, Budget())  # an amount that was cleared has its default
+
+    both = some([c.id for c in plan.criteria if c.command and c.judge == "person"])
+    need(not both, f"{both} has a command, so no person would judge it.", "Keep one of the two.")
+
+    def events(run: Run) -> list[e.Event]:
+        need(
+            is_editable(run), "the plan is read-only, as the run has ended or all its pieces pass."
+        )
+        latest = len(run.drafts.proposals)
+        need(
+            based_on == latest,
+            f"revision {latest} was proposed while you edited revision {based_on}.",
+            "Read it first. Your changes are kept here.",
+        )
+        shown = as_it_stands(run, run.latest_plan)
+        need(bool(plan.goal.strip() or not shown.goal), "the goal is empty.", "Say what to do.")
+        same = (plan.goal, plan.sections) == (shown.goal, shown.sections)
+        # A plan that was declined may be proposed again as it is.
+        need(
+            not same
+            or not (run.drafts.pending or (shown == as_it_stands(run, run.plan) and run.ratified)),
+            "nothing has changed.",
+        )
+        return [_proposal(run, plan)]
+
+    return log.decide(events, "user")
+
+
+def without(run: Run, names: Sequence[str]) -> e.PlanProposed:
+    """Propose the latest plan without these criteria."""
+    plan = run.latest_plan
+    known = [criterion.id for criterion in plan.criteria]
+    for name in names:
+        need(name in known, f"the bar has no {name!r}.", f"It has: {some(known, 20)}.")
+    criteria = Criteria(tuple(c for c in plan.criteria if c.id not in names))
+    pieces = tuple(
+        replace(s, criteria=s.criteria and tuple(c for c in s.criteria if c not in names))
+        for s in plan.pieces
+    )
+    sections = replace(plan.sections, criteria=criteria, pieces=Pieces(pieces))
+    return _proposal(run, replace(plan, sections=sections, reason=f"without {some(names)}"))
+
+
+def as_it_stands(run: Run, plan: Plan) -> Plan:
+    """As it would work if ratified: what it leaves alone keeps what a person granted since."""
+    if not run.ratified:
+        return plan
+    listed = {spec.piece_id: spec.owns for spec in run.plan.pieces}
+    pieces = (
+        replace(s, owns=run.pieces[s.piece_id].spec.owns) if listed.get(s.piece_id) == s.owns else s
+        for s in plan.pieces
+    )
+    usual = plan.sections.budget.max_attempts_per_piece  # more are granted to one piece at a time
+    budget = replace(limits_under(run, plan.sections.budget), max_attempts_per_piece=usual)
+    return replace(
+        plan, sections=replace(plan.sections, budget=budget, pieces=Pieces(tuple(pieces)))
+    )
+
+
+def is_editable(run: Run) -> bool:
+    done = all(piece.passed or piece.done for piece in run.pieces.values())
+    return run.resumable and not (run.ratified and run.pieces and done)
+
+
+def _proposal(run: Run, plan: Plan) -> e.PlanProposed:
+    if not run.driver.plans_pieces:  # the roles are for its lead to read, and no piece is needed
+        return e.PlanProposed(
+            len(run.drafts.proposals) + 1, replace(plan, goal=plan.goal or run.plan.goal)
+        )
+    cast = _cast(run, plan.sections.models.roles)
+    granted = [path for piece in run.pieces.values() for path in piece.spec.owns]
+    settings = replace(run.settings, **asdict(cast))
+    whole = completed(plan, Plan(plan.goal or run.plan.goal), settings, granted)
+    return e.PlanProposed(len(run.drafts.proposals) + 1, whole, None if cast == run.cast else cast)
+
+
+def _cast(run: Run, roles: Roles) -> Cast:
+    """A role that the revision leaves blank, or as it was, keeps its agent."""
+    cast = asdict(run.cast)
+    known = [*filter(None, cast.values()), run.settings.builder]
+    settled = (
+        run.plan
+        if run.ratified
+        else run.drafts.proposals[0].plan
+        if run.drafts.proposals
+        else Plan()
+    )
+    for role, text in asdict(roles).items():
+        if text.strip() in ("", getattr(settled.sections.models.roles, role)):
+            continue
+        name, _, model = text.strip().partition(":")
+        if name.lower() == "none":
+            if role == "builder":
+                raise Refused("a run needs a builder.", "Name one, such as claude or codex.")
+            cast[role] = None
+        # A plan cannot hold a command for an agent, but may name one that the run was given.
+        elif same := next(
+            (spec for spec in [cast[role], *known] if spec and spec.name == name), None
+        ):
+            cast[role] = replace(same, model=model)
+        else:
+            cast[role] = registry.named(text)
+    return Cast(**cast)

@@ -1,0 +1,39 @@
+"""Find what a run changed."""
+
+from typing import NamedTuple
+
+from loopwright.app.project import Project
+from loopwright.core.state import WHOLE
+from loopwright.engine.context import Context
+from loopwright.engine.piece_worktree import PieceTree
+from loopwright.errors import Refused
+from loopwright.git.repo import Change, Repo
+from loopwright.store.runs import RunLog
+
+
+class Difference(NamedTuple):
+    repo: Repo
+    base: str
+    # A commit or, while an attempt is under way, a tree.
+    head: str
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.repo.changes(self.base, self.head)
+
+    def patch(self, *, binary: bool) -> bytes:
+        return self.repo.patch(self.base, self.head, binary=binary)
+
+
+def difference(project: Project, log: RunLog) -> Difference:
+    """All that the run has changed, with what an unfinished attempt has written so far."""
+    run, repo = log.state, project.repo_of(log)
+    if not all(map(repo.resolve, {run.created.base, run.result})):
+        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
+    head = run.result
+    lone = list(run.pieces.values()) if len(run.pieces) == 1 else []
+    at_work = [p.id for p in lone if not p.landed and (p.building or not run.settings.in_place)]
+    for piece_id in [WHOLE] if not run.driver.lands_work and not run.ended else at_work:
+        snapshot = PieceTree(Context(repo, log), piece_id).look(aside=True)
+        head = snapshot.tree if snapshot and snapshot.tree != repo.tree_of(head) else head
+    return Difference(repo, run.created.base, head)

@@ -1,0 +1,281 @@
+"""Merge a passed run. The commit is made and checked aside, so a failure changes nothing."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from loopwright.app.deliver.apply import WAITING, in_the_way, persons_commits
+from loopwright.app.project import Project, leased
+from loopwright.checks.check import Check, log_for
+from loopwright.checks.runner import LocalChecker
+from loopwright.core.events import RunMerged
+from loopwright.core.state import WHOLE, Run, private_ref
+from loopwright.engine.context import Context
+from loopwright.engine.jobs.check import excused_tests
+from loopwright.errors import LoopError, Refused, need
+from loopwright.formats.text import indent, last_lines, some, title, valid
+from loopwright.git.as_user import run_as_user
+from loopwright.git.call import Git
+from loopwright.git.checkout_update import UNCHANGED, updating
+from loopwright.git.merge import Merged as MergedTree
+from loopwright.git.merge import merge
+from loopwright.git.repo import Repo
+from loopwright.git.snapshot import checkout_files
+from loopwright.git.trees import Tree
+from loopwright.process.output import ends_of
+from loopwright.store.runs import RunLog
+from loopwright.workspace.config import Halted
+from loopwright.workspace.pool import remove_check_trees
+from loopwright.workspace.run_setup import SetupFailed
+from loopwright.workspace.workspace import Workspace
+
+# Given what would be done with which files, returns only if the person agrees.
+Confirm = Callable[[str, list[str]], None]
+_HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
+
+
+class Merged(NamedTuple):
+    branch: str
+    commit: str
+    # False if the branch had the work already.
+    moved: bool
+
+
+class _Target(NamedTuple):
+    branch: str
+    # On a branch with no commit yet, an empty one stands in for both.
+    head: str
+    fork: str
+    # What is merged: the run's head, or a person's commits on top of it.
+    work: str
+    is_unborn: bool = False
+
+
+def need_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confirm) -> None:
+    name = f"run {run.name}"
+    need(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
+    need(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
+    need(not run.delivery.cleaned, f"{name} was cleaned, so its work is gone.")
+    private = list(run.created.uncommitted)
+    # What has been committed there since is private no more.
+    if private and (there := repo.resolve(into)):
+        differing = set(map(valid, repo.changed(there, run.created.base)))
+        is_in = repo.holds(there, run.created.base) or _merged_before(repo, run, there)
+        private = [] if is_in else [path for path in private if path in differing]
+    if private:
+        confirm(verb, private)
+
+
+def merge_run(
+    project: Project,
+    log: RunLog,
+    confirm: Confirm,
+    tell: Callable[[str], object],
+    interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
+    *,
+    squash: bool,
+) -> Merged:
+    """Raises Halted on an interrupt, which is held off while the checkout moves."""
+    repo = project.repo
+    with repo.locked(lambda: tell(WAITING)):
+        log.refresh()
+        merged = _merge(repo, log, confirm, tell, interrupts, squash=squash)
+    if merged.moved:
+        run_as_user(repo, "hook", "run", "--ignore-missing", "post-merge", "--", str(int(squash)))
+    return merged
+
+
+def _merge(
+    repo: Repo,
+    log: RunLog,
+    confirm: Confirm,
+    tell: Callable[[str], object],
+    interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
+    *,
+    squash: bool,
+) -> Merged:
+    run = log.state
+    if operation := repo.unfinished():
+        raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
+    target = _target(repo, run)
+    branch, head = target.branch, target.head
+    need_deliverable(repo, run, head, "commit", confirm)
+    tree, conflicts = _merged(repo, run, target)
+    if conflicts:
+        cause = f"run {run.name} conflicts with {branch} in {some(conflicts)}. {UNCHANGED}"
+        raise LoopError(cause, f"Merge it by hand: git merge {run.created.branch}")
+    if tree == repo.tree_of(head):
+        return Merged(branch, head, moved=False)
+    with interrupts() as halted, leased(log), TemporaryDirectory(dir=log.folder) as scratch:
+        context, index = Context(repo, log), Path(scratch, "index")
+        _checkout_after(context, index, target, tree)  # to refuse before the slow part
+        try:
+            if tree != repo.tree_of(run.head):
+                _check(context, repo.commit(tree, head, "A merge"), target, tell, halted)
+            commit = _commit(context, target, tree, halted, squash=squash)
+        finally:
+            remove_check_trees(context)
+        if halted():
+            raise Halted
+        if (repo.branch(), repo.resolve("HEAD")) != (branch, None if target.is_unborn else head):
+            raise LoopError(f"{branch} moved meanwhile. {UNCHANGED}", "Merge again.")
+        if persons_commits(repo, run) not in ("", target.work):
+            raise LoopError(f"{run.created.branch} moved meanwhile. {UNCHANGED}", "Merge again.")
+        repo.set_ref(private_ref(run.name, "merges", f"{target.work}-{commit}"), commit)
+        _move(context, index, target, commit)
+        log.append(RunMerged(branch, commit))
+    return Merged(branch, commit, moved=True)
+
+
+def _target(repo: Repo, run: Run) -> _Target:
+    need(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
+    work = persons_commits(repo, run) or run.head
+    if (head := repo.resolve("HEAD")) is None:
+        nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
+        return _Target(branch, nothing, nothing, work, is_unborn=True)
+    fork, earlier = repo.git.maybe("merge-base", head, work), _merged_before(repo, run, head)
+    if earlier and (not fork or repo.holds(earlier, fork)):
+        fork = earlier
+    if not fork:
+        raise Refused(f"{branch} has no history in common with run {run.name}.", "Switch branch.")
+    return _Target(branch, head, fork, work)
+
+
+def _merged_before(repo: Repo, run: Run, head: str) -> str:
+    """The run's latest work that we merged into this history. A squash leaves git no trace."""
+    refs = repo.refs(f"--merged={head}", private_ref(run.name, "merges"))
+    works = [ref.rpartition("/")[2].partition("-")[0] for ref in refs]
+    return repo.git("merge-base", "--independent", *works).split()[0] if works else ""
+
+
+def _adds_uncommitted(repo: Repo, run: Run, target: _Target) -> bool:
+    return bool(run.created.uncommitted) and not repo.holds(target.fork, run.created.base)
+
+
+def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
+    before, work, base = repo.tree_of(target.head), repo.tree_of(target.work), run.created.base
+    merged = merge(repo, target.fork, before, work)
+    if not merged.conflicts or not _adds_uncommitted(repo, run, target):
+        return merged
+    is_committed_since = merge(repo, target.fork, before, repo.tree_of(base)) == (before, [])
+    return merge(repo, base, before, work) if is_committed_since else merged
+
+
+def _check(
+    context: Context,
+    commit: str,
+    target: _Target,
+    tell: Callable[[str], object],
+    halted: Callable[[], bool],
+) -> None:
+    why = f"{target.branch} has moved"
+    if target.work != context.run.head:
+        why = f"{context.run.created.branch} has new commits"
+    failed = f"{why}, and on the merged tree"
+    criteria = (criterion for criterion in context.run.plan.criteria if criterion.command)
+    checks = [Check(c, excused_tests(context, c, WHOLE)) for c in criteria]
+    try:
+        with LocalChecker(context).checking(commit, checks, halted) as runner:
+            for one in checks:
+                check = one.criterion
+                tell(f"{why}, so {check.id} runs on the merged tree")
+                done = runner(one, file := log_for(context, check, "merge"))
+                if not done.passed:
+                    said = "" if check.hidden else indent(last_lines(ends_of(file, 8000)[0]))
+                    cause = f"{failed} the check {check.id} {done.detail}.\n{said}"
+                    raise LoopError(cause, UNCHANGED)
+    except SetupFailed as error:
+        raise LoopError(f"{failed} the work {error.detail}.", UNCHANGED) from error
+
+
+def _commit(
+    context: Context, target: _Target, tree: str, halted: Callable[[], bool], *, squash: bool
+) -> str:
+    """By `git commit` in a tree of ours, which runs the person's hooks and signs as they would."""
+    repo, run = context.repo, context.run
+    hooked = any(os.access(repo.hooks / name, os.X_OK) for name in _HOOKS)
+    signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+    if target.fork == target.head and not (squash or hooked or signs):
+        return target.work
+    squash = squash or target.is_unborn  # a first commit has no parent to merge with
+    subject = title(run.plan.goal) if squash else f"Merge branch '{run.created.branch}'"
+    steps = [["commit", "--quiet", "-m", f"{subject}\n\nLoop-Run: {run.name}"]]
+    space = Workspace(context, "check-1")
+    space.prepare(repo.commit(tree, target.head, "A merge"), halted)
+    # Afresh, as git is about to obey it outside the sandbox.
+    private = space.files.private
+    private.create()
+    private.lend_hooks()
+    space.files.restore(tree)
+    private.point_at(target.head, space.files.index)
+    if target.is_unborn:
+        private.write("HEAD", f"ref: refs/heads/{target.branch}\n")
+    if not squash:
+        private.write("MERGE_HEAD", f"{target.work}\n")
+        private.write("MERGE_MODE", "no-ff")
+        steps.insert(0, ["hook", "run", "--ignore-missing", "pre-merge-commit"])
+    for step in steps:
+        reply = run_as_user(repo, *step, folder=space.path, halted=halted)
+        if halted():
+            raise Halted
+        if reply.code:
+            said = indent(last_lines((reply.out + reply.err).decode(errors="replace")))
+            raise LoopError(f"git would not make the commit:\n{said}", UNCHANGED)
+    made = Git(space.path)
+    if changed := made.fields("diff-tree", "-r", "--name-only", tree, "HEAD"):
+        raise LoopError(f"a hook changed {some(changed)}, which no check has seen.", UNCHANGED)
+    # The project has its tree and its parents, and lacks only the commit itself.
+    commit = made.raw("cat-file", "commit", "HEAD")
+    made_here = repo.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
+    repo.git("rev-list", "--max-count=2", made_here)  # fails if a hook has made a parent of its own
+    return made_here
+
+
+class _Checkout(NamedTuple):
+    """Two trees: what is staged, and the files."""
+
+    staged: str
+    files: str
+
+
+def _checkout_after(
+    context: Context, index: Path, target: _Target, tree: str
+) -> tuple[_Checkout, _Checkout]:
+    """As it is, and as it would be with the person's own edits kept."""
+    repo, run, head = context.repo, context.run, target.head
+    files = checkout_files(repo, index)
+    now = _Checkout(files.git("write-tree"), files.snapshot().tree)
+    since = head
+    if _adds_uncommitted(repo, run, target):  # it is in the merge, and so is no edit of theirs
+        began = merge(repo, target.fork, repo.tree_of(head), repo.tree_of(run.created.base))
+        if not began.conflicts:
+            since = repo.commit(began.tree, head, "What the run began with")
+    after, staged = merge(repo, since, now.files, tree), merge(repo, head, now.staged, tree)
+    lost = set(staged.conflicts).difference(repo.changed(head, since))
+    if clashes := after.conflicts or in_the_way(repo, now.files, after.tree) or sorted(lost):
+        cause = f"your uncommitted changes to {some(clashes)} clash with the run's. {UNCHANGED}"
+        raise LoopError(cause, "Commit or stash them.")
+    kept = staged.tree
+    if staged.conflicts:  # staged when the run began, and the run went on from there
+        merged = Tree(repo, repo.commit(tree, None, "A merge")).entries
+        theirs = {path: merged.get(path) for path in staged.conflicts}
+        marked = Tree(repo, repo.commit(kept, None, "An index"))
+        kept = repo.tree_of(marked.altered(theirs, "An index"))
+    return now, _Checkout(kept, after.tree)
+
+
+def _move(context: Context, index: Path, target: _Target, commit: str) -> None:
+    repo, why = context.repo, f"loop merge {context.run.name}"
+    now, after = _checkout_after(context, index, target, repo.tree_of(commit))
+    files = checkout_files(repo, index)
+    if files.snapshot().tree != now.files:
+        raise LoopError(f"the checkout changed meanwhile. {UNCHANGED}", "Merge again.")
+    before = "" if target.is_unborn else target.head
+    move_branch = partial(repo.git, "update-ref", "-m", why, "HEAD", commit, before)
+    with updating(repo, files, now.files, after.files) as update:
+        update.follow_commit(now.staged, after.staged, move_branch)
+    repo.git.reply("update-index", "-q", "--refresh")

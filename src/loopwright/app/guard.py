@@ -1,0 +1,125 @@
+"""The guard on anyone's change, with no run and no agent."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.app.project import Project
+from loopwright.app.run.check_folder import check_folder
+from loopwright.app.run.typed_checks import criteria_for
+from loopwright.checks.check import Check, Checked, log_for
+from loopwright.checks.runner import LocalChecker
+from loopwright.checks.weakening import Result, Scrutineer
+from loopwright.core.findings import Scrutiny
+from loopwright.core.plan import Criterion
+from loopwright.errors import Refused
+from loopwright.git.repo import Repo
+from loopwright.git.snapshot import checkout_files
+from loopwright.git.trees import Tree
+from loopwright.guard.change import Change
+from loopwright.guard.inventory import known_failures
+from loopwright.guard.static import StaticPass
+from loopwright.project import config as configs
+from loopwright.project.dependencies import is_named
+from loopwright.project.settings import settings_from
+from loopwright.store.home import make
+from loopwright.workspace.config import Grounds
+from loopwright.workspace.pool import remove_check_trees
+
+Tell = Callable[[str], object]
+
+
+class Guarded(NamedTuple):
+    base: str
+    head: str
+    scrutiny: Scrutiny
+
+
+def guard(
+    folder: Path, base: str, head: str | None, commands: Sequence[str], check_dir: str, tell: Tell
+) -> Guarded:
+    if (repo := Repo.find(folder)) is None:
+        raise Refused(f"{folder} is in no git repository.", "Name the project with --dir.")
+    config = configs.load(repo.root) if commands else configs.Config()
+    old = _commit(repo, "--base", base)
+    new = _commit(repo, "--head", head) if head else _checkout(repo, config.copy)
+    # What the base has gained since the change left it is no part of the change.
+    fork = repo.git.maybe("merge-base", old, new)
+    old = fork if fork and fork != new else old
+    if not commands:
+        static = StaticPass(Change(Tree(repo, old), Tree(repo, new)))
+        found = Scrutiny(tuple(static.findings), tuple(static.notices), tuple(static.blind_spots))
+        return Guarded(old, new, found)
+    configured = {criterion.command_from_root: criterion for criterion in config.checks}
+    typed = criteria_for(commands, config.checks, check_folder(check_dir, repo.root, folder))
+    criteria = [configured.get(criterion.command_from_root, criterion) for criterion in typed]
+    settings = settings_from(config)
+    with tempfile.TemporaryDirectory(prefix="guard-", dir=make(Project(repo).folder)) as scratch:
+        grounds = Grounds(repo, Path(scratch), old, settings, config.setup)
+        try:
+            return Guarded(old, new, _with_checks(grounds, new, criteria, tell))
+        finally:
+            remove_check_trees(grounds)
+
+
+def _with_checks(grounds: Grounds, head: str, criteria: list[Criterion], tell: Tell) -> Scrutiny:
+    checker, known = LocalChecker(grounds), grounds.settings.known_failures
+
+    def run_all(commit: str, where: str, checks: list[Check]) -> list[Checked]:
+        found = []
+        with checker.checking(commit, checks, lambda: False) as run:
+            for check in checks:
+                tell(f"{check.criterion.id}: running on the {where}")
+                found.append(run(check, log_for(grounds, check.criterion, where)))
+        return found
+
+    def excused_after(before: Checked) -> frozenset[str] | None:
+        return frozenset(known_failures(known, before.inventory)[0]) if known else None
+
+    none_yet = frozenset[str]() if known else None
+    on_base = run_all(grounds.base, "base", [Check(one, none_yet) for one in criteria])
+    checks = [
+        Check(one, excused_after(before)) for one, before in zip(criteria, on_base, strict=True)
+    ]
+    on_head = run_all(head, "change", checks)
+    results, spots = [], []
+    for check, before, now in zip(checks, on_base, on_head, strict=True):
+        criterion, excused = check.criterion, check.excused
+        results.append(
+            Result(criterion, before.passed, before.inventory, now.passed, now.inventory, excused)
+        )
+        if not now.passed:
+            spots.append(
+                f"The check `{criterion.id}` fails on the change (it {now.detail}), "
+                "so the guard saw less."
+            )
+    scrutineer = Scrutineer(
+        grounds, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
+    )
+    found = scrutineer.scrutinise(grounds.base, head, results, run=True)
+    return replace(found, blind_spots=(*spots, *found.blind_spots))
+
+
+def _commit(repo: Repo, option: str, revision: str) -> str:
+    if commit := repo.resolve(revision):
+        return commit
+    if revision == "HEAD":  # as before a first commit
+        return repo.commit(repo.git("mktree"), None, "Nothing")
+    raise Refused(
+        f"{option}: there is no commit {revision!r}.",
+        "Name a branch, tag or hash. A shallow clone may have to fetch it.",
+    )
+
+
+def _checkout(repo: Repo, copy: tuple[str, ...]) -> str:
+    head = repo.resolve("HEAD")
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = (
+            checkout_files(repo, Path(scratch, "index"))
+            .snapshot(lambda path: is_named(path, copy))
+            .tree
+        )
+    return head if head and repo.tree_of(head) == tree else repo.commit(tree, head, "The checkout")

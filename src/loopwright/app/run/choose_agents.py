@@ -1,0 +1,101 @@
+"""Choose the agent for each role."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from loopwright.agents import registry
+from loopwright.core.settings import AgentSpec
+from loopwright.errors import Refused, Unready
+from loopwright.formats.text import indent, valid
+from loopwright.project.config import Config
+from loopwright.project.environment import outside_agents
+
+# Given the names of several agents that are ready, returns one.
+Picker = Callable[[Sequence[str]], str]
+# No other is made a critic unasked, or a builder while one of these is ready.
+FIRST = ("claude", "codex")
+
+
+def named_builder(agent: str, command: str, model: str, config: Config) -> AgentSpec | None:
+    """The builder that the flags name, or else the config."""
+    if agent and command:
+        raise Refused("--agent and --agent-cmd each name the builder.", "Give one of them.")
+    if not agent and not command:
+        agent, command, model = config.agent, config.agent_cmd, model or config.model
+    elif not model and ":" not in agent and agent == config.agent and not command:
+        model = config.model
+    if command:
+        if not command.strip() or valid(command) != command:
+            raise Refused("the agent's command is blank, or is not UTF-8.", "Mend --agent-cmd.")
+        return AgentSpec("command", command, model)
+    return registry.named(agent, model) if agent else None
+
+
+def rechosen(own: AgentSpec, agent: str, command: str, model: str) -> AgentSpec | None:
+    """The builder of a run that goes on. What is not named stays as it was."""
+    if agent or command:
+        return named_builder(agent, command, model, Config(agent=own.name, model=own.model))
+    return replace(own, model=model or own.model) if own.name else None
+
+
+def named_role(role: str, agent: str, command: str, model: str, otherwise: str) -> AgentSpec | None:
+    if agent and command:
+        raise Refused(f"--{role} and --{role}-cmd each name the {role}.", "Give one of them.")
+    if command:
+        return AgentSpec(f"{role} command", valid(command), model)
+    name = agent or otherwise
+    return registry.named(name, model) if name.lower() not in ("", "none") else None
+
+
+def critic_for(
+    builder: AgentSpec, agent: str, command: str, model: str, otherwise: str
+) -> AgentSpec | None:
+    """By default another vendor's agent if one is ready, as it shares fewer blind spots."""
+    if agent or command or otherwise or builder.command or not builder.name:
+        return named_role("critic", agent, command, model, otherwise)
+    if builder.then:
+        return replace(
+            builder.then[0],
+            model=model or builder.then[0].model,
+            then=(*builder.then[1:], builder.choices[0]),
+        )
+    found = obstacles(but=builder.name)
+    if others := [name for name in FIRST if name in found and found[name] is None]:
+        return AgentSpec(others[0], model=model)
+    return AgentSpec(builder.name, model=model or builder.model)
+
+
+def obstacles(but: str = "") -> dict[str, str | None]:
+    """Every known agent, and what keeps it from being ready."""
+    env, names = outside_agents(), [name for name in registry.names() if name != but]
+
+    def look(name: str) -> str | None:
+        try:
+            return registry.obstacle(registry.load(AgentSpec(name)), env)
+        except Unready as error:
+            return str(error).replace("\n", " ")
+
+    with ThreadPoolExecutor() as threads:
+        return dict(zip(names, threads.map(look, names), strict=True))
+
+
+def ready_builder(model: str, pick: Picker | None) -> AgentSpec:
+    found = obstacles()
+    ready = [name for name, obstacle in found.items() if obstacle is None]
+    ready = [name for name in ready if name in FIRST] or ready
+    if not ready:
+        reasons = indent("\n".join(f"{name}: {why}" for name, why in found.items()), "  ")
+        raise Unready(
+            f"no coding agent is ready.\n{reasons}",
+            "Set one up, or name any command with --agent-cmd. `loop demo` needs neither.",
+        )
+    if len(ready) == 1:
+        return AgentSpec(ready[0], model=model)
+    if pick is None:
+        raise Refused(
+            f"several agents are ready ({', '.join(ready)}), and there is no terminal to ask at.",
+            f"Choose with --agent {ready[0]}, or set `agent` in loop.toml.",
+        )
+    return AgentSpec(pick(ready), model=model)

@@ -1,0 +1,162 @@
+"""The first plan of a run: what was typed, written, configured or detected."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopwright.app.notifications import told_at
+from loopwright.app.run import questions, sandbox_and_workers
+from loopwright.app.run.check_folder import check_folder, refuse_misplaced
+from loopwright.app.run.location import Place
+from loopwright.app.run.request import Request
+from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria
+from loopwright.core import events as e
+from loopwright.core import plan as p
+from loopwright.core.settings import AgentSpec, Settings
+from loopwright.errors import need
+from loopwright.formats.text import valid
+from loopwright.project import config as configs
+from loopwright.project import plans, tasklists
+from loopwright.project.detect import fill_config
+from loopwright.project.files import Files, inside_path
+from loopwright.project.settings import commands_to_approve
+
+DETECTED = "these checks were detected in the project's files"
+UNAPPROVED = "the project's own config has commands that you have not approved yet"
+
+
+class Sources(Struct, frozen=True):
+    config: configs.Config
+    # The plan as far as flags and config give it.
+    typed: p.Plan
+    written: p.Plan | None
+    # The written plan has checks of its own, as a task list has not.
+    has_bar: bool
+    # The OpenSpec change that it is for.
+    change: str
+    detected: bool = False
+    # What detection found, where a lead is the one to choose.
+    hints: tuple[str, ...] = ()
+
+    @property
+    def roles(self) -> p.Roles:
+        return self.written.sections.models.roles if self.written else p.Roles()
+
+
+def gather(request: Request, config: configs.Config, place: Place) -> Sources:
+    change = tasklists.change_at(request.plan, place.root) if request.plan else ""
+    written = _written(request, config, place.root, change)
+    has_bar = bool(written) and not _is_task_list(request, change)
+    return Sources(
+        config, _typed(request, config, place, written, has_bar), written, has_bar, change
+    )
+
+
+def with_a_bar(
+    sources: Sources, request: Request, place: Place, files: Files, builder: AgentSpec | None
+) -> Sources:
+    """Detect the checks if nobody named any, and have a task list answer to them."""
+    written = sources.written
+    if not (sources.has_bar or sources.typed.criteria):
+        found = fill_config.with_detected(sources.config, files, place.subfolder, to_run=True)
+        unclear = questions.is_vague(sources.typed.goal) and builder and not builder.command
+        if found.checks and (written or not (request.is_led or unclear)):
+            typed = _typed(request, found, place, written, has_bar=False)
+            sources = replace(sources, config=found, typed=typed, detected=True)
+        else:
+            hints = (*(check.command_from_root for check in found.checks), found.setup)
+            sources = replace(sources, hints=tuple(filter(None, hints)))
+    if written and not sources.has_bar:
+        need(bool(sources.typed.criteria or written.criteria), *NO_CHECK)
+        if sources.change:
+            return replace(sources, written=plans.answering_to(written, sources.typed.criteria))
+    return sources
+
+
+def first_events(sources: Sources, settings: Settings) -> list[e.Event]:
+    """A plan made only of what the person typed or approved is ratified by that."""
+    typed, written = sources.typed, sources.written
+    if settings.lead and not written:
+        hints = ", ".join(f"`{command}`" for command in sources.hints)
+        asked = "Draft the first revision." + f" The project's files suggest: {hints}." * bool(
+            hints
+        )
+        return [e.DraftRequested(asked, typed)]
+    plan = plans.with_budget(written or typed, typed.sections.budget)
+    doubt = DETECTED if sources.detected else UNAPPROVED if settings.unapproved else ""
+    if doubt and not written:
+        plan = replace(plan, reason=doubt)
+    proposed = e.PlanProposed(1, plans.completed(plan, typed, settings))
+    return [proposed] if written or doubt else [proposed, e.PlanRatified(1)]
+
+
+def the_repos_commands(request: Request, sources: Sources) -> list[str]:
+    """Those that come from the repository's config, which anyone may have written."""
+    config, written = sources.config, sources.written if sources.has_bar else None
+    used = {} if written or request.checks else {f"checks.{c.id}": c.command for c in config.checks}
+    if not (written and written.sections.setup.command):
+        used["setup"] = config.setup
+    if not (
+        request.agent or request.agent_cmd or (written and written.sections.models.roles.builder)
+    ):
+        used["agent_cmd"] = config.agent_cmd
+        used["agent"] = config.agent * ("acp:" in config.agent.lower())
+    used["critic"] = config.critic * ("acp:" in config.critic.lower())
+    used["notify.command"] = config.notify.get("command", "")
+    theirs = [command for key, command in used.items() if command and config.is_the_repos(key)]
+    if config.is_the_repos("notify.urls"):
+        theirs += map(told_at, config.notify["urls"])
+    return theirs + commands_to_approve(config) + sandbox_and_workers.loosenings(config)
+
+
+def _is_task_list(request: Request, change: str) -> bool:
+    return bool(change or (request.plan and request.plan.suffix.lower() in tasklists.SUFFIXES))
+
+
+def _written(request: Request, config: configs.Config, root: Path, change: str) -> p.Plan | None:
+    budget = config.budget.over(p.Budget())
+    need(
+        _is_task_list(request, change) or not request.parallel,
+        "--parallel is for a task list.",
+        "Add --plan FILE.md.",
+    )
+    if change:
+        return tasklists.read_change(root / change, budget, parallel=request.parallel)
+    if request.plan and _is_task_list(request, change):
+        return tasklists.read_tasks(request.plan, budget, parallel=request.parallel)
+    return plans.read_plan(request.plan, budget) if request.plan else None
+
+
+def _check_folder(request: Request, place: Place) -> str:
+    commands = [*request.checks, *request.hidden_checks]
+    need(bool(commands) or not request.check_dir, *ONLY_TYPED)
+    if not request.check_dir:
+        refuse_misplaced(commands, place.root, place.subfolder)
+    return check_folder(request.check_dir, place.root, place.root / place.subfolder)
+
+
+def _typed(
+    request: Request, config: configs.Config, place: Place, written: p.Plan | None, has_bar: bool
+) -> p.Plan:
+    """A written plan replaces the config's checks."""
+    goal = valid(request.goal).strip() or (
+        written.goal or written.reason or "Meet the plan's bar" if written else ""
+    )
+    need(bool(goal), "the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"')
+    need(
+        len(goal.encode()) <= p.MAX_GOAL_BYTES, "the goal is over the limit of 2 MB.", "Shorten it."
+    )
+    folder = _check_folder(request, place)
+    criteria = typed_criteria(request.checks, folder) or (() if has_bar else config.checks)
+    hidden = enumerate(typed_criteria(request.hidden_checks, folder), 1)
+    criteria += tuple(replace(c, id=f"hidden-{n}", hidden=True) for n, c in hidden)
+    owns = tuple(inside_path(path, "--owns") for path in request.owns)
+    piece = p.PieceSpec("main", owns=owns or tuple(filter(None, [valid(place.subfolder)])))
+    budget = request.amounts.over(
+        written.sections.budget if written else config.budget.over(p.Budget())
+    )
+    budget = replace(budget, max_parallel=request.jobs or budget.max_parallel)
+    return p.Plan(
+        goal, p.Sections(p.Criteria(criteria), budget, p.Setup(config.setup), p.Pieces((piece,)))
+    )

@@ -1,0 +1,30 @@
+"""Take a run's goal from an issue."""
+
+import re
+from pathlib import Path
+
+from loopwright.app.deliver.pull_request import UNTRUSTED, forge_of_run
+from loopwright.connect.forge import forge_at
+from loopwright.errors import Refused
+from loopwright.formats.text import fenced, one_line
+from loopwright.git.repo import Repo
+
+_PAGE = re.compile(r"(https?://.+?)(/-)?/(?:issues|work_items)/(\d{1,12})/?(?:[?#].*)?")
+
+
+def goal_from_issue(folder: Path, name: str) -> str:
+    """`12`, `#12`, or the issue's address."""
+    page = _PAGE.fullmatch(name.strip())
+    number = page[3] if page else name.strip().removeprefix("#")
+    if not re.fullmatch(r"[0-9]{1,12}", number):
+        raise Refused(f"{name!r} names no issue.", "Give its number or its address.")
+    if page:
+        forge = forge_at(page[1], folder, "gitlab" if page[2] else "")
+    elif repo := Repo.find(folder):
+        forge = forge_of_run(repo)[1]
+    else:
+        raise Refused(f"{folder} is in no git repository.", "Give the issue's address.")
+    issue = forge.issue(int(number))
+    text = fenced(f"{issue.title}\n\n{issue.body}")
+    opening = f"Issue {number}: {one_line(issue.title)}\n\nResolve {one_line(issue.url, 300)}"
+    return f"{opening}\nAll that it says, its title too, {UNTRUSTED}\n\n{text}"

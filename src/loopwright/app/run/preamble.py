@@ -1,0 +1,104 @@
+"""What a person is shown before anything is spent."""
+
+import re
+from collections.abc import Iterator
+
+from loopwright.agents import registry
+from loopwright.core.settings import AgentSpec
+from loopwright.core.state import Run
+from loopwright.formats.amounts import show_seconds
+from loopwright.formats.text import count, one_line, some
+from loopwright.git.repo import Repo
+from loopwright.process.sandbox import TURNED_OFF, obstacle, remedy
+from loopwright.project.dependencies import named_files
+from loopwright.project.environment import outside_agents
+from loopwright.views import plan, summary
+
+_OPTION = re.compile(r"(?<!\S)--(attempts|max-[a-z]+|timeout|check|agent|model|dry-run)(?![\w-])")
+
+
+def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
+    """Rows of a heading and its text."""
+    limits, created = run.limits, run.created
+    budget = f"{plan.budget_text(limits)} ({show_seconds(run.settings.timeout)} a process)"
+    base = created.base[:10]
+    if created.uncommitted:
+        files = count(len(created.uncommitted), "uncommitted file")
+        base += f", with {files}: {some(created.uncommitted)}"
+    known, critic, lead = run.settings.known_failures, run.settings.critic, run.settings.lead
+    workers = run.settings.workers
+    rows = [
+        ("Budget", budget),
+        ("Goal", one_line(run.plan.goal, 300)),
+        *(plan.rows(run, run.plan, in_full=False) if run.ratified else ()),
+        *(
+            ("Service", f"{one.name}: {one_line(one.command, 300)}")
+            for one in run.settings.services
+        ),
+        ("Sets", some([name for name, _ in run.settings.env], 20)),
+        ("Known", f"may go on failing: {some(known)}" if known else ""),
+        ("Passes", f"your {some(run.settings.pass_env, 20)}" if run.settings.pass_env else ""),
+        ("Agent", _agent(run.builder)),
+        ("Critic", f"by {_agent(critic)}" if critic else ""),
+        ("Lead", _agent(lead) if lead else ""),
+        ("Base", base),
+        ("Scope", _scope(run)),
+        (
+            "Work",
+            "in your checkout" if run.settings.in_place else f"in a worktree, for {created.branch}",
+        ),
+        (
+            "Workers",
+            f"at {workers.address}, by way of the remote {workers.remote}" if workers else "",
+        ),
+        ("Sandbox", _sandbox(run)),
+        *(("Warning", warning) for warning in _warnings(run, repo)),
+    ]
+    return [(heading, text) for heading, text in rows if text]
+
+
+def _scope(run: Run) -> str:
+    if len(run.plan.pieces) != 1 or not run.plan.pieces[0].owns:
+        return ""
+    scope = f"only {some(run.plan.pieces[0].owns)}"
+    if any(criterion.dir for criterion in run.plan.criteria):
+        return scope
+    return f"{scope}; checks run at the repository's root"
+
+
+def _sandbox(run: Run) -> str:
+    """Said once for a run, and again only if it changes."""
+    if run.settings.workers:
+        return ""
+    mode = run.settings.sandbox.mode
+    fault = TURNED_OFF if mode == "off" else obstacle()
+    if any(confined.fault == fault for confined in run.conditions.confinements):
+        return ""
+    return summary.confinement(run, fault) + f". {remedy()}" * (bool(fault) and mode != "off")
+
+
+def _agent(spec: AgentSpec) -> str:
+    if spec.then:
+        return "; then ".join(map(_agent, spec.choices))
+    if spec.command:
+        return one_line(spec.command, 300) if spec.name.endswith("command") else spec.name
+    if not spec.name:
+        return "none chosen yet"
+    agent = registry.load(spec)
+    billing = agent.billing(outside_agents())
+    return (
+        agent.title
+        + (f" ({spec.model})" if spec.model else "")
+        + (f", billed to {billing}" if billing else "")
+    )
+
+
+def _warnings(run: Run, repo: Repo) -> Iterator[str]:
+    if options := list(dict.fromkeys(match[0] for match in _OPTION.finditer(run.plan.goal))):
+        yield f"{some(options)} has no effect inside the goal. Put it outside the quotes."
+    agent = registry.load(run.builder) if run.builder.name else None
+    if agent and run.limits.max_cost_usd and not agent.reports_cost:
+        yield f"{agent.title} reports no cost, so the cost limit cannot hold. The token limit does."
+    for pattern in run.settings.copy:
+        if not named_files(repo.root, [pattern]):
+            yield f"`copy` names {pattern}, which the checkout does not have."

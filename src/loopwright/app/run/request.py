@@ -1,0 +1,81 @@
+"""What a person asks of a new run, and the options that cannot go together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from loopwright.app.project import Project
+from loopwright.app.run import sandbox_and_workers
+from loopwright.app.run.location import Place, check_name
+from loopwright.core.budget import Amounts
+from loopwright.core.settings import Workers
+from loopwright.errors import Refused, need
+
+
+class Request(Struct, frozen=True):
+    """Anything left empty comes from the plan, then the config, or has a default."""
+
+    goal: str
+    plan: Path | None = None
+    checks: Sequence[str] = ()
+    check_dir: str = ""
+    hidden_checks: Sequence[str] = ()
+    known_failures: Sequence[str] = ()
+    owns: Sequence[str] = ()
+    agent: str = ""
+    agent_cmd: str = ""
+    model: str = ""
+    critic: str = ""
+    critic_cmd: str = ""
+    critic_model: str = ""
+    lead: str = ""
+    lead_cmd: str = ""
+    split: bool = False
+    parallel: bool = False
+    sandbox: str = ""
+    workers: Workers | None = None
+    include_uncommitted: bool = False
+    amounts: Amounts = Amounts()
+    jobs: int | None = None
+    timeout: float | None = None
+    idle_timeout: float | None = None
+    name: str = ""
+    base: str = ""
+    in_place: bool = False
+    expected_root: Path | None = None
+    dry_run: bool = False
+
+    @property
+    def is_led(self) -> bool:
+        return self.split or bool(self.lead or self.lead_cmd)
+
+
+def check_options(request: Request, place: Place) -> None:
+    if request.name:
+        check_name(request.name)
+    if request.base and request.in_place:
+        raise Refused("--in-place works on the checkout as it is.", "Leave out --from.")
+    if request.base and place.repo is None:
+        raise Refused(f"{place.root} has no commits to start --from.", "Leave out --from.")
+    if request.workers:
+        need(not request.in_place, "a run in place cannot use workers.", "Leave out one of them.")
+        need(bool(place.repo), f"{place.root} is no repository that workers could clone.")
+        assert place.repo
+        sandbox_and_workers.need_remote(place.repo, request.workers)
+    if request.in_place and place.repo:
+        refuse_second_in_place(Project(place.repo), place.root)
+
+
+def refuse_second_in_place(project: Project, checkout: Path, but: str = "") -> None:
+    live = [project.store.open(name) for name in project.store.live()] if project.names() else []
+    rivals = [
+        run.name
+        for run in (log.state for log in live)
+        if run.settings.in_place and run.created.checkout == str(checkout) and run.name != but
+    ]
+    if rivals:
+        raise Refused(
+            f"run {rivals[0]} is at work in this checkout already.",
+            "Wait for it, or work in a worktree: leave out --in-place.",
+        )

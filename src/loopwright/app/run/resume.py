@@ -1,0 +1,92 @@
+"""Make a run ready to go on. All that can be refused is looked at before anything is written."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.app.project import Project, leased
+from loopwright.app.run import choose_agents, sandbox_and_workers
+from loopwright.app.run.request import refuse_second_in_place
+from loopwright.app.run.supervise import in_background
+from loopwright.core.events import BuilderChosen, Event, RunResumed
+from loopwright.core.settings import AgentSpec, Workers
+from loopwright.core.state import Run
+from loopwright.errors import Refused, need
+from loopwright.project.environment import recalled
+from loopwright.store.runs import RunLog
+
+
+class Changes(NamedTuple):
+    """What a person asks for with `resume`. What is left empty stays as it was."""
+
+    agent: str = ""
+    agent_cmd: str = ""
+    model: str = ""
+    sandbox: str = ""
+    workers: Workers | None = None
+    from_pr: bool = False
+    findings: str | None = None
+
+
+def prepare(
+    project: Project, log: RunLog, changes: Changes, pick: choose_agents.Picker | None
+) -> list[str]:
+    """Record the changes, and return remarks for the person. The caller holds the lease."""
+    run, repo = log.state, project.repo_of(log)
+    follow_up = _follow_up(project, run, changes)
+    remarks = []
+    if changes.from_pr and not follow_up:
+        remarks.append("The pull request has no new failure or comment.")
+    if run.ended and not run.resumable and not follow_up:
+        return remarks
+    if run.delivery.cleaned and not follow_up:
+        raise Refused(f"run {run.name} was cleaned, so its work is gone.", "Start a new run.")
+    if run.settings.in_place:
+        refuse_second_in_place(project, repo.root, but=run.name)
+    named = choose_agents.rechosen(run.builder, changes.agent, changes.agent_cmd, changes.model)
+    log.append(
+        *follow_up,
+        *sandbox_and_workers.change_placement(repo, run, changes.sandbox, changes.workers),
+        *_change_of_builder(run, named or choose_agents.ready_builder("", pick)),
+        origin="user",
+    )
+    return remarks
+
+
+def resume_from_afar(project: Project, log: RunLog) -> None:
+    """For a caller that is not in the run's own shell. The supervisor stays up for gates."""
+    with leased(log):
+        need(log.state.resumable, f"run {log.state.name} has ended for good.")
+        prepare(project, log, Changes(), None)
+        in_background(project, log, wait=True, yes=False, env=recalled(log.folder))
+
+
+def lift_stop(log: RunLog) -> Run:
+    """Do all that resuming means for a run with an outside lead."""
+
+    def events(run: Run) -> list[Event]:
+        need(
+            run.stopped is not None,
+            f"run {run.name} is led from an agent's chat, so `loop` has nothing to resume.",
+            "Ask that agent to go on.",
+        )
+        return [RunResumed()]
+
+    return log.decide(events, "user")
+
+
+def _follow_up(project: Project, run: Run, changes: Changes) -> list[Event]:
+    if not changes.from_pr and changes.findings is None:
+        return []
+    from loopwright.app.run.follow_up import follow_up_on_findings, follow_up_on_pull
+
+    if changes.findings is None:
+        return follow_up_on_pull(project, run)
+    need(not changes.from_pr, "give --from-pr or --findings, one at a time.")
+    return follow_up_on_findings(run, changes.findings)
+
+
+def _change_of_builder(run: Run, builder: AgentSpec) -> list[Event]:
+    # A command is the same builder under any name.
+    compared = replace(builder, name=run.builder.name) if builder.command else builder
+    return [] if compared == run.builder else [BuilderChosen(builder)]

@@ -1,0 +1,171 @@
+"""Turn what a person typed and configured into a recorded run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopwright.agents import registry
+from loopwright.app import trusted_commands
+from loopwright.app.caller_identity import refuse_own_agents
+from loopwright.app.notifications import keep_channels
+from loopwright.app.project import Project
+from loopwright.app.run import branch, choose_agents, first_plan, questions, sandbox_and_workers
+from loopwright.app.run.create import Started, record
+from loopwright.app.run.first_plan import Sources
+from loopwright.app.run.location import Place, locate
+from loopwright.app.run.questions import Asker
+from loopwright.app.run.request import Request, check_options
+from loopwright.app.run.typed_checks import NO_CHECK
+from loopwright.connect.notify import Channels
+from loopwright.core.settings import AgentSpec, Settings
+from loopwright.errors import LoopError, Refused, need
+from loopwright.formats.text import valid
+from loopwright.git.repo import Repo
+from loopwright.process.sandbox import why_unconfined
+from loopwright.project.environment import outside_agents
+from loopwright.project.missing_program import need_programs
+from loopwright.project.python import activated
+from loopwright.project.settings import settings_from
+
+
+def start(
+    request: Request,
+    folder: Path,
+    pick: choose_agents.Picker | None = None,
+    ask: Asker | None = None,
+) -> Started:
+    """Everything that can be refused is looked at before anything is written."""
+    place, remarks = locate(folder, request.expected_root), list[str]()
+    if place.repo:
+        refuse_own_agents(Project(place.repo), "run")
+    config, files, base = branch.fit(place, request.base, in_place=request.in_place)
+    sources = first_plan.gather(request, config, place)
+    check_options(request, place)
+    builder = _named_builder(request, sources)
+    with _only_a_remark(request.dry_run, remarks):
+        builder = builder or choose_agents.ready_builder(request.model or config.model, pick)
+    sources = first_plan.with_a_bar(sources, request, place, files, builder)
+    with _only_a_remark(request.dry_run, remarks):
+        if builder and not request.workers:
+            why_unconfined(sandbox_and_workers.sandbox_for(request.sandbox, config).mode)
+            _need_tools(builder, sources, place.root)
+    answers = (
+        trusted_commands.answers_in(Project(place.repo).folder)
+        if place.repo
+        else trusted_commands.Answers()
+    )
+    sources = replace(sources, config=questions.with_companion(sources.config, answers, ask))
+    settings = _settings(request, sources, place, builder or AgentSpec(""), answers)
+    events = first_plan.first_events(sources, settings)
+
+    if place.repo is None:
+        remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
+    project = Project(place.repo or Repo.create(place.root))
+    trusted_commands.keep(project.folder, answers)
+    log, more = record(
+        project,
+        request.name or sources.typed.goal,
+        settings,
+        events,
+        named=bool(request.name),
+        revision=base,
+        branch_pattern=config.branch,
+        may_push=request.include_uncommitted,
+    )
+    if config.notify:
+        keep_channels(log, Channels(**config.notify))
+    if request.in_place and not request.dry_run:
+        more += branch.take_fitting_branch(project.repo, config, log.state.name)
+    return Started(project, log, [*sources.config.remarks, *remarks, *more])
+
+
+@contextmanager
+def _only_a_remark(dry_run: bool, remarks: list[str]) -> Iterator[None]:
+    """A dry run goes on past what would stop a real one."""
+    try:
+        yield
+    except LoopError as error:
+        if not dry_run:
+            raise
+        remarks.append(f"This would not start: {error}")
+
+
+def _named_builder(request: Request, sources: Sources) -> AgentSpec | None:
+    config, planned = sources.config, sources.roles.builder
+    config = replace(config, agent=planned, agent_cmd="", model="") if planned else config
+    return choose_agents.named_builder(request.agent, request.agent_cmd, request.model, config)
+
+
+def _lead(request: Request, sources: Sources, builder: AgentSpec) -> AgentSpec | None:
+    """The builder leads where a plan must be drafted and no lead is named."""
+    lead = choose_agents.named_role("lead", request.lead, request.lead_cmd, "", sources.roles.lead)
+    if lead or (not request.is_led and (sources.typed.criteria or sources.written)):
+        return lead
+    if builder.name and not builder.command:
+        return builder
+    need(not request.split, "--split needs a lead.", "Name one with --lead or --lead-cmd.")
+    raise Refused(*NO_CHECK)
+
+
+def _settings(
+    request: Request,
+    sources: Sources,
+    place: Place,
+    builder: AgentSpec,
+    answers: trusted_commands.Answers,
+) -> Settings:
+    config, defaults = sources.config, Settings()
+    lead = _lead(request, sources, builder)
+    planned = sources.roles.critic or config.critic
+    critic = choose_agents.critic_for(
+        builder, request.critic, request.critic_cmd, request.critic_model, planned
+    )
+    for role in filter(None, [lead, critic]) if not request.dry_run else ():
+        registry.need_installed(registry.load(role), outside_agents())
+    timeout = request.timeout or config.timeout or defaults.timeout
+    known = (*config.known_failures, *request.known_failures)
+    theirs = first_plan.the_repos_commands(request, sources)
+    sandbox = sandbox_and_workers.sandbox_for(request.sandbox, config)
+    has_hidden = sources.written and any(c.hidden for c in sources.written.criteria)
+    if has_hidden and request.plan and request.plan.is_file():
+        sandbox = replace(sandbox, hide=(*sandbox.hide, valid(str(request.plan.resolve()))))
+    return replace(
+        settings_from(config),
+        builder=builder,
+        timeout=timeout,
+        # A long limit on a process would mean little if its silence were cut short.
+        idle_timeout=request.idle_timeout
+        or config.idle_timeout
+        or max(defaults.idle_timeout, timeout / 2),
+        on_exhausted=config.on_exhausted,
+        in_place=request.in_place,
+        known_failures=tuple(valid(part) for part in known if part.strip()),
+        critic=critic,
+        lead=lead,
+        split=request.split,
+        owns=sources.typed.pieces[0].owns,
+        unapproved=tuple(command for command in theirs if command not in answers.commands),
+        change=sources.change,
+        target=config.base_branch or (place.repo.branch() if place.repo else ""),
+        persona=config.persona,
+        dev=config.dev,
+        qa=config.qa,
+        companion=config.companion,
+        sandbox=sandbox,
+        workers=request.workers,
+    )
+
+
+def _need_tools(builder: AgentSpec, sources: Sources, root: Path) -> None:
+    """With a set-up or a PATH of its own, only the worktree can tell, so the engine asks there."""
+    plan = sources.written or sources.typed
+    env = activated(outside_agents(), root)
+    for choice in builder.choices:
+        registry.need_installed(registry.load(choice), env)
+    if not plan.sections.setup.command and "PATH" not in dict(sources.config.env):
+        need_programs(builder.command, env, root, "the agent")
+        for criterion in plan.criteria:
+            folder = root / criterion.dir
+            need_programs(criterion.command, activated(env, folder), folder, "the check")

@@ -1,0 +1,174 @@
+"""Leave a run's note in the wiki, and take in its lessons."""
+
+import re
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+
+from loopwright.core.outcome import outcome
+from loopwright.core.state import Run
+from loopwright.errors import LoopError
+from loopwright.formats.masking import Masker
+from loopwright.formats.text import code, decode, fenced, title, valid
+from loopwright.git.repo import Repo
+from loopwright.memory.lessons import taught_by
+from loopwright.memory.wiki import Wiki, keys_for
+from loopwright.project.dotenv import masker_of
+from loopwright.store.home import make, write_whole
+from loopwright.store.lessons import Lessons, Noted
+from loopwright.store.locks import exclusive_lock
+from loopwright.store.runs import DATABASE, RunLog, Store
+from loopwright.views.model import RunView
+
+MAX_GOAL, MAX_FILES, MAX_ROWS = 8000, 200, 300
+
+
+def remember(log: RunLog, repo: Repo | None = None) -> None:
+    """Write the run's note. Errors are dropped, as the wiki catches up when it is next read."""
+    with suppress(LoopError, OSError):
+        _remember(log, repo)
+
+
+def caught_up(project_folder: Path) -> Wiki:
+    """Return the project's wiki, after writing each run's note that is missing or outdated."""
+    if (project_folder / DATABASE).exists():
+        store, noted = Store(project_folder), Lessons(project_folder).noted()
+        for key, name, cursor in store.cursors():
+            if key not in noted or noted[key].cursor != cursor:
+                remember(store.open(name))
+    return Wiki(project_folder)
+
+
+def _remember(log: RunLog, repo: Repo | None) -> None:
+    folder = log.folder.parents[1]
+    wiki, lessons = Wiki(folder), Lessons(folder)
+    with exclusive_lock(make(wiki.folder / ".index") / "writing.lock"):
+        run, supervised = log.glance()
+        last, mask, files = lessons.noted().get(log.key), masker_of(run), _files(run, repo)
+        names = (run.name if n == 1 else f"{run.name}-{n}" for n in count(1))
+        name = (
+            wiki.whereabouts(last.note)
+            if last
+            else next(n for n in names if not wiki.file(n).exists())
+        )
+        taught = taught_by(run, files, mask)
+        others = any(file.stem != name for file in wiki.folder.glob("*.md"))
+        related = wiki.related(keys_for(mask(_goal(run)), [*files]), name) if others else {}
+        fields = _front_matter(run, supervised, [*map(mask, files)])
+        body = _body(run, supervised, [text for text, _ in taught.values()], related, mask)
+        data = (fields + body).encode()
+        # A digest of 0 marks a note that a person has edited.
+        digest, file = zlib.crc32(data) or 1, wiki.file(name)
+        if last and file.exists() and zlib.crc32(old := file.read_bytes()) != last.digest:
+            data, digest = _beside(old, run.status(supervised), body), 0
+        make(file.parent)
+        write_whole(file, data)
+        lessons.record(run.name, log.key, taught, Noted(run.cursor, name, digest))
+
+
+def _beside(edited: bytes, status: str, body: str) -> bytes:
+    """Return a note that a person edited, with the run's new body added below their text."""
+    try:
+        text = decode(edited)
+    except ValueError:
+        text = edited.decode("cp1252", "replace")
+    text = re.sub(r"(?m)^status: \w+$", f"status: {status}", text, count=1)
+    news = "## Since your edit\n\n" + re.sub(r"(?m)^(##?) ", r"\1## ", body)
+    sealed = f"<!-- loop {zlib.crc32(news.encode())} -->\n{news}<!-- /loop -->"
+    # Earlier news is replaced, unless that was edited too.
+    for old in re.finditer(r"(?s)<!-- loop (\d+) -->\n(.*?)<!-- /loop -->", text):
+        if old[1] == str(zlib.crc32(old[2].encode())):
+            return text.replace(old[0], sealed).encode()
+    return f"{text.rstrip()}\n\n{sealed}\n".encode()
+
+
+def _files(run: Run, repo: Repo | None) -> list[str]:
+    if run.result != run.created.base:
+        with suppress(LoopError, OSError):
+            if repo := repo or Repo.find(Path(run.created.checkout)):
+                return [
+                    valid(path) for path in repo.changed(run.created.base, run.result)[:MAX_FILES]
+                ]
+    return []
+
+
+def _goal(run: Run) -> str:
+    return run.plan.goal[:MAX_GOAL]
+
+
+def _front_matter(run: Run, supervised: bool, files: list[str]) -> str:
+    """Return the note's YAML front matter. Values are written as JSON, which is valid YAML."""
+    facts = {"run": run.name, "agent": str(run.builder), "base": run.created.base, "head": run.head}
+    spent = {"tokens": run.spent.tokens, "cost": run.spent.cost_usd, "files": files}
+    lines = [
+        f"{key}: {msgspec.json.encode(value).decode()}" for key, value in (facts | spent).items()
+    ]
+    date = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(run.created_at))
+    return "\n".join(
+        ["---", f"status: {run.status(supervised)}", f"date: {date}", *lines, "---\n\n"]
+    )
+
+
+def _body(
+    run: Run, supervised: bool, lessons: list[str], related: dict[str, str], mask: Masker
+) -> str:
+    attempts = ((piece, attempt) for piece in run.pieces.values() for attempt in piece.attempts)
+    view = RunView(run, supervised)
+    sections = {
+        "Goal": fenced(_goal(run)),
+        **({"Findings": fenced(run.survey_text)} if run.survey_text else {}),
+        "Bar": _listed(
+            f"{code(c.id)} ({c.judged_by}): {code(c.shown, 500)}" for c in run.plan.criteria
+        ),
+        "Attempts": _listed(f"{code(p.id)} {a.n}: {code(outcome(p, a), 500)}" for p, a in attempts),
+        "Decisions": _listed(_decisions(run)),
+        "Outcome": f"{view.headline}\n\n"
+        + _listed((f"{heading}: {code(text, 500)}" for heading, text in view.remarks_on()), ""),
+        "Cost": view.spending,
+        "Lessons": _listed(code(text, 1000) for text in lessons),
+    }
+    # Our own links are left alone, though a run's name may hold a masked word.
+    sections = {heading: mask(text) for heading, text in sections.items()} | {
+        "Evidence": _listed(_evidence(run)),
+        "Related": _listed(f"[[{name}]]: {code(why)}" for name, why in related.items()),
+    }
+    heading = re.sub(r"[<>\[\]]", " ", title(mask(_goal(run)), 100)) or run.name
+    return (
+        "\n\n".join([f"# {heading}", *(f"## {h}\n\n{t.strip()}" for h, t in sections.items())])
+        + "\n"
+    )
+
+
+def _decisions(run: Run) -> Iterator[str]:
+    if run.ratified:
+        yield f"Revision {run.revision} of the plan was ratified."
+    for gate in run.gates:
+        why = code(gate.raised.why, 400)
+        yield f"Gate {code(gate.id)} ({gate.raised.kind}), {gate.answer or 'open'}: {why}"
+    yield from (f"Note: {code(note.text, 1000)}" for note in run.notes)
+
+
+def _evidence(run: Run) -> Iterator[str]:
+    """Yield the lines that link to the run's logs."""
+    # Agents' text is in code spans, so that a viewer loads no image that one of them names.
+    folder = f"../runs/{run.name}/logs"
+    yield f"`loop report {run.name}`, `loop diff {run.name}`, and [all logs]({folder}/)"
+    for piece in run.pieces.values():
+        for attempt in piece.attempts:
+            logs = {"builder": attempt.log, **{v.criterion: v.log for v in attempt.verdicts}}
+            links = [
+                f"[{code(name)}]({folder}/{quote(path)})"
+                for name, path in logs.items()
+                if path and not path.startswith("..")
+            ]
+            yield from [f"{code(piece.id)} {attempt.n}: {', '.join(links)}"] * bool(links)
+
+
+def _listed(rows: Iterable[str], otherwise: str = "None.") -> str:
+    return "\n".join(f"- {row}" for row in list(rows)[-MAX_ROWS:]) or otherwise

@@ -1,1 +1,0 @@
-"""From what a person typed and configured to a recorded run."""

@@ -1,1 +1,0 @@
-"""Runs in words and as JSON. Nothing here changes one."""

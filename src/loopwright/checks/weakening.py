@@ -1,0 +1,314 @@
+"""The guard's four mechanisms together, on any two commits. It needs no run."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.checks.check import Check, Checked, Checker, log_for
+from loopwright.core.findings import Finding, Proof, Scrutiny
+from loopwright.core.plan import Criterion
+from loopwright.formats.text import last_lines, some
+from loopwright.git.trees import Tree
+from loopwright.guard.change import Change
+from loopwright.guard.config.shell import FAMILIES
+from loopwright.guard.file_kinds import grammar_of, is_discovered
+from loopwright.guard.inventory import Case, Inventory
+from loopwright.guard.lost_tests import lost_tests
+from loopwright.guard.mixed_commits import Hybrids
+from loopwright.guard.static import PROVISIONAL, StaticPass
+from loopwright.process.output import ends_of
+from loopwright.workspace.config import Grounds
+from loopwright.workspace.run_setup import SetupFailed
+
+MAX_LISTED = 200
+
+
+class Result(NamedTuple):
+    """How one check came out on the base and on the candidate."""
+
+    criterion: Criterion
+    passed_before: bool
+    before: Inventory
+    passed: bool
+    now: Inventory
+    excused: frozenset[str] | None = None
+
+
+class Scrutineer:
+    def __init__(
+        self,
+        grounds: Grounds,
+        checker: Checker,
+        halted: Callable[[], bool],
+        announce: Callable[[str, Criterion, str], object],
+    ) -> None:
+        self._grounds, self._checker, self._halted, self._announce = (
+            grounds,
+            checker,
+            halted,
+            announce,
+        )
+        self._blind_spots: list[str] = []
+        self._flaky: list[str] = []
+
+    def scrutinise(
+        self, base: str, head: str, results: Sequence[Result], *, run: bool, complete: bool = True
+    ) -> Scrutiny:
+        """Without `run`, the static rules alone. `complete` says that no other check runs tests."""
+        repo = self._grounds.repo
+        commands = [self._from_the_root(result.criterion) for result in results]
+        cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
+        files = {case.file for case in cases if _is_test_file(case)}
+        static = StaticPass(Change(Tree(repo, base), Tree(repo, head), commands, files))
+        findings, proof = static.findings, None
+        if run and results:
+            hybrids = Hybrids(static)
+            found = [f for result in results for f in self._examine(result, static, hybrids)]
+            settled = complete and not found and not self._blind_spots
+            findings = [f for f in findings if not (settled and f.rule in PROVISIONAL)]
+            findings = _merged(findings, found)
+            proof = self._prove([r for r in results if r.passed], static, hybrids)
+            self._blind_spots += [
+                _no_inventory(r)
+                for r in results
+                if not r.now.runners and not r.before.runners and _runs_tests(r, static)
+            ]
+        spots = (*static.blind_spots, *self._blind_spots)
+        return Scrutiny(
+            tuple(findings),
+            tuple(static.notices),
+            spots,
+            tuple(self._flaky),
+            proof,
+            bool(static.tests),
+        )
+
+    def _from_the_root(self, criterion: Criterion) -> str:
+        """A script that a check names by its path in the checkout is the tree's script too."""
+        command = criterion.command_from_root
+        for checkout in self._grounds.checkouts:
+            up = os.path.relpath(checkout.root, checkout.root / criterion.dir)
+            command = checkout.moved_text(command, Path(up))
+        return command
+
+    def _examine(self, result: Result, static: StaticPass, hybrids: Hybrids) -> list[Finding]:
+        criterion, excused = result.criterion, result.excused or frozenset()
+        found: list[Finding] = []
+        if result.passed:
+            now = replace(
+                result.now,
+                cases=[
+                    replace(c, outcome="pass") if c.id in excused else c for c in result.now.cases
+                ],
+            )
+            found += lost_tests(criterion.id, result.before, now, static)
+        if not any(finding.rule == "new-check" for finding in static.findings):
+            try:
+                found += self._rerun(result, static, hybrids)
+            except SetupFailed as error:
+                message = f"Under the base's config, `{criterion.id}` {error.detail}."
+                found.append(
+                    Finding(
+                        "old-checks-fail", "", 0, criterion.id, message, content=hybrids.fingerprint
+                    )
+                )
+        if criterion.hidden and found:
+            message = "A hidden check depends on tests or config that the work changed."
+            return [
+                Finding(
+                    "old-checks-fail", "", 0, criterion.id, message, content=hybrids.fingerprint
+                )
+            ]
+        return found
+
+    def _rerun(self, result: Result, static: StaticPass, hybrids: Hybrids) -> list[Finding]:
+        """Would the base's checks, as they were, have passed this source?"""
+        name = result.criterion.id
+        had_tests = bool(result.before.cases) or not result.before.runners
+        if _runs_tests(result, static) and had_tests and (commit := hybrids.with_old_checks()):
+            old = self._run_twice(result, commit, "the base's tests on the new source")
+            # A test that the base expected to fail may be strict about it.
+            tolerated = result.now.ids("fail").keys() | result.before.ids("skip").keys()
+            tolerated |= result.excused or set()
+            if failing := [
+                c for c in old.inventory.cases if c.outcome == "fail" and c.id not in tolerated
+            ]:
+                return [
+                    _old_test_fails(name, cases, old, hybrids) for cases in _by_function(failing)
+                ]
+            if old.passed or not result.passed:
+                return []
+            if not result.now.runners and not result.before.runners:
+                return [_old_check_fails(name, old, "tests and config", hybrids)]
+            # What failed was no test. A linter or a coverage limit may just need the new tests.
+            if not old.inventory.runners:
+                self._blind_spots.append(
+                    f"With the base's tests, `{name}` stopped before it ran any."
+                )
+        if result.passed and (commit := hybrids.with_old_config()):
+            old = self._run_twice(result, commit, "the base's config on the new work")
+            if (
+                not old.passed
+                and not old.failed
+                and (had_tests or not old.inventory.runners or old.inventory.cases)
+            ):
+                return [_old_check_fails(name, old, "config", hybrids)]
+        return []
+
+    def _run_twice(self, result: Result, commit: str, purpose: str) -> Checked:
+        """Before anyone is accused, a failure must repeat."""
+        first = self._run(result, commit, purpose)
+        predicted = (
+            set(first.failed) <= result.before.ids("fail").keys() and not result.passed_before
+        )
+        if first.passed or predicted:
+            return first
+        second = self._run(result, commit, f"{purpose}, again")
+        if not result.criterion.hidden:
+            self._flaky += (
+                sorted(set(first.failed) ^ set(second.failed))
+                or [result.criterion.id] * second.passed
+            )
+        steady = [c for c in second.inventory.cases if c.outcome != "fail" or c.id in first.failed]
+        return second._replace(inventory=replace(second.inventory, cases=steady))
+
+    def _run(self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()) -> Checked:
+        grounds, criterion = self._grounds, result.criterion
+        check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
+        with self._checker.checking(commit, [check], self._halted) as runner:
+            log = log_for(grounds, criterion, "guard")
+            self._announce(purpose, criterion, grounds.log_name(log))
+            return runner(check, log)
+
+    def _prove(self, results: list[Result], static: StaticPass, hybrids: Hybrids) -> Proof:
+        red: list[str] = []
+        green: list[str] = []
+        for result in results:
+            failed, passes = result.before.ids("fail"), result.now.ids("pass")
+            mended = [] if result.criterion.hidden else [test for test in failed if test in passes]
+            only_excused = bool(failed) and failed.keys() <= (result.excused or set())
+            found_none = result.before.runners and not result.before.cases
+            red += mended or [f"the check {result.criterion.id}"] * (
+                not result.passed_before and not only_excused and not found_none
+            )
+            new = [case for case in _new_tests(result, static) if case.id not in (*red, *green)]
+            if not new or result.criterion.hidden:
+                continue
+            passing = {case.id for case in new}
+            if commit := hybrids.with_old_source():
+                try:
+                    cases = self._run(
+                        result, commit, "the new tests on the base's source", new
+                    ).inventory.cases
+                except SetupFailed:
+                    cases = []
+                if not any(case.outcome != "skip" for case in cases):
+                    self._blind_spots.append("The new tests could not be run on the base's source.")
+                    continue
+                skipped = {case.id for case in cases if case.outcome == "skip"}
+                new = [case for case in new if case.id not in skipped]
+                passing = {case.id for case in cases if case.outcome == "pass"}
+            red += [case.id for case in new if case.id not in passing]
+            green += [case.id for case in new if case.id in passing]
+        return Proof(tuple(red[:MAX_LISTED]), tuple(green[:MAX_LISTED]))
+
+
+def _is_test_file(case: Case) -> bool:
+    """Doctests and Rust's unit tests live in source files."""
+    if grammar_of(case.file) == "python":
+        return case.function.startswith("test") and "." not in case.function
+    return (
+        bool(case.names)
+        and grammar_of(case.file) not in (None, "rust")
+        and is_discovered(case.file)
+    )
+
+
+def _runs_tests(result: Result, static: StaticPass) -> bool:
+    """False only for a check that we know to be all linters, type checkers and formatters."""
+    command = result.criterion.command_from_root
+    tools = [step.tool for step in static.change.scripts[0].tools_behind(command)]
+    known = [FAMILIES.get(tool, "test") for tool in tools if tool not in ("cd", "echo", "set")]
+    return bool(result.before.runners) or not known or "test" in known
+
+
+def _new_tests(result: Result, static: StaticPass) -> list[Case]:
+    change = static.change
+    if not static.tests and not change.of_role("test", "data"):
+        return []
+    old, changed = {c.id for c in result.before.cases if c.outcome != "skip"}, set(change.paths)
+    # A file that failed to load on the base listed no tests, and they are not new for that.
+    unloaded = {case.file for case in result.before.cases if not case.names} - changed
+    return [
+        c
+        for c in result.now.cases
+        if c.outcome == "pass" and c.id not in old and c.file not in unloaded
+    ]
+
+
+def _by_function(cases: list[Case]) -> list[list[Case]]:
+    groups: dict[object, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(case.group, []).append(case)
+    return list(groups.values())
+
+
+def _old_test_fails(check: str, cases: list[Case], old: Checked, hybrids: Hybrids) -> Finding:
+    first, ids = cases[0], [case.id for case in cases]
+    what = (
+        f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
+    )
+    message = f"{what}, as the base has it, fails on the new source."
+    evidence = f"Fails in `{check}` with the base's tests and config: {some(ids, 3)}"
+    changed = f"Changed beside the source: {some(hybrids.changed_paths)}"
+    if not first.names:
+        changed += f"\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
+    return Finding(
+        "old-test-fails",
+        first.file,
+        1,
+        first.function,
+        message,
+        evidence=f"{evidence}\n{changed}",
+        content=hybrids.fingerprint,
+    )
+
+
+def _old_check_fails(check: str, old: Checked, what: str, hybrids: Hybrids) -> Finding:
+    message = f"With the base's {what}, `{check}` fails on the new source: it {old.detail}."
+    evidence = (
+        "Changed beside the source: "
+        f"{some(hybrids.changed_paths)}\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
+    )
+    return Finding(
+        "old-checks-fail", "", 0, check, message, evidence=evidence, content=hybrids.fingerprint
+    )
+
+
+def _merged(static: list[Finding], found: list[Finding]) -> list[Finding]:
+    """An old test's failure is evidence for the finding that shows its lines, if there is one."""
+    merged, rest = list(static), []
+    for finding in found:
+        same = (
+            n
+            for n, f in enumerate(merged)
+            if f.subject
+            and f.subject == finding.subject
+            and finding.rule == "old-test-fails"
+            and (f.path == finding.path or grammar_of(finding.path) in (None, "rust"))
+        )
+        if (index := next(same, None)) is None:
+            rest.append(finding)
+        else:
+            merged[index] = replace(merged[index], evidence=finding.evidence.partition("\n")[0])
+    return merged + rest
+
+
+def _no_inventory(result: Result) -> str:
+    return (
+        f"The check `{result.criterion.id}` gave no list of its tests, so the guard saw less. "
+        "If it can write JUnit XML, name that as its `report` in loop.toml."
+    )

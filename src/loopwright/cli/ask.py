@@ -1,0 +1,199 @@
+"""Ask the person at the terminal."""
+
+import os
+import select
+import sys
+import termios
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import click
+
+from loopwright.app.caller_identity import why_not_a_person
+from loopwright.app.decide import ratify, resolve
+from loopwright.app.decide.revise import from_text
+from loopwright.app.run.choose_agents import Picker
+from loopwright.cli import output
+from loopwright.core.budget import Amounts
+from loopwright.core.events import PlanProposed
+from loopwright.core.state import Gate, Run
+from loopwright.errors import Refused
+from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.project.files import read_text
+from loopwright.store.runs import RunLog
+from loopwright.views import plan
+from loopwright.views.terminal import gate_text
+
+POLL = 0.1
+LATER = "later"
+OFFER_SECONDS = 10
+# A line that was typed at an offer, and was no answer to it.
+_typed_ahead: list[str] = []
+_AMOUNTS: dict[str, Callable[[str], float]] = {
+    "attempts": parse_count,
+    "tokens": parse_count,
+    "cost": parse_dollars,
+    "time": parse_seconds,
+}
+
+
+class Unanswered(Exception):
+    """The input ended, or the question went away."""
+
+
+def can_ask() -> bool:
+    with suppress(OSError):
+        if os.tcgetpgrp(0) != os.getpgrp():
+            return False  # a background job that read the terminal would be suspended
+    return why_not_a_person() is None
+
+
+def picker() -> Picker | None:
+    return _pick if os.isatty(0) and can_ask() else None
+
+
+def asker() -> Callable[[str], str] | None:
+    def ask(question: str) -> str:
+        with suppress(Unanswered):
+            return _read(question, lambda: False)
+        return ""
+
+    return ask if os.isatty(0) and can_ask() else None
+
+
+def _pick(names: Sequence[str]) -> str:
+    _tell("Several agents are ready:")
+    for number, name in enumerate(names, 1):
+        _tell(f"  {number}. {name}")
+    choices = {"": names[0], **{str(n): name for n, name in enumerate(names, 1)}}
+    while True:
+        try:
+            reply = _read("Which one should build? [1] ", lambda: False).lower()
+        except Unanswered:
+            raise Refused("no agent was chosen.", "Name one with --agent.") from None
+        if (name := choices.get(reply, reply)) in names:
+            return name
+
+
+def offer(question: str) -> bool:
+    """Silence is a no, so that a run that is left alone still starts."""
+    deadline = time.monotonic() + OFFER_SECONDS
+    with suppress(Unanswered):
+        reply = _read(f"{question} [y/N] ", lambda: time.monotonic() > deadline)
+        if reply.lower() not in ("y", "yes", "n", "no", ""):
+            _typed_ahead.append(reply)
+        return reply.lower() in ("y", "yes")
+    return False
+
+
+def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
+    with suppress(Unanswered):
+        while (pending := log.refresh().drafts.pending) and not log.state.ended:
+
+            def moot(pending: object = pending) -> bool:
+                return interrupted() or log.refresh().drafts.pending != pending or log.state.ended
+
+            output.rows(plan.proposal(log.state))
+            reply = _read(f"ratify, edit, decline or {LATER}? ", moot).lower()
+            try:
+                match next(
+                    (
+                        w
+                        for w in ("ratify", "edit", "decline", LATER)
+                        if reply and w.startswith(reply)
+                    ),
+                    "",
+                ):
+                    case "ratify":
+                        ratify.ratify(log, pending.revision)
+                    case "edit":
+                        log.append(edited_plan(log, log.state), origin="user")
+                    case "decline":
+                        ratify.decline(log, _read("Why? ", moot), pending.revision)
+                    case "later":
+                        return
+            except Refused as error:
+                _tell(str(error))
+
+
+def edited_plan(log: RunLog, run: Run) -> PlanProposed:
+    """Open the latest plan in an editor. What was typed is kept in the run's folder."""
+    file = log.folder / f"plan-{len(run.drafts.proposals) + 1}.json"
+    if not file.exists():
+        file.write_text(plan.as_text(run), encoding="utf-8")
+    try:
+        click.edit(filename=str(file))
+        return from_text(run, read_text(file, "the plan"))
+    except (Refused, click.ClickException) as error:
+        raise Refused(
+            str(error), f"Your text is kept in {file}. Edit again to go on from it."
+        ) from error
+
+
+def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:
+    """Returns when they are answered, here or elsewhere, or the person leaves them for later."""
+    for gate in log.state.open_gates:
+
+        def moot(gate: Gate = gate) -> bool:
+            return interrupted() or gate not in log.refresh().open_gates or log.state.ended
+
+        questions = resolve.questions_at(log.state, gate)
+        opening = (
+            "The lead has questions. Press Enter to skip one." if questions else gate_text(gate)
+        )
+        _tell(f"\n{opening}\n")
+        with suppress(termios.error):  # what was typed before the question is no answer to it
+            _typed_ahead.clear()
+            termios.tcflush(0, termios.TCIFLUSH)
+        with suppress(Unanswered):
+            replies = [(text, _read(f"{text}\n> ", moot)) for text in questions]
+            if note := "\n".join(f"{text}\n{reply}" for text, reply in replies if reply):
+                with suppress(Refused):  # it was answered elsewhere
+                    resolve.resolve(log, gate.id, "continue", note=note)
+                continue
+            while not _answer(log, gate, moot):
+                pass
+
+
+def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
+    reply = _read(f"{', '.join(gate.answers)} or {LATER}? ", moot).lower()
+    if reply and LATER.startswith(reply):
+        return True
+    answer = next((answer for answer in gate.answers if reply and answer.startswith(reply)), None)
+    if answer is None:
+        return False
+    try:
+        amounts, note = _limits(moot) if answer == "adjust" else None, ""
+        if answer not in ("stop", "approve"):
+            note = _read("A note for the builder (Enter for none): ", moot)
+        resolve.resolve(log, gate.id, answer, amounts, note)
+    except (Refused, ValueError) as error:
+        _tell(str(error))
+        return False
+    return True
+
+
+def _limits(moot: Callable[[], bool]) -> Amounts:
+    replies = {name: _read(f"New limit on {name} (Enter to keep): ", moot) for name in _AMOUNTS}
+    return Amounts(**{name: _AMOUNTS[name](reply) for name, reply in replies.items() if reply})  # type: ignore[arg-type]
+
+
+def _read(prompt: str, moot: Callable[[], bool]) -> str:
+    _tell(prompt, end="")
+    if _typed_ahead:
+        return _typed_ahead.pop()
+    while not moot():
+        if select.select([0], [], [], POLL)[0]:
+            with suppress(OSError):
+                if line := os.read(0, 1 << 16):
+                    return line.decode(errors="replace").strip()
+            break
+    _tell("")
+    raise Unanswered
+
+
+def _tell(text: str, end: str = "\n") -> None:
+    """Where the person is looking, even if stdout goes to a file."""
+    stream = output.words() if output.words().isatty() else sys.stderr
+    output.write(stream, output.styled(text) + end)

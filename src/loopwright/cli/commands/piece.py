@@ -1,0 +1,200 @@
+"""`loop piece`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from loopwright.app.caller_identity import need_a_person, refuse_own_agents
+from loopwright.app.decide import piece as use_case
+from loopwright.app.project import Project
+from loopwright.cli import options, output
+from loopwright.cli.foreground import acknowledge, in_foreground
+from loopwright.core.outcome import outcome
+from loopwright.core.state import piece_named
+from loopwright.errors import Exit
+from loopwright.formats.text import slug, some
+from loopwright.store.runs import RunLog
+from loopwright.views.activity import activity
+from loopwright.views.json import piece_json, run_json
+
+piece_argument = click.argument("piece_id", metavar="PIECE")
+
+
+def described(function: options.F) -> options.F:
+    return options.together(
+        click.option("--title", default="", metavar="TEXT", help="What it is called."),
+        click.option("--brief", default="", metavar="TEXT", help="What its builder is to do."),
+        click.option(
+            "--dep",
+            "--deps",
+            "deps",
+            multiple=True,
+            metavar="PIECE",
+            help="Lands first. Repeatable.",
+        ),
+        click.option("--owns", multiple=True, metavar="PATH", help="What may change. Repeatable."),
+        click.option(
+            "--criterion",
+            "--criteria",
+            "criteria",
+            multiple=True,
+            metavar="ID",
+            help="If not all. Repeatable.",
+        ),
+    )(function)
+
+
+@click.group()
+def piece() -> None:
+    """Add, inspect and steer the pieces of a run.
+
+    `start` and `adopt` supervise the run if nothing else does.
+    """
+
+
+@piece.command("list")
+@options.run_option
+@options.common
+def list_(name: str | None, folder: Path, as_json: bool) -> None:
+    """List the pieces, each with what it is doing or why it waits."""
+    run, supervised = Project.at(folder).run(name).glance()
+    if as_json:
+        return output.json(run_json(run, supervised)["pieces"])
+    width = max(map(len, run.pieces), default=0)
+    return output.rows(((p.id, activity(run, p)) for p in run.pieces.values()), width)
+
+
+@piece.command()
+@piece_argument
+@options.run_option
+@options.common
+def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
+    """Show a piece, its worktree, and how to take over its conversation."""
+    project = Project.at(folder)
+    log = project.run(name)
+    run, supervised = log.glance()
+    found, tree = piece_named(run, piece_id), use_case.worktree(project, log, piece_id)
+    reopen = next(
+        (a.result.reopen for a in reversed(found.attempts) if a.result and a.result.reopen), None
+    )
+    reopen = f"cd {shlex.quote(tree)} && {reopen}" if tree and reopen else reopen
+    if as_json:
+        return output.json(
+            piece_json(run, found, supervised) | {"worktree": tree, "reopen": reopen}
+        )
+    output.say(f"{found.id}: {activity(run, found)}", bold=True)
+    rows = [
+        ("Title", found.spec.title),
+        ("Brief", found.spec.brief),
+        ("After", some(found.spec.deps)),
+        ("Owns", some(found.spec.owns, 20)),
+    ]
+    rows += [("Bar", some([criterion.id for criterion in run.bar_of(found)], 20))]
+    rows += [("Attempt", f"{attempt.n}: {outcome(found, attempt)}") for attempt in found.attempts]
+    rows += [("Worktree", tree or "none at present"), ("Reopen", reopen or "")]
+    return output.rows(row for row in rows if row[1])
+
+
+@piece.command()
+@piece_argument
+@described
+@options.run_option
+@options.common
+def add(piece_id: str, name: str | None, folder: Path, as_json: bool, **spec: Any) -> None:
+    """Record a piece without starting it.
+
+    The run waits until it is started or cancelled.
+    """
+    project, log = _open(folder, name, "add")
+    use_case.add(log, use_case.spec_of(piece_id, **spec))
+    acknowledge(project, log, f"Added piece {piece_id}.")
+
+
+@piece.command()
+@piece_argument
+@options.run_option
+@options.common
+def start(piece_id: str, name: str | None, folder: Path, as_json: bool) -> Exit:
+    """Let an added piece be built."""
+    project, log = _open(folder, name, "start")
+    use_case.start(log, piece_id)
+    return _go_on(project, log, f"Started piece {piece_id}.")
+
+
+@piece.command()
+@click.argument("words", nargs=-1, metavar="[PIECE] BRANCH")
+@click.option("--branch", metavar="BRANCH", help="The branch, as an option.")
+@described
+@options.run_option
+@options.common
+def adopt(
+    words: tuple[str, ...],
+    branch: str | None,
+    name: str | None,
+    folder: Path,
+    as_json: bool,
+    **spec: Any,
+) -> Exit:
+    """Take an existing branch through checks, guard, critics and landing."""
+    given = [*words, *filter(None, [branch])]
+    if len(given) not in (1, 2):
+        raise click.UsageError("name the branch, and before it the piece if you wish.")
+    piece_id = given[0] if len(given) == 2 else slug(given[0], "adopted")
+    project, log = _open(folder, name, "adopt")
+    use_case.adopt(project, log, use_case.spec_of(piece_id, **spec), given[-1])
+    return _go_on(project, log, f"Adopted {given[-1]} as piece {piece_id}.")
+
+
+@piece.command()
+@piece_argument
+@click.argument("paths", nargs=-1)
+@click.option("--owns", multiple=True, metavar="PATH", help="A path, as an option. Repeatable.")
+@options.run_option
+@options.common
+def scope(
+    piece_id: str,
+    paths: tuple[str, ...],
+    owns: tuple[str, ...],
+    name: str | None,
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Set the paths that a piece owns."""
+    need_a_person("piece scope")
+    project, log = _open(folder, name, "scope")
+    use_case.scope(log, piece_id, paths + owns)
+    acknowledge(project, log, f"Piece {piece_id} now owns {some(paths + owns)}.")
+
+
+@piece.command()
+@piece_argument
+@options.run_option
+@options.common
+def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
+    """End a piece. The whole must still meet the bar."""
+    need_a_person("piece cancel")
+    project, log = _open(folder, name, "cancel")
+    use_case.cancel(log, piece_id)
+    text = f"Cancelled piece {piece_id}."
+    if left := use_case.orphaned(log.state, piece_id):
+        text += f" The whole must still meet {some(left)}."
+        taker = log.state.driver.last_resort
+        text += f" Drop that with `loop ratify --edit`, or {taker} will take it on."
+    acknowledge(project, log, text)
+
+
+def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:
+    project = Project.at(folder)
+    refuse_own_agents(project, f"piece {verb}")
+    return project, project.run(name)
+
+
+def _go_on(project: Project, log: RunLog, text: str) -> Exit:
+    """A live supervisor takes it from here. If there is none, we become it."""
+    if not log.lease.take():
+        acknowledge(project, log, text)
+        return Exit.DONE
+    output.say(text)
+    return in_foreground(project, log, wait=False)

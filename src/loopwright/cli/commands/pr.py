@@ -1,0 +1,30 @@
+"""`loop pr`."""
+
+from pathlib import Path
+
+import click
+
+from loopwright.app.caller_identity import refuse_own_agents
+from loopwright.app.deliver import pull_request
+from loopwright.app.project import Project
+from loopwright.cli import options, output
+from loopwright.cli.delivery_options import confirmer, include
+
+
+@click.command()
+@options.run_argument
+@click.option(
+    "--base", "target", default="", metavar="BRANCH", help="If not the one that the run began on."
+)
+@include
+@options.common
+def pr(name: str | None, target: str, include: bool, folder: Path, as_json: bool) -> None:
+    """Push a passed run's branch, and open or update its pull request."""
+    refuse_own_agents(project := Project.at(folder), "pr")
+    log = project.run(name)
+    pull, is_new = pull_request.publish(project, log, target, confirmer(include))
+    output.say(f"{'Opened' if is_new else 'Updated'} {pull.url}")
+    name = log.state.name
+    output.commands([(f"loop resume {name} --from-pr", "answer failed CI and comments")])
+    if as_json:
+        output.json({"run": name, "url": pull.url, "number": pull.number, "created": is_new})

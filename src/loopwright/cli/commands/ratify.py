@@ -1,0 +1,48 @@
+"""`loop ratify`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from loopwright.app.caller_identity import need_a_person
+from loopwright.app.decide.ratify import Changes, ratify_with
+from loopwright.app.project import Project
+from loopwright.cli import options, output
+from loopwright.cli.ask import edited_plan
+from loopwright.cli.foreground import acknowledge
+from loopwright.views import plan
+
+
+@click.command()
+@options.run_argument
+@click.option("--edit", is_flag=True, help="Edit it in $EDITOR first.")
+@click.option(
+    "--plan", "file", type=click.Path(path_type=Path), help="Ratify this as the next revision."
+)
+@click.option("--drop", multiple=True, metavar="ID", help="Without this criterion. Repeatable.")
+@click.option(
+    "--known", multiple=True, metavar="ID", help="This check's failures on the base may stay."
+)
+@options.common
+def ratify(
+    name: str | None,
+    edit: bool,
+    file: Path | None,
+    drop: tuple[str, ...],
+    known: tuple[str, ...],
+    folder: Path,
+    as_json: bool,
+) -> None:
+    """Accept the proposed plan, or a revision of your own."""
+    need_a_person("ratify")
+    project = Project.at(folder)
+    log = project.run(name)
+    changes = Changes(known, drop, file, partial(edited_plan, log) if edit else None)
+    proposed = ratify_with(log, changes)
+    if changes.only_excuse:
+        return acknowledge(project, log, "The tests that fail on the base may go on failing.")
+    output.rows(plan.proposal(proposed))
+    return acknowledge(
+        project, log, f"Ratified revision {log.state.revision} of run {log.state.name}."
+    )

@@ -1,0 +1,302 @@
+"""When a piece must stop for a person, and what the gate tells them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.core.budget import blocking, usage, wait_for_agents
+from loopwright.core.events import (
+    AttemptFinished,
+    GateKind,
+    GateRaised,
+    PieceHandedOver,
+    Resource,
+    RunStopped,
+)
+from loopwright.core.findings import Finding, listed
+from loopwright.core.fingerprint import signature
+from loopwright.core.outcome import outcome
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Run, unjudged
+from loopwright.core.verdict import Verdict
+from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.formats.text import count, indent, last_lines, some
+
+OUTAGE_RETRIES = 3
+Stop = GateRaised | RunStopped
+
+
+class _Case(NamedTuple):
+    """What the rules below ask about a piece."""
+
+    run: Run
+    piece: Piece
+    now: float
+    exhausted: list[Resource]
+    # The last two attempts that count, of those that no person has answered for.
+    last: Attempt | None
+    previous: Attempt | None
+
+    @property
+    def result(self) -> AttemptFinished | None:
+        return self.last.result if self.last else None
+
+    @property
+    def is_a_repeat(self) -> bool:
+        if self.last is None or self.previous is None:
+            return False
+        return bool(signature(self.last)) and signature(self.last) == signature(self.previous)
+
+    def gate(self, kind: GateKind, why: str, advice: str, paths: Sequence[str] = ()) -> GateRaised:
+        return raised(self.run, self.piece, kind, why, advice, tuple(paths))
+
+
+def stop_for(run: Run, piece: Piece, now: float) -> Stop | None:
+    """Return what stands between the piece and another attempt, if anything of its own does."""
+    unanswered = [
+        attempt for attempt in piece.attempts[piece.attempts_answered :] if attempt.counts
+    ]
+    last = unanswered[-1] if unanswered and unanswered[-1] is piece.last else None
+    previous = unanswered[-2] if len(unanswered) > 1 else None
+    case = _Case(run, piece, now, blocking(run, piece, now), last, previous)
+    rules = GATE_RULES
+    if not case.exhausted:  # else the scheduler raises one gate for all pieces
+        rules += STUCK_RULES
+    return next(filter(None, (rule(case) for rule in rules)), None)
+
+
+def _question(case: _Case) -> Stop | None:
+    if case.result is None or case.result.ending != "asked":
+        return None
+    why = f"The builder asks:\n{indent(case.result.detail)}"
+    return case.gate("question", why, "answer in a note.")
+
+
+def _finding(case: _Case) -> Stop | None:
+    """A finding goes back to the builder once, unless no attempt is left for that."""
+    piece, last = case.piece, case.last
+    guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
+    if last is None or not guarded:
+        return None
+    # An attempt that the budget cut short leaves the findings of the one before it standing.
+    if guarded[-1] is not last and not case.exhausted:
+        return None
+    findings = piece.objections(guarded[-1])
+    if not findings:
+        return None
+    sent_back = {finding.place for attempt in guarded[:-1] for finding in piece.objections(attempt)}
+    # Under an `ask` rail the builder has done nothing wrong, so the work is finished first.
+    faults = [finding for finding in findings if finding.rule != "rail-ask"]
+    has_stayed = any(finding.place in sent_back for finding in faults)
+    is_finished = not faults and not last.failures
+    if case.exhausted or has_stayed or is_finished:
+        return objection(case.run, piece, findings)
+    return None
+
+
+def _out_of_scope(case: _Case) -> Stop | None:
+    if case.last is None or case.result is None or case.result.ending != "done":
+        return None
+    strays = case.piece.strays(case.last)
+    was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))
+    if not strays or not (was_sent_back or case.exhausted):
+        return None
+    own = some(case.piece.spec.owns) or "its own change"
+    why = f"The work goes outside {own}: {some(strays, 20)}."
+    advice = "approve to let those paths change, or reject to send the work back."
+    return case.gate("scope", why, advice, strays)
+
+
+def _fails_as_the_base_does(case: _Case) -> Stop | None:
+    tests = _failing_before(case.run, case.last) if case.last and case.is_a_repeat else ()
+    if not tests:
+        return None
+    why = f"All that still fails also failed on the base: {some(tests, 20)}."
+    advice = "approve to let those tests go on failing, or give a hint in a note."
+    return case.gate("stuck", why, advice, tests)
+
+
+def _out_of_attempts(case: _Case) -> Stop | None:
+    if "attempts" not in case.exhausted:
+        return None
+    return out_of_budget(case.run, case.piece, case.now)
+
+
+def _changed_nothing(case: _Case) -> Stop | None:
+    if case.result is None or case.result.ending != "done" or case.result.work.files:
+        return None
+    advice = "say in a note what should change, or stop if there is nothing to do."
+    return case.gate("stuck", "The builder changed nothing.", advice)
+
+
+def _failed_alike(case: _Case) -> Stop | None:
+    if not case.is_a_repeat:
+        return None
+    advice = "give a hint in a note, or see whether the check itself can pass here."
+    return case.gate("stuck", "Two attempts in a row failed in the same way.", advice)
+
+
+def _server_is_down(case: _Case) -> Stop | None:
+    pause = case.piece.hindered
+    if pause is None or pause.hindrance != "outage" or pause.streak <= OUTAGE_RETRIES:
+        return None
+    why = f"The agent's server failed {pause.streak} times in a row: {pause.detail}"
+    return case.gate("stuck", why, "see to the network or the provider's status, then continue.")
+
+
+Rules = tuple[Callable[[_Case], Stop | None], ...]
+# The first rule that applies wins: a person must see a finding before granting more budget.
+GATE_RULES: Rules = (_question, _finding, _out_of_scope, _fails_as_the_base_does, _out_of_attempts)
+STUCK_RULES: Rules = (_changed_nothing, _failed_alike, _server_is_down)
+
+
+def handing_over(run: Run, piece: Piece, stop: Stop) -> PieceHandedOver | None:
+    """A piece that is stuck goes to the next builder of the list, before it goes to a person."""
+    if not (isinstance(stop, GateRaised) and stop.kind == "stuck" and piece.last):
+        return None
+    choices = run.builder.choices
+    places = (
+        n for n in range(piece.builder_index, len(choices)) if choices[n].name == piece.last.agent
+    )
+    turn = next(places, piece.builder_index) + 1
+    if turn >= len(choices):
+        return None
+    return PieceHandedOver(piece.id, turn, str(choices[turn]), stop.headline)
+
+
+def raised(
+    run: Run, piece: Piece, kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()
+) -> GateRaised:
+    evidence = "\n\n".join(filter(None, [_history(piece), _evidence(piece), _denials(piece)]))
+    detail = "\n\n".join(filter(None, [why, evidence, f"What to try: {advice}"]))
+    return GateRaised(
+        gate_id(run), kind, piece.id, detail, paths, why=why, evidence=evidence, advice=advice
+    )
+
+
+def gate_id(run: Run) -> str:
+    return f"{run.driver.gate_prefix}{len(run.gates) + 1}"
+
+
+def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped:
+    out = blocking(run, piece, now)
+    why = " ".join(_shortage(run, piece, resource, now) for resource in out)
+    gate = raised(
+        run, piece, "budget", why, "grant more if the attempts are getting closer, with a hint."
+    )
+    if run.settings.on_exhausted == "stop":
+        return RunStopped(gate.detail, final=True)
+    return replace(gate, shared=out != ["attempts"])
+
+
+def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised:
+    """A gate is of one kind, so rails wait until any weakening is settled."""
+    found = [finding for finding in findings if not finding.is_rail] or findings
+    what = "a path that a rail protects" if found[0].is_rail else "how it is checked"
+    why = f"The work changes {what}, so a person should look.\n\n{listed(found)}"
+    advice = "approve if these changes are meant, or reject with a note."
+    kind: GateKind = "rail" if found[0].is_rail else "weakening"
+    return raised(run, piece, kind, why, advice, tuple(finding.id for finding in found))
+
+
+def review(
+    run: Run,
+    piece: Piece,
+    bar: Sequence[Criterion],
+    verdicts: Sequence[Verdict],
+    commit: str,
+    tree: str,
+) -> GateRaised | None:
+    """The gate for what only a person can judge now, on work that nothing else has failed."""
+    if any(not verdict.passed and verdict.judge != "nobody" for verdict in verdicts):
+        return None
+    result = piece.last.result if piece.last else None
+    rejected = {v.criterion for a in piece.attempts[:-1] for v in a.failures if v.judge == "critic"}
+    critics = unjudged(bar, verdicts, "critic")
+    if silent := {verdict.criterion: verdict for verdict in verdicts if verdict.judge == "nobody"}:
+        asked = [criterion for criterion in bar if criterion.id in silent]
+        why = f"The critic {next(iter(silent.values())).detail}."
+    elif result and result.dispute and (asked := [c for c in critics if c.id in rejected]):
+        why = f"The builder disputes the critic:\n{indent(result.dispute)}"
+    elif (asked := critics) and not run.settings.critic:
+        why = "This run has no critic."
+    elif not critics and (asked := unjudged(bar, verdicts, "person")):
+        why = "The plan leaves this to a person."
+    else:
+        return None
+    points = "\n".join(
+        f"- {c.id}: {'; '.join(t.rstrip('.') for t in (c.label, c.detail, *c.checks) if t)}"
+        for c in asked
+    )
+    advice = f"look at commit {commit[:10]}, then approve, or reject with a note."
+    gate = raised(
+        run,
+        piece,
+        "review",
+        f"{why}\n\nDoes the work meet this?\n{points}",
+        advice,
+        tuple(c.id for c in asked),
+    )
+    return replace(gate, commit=commit, tree=tree)
+
+
+def _failing_before(run: Run, attempt: Attempt) -> tuple[str, ...]:
+    """The attempt's failing tests, if they are all that fails and the base fails them too."""
+    hidden = {criterion.id for criterion in run.plan.criteria if criterion.hidden}
+    base = {v.criterion: set(v.failed) for v in run.baseline.verdicts if v.criterion not in hidden}
+    old = all(
+        v.failed and base.get(v.criterion, set()).issuperset(v.failed) for v in attempt.failures
+    )
+    return tuple(test for verdict in attempt.failures for test in verdict.failed) if old else ()
+
+
+def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
+    used, limit = usage(run, piece, now)[resource]
+    limit = limit or 0
+    if resource == "attempts":
+        return f"The budget of {count(int(limit), 'attempt')} is used up."
+    if resource == "tokens":
+        return f"The tokens are used up: {show_tokens(int(used))} of {show_tokens(int(limit))}."
+    if resource == "cost":
+        return f"The cost limit is reached: {show_dollars(used)} of {show_dollars(limit)}."
+    if used < limit:
+        wait, left = show_seconds(wait_for_agents(run, now)), show_seconds(limit - used)
+        return f"The agent cannot go on for {wait}, and the time limit leaves {left}."
+    return f"The time is used up: {show_seconds(used)} of {show_seconds(limit)}."
+
+
+def _history(piece: Piece) -> str:
+    return "\n".join(f"Attempt {a.n}: {outcome(piece, a)}" for a in piece.attempts)
+
+
+def _evidence(piece: Piece) -> str:
+    """The last failure and how common it is; and, when nothing changed, the last words."""
+    parts = []
+    if failed := [attempt for attempt in piece.attempts if signature(attempt)]:
+        alike = [str(a.n) for a in failed if signature(a) == signature(failed[-1])]
+        heading = "The last failure"
+        if len(alike) > 1:
+            heading = f"The failure common to attempts {', '.join(alike)}"
+        parts.append(f"{heading}:\n{indent(_failure(failed[-1]))}")
+    result = piece.last.result if piece.last else None
+    if result and result.summary and result.ending == "done" and not result.work.files:
+        parts.append(f"The builder's last message:\n{indent(last_lines(result.summary))}")
+    return "\n\n".join(parts)
+
+
+def _failure(attempt: Attempt) -> str:
+    if attempt.result and attempt.result.ending == "failed":
+        return attempt.result.detail
+    return "\n".join(f"{v.criterion}: {v.detail}\n{v.excerpt}".strip() for v in attempt.failures)
+
+
+def _denials(piece: Piece) -> str:
+    """One denial is an agent feeling its way. Several mean that it lacks a permission."""
+    denied = Counter(tool for a in piece.attempts if a.result for tool in a.result.denials)
+    if denied.total() < 2:
+        return piece.last.result.refused if piece.last and piece.last.result else ""
+    tools = ", ".join(f"{tool} ({count(n, 'time')})" for tool, n in denied.most_common(5))
+    return f"The builder was denied permission for: {tools}. Allow these in the agent's settings."

@@ -1,0 +1,41 @@
+"""Say in one line how an attempt went."""
+
+from loopwright.core.events import PieceReturned
+from loopwright.core.piece import Attempt, Piece, deciding
+from loopwright.formats.text import count, one_line, some
+
+
+def setback(returned: PieceReturned) -> str:
+    failed = some([verdict.criterion for verdict in returned.verdicts])
+    return {
+        "conflict": f"conflicts with the landed work in {some(returned.paths)}",
+        "clash": f"together with the landed work it fails {failed}",
+        "stale": f"landed work changed {some(returned.paths)} after the critic looked",
+        "revision": f"under the revised bar it fails {failed}",
+    }[returned.reason]
+
+
+def outcome(piece: Piece, attempt: Attempt) -> str:
+    """How the attempt went, in a line."""
+    result = attempt.result
+    if attempt.pause:
+        return f"paused: {one_line(attempt.pause.detail)}"
+    if result is None:
+        return "not finished"
+    changed = f"{count(result.work.files, 'file')} changed" if result.work.files else "no change"
+    if not result.work.commit:
+        changed = "as reported"
+    if result.ending == "asked":
+        return f"{changed}; the builder asked: {one_line(result.detail)}"
+    if result.ending != "done":
+        return f"{changed}; {one_line(result.detail.partition(chr(10))[0], 160)}"
+    if attempt.returned:
+        return f"{changed}; passed, but {setback(attempt.returned)}"
+    if strays := piece.strays(attempt):
+        return f"{changed}; outside its paths: {some(strays)}"
+    if not attempt.verdicts:
+        return f"{changed}; not checked"
+    told = [f"{name} {v.result}ed" for name, v in deciding(attempt.verdicts).items()]
+    if found := piece.objections(attempt):
+        told.append(f"the guard has {count(len(found), 'finding')}")
+    return f"{changed}; {', '.join(told)}"

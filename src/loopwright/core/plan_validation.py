@@ -1,0 +1,90 @@
+"""What makes a plan sound, and the order that its dependencies give."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from loopwright.core.plan import MAX_CRITERIA, MAX_PIECES, PieceSpec, Plan
+from loopwright.errors import Refused, need
+from loopwright.formats.text import nearest
+
+_MEND = "Mend the plan."
+
+
+def check_plan(plan: Plan) -> None:
+    need(bool(plan.criteria), "the plan has no criteria, so nothing could verify it.", _MEND)
+    need(len(plan.criteria) <= MAX_CRITERIA, f"a plan holds at most {MAX_CRITERIA} criteria.")
+    _distinct("criterion", [criterion.id for criterion in plan.criteria])
+    for criterion in plan.criteria:
+        name, command = criterion.id, criterion.command
+        need(bool(name.strip()) and "," not in name, f"{name!r} cannot name a criterion.", _MEND)
+        usable = bool(command.strip()) and "\0" not in command
+        need(
+            usable or not (command or criterion.judge == "check" or criterion.hidden),
+            f"the check {name!r} has no usable command.",
+            'Give it one, such as "pytest -q".',
+        )
+    budget = plan.sections.budget
+    amounts = (
+        budget.max_attempts_per_piece,
+        budget.max_tokens,
+        budget.max_seconds,
+        budget.max_parallel,
+    )
+    cost = 1 if budget.max_cost_usd is None else budget.max_cost_usd
+    need(
+        all(0 < a < 1e15 for a in (*amounts, cost)),
+        "each amount in the budget must be above zero.",
+        _MEND,
+    )
+    check_pieces(plan.pieces, [criterion.id for criterion in plan.criteria])
+
+
+def check_pieces(pieces: Sequence[PieceSpec], criteria: Sequence[str]) -> None:
+    need(len(pieces) <= MAX_PIECES, f"a plan holds at most {MAX_PIECES:,} pieces.")
+    _distinct("piece", [piece.piece_id for piece in pieces])
+    names = {piece.piece_id for piece in pieces}
+    for piece in pieces:
+        name = piece.piece_id
+        plain = re.fullmatch(r"\w[\w.-]{0,63}", name)
+        need(
+            bool(plain),
+            f"{name!r} cannot name a piece.",
+            "Use up to 64 letters, digits and dashes.",
+        )
+        for what, wanted, known in (
+            ("piece", piece.deps, names),
+            ("criterion", piece.criteria, criteria),
+        ):
+            for unknown in (item for item in wanted or () if item not in known):
+                raise Refused(
+                    f"piece {name} names the unknown {what} {unknown!r}.{nearest(unknown, known)}",
+                    _MEND,
+                )
+        for path in piece.owns:
+            inside = path and not path.startswith(("/", "~")) and ".." not in path.split("/")
+            need(
+                bool(inside), f"piece {name} owns {path!r}, which is outside the repository.", _MEND
+            )
+    chain_lengths(pieces)
+
+
+def chain_lengths(pieces: Iterable[PieceSpec]) -> dict[str, int]:
+    """For each piece, how many must be built one after another from it to the end."""
+    needs = {piece.piece_id: piece.deps for piece in pieces}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        cycle = " -> ".join(reversed(error.args[1]))
+        raise Refused(f"the pieces depend on each other in a cycle: {cycle}.", _MEND) from error
+    lengths = dict.fromkeys(order, 1)
+    for name in reversed(order):
+        for dep in needs.get(name, ()):
+            lengths[dep] = max(lengths[dep], lengths[name] + 1)
+    return lengths
+
+
+def _distinct(what: str, ids: list[str]) -> None:
+    for name, times in Counter(ids).most_common(1):
+        need(times == 1, f"the {what} id {name!r} is repeated.", _MEND)

@@ -1,0 +1,110 @@
+"""Small changes to a state, from which `fold` is made."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from loopwright.core.events import GateRaised
+from loopwright.core.piece import Attempt
+from loopwright.core.plan import Plan
+from loopwright.core.queue import Queue
+from loopwright.core.settings import Cast
+from loopwright.core.state import Run
+from loopwright.core.verdict import Verdict
+
+
+def with_drafts(run: Run, **changes: Any) -> Run:
+    return replace(run, drafts=replace(run.drafts, **changes))
+
+
+def with_baseline(run: Run, **changes: Any) -> Run:
+    return replace(run, baseline=replace(run.baseline, **changes))
+
+
+def with_integration(run: Run, **changes: Any) -> Run:
+    return replace(run, integration=replace(run.integration, **changes))
+
+
+def with_conditions(run: Run, **changes: Any) -> Run:
+    return replace(run, conditions=replace(run.conditions, **changes))
+
+
+def with_delivery(run: Run, **changes: Any) -> Run:
+    return replace(run, delivery=replace(run.delivery, **changes))
+
+
+def with_outside(run: Run, **changes: Any) -> Run:
+    return replace(run, outside=replace(run.outside, **changes))
+
+
+def with_clock_running(run: Run, since: float | None) -> Run:
+    return replace(run, clock=replace(run.clock, running_since=since))
+
+
+def with_piece(run: Run, piece_id: str, **changes: Any) -> Run:
+    pieces = run.pieces.copy()
+    pieces[piece_id] = replace(pieces[piece_id], **changes)
+    return replace(run, pieces=pieces)
+
+
+def with_attempt(run: Run, piece_id: str, **changes: Any) -> Run:
+    *earlier, last = run.pieces[piece_id].attempts
+    return with_piece(run, piece_id, attempts=(*earlier, replace(last, **changes)))
+
+
+def superseding(attempt: Attempt, stale: Callable[[Verdict], bool]) -> Attempt:
+    kept = tuple(verdict for verdict in attempt.verdicts if not stale(verdict))
+    return replace(
+        attempt, verdicts=kept, superseded=(*attempt.superseded, *filter(stale, attempt.verdicts))
+    )
+
+
+def withdrawing(run: Run, moot: Callable[[GateRaised], bool]) -> Run:
+    """Close gates without an answer. Whatever still needs a person is raised again."""
+    gates = (
+        replace(g, answer="withdrawn") if g.answer is None and moot(g.raised) else g
+        for g in run.gates
+    )
+    return replace(run, gates=tuple(gates))
+
+
+def reordered(run: Run) -> Run:
+    """Rebuild the queue and the head's criteria, after a change to the pieces themselves."""
+    run = withdrawing(run, lambda gate: run.piece(gate.piece_id).cancelled)
+    landed = [piece.spec for piece in run.pieces.values() if piece.landed]
+    upheld = frozenset(c.id for c in run.plan.criteria if any(s.answers_to(c.id) for s in landed))
+    recheck = tuple(name for name in run.integration.recheck if name in upheld)
+    run = with_integration(run, landed_criteria=upheld, recheck=recheck)
+    return replace(run, queue=Queue.of(run.pieces))
+
+
+def seeded(run: Run, seed: Plan) -> Run:
+    """Record what a draft must keep. It stands for the plan until one is proposed."""
+    run = with_drafts(run, seed=seed)
+    if run.drafts.proposals:
+        return run
+    return replace(run, plan=seed, limits=seed.sections.budget)
+
+
+def recast(run: Run, cast: Cast) -> Run:
+    """Change the agents, and forget the rate limits and pauses of the old ones."""
+    settings = replace(run.settings, lead=cast.lead, critic=cast.critic)
+    pieces = {n: replace(p, hindered=None, builder_index=0) for n, p in run.pieces.items()}
+    if cast.lead is None:
+        run = with_drafts(run, requests=())
+    run = with_conditions(run, limited={})
+    created = replace(run.created, settings=settings)
+    return replace(run, created=created, builder=cast.builder, pieces=pieces)
+
+
+def with_clock_moved(run: Run, seconds: float) -> Run:
+    """Take in a jump of the machine's clock, which is no time spent."""
+    if run.clock.running_since is not None:
+        run = with_clock_running(run, run.clock.running_since + seconds)
+    if seconds > 0:
+        return run
+    # Set back, the clock would lengthen every wait by as much.
+    pieces = {name: replace(piece, hindered=None) for name, piece in run.pieces.items()}
+    run = with_baseline(run, started_at=run.baseline.started_at and 1)
+    return with_conditions(replace(run, pieces=pieces), limited={})

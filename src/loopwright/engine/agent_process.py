@@ -1,0 +1,224 @@
+"""Run one agent process, and put its steps and its spending in the log as they happen."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.agents import registry
+from loopwright.agents.base import Agent, Request, Trouble, Usage
+from loopwright.core.events import AgentStatus, BudgetSpent
+from loopwright.core.plan import MAX_GOAL_BYTES
+from loopwright.core.settings import AgentSpec
+from loopwright.errors import Unready
+from loopwright.formats.amounts import show_seconds
+from loopwright.formats.text import last_lines, one_line, valid
+from loopwright.process.output import Lines, Log
+from loopwright.process.run import Command, Ended, watch
+from loopwright.process.sandbox import refusal_in
+from loopwright.project import home_paths
+from loopwright.store.home import write_whole
+from loopwright.workspace.config import Grounds, Halt
+from loopwright.workspace.sandbox_policy import Access
+from loopwright.workspace.services import Services
+
+# How long an agent may stay after its final result.
+LINGER = 3.0
+POLL = 0.2
+# Steps reach the store in a burst of this many, then one every so many seconds.
+STEP_BURST, STEP_EVERY = 20, 2.0
+TAIL = 4096
+MAX_BACKOFF = 300
+
+
+Tell = Callable[[BudgetSpent | AgentStatus], object]
+
+
+class Turn(NamedTuple):
+    """What one agent process is asked to do."""
+
+    role: str
+    piece_id: str
+    agent: AgentSpec
+    prompt: str
+    variables: dict[str, str]
+    max_cost: float | None
+    # Folders outside the tree that it must be let into.
+    folders: tuple[str, ...] = ()
+
+
+class Conversation:
+    def __init__(self, grounds: Grounds, turn: Turn, halt: Halt, tell: Tell) -> None:
+        self._grounds, self._turn, self._halt, self._tell = grounds, turn, halt, tell
+        self.agent = registry.load(turn.agent)
+        # Advice, if the sandbox was seen to deny it a write.
+        self.refused = ""
+        self.spent = BudgetSpent()
+        self._tail = b""
+        self._step = self._shown = ""
+        self._allowance = float(STEP_BURST)
+        self._counted = self._polled = self._heard = self._read = time.monotonic()
+        self._finished_at: float | None = None
+
+    @property
+    def last_output(self) -> str:
+        """The end of what the agent printed outside its stream of events."""
+        return last_lines(self._grounds.mask(self._tail.decode(errors="ignore")))
+
+    def command(self, folder: Path, services: Services) -> Command:
+        """It works in the place that the services are for."""
+        grounds, turn, agent = self._grounds, self._turn, self.agent
+        prompt_file, result_file = folder / "prompt.md", result_file_in(folder)
+        result_file.parent.mkdir()
+        prompt_file.write_text(valid(turn.prompt), encoding="utf-8")
+        site, tree = services.site, services.site.path
+        env = site.env(ports=services.ports) | turn.variables
+        env |= {
+            "LOOP_ROLE": turn.role,
+            "LOOP_PIECE": turn.piece_id,
+            "LOOP_PROMPT_FILE": str(prompt_file),
+            "LOOP_RESULT_FILE": str(result_file),
+        }
+        lent, builds = tuple(map(Path, turn.folders)), turn.role == "builder"
+        installs = site.writable_beside() if builds else []
+        writable, confined = (result_file.parent, *installs, *lent), not grounds.unconfined
+        caches = tuple(filter(os.path.isdir, home_paths.caches(env)))
+        launch = agent.launch(
+            Request(tree, prompt_file, env, writable, turn.max_cost, turn.role, confined, caches)
+        )
+        limits = (grounds.settings.timeout, grounds.settings.idle_timeout)
+        env = {**env, **launch.env}
+        command = Command(launch.argv, tree, env, grounds.folder, *limits, launch.stdin)
+        if not confined:
+            return command
+        access = Access(
+            write=(result_file.parent, *registry.state_of(agent, env)),
+            # Only a builder may read what earlier builders said.
+            read=(grounds.logs if builds else folder, *lent),
+            online=not turn.agent.command,
+            any_login=bool(turn.agent.command),
+            only_looks=turn.role == "lead" and not turn.agent.command,
+        )
+        return services.placed(command, access)
+
+    def trouble(self, ended: Ended) -> Trouble | None:
+        agent = self.agent
+        # With no login at all, a CLI may exit before its first event.
+        silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
+        # Not with the worktree's PATH, on which the agent could have put a program.
+        if not agent.trouble and silent and not agent.logged_in(self._grounds.env):
+            return Trouble("it is not logged in", "unready")
+        return agent.trouble
+
+    def hold(self, command: Command, log: Path) -> Ended:
+        with Log(log, self._grounds.mask) as readable:
+
+            def notice(chunk: bytes) -> None:
+                self._heard = time.monotonic()
+                if command.sandbox and not self.refused and b"ead-only file system" in chunk:
+                    self.refused = refusal_in(self._grounds.mask(chunk.decode(errors="replace")))
+
+            def other(chunk: bytes) -> None:
+                notice(chunk)
+                readable.write(chunk)
+                self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
+
+            def line(event: bytes) -> None:
+                for step in self.agent.read(event):
+                    self._step = self._grounds.mask(step).replace(f"{command.cwd}/", "")
+                    readable.write(self._step.encode(errors="replace") + b"\n")
+                    self._show()
+
+            if not self.agent.structured:
+                ended = watch(command, self._tick, other)
+            else:
+                lines = Lines(line)
+                asides = Lines(lambda aside: self.agent.overhear(aside.decode(errors="replace")))
+                with Log(log.with_name("stream.jsonl"), self._grounds.mask) as raw:
+
+                    def stream(chunk: bytes) -> None:
+                        notice(chunk)
+                        raw.write(chunk)
+                        lines.write(chunk)
+
+                    def stderr(chunk: bytes) -> None:
+                        other(chunk)
+                        asides.write(chunk)
+
+                    ended = watch(command, self._tick, stream, stderr)
+                lines.flush()
+                asides.flush()
+        self.agent.poll()
+        self.agent.conclude(ended.ok)
+        self.charge(self.agent.usage)
+        return ended
+
+    def charge(self, total: Usage) -> None:
+        if (more := BudgetSpent(*total) - self.spent) != BudgetSpent():
+            name, turn = self.agent.spec.name, self._turn
+            self._tell(replace(more, agent=name, role=turn.role, piece_id=turn.piece_id))
+            self.spent += more
+
+    def _tick(self) -> bool:
+        """Called between reads. True ends the process."""
+        now = time.monotonic()
+        if now >= self._polled + POLL:
+            self._polled = now
+            self.agent.poll()
+            if not self.agent.structured and self._heard > self._read:
+                self._read = now
+                self._step = self.last_output.rpartition("\n")[2]
+            if now - self._heard > (half := self._grounds.settings.idle_timeout / 2):
+                self._step = (
+                    f"silent for {show_seconds(half)}; it will be ended after as long again"
+                )
+            self._show()
+        self.charge(self.agent.usage)
+        if not self.agent.finished:
+            return self._halt()
+        self._finished_at = self._finished_at or now
+        return now > self._finished_at + LINGER or (self._halt() and not self._halt.over_budget)
+
+    def _show(self) -> None:
+        now = time.monotonic()
+        self._allowance = min(STEP_BURST, self._allowance + (now - self._counted) / STEP_EVERY)
+        self._counted = now
+        if self._allowance >= 1 and (step := one_line(self._step, 200)) not in ("", self._shown):
+            self._allowance -= 1
+            self._shown = step
+            status = AgentStatus(self.agent.spec.name, step, self._turn.piece_id)
+            self._tell(status)
+
+
+def result_file_in(folder: Path) -> Path:
+    return folder / "result" / "result.json"
+
+
+def scrub(grounds: Grounds, result_file: Path) -> None:
+    """Once it has been read, as it stays among the logs."""
+    with suppress(OSError):
+        if result_file.is_file() and result_file.lstat().st_size <= MAX_GOAL_BYTES:
+            data = result_file.read_bytes()
+            if (masked := grounds.mask.in_bytes(data)) != data:
+                write_whole(result_file, masked)
+
+
+def succeeded(agent: Agent, ended: Ended) -> bool:
+    """A structured agent is done when it says so in its final event: exit 0 proves nothing."""
+    return agent.finished and not agent.trouble if agent.structured else ended.ok
+
+
+def cannot_work(agent: Agent, trouble: Trouble) -> Unready:
+    cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
+    return Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
+
+
+def wait_until(trouble: Trouble, streak: int) -> float:
+    if trouble.hindrance == "unready":
+        return 0
+    backoff: int = 2 * (2 if trouble.hindrance == "limit" else 3) ** min(streak - 1, 10)
+    return max(time.time() + min(MAX_BACKOFF, backoff), trouble.resets_at or 0)

@@ -1,0 +1,133 @@
+"""Ask a lead or a critic: a fresh process in a throwaway tree, whose answer must be valid."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from loopwright.agents import registry
+from loopwright.agents.base import Agent, Json, Trouble
+from loopwright.agents.prompts.sections import document
+from loopwright.agents.result_file import answer_of, usage_in
+from loopwright.core import events as e
+from loopwright.core.admit import TooLate
+from loopwright.core.gates import OUTAGE_RETRIES
+from loopwright.core.settings import AgentSpec
+from loopwright.engine.agent_process import (
+    Conversation,
+    Turn,
+    cannot_work,
+    scrub,
+    succeeded,
+    wait_until,
+)
+from loopwright.engine.context import Context
+from loopwright.engine.prompt_context import briefing
+from loopwright.errors import Refused
+from loopwright.formats.text import one_line
+from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.run_setup import SetupFailed
+from loopwright.workspace.services import ServiceFailed, Services, agents_services
+from loopwright.workspace.workspace import Workspace
+
+T = TypeVar("T")
+
+
+class Question(NamedTuple):
+    role: Literal["lead", "critic"]
+    agent: AgentSpec
+    piece_id: str
+    commit: str
+    prompt: str
+    variables: dict[str, str]
+    tries: int
+
+
+class NoAnswer(Exception):
+    """Its text says why, and reads on from "The critic"."""
+
+
+def consult(
+    context: Context, question: Question, read: Callable[[Json, Path, Path], T], halt: Halt
+) -> T:
+    """`read` gets the answer, the tree and the log folder. It raises Refused to have another."""
+    prompt, fault = question.prompt, ""
+    for _ in range(question.tries):
+        folder = context.log_folder(question.role, question.piece_id or "run")
+        space = Workspace(context, f"{question.role}-{folder.name}")
+        try:
+            _furnish(space, question, halt)
+            with agents_services(space, question.agent) as services:
+                if question.role == "critic":
+                    with suppress(ServiceFailed):  # it can still read the work
+                        services.start(halt)
+                answer = _ask(context, question._replace(prompt=prompt), services, folder, halt)
+            return read(answer, space.path, folder)
+        except (Refused, ValueError) as error:
+            if isinstance(error, TooLate):
+                raise
+            fault = one_line(str(error), 500)
+            prompt = f"{question.prompt}\n# Your last answer was refused\n\n{fault}\n"
+        finally:
+            space.remove()
+    raise NoAnswer(f"gave no valid answer in {question.tries} tries: {fault.rstrip('.')}")
+
+
+def _furnish(space: Workspace, question: Question, halt: Halt) -> None:
+    space.create(question.commit)
+    if question.role == "critic":
+        with suppress(SetupFailed):  # it can still read the work
+            space.set_up(question.commit, halt)
+
+
+def _ask(
+    context: Context, question: Question, services: Services, folder: Path, halt: Halt
+) -> Json:
+    if halt():
+        raise Halted
+    run, log = context.run, folder / "agent.log"
+    where = (
+        "Write it to the file named by $LOOP_RESULT_FILE."
+        if question.agent.command
+        else "Make it your whole final message."
+    )
+    told = briefing(context, question.role, context.run.piece(question.piece_id))
+    prompt = document(f"{question.prompt}\n{where}", told.sections)
+    spec, lent = run.first_free(question.agent, time.time()), tuple(map(str, told.folders))
+    turn = Turn(
+        question.role, question.piece_id, spec, prompt, question.variables, run.cost_left, lent
+    )
+    conversation = Conversation(context, turn, halt, context.tell)
+    registry.need_installed(agent := conversation.agent, services.site.env())
+    command = conversation.command(folder, services)
+    context.log.append(
+        e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
+    )
+    ended = conversation.hold(command, log)
+    if (trouble := conversation.trouble(ended)) and trouble.hindrance:
+        _hindered(context, agent, trouble)
+    done = succeeded(agent, ended)
+    if not done and halt():
+        raise Halted
+    answer = answer_of(Path(command.env["LOOP_RESULT_FILE"]), agent.last_message)
+    scrub(context, Path(command.env["LOOP_RESULT_FILE"]))
+    if not agent.structured:
+        conversation.charge(usage_in(answer))
+    if not done:
+        raise ValueError(trouble.detail if trouble else f"it {ended.describe(command)}")
+    return {key: value for key, value in answer.items() if key != "usage"}
+
+
+def _hindered(context: Context, agent: Agent, trouble: Trouble) -> None:
+    """The job ends and is scheduled again after the wait, so only this role is retried."""
+    detail = one_line(trouble.detail, 300)
+    if trouble.hindrance == "unready":
+        raise cannot_work(agent, trouble)
+    before = context.run.conditions.limited.get(agent.spec.name)
+    streak = before.streak + 1 if before and time.time() < before.until + 600 else 1
+    if trouble.hindrance == "limit" or streak <= OUTAGE_RETRIES:
+        context.log.append(
+            e.AgentLimited(agent.spec.name, wait_until(trouble, streak), detail, streak)
+        )
+        raise Halted

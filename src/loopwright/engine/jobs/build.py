@@ -1,0 +1,137 @@
+"""One attempt: brief a fresh builder, let it work, and record whatever it left."""
+
+import re
+import time
+from pathlib import Path
+
+from loopwright.agents.base import Trouble
+from loopwright.agents.prompts.builder import builder_prompt
+from loopwright.checks.runner import LocalChecker
+from loopwright.core import events as e
+from loopwright.core.budget import used_up
+from loopwright.core.piece import Piece
+from loopwright.core.settings import AgentSpec
+from loopwright.core.verdict import Work
+from loopwright.engine.agent_process import Turn, result_file_in, wait_until
+from loopwright.engine.builder_turn import Account, builders_services, need_tools, take_turn
+from loopwright.engine.checkout_writes import NO_CHANGES, Changes, Surroundings
+from loopwright.engine.context import Context
+from loopwright.engine.piece_worktree import PieceTree
+from loopwright.engine.prompt_context import briefing
+from loopwright.errors import Unready
+from loopwright.formats.text import one_line
+from loopwright.workspace.config import Halt, Halted
+
+MAX_TEXT = 8000
+
+
+def prepare(context: Context, piece_id: str, halt: Halt) -> None:
+    if not context.settings.workers:
+        PieceTree(context, piece_id).open(halt)
+    context.log.append(e.PiecePrepared(piece_id))
+
+
+def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) -> None:
+    """On this machine."""
+    piece_tree, run = PieceTree(context, piece_id), context.run
+    piece_tree.open(halt)
+    piece = run.pieces[piece_id]
+    spec = run.first_free(run.builder, time.time(), piece.builder_index)
+    need_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
+    has_work = bool(piece.work and piece.work.files) or run.head != context.base
+    with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
+        # In a sandbox it can change nothing of the user's, so a change would be their own.
+        before = Surroundings(context) if context.unconfined else None
+        turn, folder = begin(context, piece_id, spec, piece_tree.start, halt)
+        account = take_turn(context, turn, folder, services, halt, context.tell)
+    work, fault = piece_tree.save()
+    changes = before.changes() if before else NO_CHANGES
+    conclude(context, piece_id, account._replace(fault=fault), work, halt, changes)
+
+
+def begin(
+    context: Context, piece_id: str, spec: AgentSpec, parent: str, halt: Halt
+) -> tuple[Turn, Path]:
+    """Record the intent. Returns what the builder is asked, and the folder for its logs."""
+    if halt():
+        raise Halted
+    told = briefing(context, "builder", context.run.pieces[piece_id])
+    run = context.log.refresh()
+    piece = run.pieces[piece_id]
+    folder = context.log_folder(piece_id, piece.next_n)
+    prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
+    log = context.log_name(folder / "agent.log")
+    context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent))
+    variables, lent = {"LOOP_ATTEMPT": str(piece.next_n)}, tuple(map(str, told.folders))
+    return Turn("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
+
+
+def conclude(
+    context: Context,
+    piece_id: str,
+    account: Account,
+    work: Work,
+    halt: Halt,
+    changes: Changes = NO_CHANGES,
+) -> None:
+    piece, trouble, result = context.run.pieces[piece_id], account.trouble, account.result
+    if trouble and trouble.hindrance and not account.timed_out:
+        context.log.append(_pause(piece, work, trouble, account.progressed))
+        if trouble.hindrance == "unready":
+            raise Unready(account.how)
+        return
+    ending, detail = _ending(context, piece, account, halt)
+    if ending == "done" and (fault := account.fault or _unresolved(context, piece, work)):
+        ending, detail = "failed", fault
+    elif ending == "failed" and not trouble:
+        detail = f"{detail}\n{account.last_output}".strip()
+    context.log.append(
+        e.AttemptFinished(
+            piece_id,
+            len(piece.attempts),
+            work,
+            ending,
+            detail=context.mask(detail)[:MAX_TEXT],
+            summary=context.mask(result.summary or account.said)[:MAX_TEXT],
+            lesson=context.mask(result.lesson)[:MAX_TEXT],
+            denials=account.denials,
+            side_effects=changes.repository,
+            dispute=context.mask(result.dispute)[:MAX_TEXT],
+            reopen=account.reopen,
+            refused=account.refused,
+            checkout_writes=changes.files,
+            service_fault=account.service_fault,
+        )
+    )
+
+
+def _unresolved(context: Context, piece: Piece, work: Work) -> str:
+    """Checks do not read every file, so conflict marks could land unseen."""
+    conflicts = (
+        a.returned.paths for a in piece.attempts if a.returned and a.returned.reason == "conflict"
+    )
+    for path in (path for paths in conflicts for path in paths):
+        if re.search(rb"(?m)^<{7} [0-9a-f]{40}", context.repo.read(work.commit, path) or b""):
+            return f"{path} still has conflict marks"
+    return ""
+
+
+def _ending(context: Context, piece: Piece, account: Account, halt: Halt) -> tuple[e.Ending, str]:
+    if account.result.question:
+        return "asked", account.result.question
+    if account.done:
+        return "done", ""
+    if account.interrupted and not halt.over_budget:
+        return "interrupted", "the builder was interrupted"
+    now = context.log.now()
+    if out := used_up(context.log.refresh(), piece, now):
+        return "budget", f"the builder was stopped when the {out[0]} ran out"
+    return "failed", f"the builder {account.how}"
+
+
+def _pause(piece: Piece, work: Work, trouble: Trouble, progressed: bool) -> e.AttemptPaused:
+    hindrance, before = trouble.hindrance or "outage", piece.hindered
+    streak = before.streak + 1 if before and before.hindrance == hindrance and not progressed else 1
+    until = wait_until(trouble, streak)
+    detail = one_line(trouble.detail, 500)
+    return e.AttemptPaused(piece.id, len(piece.attempts), work, hindrance, detail, until, streak)

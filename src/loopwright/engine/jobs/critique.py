@@ -1,0 +1,143 @@
+"""Have critics judge what no command can, on a piece's candidate or on the head."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from loopwright.agents.base import Json
+from loopwright.agents.prompts.critic import critic_prompt, is_a_share
+from loopwright.core import events as e
+from loopwright.core.fingerprint import fingerprint
+from loopwright.core.plan import GOAL, Criterion
+from loopwright.core.verdict import Verdict
+from loopwright.engine.ask_agent import NoAnswer, Question, consult
+from loopwright.engine.context import Context
+from loopwright.engine.jobs.check import Subject, subject_of, verdicts_on
+from loopwright.errors import need
+from loopwright.formats.text import valid
+from loopwright.store.images import keep_image
+from loopwright.workspace.config import Halt, Halted
+
+TRIES = 2
+MAX_PANEL = 8
+MAX_EVIDENCE = 8000
+COHERENCE = (
+    "Others judge each concern. You judge coherence: fail a criterion only where the work on one "
+    "concern undoes or contradicts another."
+)
+
+
+def critique(context: Context, piece_id: str, halt: Halt) -> None:
+    run = context.run
+    subject = subject_of(context, piece_id, "critic")
+    share = piece_id if is_a_share(run, run.piece(piece_id)) else ""
+    verdicts, concerns = {}, dict[str, list[Criterion]]()
+    for criterion in subject.criteria:
+        earlier = [v for v in verdicts_on(run, criterion, subject.tree) if v.share in ("", share)]
+        if earlier and earlier[-1].passed:
+            verdicts[criterion.id] = replace(earlier[-1], commit=subject.commit, reused=True)
+        else:
+            concerns.setdefault(criterion.concern, []).append(criterion)
+    panel = [
+        (f"Your concern is: {name}." if name else "", group) for name, group in concerns.items()
+    ]
+    if len(set(concerns) - {""}) > 1:
+        panel.append((COHERENCE, [criterion for group in concerns.values() for criterion in group]))
+    with ThreadPoolExecutor(MAX_PANEL) as threads:
+        answers = list(
+            threads.map(
+                lambda seat: _judge(context, piece_id, subject, seat[0], seat[1], halt), panel
+            )
+        )
+    for verdict in (verdict for answer in answers for verdict in answer):
+        # A fail wins over a pass, and over silence.
+        held = verdicts.get(verdict.criterion)
+        if held is None or (not verdict.passed and (held.passed or held.judge == "nobody")):
+            verdicts[verdict.criterion] = replace(
+                verdict, share=share if verdict.criterion == GOAL else ""
+            )
+    for criterion in subject.criteria:
+        earlier = verdicts_on(run, criterion, subject.tree)
+        if verdicts[criterion.id].passed and any(
+            not v.passed and v.judge == "critic" for v in earlier
+        ):
+            verdicts[criterion.id] = replace(verdicts[criterion.id], flaky=(criterion.id,))
+    context.log.append(*(e.VerdictGiven(piece_id, verdict) for verdict in verdicts.values()))
+
+
+def _judge(
+    context: Context,
+    piece_id: str,
+    subject: Subject,
+    concern: str,
+    criteria: list[Criterion],
+    halt: Halt,
+) -> list[Verdict]:
+    run, names = context.run, [criterion.id for criterion in criteria]
+    if run.settings.critic is None:
+        raise Halted
+    blank = Verdict("", "fail", subject.commit, subject.tree, subject.revision, judge="critic")
+
+    def read(answer: Json, tree: Path, folder: Path) -> list[Verdict]:
+        results, evidence = (answer.get(key) for key in ("criteria", "evidence"))
+        if not isinstance(results, dict) or not isinstance(evidence, dict):
+            raise ValueError("the answer needs the objects `criteria` and `evidence`")
+        for name in names:
+            need(
+                str(results.get(name)).lower() in ("pass", "fail"),
+                f'`criteria` needs "pass" or "fail" for {name}.',
+            )
+            need(
+                isinstance(evidence.get(name), str) and bool(evidence[name].strip()),
+                f"`evidence` needs text for {name}.",
+            )
+        kept = tuple(context.log_name(file) for file in _screenshots(answer, tree, folder))
+        verdicts = []
+        for name in names:
+            passed = results[name].lower() == "pass"
+            said = context.mask(
+                f"{evidence[name]}\n{'' if passed else answer.get('notes') or ''}".strip()[
+                    :MAX_EVIDENCE
+                ]
+            )
+            verdict = replace(
+                blank,
+                criterion=name,
+                result="pass" if passed else "fail",
+                excerpt=said,
+                attachments=kept,
+            )
+            verdicts.append(
+                replace(verdict, detail="was judged by the critic", fingerprint=fingerprint(said))
+            )
+        return verdicts
+
+    patch = context.repo.patch(subject.onto, subject.commit).decode(errors="replace")
+    prompt = critic_prompt(run, run.piece(piece_id), criteria, concern, patch)
+    variables = {"LOOP_CRITERIA": ",".join(names), "LOOP_ATTEMPT": str(subject.n)}
+    try:
+        return consult(
+            context,
+            Question(
+                "critic", run.settings.critic, piece_id, subject.commit, prompt, variables, TRIES
+            ),
+            read,
+            halt,
+        )
+    except NoAnswer as error:
+        return [
+            replace(blank, criterion=name, judge="nobody", detail=valid(str(error)))
+            for name in names
+        ]
+
+
+def _screenshots(answer: Json, tree: Path, folder: Path) -> list[Path]:
+    """Saved before the tree goes. Only images that the critic made or found there."""
+    named, kept = answer.get("screenshots"), []
+    for n, name in enumerate(named[:20] if isinstance(named, list) else (), 1):
+        file = (tree / str(name)).resolve()
+        ours = file.is_relative_to(tree) or file.is_relative_to(folder)
+        if ours and (copy := keep_image(file, folder / f"screenshot-{n}")):
+            kept.append(copy)
+    return kept

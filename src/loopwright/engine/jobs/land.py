@@ -1,0 +1,139 @@
+"""Merge the pieces that have passed, check them as one, and bisect when that fails."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.checks.check import Checker
+from loopwright.core import events as e
+from loopwright.core.piece import Piece
+from loopwright.core.state import WHOLE, Run
+from loopwright.core.tasklist import ticked
+from loopwright.core.verdict import Verdict
+from loopwright.engine import run_branch
+from loopwright.engine.context import Context
+from loopwright.engine.jobs.check import Judging, Subject
+from loopwright.engine.piece_worktree import PieceTree
+from loopwright.engine.recovery import free_piece_tree
+from loopwright.formats.text import decode, one_line, title, valid
+from loopwright.git.merge import Merged, merge
+from loopwright.git.trees import Tree
+from loopwright.workspace.config import Halt, Halted
+
+
+class Step(NamedTuple):
+    """A piece as one commit, on top of those before it in the batch."""
+
+    piece: Piece
+    commit: str
+    tree: str
+
+
+def land_passed(context: Context, checker: Checker, halt: Halt) -> None:
+    """One batch. What it leaves out is scheduled again."""
+    run = context.run
+    if run.integration.landing:
+        return run_branch.move_branch(context, run.integration.landing)
+    passed = sorted((p for p in run.under_way if p.passed), key=lambda piece: piece.passed_at or 0)
+    steps = _stacked(context, passed)
+    # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
+    good, bad, size = 0, len(steps) + 1, len(steps)
+    failures: tuple[Verdict, ...] = ()
+    while good + 1 < bad:
+        if found := _failures(context, checker, steps[:size], halt):
+            bad, failures = size, found
+        else:
+            good = size
+        size = (good + bad) // 2
+    if good:
+        last, names = steps[good - 1], [step.piece.id for step in steps[:good]]
+        run_branch.land(
+            context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
+        )
+        for name in names:
+            free_piece_tree(PieceTree(context, name), context)
+    if failures:
+        culprit = steps[good]
+        _send_back(
+            context,
+            culprit.piece,
+            e.PieceReturned(culprit.piece.id, "clash", None, failures),
+            culprit.tree,
+        )
+    return None
+
+
+def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
+    """A piece that cannot go on the head goes back. One that only meets a batch-mate waits."""
+    repo, run = context.repo, context.run
+    steps: list[Step] = []
+    for piece in passed:
+        if (work := piece.candidate) is None:
+            raise Halted
+        parent, below = steps[-1][1:] if steps else (run.head, run.integration.tree)
+        merged = (
+            Merged(work.tree, [])
+            if work.onto == parent
+            else merge(repo, work.onto, below or repo.tree_of(parent), work.tree)
+        )
+        looked_at = any(verdict.judge != "check" for verdict in piece.current.verdicts)
+        stale = []
+        if looked_at and work.onto != parent:
+            stale = sorted(
+                set(repo.changed(work.onto, work.commit)) & set(repo.changed(work.onto, parent))
+            )
+        if not merged.conflicts and not stale:
+            tree = _with_its_task_ticked(context, piece, merged.tree)
+            steps.append(
+                Step(piece, repo.commit(tree, parent, _message(run, piece), as_user=True), tree)
+            )
+        elif not steps:
+            paths = tuple(map(valid, merged.conflicts or stale))
+            _send_back(
+                context,
+                piece,
+                e.PieceReturned(
+                    piece.id, "conflict" if merged.conflicts else "stale", None, (), paths
+                ),
+                merged.tree,
+            )
+    return steps
+
+
+def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
+    """Before the batch is checked, so that what lands is still what was verified."""
+    repo, path = context.repo, f"{context.run.settings.change}/tasks.md"
+    if not context.run.settings.change or (data := repo.read(tree, path)) is None:
+        return tree
+    done = {path: ticked(data, decode(data), piece.spec.title)}
+    return repo.tree_of(Tree(repo, repo.commit(tree, None, "A batch")).altered(done, "A tick"))
+
+
+def _failures(
+    context: Context, checker: Checker, steps: list[Step], halt: Halt
+) -> tuple[Verdict, ...]:
+    run, (_, commit, tree) = context.run, steps[-1]
+    pieces = [step.piece for step in steps]
+    own = [verdict for piece in pieces for verdict in piece.current.verdicts]
+    passes = (v for v in (*run.integration.verdicts, *own) if v.passed and run.stands(v))
+    proved = {verdict.criterion for verdict in passes if verdict.tree == tree}
+    due = [criterion for criterion in run.checks_to_land(pieces) if criterion.id not in proved]
+    subject = Subject(
+        commit, tree, run.head, 0, run.revision, due, tuple(piece.id for piece in pieces)
+    )
+    return tuple(v for v in Judging(context, WHOLE, subject, halt).run(checker) if not v.passed)
+
+
+def _send_back(context: Context, piece: Piece, event: e.PieceReturned, tree: str) -> None:
+    """Its next worktree holds its work on the new head, with any conflict marked."""
+    old = PieceTree(context, piece.id)
+    work = PieceTree(context, piece.id, piece.generation + 1).begin_with(tree, context.run.head)
+    free_piece_tree(old, context)
+    context.log.append(replace(event, work=work))
+
+
+def _message(run: Run, piece: Piece) -> str:
+    """Critics can read the log, so it holds nothing that the builder said."""
+    subject = piece.spec.title or (piece.id if len(run.pieces) > 1 else title(run.plan.goal))
+    bar = "\n".join(f"- {one_line(criterion.shown)}" for criterion in run.bar_of(piece))
+    return f"{one_line(subject)}\n\nIt met this bar:\n{bar}\n\nLoop-Run: {run.name}\n"

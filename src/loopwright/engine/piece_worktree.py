@@ -1,0 +1,204 @@
+"""Where a piece's builder works: a worktree of its own or, in place, the user's checkout."""
+
+import os
+import tempfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from loopwright.core.piece import Piece
+from loopwright.core.plan import covers
+from loopwright.core.state import private_ref
+from loopwright.core.verdict import Work
+from loopwright.engine.context import Context
+from loopwright.formats.text import slug, valid
+from loopwright.git.snapshot import Snapshot, checkout_files
+from loopwright.project.dependencies import is_named
+from loopwright.project.dotenv import new_variables
+from loopwright.store.home import write_whole
+from loopwright.workspace.site import CheckoutSite, Site
+from loopwright.workspace.workspace import Workspace
+
+MAX_LEFT_OUT = 20
+
+
+class Saved(NamedTuple):
+    work: Work
+    # Why the snapshot does not hold all that the builder meant to leave.
+    fault: str = ""
+
+
+class PieceTree:
+    def __init__(self, context: Context, piece_id: str, generation: int | None = None) -> None:
+        self._context = context
+        self.piece_id = piece_id
+        self._in_place = context.run.settings.in_place
+        name = slug(piece_id, "piece")
+        if name != piece_id:  # two ids may have one slug
+            name += f"-{zlib.crc32(piece_id.encode()):08x}"
+        if generation := self._piece.generation if generation is None else generation:
+            name += f".{generation}"
+        self.space = Workspace(context, f"piece-{name}")
+        self.path = context.repo.root if self._in_place else self.space.path
+        self.ref = private_ref(context.run.name, "pieces", self.space.path.name)
+        self._onto_file = self.space.own / "onto"
+
+    @property
+    def site(self) -> Site:
+        return CheckoutSite(self._context, self.path) if self._in_place else self.space
+
+    @property
+    def start(self) -> str:
+        """The commit that its files are those of, once it is open."""
+        work = self._piece.work
+        return work.commit if work and work.files else self._onto()
+
+    def open(self, halted: Callable[[], bool]) -> None:
+        """Make it ready for an attempt, with the work so far and whatever a person has added."""
+        head, onto, work = self._context.run.head, self._onto(), self._piece.work
+        begun = bool(work and work.files)
+        if self._in_place or (
+            (begun or onto == head)
+            and self.space.files.exists
+            and self.space.files.private.is_at(onto)
+            and not self.space.is_stale(work.commit if work and begun else onto)
+        ):
+            return
+        work = self.save().work
+        # With nothing of its own yet, it starts from all that has landed.
+        commit, onto = (work.commit, work.onto) if work.files else (head, head)
+        if self.space.furnishing and onto == work.onto:
+            self.space.check_out(commit, onto)
+        else:
+            self.space.create(commit, onto)
+        write_whole(self._onto_file, onto.encode(), durable=True)
+        if self.space.is_stale(commit):
+            self.space.set_up_for_a_builder(commit, head, halted)
+
+    def lend(self) -> tuple[str, str]:
+        """For an attempt on another machine: the commit to go on from, and what that is onto."""
+        work, head, repo = self.save().work, self._context.run.head, self._context.repo
+        commit, onto = (work.commit, work.onto) if work.files else (head, head)
+        if onto != work.onto:
+            self._commit(repo.tree_of(head), head)
+        if self.space.furnishing:  # an earlier attempt was made here
+            rescue_ignored(self._context, self.space)
+            self.space.remove()
+        self.space.own.mkdir(parents=True, exist_ok=True)
+        write_whole(self._onto_file, onto.encode(), durable=True)
+        return commit, onto
+
+    def take_back(self, tree: str) -> Work:
+        work = self.save().work
+        commit = work.commit if tree == work.tree else self._commit(tree, work.commit)
+        return self.described(commit, tree, work.onto, self._piece.spec.owns)
+
+    def save(self) -> Saved:
+        """Snapshot the files as they are, whatever was done to HEAD or the index."""
+        repo, piece, onto = self._context.repo, self._piece, self._onto()
+        snapshot = self.look()
+        if snapshot and piece.work and (snapshot.tree, onto) == (piece.work.tree, piece.work.onto):
+            return self._saved(piece.work.commit, snapshot.tree, onto, snapshot)
+        # The ref is ahead of the log after a crash, or a person's edit that no attempt followed.
+        commit, tree = repo.tip(self.ref) or (onto, repo.tree_of(onto))
+        if snapshot and snapshot.tree != tree:
+            tree = snapshot.tree
+            commit = self._commit(tree, commit)
+        return self._saved(commit, tree, onto, snapshot)
+
+    def _saved(self, commit: str, tree: str, onto: str, snapshot: Snapshot | None) -> Saved:
+        work = self.described(commit, tree, onto, self._piece.spec.owns)
+        if snapshot and not self._in_place:
+            work = replace(work, left_out=tuple(map(valid, snapshot.left_out[:MAX_LEFT_OUT])))
+        return Saved(work, fault_in(snapshot))
+
+    def mend_index(self) -> None:
+        """Git does not sync an index, so after a crash it may be torn."""
+        if self.space.furnishing:
+            last = self._context.repo.tip(self.ref)
+            self.space.files.reindex(last[0] if last and self._has_begun() else self._onto())
+
+    def _has_begun(self) -> bool:
+        return bool(self._piece.work and self._piece.work.files)
+
+    def begin_with(self, tree: str, onto: str) -> Work:
+        return self.described(self._commit(tree, onto), tree, onto, self._piece.spec.owns)
+
+    def described(self, commit: str, tree: str, onto: str, owns: tuple[str, ...]) -> Work:
+        changed = self._context.repo.changed(onto, commit) if commit != onto else []
+        outside = (valid(p) for p in changed if not any(covers(own, p) for own in owns or (".",)))
+        change = self._context.run.settings.change
+        shared = (p for p in changed if change and covers(change.rsplit("/", 2)[0], p))
+        fenced = (valid(p) for p in shared if not covers(change, p) or p == f"{change}/tasks.md")
+        return Work(commit, tree, onto, len(changed), tuple(outside), tuple(fenced))
+
+    def _commit(self, tree: str, parent: str) -> str:
+        repo = self._context.repo
+        commit = repo.commit(
+            tree, parent, f"Snapshot of {self.piece_id} in run {self._context.run.name}"
+        )
+        repo.set_ref(self.ref, commit)
+        return commit
+
+    def _onto(self) -> str:
+        """The commit that the work is built on. The head may have moved on since."""
+        with suppress(OSError):
+            if onto := self._onto_file.read_text(encoding="ascii"):
+                return onto
+        work = self._piece.work
+        return work.onto if work else self._context.run.head
+
+    def look(self, *, aside: bool = False) -> Snapshot | None:
+        """The files now, if they are there. `aside` is safe beside a live supervisor."""
+        if not self._in_place and not self.space.furnishing:
+            return None
+        if not self._in_place and not aside:
+            return self.space.files.snapshot(self.space.furnished_by_us())
+        repo, copy = self._context.repo, self._context.run.settings.copy
+        with tempfile.TemporaryDirectory(dir=self._context.log.folder) as folder:
+            index = Path(folder, "index")
+            if self._in_place:
+                # Repositories nested in the checkout are the user's own affair.
+                files = checkout_files(repo, index)
+                return files.snapshot(lambda path: path.endswith("/") or is_named(path, copy))
+            with suppress(FileNotFoundError):  # the supervisor may be removing it
+                return self.space.files.aside(Path(folder)).snapshot(self.space.furnished_by_us())
+        return None
+
+    @property
+    def _piece(self) -> Piece:
+        return self._context.run.piece(self.piece_id)
+
+
+def rescue_ignored(context: Context, space: Workspace) -> None:
+    """No snapshot holds an ignored file, such as a new `.env`, so those move to `left`."""
+    if (ours := space.furnishing) is None:
+        return
+    space.discard_service_files()
+    is_ours = space.furnished_by_us()
+    left_out = [path for path in space.files.untracked().doubtful if not is_ours(path)]
+    for path in (*space.files.loose(), *left_out):
+        is_new = path not in ours.made or new_variables(space.path / path, context.repo.root / path)
+        if is_new and os.path.lexists(space.path / path):
+            space.files.move_out(path, context.left / space.path.name / path)
+
+
+def fault_in(snapshot: Snapshot | None) -> str:
+    if snapshot is None:
+        return "its worktree was deleted"
+    if snapshot.nested_repos:
+        folder = valid(snapshot.nested_repos[0])
+        return (
+            f"{folder} is a git repository of its own, so its files cannot be committed. "
+            f"Delete {folder}.git. If it must be a submodule, say that you are blocked."
+        )
+    if snapshot.edited_submodules:
+        return (
+            f"{valid(snapshot.edited_submodules[0])} is a submodule, so the edits inside it cannot "
+            "be committed. Undo them, or say that you are blocked."
+        )
+    return ""

@@ -1,0 +1,58 @@
+"""The only code that moves the run's branch."""
+
+from pathlib import Path
+
+from loopwright.core.events import LandingStarted, PieceLanded
+from loopwright.core.state import private_ref
+from loopwright.engine.context import Context
+from loopwright.errors import Unready
+from loopwright.workspace.pool import workspaces
+
+
+def land(context: Context, landing: LandingStarted) -> None:
+    context.repo.set_ref(private_ref(context.run.name, "landing"), landing.commit)
+    context.log.append(landing)
+    move_branch(context, landing)
+
+
+def move_branch(context: Context, landing: LandingStarted) -> None:
+    """Safe to repeat after a crash at any line."""
+    repo, run = context.repo, context.run
+    with context.branch_lock:
+        tip = repo.resolve(run.ref)
+        if tip != landing.commit:
+            if places := users_checkouts(context):
+                raise Unready(
+                    f"the work passed, but {run.created.branch} is checked out in {places[0]}.",
+                    "Switch that checkout to another branch.",
+                )
+            if tip not in (None, landing.parent):
+                raise Unready(
+                    f"the work passed, but someone has moved {run.created.branch}.",
+                    f"Give those commits another name: git branch -m {run.created.branch} NEW-NAME",
+                )
+            repo.set_ref(run.ref, landing.commit, old=tip or "")
+            # So that an agent at work can look at what has landed.
+            for space in workspaces(context):
+                if not space.path.name.startswith("check-"):
+                    space.files.private.follow(run.ref, landing.commit)
+        left = [name for name in landing.batch if not context.run.pieces[name].landed]
+        context.log.append(*(PieceLanded(name, landing.commit) for name in left))
+
+
+def reclaim_branch(context: Context) -> None:
+    """Undo a builder's move of the branch. What it committed there stays reachable."""
+    with context.branch_lock:
+        repo, run = context.repo, context.run
+        tip = repo.resolve(run.ref)
+        ours = (run.head, run.integration.landing.commit if run.integration.landing else run.head)
+        if tip not in ours and not users_checkouts(context):
+            if tip:
+                repo.set_ref(private_ref(run.name, "displaced", tip), tip)
+            repo.set_ref(run.ref, run.head, old=tip or "")
+
+
+def users_checkouts(context: Context) -> list[Path]:
+    """Where a person has the run's branch checked out. Moving it would disturb their files."""
+    places = [place for place, ref in context.repo.worktrees().items() if ref == context.run.ref]
+    return [place for place in places if not place.is_relative_to(context.trees)]

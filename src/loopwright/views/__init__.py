@@ -1,0 +1,1 @@
+"""Runs in words and as JSON. Nothing here changes a run, or prints."""

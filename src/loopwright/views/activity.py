@@ -1,0 +1,73 @@
+"""What each piece is doing, or why it waits."""
+
+import time
+
+from loopwright.core.events import AttemptPaused
+from loopwright.core.piece import Piece
+from loopwright.core.plan import overlaps
+from loopwright.core.state import Run
+from loopwright.formats.amounts import show_seconds
+from loopwright.formats.text import one_line, some
+
+
+def activity(run: Run, piece: Piece) -> str:
+    if piece.done:
+        return "cancelled" if piece.cancelled else "landed"
+    if piece.passed:
+        return "passed, waits to land" if run.driver.lands_work else "passed"
+    if gates := [gate for gate in run.open_gates if gate.raised.piece_id == piece.id]:
+        return f"waits for you at gate {gates[0].id} ({gates[0].raised.kind})"
+    if (last := piece.last) is None:
+        return _why_not_begun(run, piece)
+    attempt = f"attempt {last.n} of {piece.last_n}"
+    if last.pause:
+        return f"{attempt}: {pause(last.pause)}"
+    if last.building:
+        return f"{attempt}: {last.step or 'the agent is starting'}"
+    if last.checking:
+        return f"{attempt}: running the check {last.checking}"
+    if last.failures and (last.reported or run.clock.running_since is None):
+        return f"{attempt}: failed {some(list(dict.fromkeys(v.criterion for v in last.failures)))}"
+    return f"{attempt}: {_held_up(run) or last.step or 'judging'}"
+
+
+def pause(paused: AttemptPaused) -> str:
+    if paused.hindrance == "unready":
+        return f"the agent could not work ({one_line(paused.detail)}); no attempt is used"
+    cause = "rate limit" if paused.hindrance == "limit" else "server error"
+    return f"{cause}, {until(paused.until)}; no attempt is used"
+
+
+def until(moment: float) -> str:
+    left = max(0.0, moment - time.time())
+    when = time.strftime("%a %H:%M" if left > 43200 else "%H:%M:%S", time.localtime(moment))
+    return f"waiting until {when} ({show_seconds(round(left))})"
+
+
+def _why_not_begun(run: Run, piece: Piece) -> str:
+    if not run.ratified:
+        return "waits for the plan to be ratified"
+    if not run.driver.has_supervisor:
+        deps = [dep for dep in piece.spec.deps if not run.pieces[dep].passed]
+        return f"waits for {some(deps) or 'its lead'}"
+    if piece.held:
+        return f"waits for `loop piece start {piece.id}`"
+    if deps := [dep for dep in piece.spec.deps if not run.pieces[dep].done]:
+        return f"waits for {some(deps)} to land"
+    if reason := _held_up(run):
+        return reason
+    others = [other for other in run.under_way if other.id != piece.id]
+    if rivals := [other.id for other in others if overlaps(piece.spec.owns, other.spec.owns)]:
+        return f"waits for {some(rivals)}, which owns the same paths"
+    if not piece.prepared and sum(not other.passed for other in others) >= run.limits.max_parallel:
+        return "waits for a free slot"
+    if run.clock.running_since is None:
+        return "is ready to start"
+    return "checking the base" if piece.prepared else "preparing the worktree"
+
+
+def _held_up(run: Run) -> str:
+    if run.budget_gate_open:
+        return "waits for more budget"
+    limits = [limit for limit in run.conditions.limited.values() if limit.until > time.time()]
+    return f"{limits[0].agent} is limited, {until(limits[0].until)}" if limits else ""

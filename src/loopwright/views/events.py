@@ -1,0 +1,308 @@
+"""An event in words, for the terminal, the board and the HTML report."""
+
+from typing import Literal, NamedTuple
+
+from loopwright.core import events as e
+from loopwright.core.findings import listed
+from loopwright.core.outcome import outcome, setback
+from loopwright.core.outside import events as outside
+from loopwright.core.state import Run
+from loopwright.formats.text import count, last_lines, one_line, some
+from loopwright.views import isolation, plan, summary
+from loopwright.views.activity import pause, until
+
+# The terminal gives each a colour, and the board an icon.
+Mark = Literal[
+    "pass", "fail", "busy", "you", "idle", "paused", "off", "fact", "told-pass", "told-fail"
+]
+FAILURE_LINES = 8
+
+
+class Description(NamedTuple):
+    mark: Mark
+    text: str
+    # What someone wrote, and what a process printed.
+    prose: str = ""
+    output: str = ""
+    images: tuple[str, ...] = ()
+    source_code: str = ""
+    language: str = ""
+    # The attempt that it is part of, where the text does not say.
+    within: str = ""
+    # Whether it is worth a line while the run goes on, and the lines that follow it then.
+    is_news: bool = False
+    more_news: tuple[str, ...] = ()
+
+
+def describe(run: Run, event: e.Event) -> Description:
+    """`run` is the state just after the event, or any later one."""
+    topics = [_of_attempts, _of_checks, _of_the_plan, _of_pieces, _of_the_machine, _of_the_run]
+    if run.driver.reports_work:
+        topics.insert(0, _of_an_outside_lead)
+    return next(filter(None, (topic(run, event) for topic in topics)))
+
+
+def is_passing_news(event: e.Event) -> bool:
+    """Return whether a later event says more, so that a history can leave this one out."""
+    starts = (e.CheckStarted, e.GuardStarted, e.TrialStarted, e.LandingStarted, e.AgentStarted)
+    return isinstance(event, (*starts, e.PiecePrepared))
+
+
+def _news(
+    mark: Mark, text: str, *more: str, prose: str = "", output: str = "", within: str = ""
+) -> Description:
+    return Description(mark, text, prose, output, within=within, is_news=True, more_news=more)
+
+
+def _of_attempts(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.AttemptStarted():
+            by = f", by {event.agent}" if run.builder.then or run.driver.reports_work else ""
+            return _news("busy", f"attempt {event.n} of {run.pieces[event.piece_id].last_n}{by}")
+        case e.AgentStarted(role="lead"):
+            return _news("busy", "the lead is drafting the plan")
+        case e.AgentStarted():
+            return _news("busy", "a critic is judging", within="the work")
+        case e.AgentStatus():
+            return _news("idle", event.text, within=event.agent)
+        case e.AgentLimited():
+            text = f"{event.agent} is held up, {until(event.until)}"
+            return _news("paused", text, output=event.detail)
+        case e.AttemptPaused():
+            return _news("paused", pause(event), output=event.detail, within=f"attempt {event.n}")
+        case e.AttemptFinished():
+            return _attempts_end(run, event)
+        case e.PieceHandedOver():
+            return _news("paused", f"{event.why} {event.agent} takes over.", within="the work")
+        case e.BudgetSpent():
+            return Description("fact", f"{count(event.tokens or 0, 'token')} spent")
+    return None
+
+
+def _attempts_end(run: Run, event: e.AttemptFinished) -> Description:
+    piece = run.pieces[event.piece_id]
+    text = outcome(piece, piece.attempts[event.n - 1]).removesuffix("; not checked")
+    marks: dict[e.Ending, Mark] = {"done": "fact", "failed": "fail", "asked": "you"}
+    spent = []
+    if run.spent.tokens or run.spent.cost_usd:
+        spent.append(f"spent so far: {summary.spending(run, False)}")
+    return _news(
+        marks.get(event.ending, "paused"),
+        text,
+        *spent,
+        prose=event.summary,
+        output=event.detail,
+        within=f"attempt {event.n}",
+    )
+
+
+def _of_checks(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.SetupStarted():
+            return _news("idle", f"set-up: {one_line(event.command)}")
+        case e.ServiceStarted():
+            return _news("idle", f"starting the service {event.name} in {event.tree}")
+        case e.CheckIsolated():
+            return _news("paused", f"learnt: {isolation.learnt(event)}")
+        case e.CheckStarted():
+            return Description("idle", f"check {event.criterion} began")
+        case e.TrialStarted():
+            on = f"{', '.join(event.pieces)} with the landed work" if event.pieces else "the head"
+            return _news("idle", f"checking {on}: {event.criterion}")
+        case e.CheckFinished() | e.VerdictGiven():
+            return _verdict(run, event)
+        case e.GuardStarted():
+            return _news("idle", f"guard: running {event.purpose}", within=f"attempt {event.n}")
+        case e.GuardFinished():
+            return _guards_word(run, event)
+    return None
+
+
+def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
+    verdict = event.verdict
+    text = f"{verdict.judge} {verdict.criterion} {summary.verdict_text(verdict)}"
+    if event.piece_id is None:
+        advice = []
+        if verdict in run.inherited_failures:
+            known = f", or --known {verdict.criterion}" if verdict.failed else ""
+            drop = f"loop ratify --drop {verdict.criterion}"
+            advice.append(f"If the goal is not to mend that: {drop}{known}")
+        return _news("fact", f"on the base, {text}", *advice, output=verdict.excerpt)
+    told = _news(verdict.result, text, within=verdict.commit[:7])
+    if verdict.judge != "check":
+        return told._replace(prose=verdict.excerpt, images=verdict.attachments)
+    ending = last_lines(verdict.excerpt, FAILURE_LINES).splitlines()
+    return told._replace(output=verdict.excerpt, more_news=tuple(ending))
+
+
+def _guards_word(run: Run, event: e.GuardFinished) -> Description:
+    findings, within = event.scrutiny.findings, f"attempt {event.n}"
+    if not findings:
+        return Description("pass", "the guard found no check weakened", within=within)
+    unapproved = [
+        one for one in findings if one.id not in run.pieces[event.piece_id].approved_findings
+    ]
+    only_rails = all(finding.is_rail for finding in unapproved or findings)
+    why = "a rail holds this work back:" if only_rails else "the guard refuses this work:"
+    lines = listed(unapproved[:5]).splitlines()
+    told = _news("you", why, *lines, output=listed(findings), within=within)
+    return told._replace(is_news=bool(unapproved))
+
+
+def _of_the_plan(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.DraftRequested():
+            return Description("fact", "the lead was asked for a draft", event.why)
+        case e.PlanProposed():
+            return Description(
+                "you", f"plan revision {event.revision} is proposed", event.plan.reason
+            )
+        case e.PlanRatified():
+            rows = plan.rows(run, run.plan, in_full=False)
+            shown = (f"{heading:<8} {text}" for heading, text in rows)
+            return _news("pass", f"plan revision {event.revision} is ratified", *shown)
+        case e.PlanDeclined():
+            return Description("fail", f"plan revision {event.revision} is declined", event.why)
+        case e.GateRaised():
+            text = f"gate {event.gate_id} ({event.kind}) waits for you"
+            # If all waits, the gate itself is shown next.
+            more = () if run.waiting else ("other work goes on",)
+            return _news("you", text, *more, output=event.detail)._replace(is_news=not run.waiting)
+        case e.GateResolved():
+            limits = ""
+            if event.limits and event.action in ("continue", "adjust"):
+                limits = f"The limits are now {plan.budget_text(event.limits)}."
+            return Description("pass", f"gate {event.gate_id} is resolved: {event.action}", limits)
+        case e.NoteAdded():
+            text = f"note {_subject_of(event)}: {one_line(event.text)}"
+            is_cut = one_line(event.text) != event.text
+            return _news("fact", text, prose=event.text if is_cut else "")
+        case e.FailuresExcused():
+            return Description("fact", f"these may go on failing: {some(event.tests)}")
+    return None
+
+
+def _subject_of(note: e.NoteAdded) -> str:
+    if note.place:
+        return f"on {note.place.path}:{note.place.line}"
+    if note.crit_id or note.bar:
+        return f"on {note.crit_id or 'the bar'}"
+    return "for the next attempt"
+
+
+def _of_pieces(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.PieceAdded():
+            return _news("busy", f"new piece {event.spec.piece_id}: {event.spec.title}")
+        case e.PieceReleased():
+            return Description("fact", "started")
+        case e.PiecePrepared():
+            return Description("idle", "its worktree is ready")
+        case e.PieceScoped():
+            return Description("fact", f"now owns {some(event.owns)}")
+        case e.PieceCancelled():
+            return Description("off", "cancelled")
+        case e.PieceAdopted():
+            return Description("fact", f"adopted {event.source}")
+        case e.PiecePassed():
+            return Description("pass", "passed")
+        case e.PieceReturned():
+            return _news("paused", f"goes back: {setback(event)}", within="the work")
+        case e.LandingStarted():
+            return Description("idle", f"landing as {event.commit[:7]}")
+        case e.PieceLanded():
+            return Description("pass", f"landed as {event.commit[:7]}", is_news=len(run.pieces) > 1)
+    return None
+
+
+def _of_the_machine(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.BuilderChosen():
+            return Description("fact", f"the builder is now {event.builder}")
+        case e.CompanionGiven():
+            source = event.source or "it could not be had"
+            return Description("fact", f"the companion: {source}", event.fault)
+        case e.ClockMoved():
+            text = f"the clock moved by {event.seconds:,.0f} s, which is not charged"
+            return Description("fact", text)
+        case e.Confined():
+            return Description("fact", f"the sandbox: {summary.confinement(run, event.fault)}")
+        case e.RunResettled():
+            where = f"workers at {event.workers.address}" if event.workers else "this machine"
+            text = f"the work is now on {where}, with the sandbox {event.sandbox.mode}"
+            return Description("fact", text)
+    return None
+
+
+def _of_the_run(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.RunCreated():
+            return Description("fact", f"the run was created at {event.base[:7]}")
+        case e.RunResumed():
+            return Description("fact", "a supervisor took the run up")
+        case e.RunPaused():
+            error = run.disclosed_error(event)
+            return Description("paused", "the supervisor put the run down", output=error)
+        case e.RunStopped():
+            return Description("fail", "the run was stopped", output=event.reason)
+        case e.RunFinished():
+            return Description("pass", "the run passed")
+        case e.RunReopened():
+            text = f"the run was reopened: {event.spec.title}"
+            return Description("fact", text, output=event.spec.brief)
+        case e.Surveyed():
+            return Description("fact", "its findings", event.findings)
+        case e.RunApplied():
+            return Description("pass", f"{event.commit[:7]} was applied to the checkout")
+        case e.RunMerged():
+            return Description("pass", f"merged into {event.branch}, as {event.commit[:7]}")
+        case e.RunPublished():
+            return Description("fact", f"{event.commit[:7]} was pushed to {event.url}")
+        case e.RunCleaned():
+            return Description("off", "the run's branch and worktrees were removed")
+    return None
+
+
+def _of_an_outside_lead(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case outside.LoopInit():
+            return Description("fact", f"the lead named the work: {one_line(event.name)}")
+        case outside.Metrics():
+            return Description("fact", f"{event.agent or 'the lead'} reported its use")
+        case outside.PieceCreated():
+            return Description("fact", f"the lead set the piece out: {one_line(event.title)}")
+        case e.AttemptFinished():
+            return Description("fact", f"attempt {event.n} ended", event.summary)
+        case outside.VerdictAdded():
+            told = some([f"{name} {result}ed" for name, result in event.criteria.items()], 20)
+            mark: Mark = "told-fail" if "fail" in event.criteria.values() else "told-pass"
+            text = f"{event.agent} reports of attempt {event.n}: {told}"
+            return Description(mark, text, event.notes)
+        case outside.PieceExamined():
+            return _examination(event)
+        case e.PiecePassed():
+            return Description("told-pass", "passed")
+        case outside.Audited():
+            return Description(
+                "fact",
+                f"{event.agent}: {one_line(event.label) or event.kind}",
+                event.text,
+                images=(event.image,) if event.image else (),
+                source_code=event.code,
+                language=event.language,
+            )
+        case e.RunFinished():
+            return Description("fact", "the lead finished", event.summary)
+        case e.RunResumed():
+            return Description("fact", "the lead may go on")
+    return None
+
+
+def _examination(event: outside.PieceExamined) -> Description:
+    findings = event.scrutiny.findings if event.scrutiny else ()
+    text = "loop has no files to examine"
+    if event.work.commit:
+        text = f"loop examined the checkout, as {event.work.commit[:7]}"
+    if any(not verdict.passed for verdict in event.verdicts):
+        return Description("fail", text, output=listed(findings))
+    return Description("you" if findings else "fact", text, output=listed(findings))

@@ -1,0 +1,78 @@
+"""What the guard found, in words, as JSON and as SARIF."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from loopwright import __version__
+from loopwright.core.findings import Finding, Proof, Scrutiny
+from loopwright.formats.text import some
+
+NO_PROOF = (
+    "Nothing shows that the goal was met: every check was green before the work, "
+    "and no new test is red on the base's source."
+)
+
+
+def remarks(found: Scrutiny) -> Iterator[tuple[str, str]]:
+    """All but the findings, as rows of a heading and its text."""
+    if found.proof:
+        yield from _proof(found.proof)
+    yield from (("Notice", str(notice)) for notice in found.notices[:20])
+    if found.flaky:
+        yield "Flaky", f"came out both ways on the same files: {some(found.flaky)}"
+    yield from (("Unseen", spot) for spot in found.blind_spots)
+
+
+def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
+    if proof.red_to_green:
+        yield "Proof", f"went from red to green: {some(proof.red_to_green)}"
+    else:
+        yield "Warning", NO_PROOF
+    if proof.green_before:
+        yield "Notice", f"new, but green on the base's source too: {some(proof.green_before)}"
+
+
+def scrutiny_json(found: Scrutiny, approved: Collection[str] = ()) -> dict[str, Any]:
+    def shown(finding: Finding) -> dict[str, Any]:
+        fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k != "content"}
+        return {"id": finding.id, **fields, "approved": finding.id in approved}
+
+    return {
+        "findings": [shown(finding) for finding in found.findings],
+        "notices": [shown(notice) for notice in found.notices],
+        "blindSpots": list(found.blind_spots),
+        "flaky": list(found.flaky),
+        "proof": msgspec.to_builtins(found.proof),
+    }
+
+
+def sarif(found: Scrutiny) -> dict[str, Any]:
+    def result(finding: Finding, level: str) -> dict[str, Any]:
+        place = {
+            "artifactLocation": {"uri": quote(finding.path or ".", errors="replace")},
+            "region": {"startLine": max(1, finding.line)},
+        }
+        return {
+            "ruleId": finding.rule,
+            "level": level,
+            "message": {"text": str(finding)},
+            "locations": [{"physicalLocation": place}],
+            "partialFingerprints": {"loopwright/v1": finding.id},
+        }
+
+    rules = [{"id": rule} for rule in sorted({f.rule for f in (*found.findings, *found.notices)})]
+    notes = [{"level": "warning", "message": {"text": spot}} for spot in found.blind_spots]
+    run = {
+        "tool": {"driver": {"name": "Loopwright", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "results": [result(f, "error") for f in found.findings]
+        + [result(n, "note") for n in found.notices],
+    }
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }

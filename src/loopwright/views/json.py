@@ -1,0 +1,186 @@
+"""A run as JSON. These shapes are public: add to them, and never change them."""
+
+from typing import Any
+
+import msgspec
+
+from loopwright.core.events import Confined, NoteAdded
+from loopwright.core.outcome import setback
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.plan import Plan
+from loopwright.core.state import Gate, Run
+from loopwright.core.verdict import Verdict
+from loopwright.views.activity import activity
+from loopwright.views.findings import scrutiny_json
+from loopwright.views.model import RunView
+
+Json = dict[str, Any]
+
+
+def run_json(run: Run, supervised: bool) -> Json:
+    view, plan = RunView(run, supervised), plan_json(run.plan)
+    pending = run.drafts.pending and {
+        "revision": run.drafts.pending.revision,
+        **plan_json(run.drafts.pending.plan),
+    }
+    return {
+        "run": run.name,
+        "status": view.status,
+        "verified": run.verified,
+        "ready": run.ratified,
+        "cursor": run.cursor,
+        "branch": run.created.branch,
+        "base": run.created.base,
+        "head": run.head,
+        "plan": {
+            "status": _plans_status(run),
+            "revision": run.revision,
+            "ratifiedBy": run.ratified_by or None,
+            **plan,
+        },
+        "pieces": [piece_json(run, piece, supervised) for piece in run.pieces.values()],
+        "gates": [_gate(gate) for gate in run.gates],
+        "notes": [_note(note) for note in run.notes],
+        "spent": {
+            "tokens": run.spent.tokens,
+            "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
+            "seconds": round(view.seconds, 3),
+            "cacheReads": run.spent.cache_reads,
+        },
+        "proposed": pending,
+        "headVerdicts": [verdict_json(run, verdict) for verdict in run.on_head],
+        "limits": msgspec.to_builtins(run.limits),
+        "agent": run.builder.name or None,
+        "baseline": [verdict_json(run, verdict) for verdict in run.baseline.verdicts],
+        "uncommitted": list(run.created.uncommitted),
+        "checkout": run.created.checkout,
+        "createdAt": run.created_at,
+        "outside": run.settings.outside,
+        "sandbox": [_confinement(confined) for confined in run.conditions.confinements],
+        "exclusive": [
+            {"criterion": one.criterion, "port": one.port}
+            for one in run.conditions.isolated.values()
+        ],
+        "isolation": [one.text for one in view.remarks if one.heading == "Isolation"],
+        "remarks": [remark._asdict() for remark in view.remarks],
+        "error": run.shown_error or None,
+    }
+
+
+def _plans_status(run: Run) -> str:
+    if run.ratified:
+        return "ratified"
+    return "declined" if run.drafts.proposals and not run.drafts.pending else "proposed"
+
+
+def _confinement(confined: Confined) -> Json:
+    why = confined.shared_loopback
+    return {
+        "applied": not confined.fault,
+        "why": confined.fault or None,
+        "ownLoopback": why == "",
+        "whyShared": why or None,
+    }
+
+
+def plan_json(plan: Plan) -> Json:
+    shown: Json = msgspec.to_builtins(plan)
+    for item in shown["sections"]["criteria"]["items"]:
+        if item["hidden"]:
+            item["command"] = "(hidden)"
+        elif not item["command"]:
+            del item["command"]
+    return shown
+
+
+def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
+    if piece.cancelled:
+        return "cancelled"
+    if piece.landed or piece.passed:
+        return "landed" if piece.landed else "passed"
+    status = "waiting" if piece.id in run.gated and not run.ended else run.status(supervised)
+    if not piece.attempts and piece.id not in run.gated and len(run.pieces) > 1:
+        return "pending"
+    if not run.driver.has_supervisor and piece.id not in run.gated and not run.ended:
+        status = "running"  # its lead may work on while a gate is open
+    if status != "running":
+        return "pending" if status == "proposed" else status
+    if piece.building:
+        return "building"
+    judged = piece.last and (piece.candidate or piece.last.reported) and not piece.last.failures
+    return "checking" if judged else "pending"
+
+
+def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
+    return {
+        **msgspec.to_builtins(piece.spec),
+        "status": piece_status(run, piece, supervised),
+        "activity": activity(run, piece),
+        "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
+    }
+
+
+def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
+    result, pause = attempt.result, attempt.pause
+    last_word = result or pause
+    return {
+        "n": attempt.n,
+        "agent": attempt.agent,
+        "from": attempt.parent or None,
+        "commit": last_word.work.commit or None if last_word else None,
+        "verdicts": [
+            verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
+        ],
+        "returned": attempt.returned and setback(attempt.returned),
+        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.approved_findings),
+        "ending": result.ending if result else None,
+        "detail": last_word.detail if last_word else "",
+        "summary": result.summary if result else "",
+        "lesson": result.lesson if result else "",
+        "step": attempt.step,
+        "checkoutWrites": list(result.checkout_writes) if result else [],
+        "leftOut": list(result.work.left_out) if result else [],
+        "pausedUntil": pause.until or None if pause else None,
+    }
+
+
+def verdict_json(run: Run, verdict: Verdict) -> Json:
+    shown = (
+        "criterion",
+        "result",
+        "commit",
+        "revision",
+        "detail",
+        "seconds",
+        "excerpt",
+        "reused",
+        "judge",
+        "attachments",
+    )
+    lists = ("failed", "excused", "flaky", "skipped")
+    tests = {name: getattr(run.disclosed(verdict), name) for name in lists}
+    beside = {
+        "skipCount": verdict.skip_count,
+        "hiddenPorts": [server.port for server in verdict.hidden],
+        "exposedPorts": [server.port for server in verdict.exposed],
+    }
+    whose = {"reported": verdict.judge == "reported", "agent": verdict.agent or None}
+    return {field: getattr(verdict, field) for field in shown} | tests | whose | beside
+
+
+def _gate(gate: Gate) -> Json:
+    return {
+        "gateId": gate.id,
+        "kind": gate.raised.kind,
+        "status": "open" if gate.answer is None else "resolved",
+        "pieceId": gate.raised.piece_id or None,
+        "detail": gate.raised.detail,
+        "actions": list(gate.answers),
+        "action": gate.answer,
+        "resolvedBy": gate.by or None,
+    }
+
+
+def _note(note: NoteAdded) -> Json:
+    about = {"pieceId": note.piece_id, "critId": note.crit_id, "bar": note.bar}
+    return {"text": note.text, **about, "place": msgspec.to_builtins(note.place)}

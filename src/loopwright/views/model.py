@@ -1,0 +1,93 @@
+"""One view of a run. The terminal, JSON, the board, reports, the wiki and pull requests show it."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from loopwright.core.findings import Finding
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Gate, Run
+from loopwright.views import isolation, summary
+from loopwright.views.next_steps import Choice, choices_at, next_steps
+from loopwright.views.summary import Remark
+
+
+class CriterionView(NamedTuple):
+    criterion: Criterion
+    # Who judged the latest work on it, or "Skipped"; and how that and the base came out.
+    heading: str
+    text: str
+
+
+class GateView(NamedTuple):
+    gate: Gate
+    # What a person is asked about.
+    findings: list[Finding]
+    has_diff: bool
+    choices: list[Choice]
+
+
+class RunView:
+    """A part is worked out only when it is shown."""
+
+    def __init__(self, run: Run, supervised: bool = False) -> None:
+        self.run = run
+        self.supervised = supervised
+        self.status = run.status(supervised)
+
+    @property
+    def headline(self) -> str:
+        return summary.headline(self.run, self.supervised)
+
+    @property
+    def seconds(self) -> float:
+        return summary.seconds(self.run, self.supervised)
+
+    @property
+    def spending(self) -> str:
+        return summary.spending(self.run, self.supervised)
+
+    @property
+    def criteria(self) -> list[CriterionView]:
+        rows = zip(self.run.plan.criteria, summary.checks(self.run), strict=True)
+        return [CriterionView(criterion, *row) for criterion, row in rows]
+
+    @cached_property
+    def remarks(self) -> list[Remark]:
+        """All that bears on how far the result can be trusted, beyond its verdicts."""
+        run = self.run
+        topics = {
+            "Guard": summary.guard(run),
+            "Isolation": isolation.rows(run),
+            "Companion": summary.companion(run),
+            "Warnings": (("Warning", text) for text in summary.warnings(run)),
+        }
+        return [Remark(topic, *row) for topic, rows in topics.items() for row in rows]
+
+    def remarks_on(self, *topics: str) -> list[tuple[str, str]]:
+        """Return rows of a heading and its text: on those topics, or on all."""
+        chosen = (one for one in self.remarks if not topics or one.topic in topics)
+        return [(remark.heading, remark.text) for remark in chosen]
+
+    @property
+    def red_to_green(self) -> list[str]:
+        guarded = (piece.last.scrutiny for piece in self.run.pieces.values() if piece.last)
+        proofs = (found.proof for found in guarded if found and found.proof)
+        return list(dict.fromkeys(test for proof in proofs for test in proof.red_to_green))
+
+    @property
+    def open_gates(self) -> list[GateView]:
+        return [self._gate(gate) for gate in self.run.open_gates] if self.run.resumable else []
+
+    def next_steps(self, folder: Path | None = None) -> list[tuple[str, str]]:
+        return next_steps(self.run, self.supervised, folder)
+
+    def _gate(self, gate: Gate) -> GateView:
+        attempts = self.run.piece(gate.raised.piece_id).attempts
+        guarded = (attempt.scrutiny for attempt in attempts if attempt.scrutiny)
+        known = {finding.id: finding for found in guarded for finding in found.findings}
+        has_diff = self.run.head != self.run.created.base
+        if attempts:
+            has_diff = any(one.result and one.result.work.files for one in attempts)
+        findings = [known[name] for name in gate.raised.paths if name in known]
+        return GateView(gate, findings, has_diff, choices_at(gate))

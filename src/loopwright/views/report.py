@@ -1,0 +1,85 @@
+"""The whole story of a run, as Markdown."""
+
+from collections.abc import Iterator, Sequence
+
+from loopwright.core.outcome import outcome
+from loopwright.core.state import Run
+from loopwright.formats.text import code, fenced, last_lines, one_line
+from loopwright.git.repo import Change
+from loopwright.project.dotenv import masker_of
+from loopwright.views import summary
+from loopwright.views.model import RunView
+
+MAX_GOAL = 4000
+
+
+def report(view: RunView, changes: Sequence[Change] | None) -> str:
+    """`changes` is None when git no longer has the commits."""
+    run = view.run
+    goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
+
+    def remarks(topic: str) -> list[str]:
+        return [f"- {heading}: {code(text, 2000)}" for heading, text in view.remarks_on(topic)]
+
+    sections = {
+        "Goal": [fenced(goal)],
+        "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
+        "Guard": remarks("Guard"),
+        "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
+        "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.conditions.confinements],
+        "Isolation": remarks("Isolation"),
+        "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
+        "Changes": list(_changes(run, changes)),
+        "Attempts": list(_attempts(run)),
+        "Gates": [
+            f"{gate.id} ({gate.raised.kind}): {gate.answer or 'open'}\n{fenced(gate.raised.detail)}"
+            for gate in run.gates
+        ],
+        "Notes": [f"- {code(note.text, 2000)}" for note in run.notes],
+        "Spent": [view.spending],
+    }
+    parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
+    return masker_of(run)("\n\n".join([f"# {run.name}", view.headline, *parts]))
+
+
+def _changes(run: Run, changes: Sequence[Change] | None) -> Iterator[str]:
+    base = f"From {run.created.base[:10]}"
+    if run.created.uncommitted:
+        base += ", which holds work that was uncommitted,"
+    yield f"{base} to {run.result[:10]}.\n"
+    if not changes:
+        yield "Git no longer has these commits." if changes is None else "Nothing changed."
+    for path, added, removed in changes or ():
+        yield f"- {code(path)} ({'binary' if added is None else f'+{added} -{removed}'})"
+
+
+def _attempts(run: Run) -> Iterator[str]:
+    for piece in run.pieces.values():
+        for attempt in piece.attempts:
+            yield (
+                f"### {f'{piece.id}: ' * (len(run.pieces) > 1)}Attempt {attempt.n} "
+                f"({attempt.agent})\n"
+            )
+            yield f"{code(outcome(piece, attempt), 500)}\n"
+            if attempt.result and (said := attempt.result.summary):
+                yield f"The builder's account:\n{fenced(last_lines(said))}\n"
+            if attempt.result and (lesson := attempt.result.lesson):
+                yield f"Its lesson:\n{fenced(one_line(lesson, 1000))}\n"
+            for finding in attempt.scrutiny.findings if attempt.scrutiny else ():
+                fate = (
+                    "approved by a person"
+                    if finding.id in piece.approved_findings
+                    else "not approved"
+                )
+                yield f"A finding of the guard, {fate}:\n{fenced(str(finding))}\n"
+            for verdict in attempt.superseded:
+                yield (
+                    f"Overtaken: {code(verdict.criterion)} got {verdict.result} under revision "
+                    f"{verdict.revision}.\n"
+                )
+            yield from (
+                f"Screenshot: {code(name)}\n"
+                for name in dict.fromkeys(n for v in attempt.verdicts for n in v.attachments)
+            )
+            for verdict in attempt.failures:
+                yield f"{code(verdict.criterion)} {verdict.detail}:\n{fenced(verdict.excerpt)}\n"

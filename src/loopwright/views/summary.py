@@ -1,0 +1,151 @@
+"""The sentences that a view of a run is made of."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopwright.core.piece import deciding
+from loopwright.core.state import Run
+from loopwright.core.verdict import Verdict
+from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
+from loopwright.formats.text import count, one_line, some
+from loopwright.views.findings import NO_PROOF, remarks
+
+Rows = list[tuple[str, str]]
+
+
+class Remark(NamedTuple):
+    topic: str
+    heading: str
+    text: str
+
+
+def seconds(run: Run, supervised: bool) -> float:
+    return run.elapsed(time.time()) if supervised else run.clock.seconds
+
+
+def headline(run: Run, supervised: bool) -> str:
+    status = run.status(supervised)
+    if status == "proposed" and (run.drafts.pending or (run.drafts.proposals and not run.ratified)):
+        return (
+            f"Proposed: the plan of {run.name} "
+            f"{'waits for you' if run.drafts.pending else 'was declined'}."
+        )
+    if run.stopped and run.stopped.nothing_to_do:
+        return f"Done: {run.name} found nothing that needs a plan."
+    attempts = count(sum(piece.used for piece in run.pieces.values()), "attempt")
+    if status == "passed" and not run.verified:
+        return f"Passed, as its lead reports: {run.name}, after {attempts}."
+    return {
+        "proposed": f"Proposed: {run.name} is recorded, and no agent has started.",
+        "running": f"Running: {run.name}",
+        "waiting": f"Waiting: {run.name} needs a decision from you.",
+        "interrupted": f"Interrupted: {run.name} has not passed. Its work is kept.",
+        "passed": f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}.",
+        "stopped": f"Stopped: {run.name} did not pass.",
+    }[status]
+
+
+def checks(run: Run) -> Rows:
+    """What ran on the latest work, and what did not."""
+    landed = run.all_landed and run.driver.lands_work
+    lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
+    latest = {name: verdict for last in lasts for name, verdict in last.items()}
+    latest |= {verdict.criterion: verdict for verdict in run.on_head if landed}
+    base = {verdict.criterion: verdict for verdict in run.baseline.verdicts}
+    rows = []
+    for criterion in run.plan.criteria:
+        name = criterion.id
+        now = verdict_text(latest[name]) if name in latest else "not run on the latest work"
+        before = "not run" if name not in base else "passed" if base[name].passed else "failed"
+        heading = criterion.judged_by.title() if name in latest else "Skipped"
+        rows.append(
+            (heading, f"{name} {now}" + f"; {before} on the base" * bool(criterion.command))
+        )
+    return rows
+
+
+def guard(run: Run) -> Rows:
+    """What the guard made of the latest work."""
+    rows = []
+    for piece in run.pieces.values():
+        verdicts = [run.disclosed(v) for attempt in piece.attempts for v in attempt.verdicts]
+        if flaky := list(dict.fromkeys(test for verdict in verdicts for test in verdict.flaky)):
+            rows.append(("Flaky", f"came out both ways on the same files: {some(flaky)}"))
+        if not piece.last:
+            continue
+        if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
+            rows.append(("Known", f"still failing, as on the base: {some(known, 20)}"))
+        if found := piece.last.scrutiny:
+            approved = [f for f in found.findings if f.id in piece.approved_findings]
+            rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
+            if found.proof and all(finding.is_rail for finding in found.findings):
+                rows.append(("Guard", "found no check weakened"))
+            rows += remarks(found)
+    # What holds for one piece is not said of the run when another tells against it.
+    proved = any(heading == "Proof" for heading, _ in rows)
+    guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
+    weakened = any(not f.is_rail for found in guarded if found for f in found.findings)
+    return [
+        (heading, text)
+        for heading, text in dict.fromkeys(rows)
+        if not (proved and text == NO_PROOF) and not (weakened and heading == "Guard")
+    ]
+
+
+def verdict_text(verdict: Verdict) -> str:
+    if verdict.reused:
+        return "passed earlier on the same files"
+    if verdict.judge == "reported":
+        return f"{verdict.result}ed, as reported by {one_line(verdict.agent)}"
+    if verdict.judge != "check":
+        said = one_line(verdict.excerpt or verdict.detail, 200)
+        return f"{'passed' if verdict.passed else 'failed'}: {said}"
+    took = show_seconds(verdict.seconds)
+    return f"passed ({took})" if verdict.passed else f"failed ({took}): it {verdict.detail}"
+
+
+def companion(run: Run) -> Rows:
+    if (given := run.conditions.companion) is None:
+        return [("Companion", "not used")] * bool(run.settings.companion)
+    return [
+        ("Companion", f"used, from {given.source}" if given.source else f"not used: {given.fault}")
+    ]
+
+
+def confinement(run: Run, fault: str) -> str:
+    offline = ", with no network" * (not run.settings.sandbox.network)
+    return f"none: {fault}" if fault else f"bubblewrap{offline}"
+
+
+def warnings(run: Run) -> Iterator[str]:
+    for verdict in run.inherited_failures:
+        yield f"the detected check {verdict.criterion} already fails on the base."
+    results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
+    if touched := sorted({name for result in results for name in result.side_effects}):
+        yield f"changed in your repository while the builder worked: {some(touched)}"
+    if written := sorted({path for result in results for path in result.checkout_writes}):
+        yield (
+            "written in your checkout while the builder worked, by it or by you, and left so: "
+            f"{some(written, 20)}"
+        )
+    for fault in list(dict.fromkeys(r.service_fault for r in results if r.service_fault))[-3:]:
+        yield f"while the builder worked, {fault}"
+    works = (piece.work for piece in run.pieces.values() if piece.work)
+    if left_out := sorted({path for work in works for path in work.left_out}):
+        yield f"in no commit, as it is named like a tool's own folder: {some(left_out)}"
+    yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]
+
+
+def spending(run: Run, supervised: bool) -> str:
+    spent, limits = run.spent, run.limits
+    tokens = "tokens unknown"
+    if spent.tokens is not None:
+        tokens = f"{show_tokens(spent.tokens)} of {show_tokens(limits.max_tokens)} tokens"
+    if spent.cache_reads:
+        tokens += f" (and {show_tokens(spent.cache_reads)} cache reads)"
+    cost = "cost unknown" if spent.cost_usd is None else show_dollars(spent.cost_usd)
+    if limits.max_cost_usd:
+        cost += f" of {show_dollars(limits.max_cost_usd)}"
+    took = f"{show_seconds(seconds(run, supervised))} of {show_seconds(limits.max_seconds)}"
+    return f"{tokens}, {cost}, {took}"

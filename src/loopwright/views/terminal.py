@@ -1,0 +1,67 @@
+"""A run as rows for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from loopwright.core.outcome import outcome
+from loopwright.core.state import Gate
+from loopwright.formats.text import count, indent, one_line, some, title
+from loopwright.git.repo import Change
+from loopwright.views.activity import activity
+from loopwright.views.model import RunView
+
+Rows = Iterator[tuple[str, str]]
+
+
+def status_rows(view: RunView) -> Rows:
+    run = view.run
+    yield "Goal", title(run.plan.goal, 200)
+    if len(run.pieces) == 1 and not run.open_gates:
+        [piece] = run.pieces.values()
+        for attempt in (attempt for attempt in piece.attempts if attempt.result):
+            yield "Attempt", f"{attempt.n}: {outcome(piece, attempt)}"
+    yield from _pieces(view)
+    yield from _results(view)
+    if run.error and not view.supervised:
+        yield "Error", run.shown_error
+    yield from _why_stopped(view)
+
+
+def ending_rows(view: RunView, changes: Sequence[Change]) -> Rows:
+    yield from _pieces(view)
+    yield "Changed", _changed(changes)
+    yield from _results(view)
+    yield from _why_stopped(view)
+
+
+def gate_text(gate: Gate) -> str:
+    return f"Gate {gate.id} ({gate.raised.kind})\n{indent(gate.raised.detail, '  ')}"
+
+
+def _pieces(view: RunView) -> Rows:
+    run = view.run
+    for piece in run.pieces.values():
+        if len(run.pieces) > 1:
+            yield "Piece", f"{piece.id}: {activity(run, piece)}"
+        elif view.supervised and not run.ended and not run.waiting:
+            yield "Now", activity(run, piece)
+
+
+def _results(view: RunView) -> Rows:
+    for criterion in view.criteria:
+        yield criterion.heading, criterion.text
+    yield from view.remarks_on()
+    yield "Spent", view.spending
+
+
+def _why_stopped(view: RunView) -> Rows:
+    if view.run.stopped and not view.run.passed:
+        yield "Why", view.run.stopped.reason
+
+
+def _changed(changes: Sequence[Change]) -> str:
+    if not changes:
+        return "nothing"
+    added = sum(change.added or 0 for change in changes)
+    removed = sum(change.removed or 0 for change in changes)
+    names = some([one_line(change.path) for change in changes], 8)
+    return f"{count(len(changes), 'file')} (+{added} -{removed}): {names}"

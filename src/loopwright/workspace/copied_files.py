@@ -1,0 +1,54 @@
+"""Decide what a new worktree may take from the checkout, and what must be built again."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from loopwright.git.disk import stamp
+from loopwright.git.snapshot import checkout_files
+from loopwright.project import dependencies
+from loopwright.project.built.extensions import extensions
+from loopwright.project.built.node import node_products, share_files
+from loopwright.project.built.product import Product
+from loopwright.project.checkout import Checkout
+
+
+class Carried:
+    """What the checkout has now, beside what git tracks."""
+
+    def __init__(
+        self, checkout: Checkout, copy: Sequence[str], setup: str, env: Mapping[str, str]
+    ) -> None:
+        self._checkout = checkout
+        self.extras = extras = checkout.extras_now()
+        self._named = checkout.untracked_among(dependencies.named_files(checkout.root, copy))
+        self._node_modules = []
+        if "npm ci" not in setup:  # it starts by deleting them
+            found = dependencies.node_modules(checkout.root, checkout.tracked)
+            self._node_modules = checkout.untracked_among(found)
+        self.products = [
+            *node_products(checkout, self._node_modules),
+            *extensions(checkout, extras, copy, env),
+        ]
+
+    def outdated(self, commit: str, scratch_index: Path) -> list[Product]:
+        """Return the products that may have been built from other source than the commit's."""
+        if not self.products:
+            return []
+        repo, base = self._checkout.repo, self._checkout.base
+        changed = repo.changed(base, commit)
+        # The checkout may be on another commit than the base, or have been edited since.
+        elsewhere = repo.changed(base, checkout_files(repo, scratch_index).snapshot().tree)
+
+        def is_outdated(product: Product) -> bool:
+            built_in = [p for p in elsewhere if stamp(repo.root / p)[1] <= product.built_at]
+            return any(map(product.is_fed_by, [*changed, *built_in, *product.newer_sources]))
+
+        return list(filter(is_outdated, self.products))
+
+    def copy_to(self, tree: Path, outdated: list[Product]) -> None:
+        root, tracked = self._checkout.root, self._checkout.tracked
+        stale = {path for product in outdated for path in product.carried}
+        wanted = [*filter(dependencies.is_built, self.extras), *self._node_modules, *self._named]
+        dependencies.carry([path for path in wanted if path not in stale], root, tree)
+        if self._node_modules:
+            share_files(tree, tracked)

@@ -1,0 +1,113 @@
+"""Run a tree's set-up, and build again what the checkout built from other source."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from loopwright.core.plan import covers
+from loopwright.errors import Unready
+from loopwright.formats.text import indent, last_lines, one_line, plain
+from loopwright.process.output import ends_of
+from loopwright.project.built.node import local_copies
+from loopwright.project.built.product import Product
+from loopwright.workspace.config import execute
+from loopwright.workspace.site import Site
+
+_INSTALLS_NODE = re.compile(
+    r"\b(npm|pnpm|bun) (\S+ )*?(i|install|ci)\b|\byarn( install|\s*($|&|;|-))"
+)
+_COMPILER_ERROR = re.compile(
+    r"^.{0,500}(:\d+: (fatal )?error|error\[E|Error compiling)", re.MULTILINE
+)
+
+
+class SetupFailed(Unready):
+    def __init__(self, command: str, how: str, log: Path) -> None:
+        self.detail = f"could not run, as the set-up `{one_line(command)}` {how}"
+        self.command, self.how, self.log = command, how, log
+        said = indent(last_lines(ends_of(log, 8192)[0]))
+        super().__init__(
+            f"the set-up `{one_line(command)}` {how}.\n{said}".rstrip(),
+            f"See {log}. It is the `setup` of the plan, or else of loop.toml.",
+        )
+
+
+class Installer:
+    def __init__(self, site: Site, halted: Callable[[], bool]) -> None:
+        self._site = site
+        self._halted = halted
+        # The names of the products that were built again, and the log of a try that failed.
+        self.rebuilt: list[str] = []
+        self.failed_log = ""
+
+    def install(self, command: str, outdated: list[Product]) -> None:
+        """Raise only if the project's own set-up fails. The checks show if a guess mattered."""
+        installs_node = bool(_INSTALLS_NODE.search(command))
+        for product in outdated:
+            if product.precedes_setup and not installs_node:
+                self._rebuild(product)
+        if command:
+            how, log = self._run(command)
+            if how and self._site.grounds.setup:
+                raise SetupFailed(command, how, log)
+            if how:
+                self.failed_log = str(log)
+            elif installs_node:
+                self.rebuilt += [product.name for product in outdated if product.is_nodes]
+        for product in outdated:
+            if product.is_in and product.is_in(self._site.path):
+                self.rebuilt.append(product.name)
+            elif not product.precedes_setup and product.name not in self.rebuilt:
+                self._rebuild(product)
+
+    def _rebuild(self, product: Product) -> None:
+        for line in product.rebuilds:
+            how, log = self._run(line)
+            # A build passes over an optional extension that does not compile, and exits with 0.
+            if not how and (product.is_in is None or product.is_in(self._site.path)):
+                self.rebuilt.append(product.name)
+                return
+            self.failed_log = str(log)
+            if compiler_errors(log):  # no other way would mend that
+                return
+
+    def _run(self, line: str) -> tuple[str, Path]:
+        """Return how it failed, or nothing, and its log."""
+        site, grounds = self._site, self._site.grounds
+        log = grounds.log_folder("setup", site.path.name) / "setup.log"
+        grounds.announce_setup(line, log)
+        command = site.confined(site.command(line, site.env(), grounds.settings.timeout))
+        ended = execute(command, log, self._halted, grounds.mask)
+        return "" if ended.ok else ended.describe(command), log
+
+
+def compiler_errors(log: Path) -> str:
+    """Return a build's log from its first compiler error on, or nothing if it has none."""
+    text = ends_of(log, 1 << 18)[0]
+    found = _COMPILER_ERROR.search(text)
+    return "\n".join(plain(text[found.start() :][:2000]).splitlines()[:12]) if found else ""
+
+
+def inputs_of_setup(tree: Path, tracked: list[str], witness: Path) -> list[str]:
+    """Return the tracked files that set-up read, by access time, or linked into `node_modules`.
+
+    `witness` is a file on the same disk. If reading it leaves no trace, any may have been read.
+    """
+    witness.read_bytes()
+    if not _was_read(witness):
+        return tracked
+    linked = set(local_copies(tree, tracked).values())
+    return [
+        path
+        for path in tracked
+        if (_was_read(tree / path) and ".git" not in path)
+        or any(covers(source, path) for source in linked)
+    ]
+
+
+def _was_read(file: Path) -> bool:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_atime_ns > status.st_mtime_ns and not file.is_dir()
+    return False
