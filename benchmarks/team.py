@@ -10,7 +10,7 @@ from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
 from loopwright.core.admit import admit
-from loopwright.core.findings import Scrutiny
+from loopwright.core.findings import GuardReport
 from loopwright.core.fold import fold
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict, Work
@@ -95,7 +95,7 @@ def simulate(size: int) -> None:
             case s.Judge(piece_id=str(name)):
                 add(e.CheckFinished(name, 1, passed(name)))
             case s.Guard(piece_id=name):
-                add(e.GuardFinished(name, 1, name, Scrutiny()))
+                add(e.GuardFinished(name, 1, name, GuardReport()))
             case s.Land():
                 name = next(piece.id for piece in run.under_way if piece.passed)
                 add(e.LandingStarted(name, name, name, run.head), e.PieceLanded(name, name))

@@ -53,6 +53,6 @@ class HiddenCheckUnready(Unready):
     """Its text names a hidden check, and so is only for the person."""
 
 
-def need(condition: bool, cause: str, next_step: str = "") -> None:
+def require(condition: bool, cause: str, next_step: str = "") -> None:
     if not condition:
         raise Refused(cause, next_step)

@@ -99,7 +99,7 @@ def test_a_command_that_cannot_work_is_explained(project, args, code, said):
 def test_a_missing_extra_is_named(env, monkeypatch):
     monkeypatch.setattr(acp, "find_spec", lambda name: None)
     with pytest.raises(Unready, match=r"pip install '\.\[acp\]'"):
-        registry.need_installed(registry.load(registry.named("acp:true")), env)
+        registry.require_installed(registry.load(registry.named("acp:true")), env)
 
 
 def test_a_bare_acp_is_never_ready(env):

@@ -66,12 +66,12 @@ def test_the_worlds_reach_every_kind_of_event(worlds):
 
 
 def let_the_engine_write_a_persons_events(patch):
-    real = admit.need
+    real = admit.require
 
-    def need(condition, cause, next_step=""):
+    def require(condition, cause, next_step=""):
         real(condition or cause == "only a person may decide this.", cause, next_step)
 
-    patch.setattr(admit, "need", need)
+    patch.setattr(admit, "require", require)
 
 
 def land_on_a_stale_parent(patch):

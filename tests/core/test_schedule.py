@@ -63,7 +63,7 @@ CASES = {
     "even those of a cancelled builder": (leaving(), []),
     "a builder is halted at a shared limit": (
         Story(max_tokens=9).going().building().spent(9),
-        [s.Halt("a")],
+        [s.StopBuilder("a")],
     ),
     "what is paid for is still judged": (
         Story(max_tokens=9).going().built().spent(9),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from loopwright.core.fingerprint import fingerprint
 from loopwright.core.plan import covers
 from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds, show_seconds
-from loopwright.formats.text import plain, slug
+from loopwright.formats.text import slug, strip_controls
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,9 @@ def test_a_path_covers_what_is_under_it_and_not_its_namesakes():
 
 @given(st.text(st.sampled_from("\x1b[]0;m\x07\x9b\x9d\\\r\n\u202eé") | st.characters()))
 def test_plain_text_holds_no_control_but_tab_and_newline(text):
-    assert not [c for c in plain(text) if (c < " " or "\x7f" <= c <= "\x9f") and c not in "\t\n"]
+    assert not [
+        c for c in strip_controls(text) if (c < " " or "\x7f" <= c <= "\x9f") and c not in "\t\n"
+    ]
 
 
 @given(st.text())

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from loopwright.project.detect import detect
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 from support.project import FIX, by_attempt
 from support.shop import FILES, FIXED, with_python_tools, writing
@@ -58,7 +58,7 @@ CASES = [
 @pytest.mark.parametrize(("files", "commands"), CASES)
 def test_what_is_detected(folder, files, commands):
     folder.write(files)
-    assert "; ".join(found.command for found in detect(Files(folder.root))) == commands
+    assert "; ".join(found.command for found in detect(ProjectFiles(folder.root))) == commands
 
 
 @pytest.mark.parametrize(
@@ -84,19 +84,19 @@ def test_what_is_detected(folder, files, commands):
 )
 def test_a_command_that_watches_deploys_or_rewrites_is_never_picked(folder, files):
     folder.write(files)
-    assert [found for found in detect(Files(folder.root)) if found.kind != "setup"] == []
+    assert [found for found in detect(ProjectFiles(folder.root)) if found.kind != "setup"] == []
 
 
 def test_a_safe_script_is_taken_in_place_of_one_that_watches(folder):
     folder.write(package(test="jest --watch", test_ci="jest --watchAll=false"))
-    assert detect(Files(folder.root))[0].command == "npm run test:ci"
+    assert detect(ProjectFiles(folder.root))[0].command == "npm run test:ci"
 
 
 @pytest.mark.parametrize("packages", ['--filter "@shop/*"', "-F '*'", "--filter=./packages/*"])
 def test_a_pattern_of_packages_is_not_one_of_scripts(folder, packages):
     build = f"pnpm {packages} run build"
     folder.write(package(test="jest", pretest="pnpm run build", build=build, tidy="biome --write"))
-    assert detect(Files(folder.root))[0].command == "npm test"
+    assert detect(ProjectFiles(folder.root))[0].command == "npm test"
 
 
 def test_a_person_is_told_when_the_tests_are_left_out(project):

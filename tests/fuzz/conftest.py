@@ -1,7 +1,7 @@
 import pytest
-from fuzz.readers import Desk
+from fuzz.readers import OutsideClient
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    return OutsideClient(tmp_path)

@@ -162,7 +162,7 @@ def front_matter(data):
     return fields
 
 
-class Desk:
+class OutsideClient:
     """Hosted runs, which run no command, on a real store."""
 
     def __init__(self, folder):

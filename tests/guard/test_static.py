@@ -4,7 +4,7 @@ import pytest
 
 from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
-from loopwright.guard.change import Change
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.static import StaticPass
 
 BASE = {
@@ -288,7 +288,7 @@ def findings(repo):
         changed = {
             name: text.encode() if isinstance(text, str) else text for name, text in files.items()
         }
-        return StaticPass(Change(base, Tree(git, base.altered(changed, "A change")))).findings
+        return StaticPass(TreeDiff(base, Tree(git, base.altered(changed, "A change")))).findings
 
     return of
 
@@ -326,7 +326,7 @@ def test_a_ci_script_is_judged_by_the_shell_options_in_force(repo, old, new, is_
     git = Repo.find(repo.root)
     base = Tree(git, git.resolve("HEAD"))
     changed = base.altered({"ci/test.sh": script.replace(old, new).encode()}, "A change")
-    found = StaticPass(Change(base, Tree(git, changed))).findings
+    found = StaticPass(TreeDiff(base, Tree(git, changed))).findings
     assert {finding.rule for finding in found} == ({"weakened-script"} if is_weaker else set())
 
 

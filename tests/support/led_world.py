@@ -6,7 +6,7 @@ from loopwright.core import events as e
 from loopwright.core import gates
 from loopwright.core import plan as p
 from loopwright.core.budget import Amounts, limits_after
-from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.outside import admit
 from loopwright.core.outside import events as o
 from loopwright.core.outside.fold import UNSEEN
@@ -77,7 +77,7 @@ class LedWorld(World):
             v for v in run.integration.verdicts if v.judge == "person" and v.tree == work.tree
         ]
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
-        found = Scrutiny((finding,) if self.happens(0.2) else ())
+        found = GuardReport((finding,) if self.happens(0.2) else ())
         self.add(o.PieceExamined(piece.id, n, work, tuple(verdicts), found))
         run = self.run
         piece = run.pieces[piece.id]

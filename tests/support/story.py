@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.admit import admit
-from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.fold import fold
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.core.state import Run
@@ -68,7 +68,7 @@ class Story:
     def guarded(self, *findings, piece="a"):
         state = self.run.pieces[piece]
         n, commit = len(state.attempts), state.work.commit
-        return self.add(e.GuardFinished(piece, n, commit, Scrutiny(findings)))
+        return self.add(e.GuardFinished(piece, n, commit, GuardReport(findings)))
 
     def failed(self, *findings, **fields):
         return self.built().checked("fail", **fields).guarded(*findings)

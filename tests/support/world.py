@@ -7,7 +7,7 @@ from loopwright.core import plan as p
 from loopwright.core import schedule as s
 from loopwright.core.admit import admit
 from loopwright.core.budget import Amounts, limits_after
-from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.fold import fold
 from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
@@ -171,7 +171,7 @@ class World:
                 piece = run.pieces[action.piece_id]
                 builder = run.first_free(run.builder, self.now, piece.builder_index)
                 self.add(e.AttemptStarted(piece.id, piece.next_n, builder.name))
-            case s.Halt():
+            case s.StopBuilder():
                 self.finish(run.pieces[action.piece_id], "budget")
             case s.Judge() | s.Critique():
                 self.judge(action.piece_id, "check" if isinstance(action, s.Judge) else "critic")
@@ -241,7 +241,7 @@ class World:
 
     def guard(self, piece):
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
-        found = Scrutiny((finding,) * self.happens(0.2))
+        found = GuardReport((finding,) * self.happens(0.2))
         self.add(e.GuardFinished(piece.id, len(piece.attempts), piece.candidate.commit, found))
 
     def land(self):

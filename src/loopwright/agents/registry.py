@@ -87,7 +87,7 @@ def is_installed(agent: Agent, env: Mapping[str, str]) -> bool:
     return not agent.program or bool(shutil.which(agent.program, path=env.get("PATH")))
 
 
-def need_installed(agent: Agent, env: Mapping[str, str]) -> None:
+def require_installed(agent: Agent, env: Mapping[str, str]) -> None:
     if not is_installed(agent, env):
         raise Unready(
             f"{agent.title} cannot start: {agent.program} is not on PATH.",

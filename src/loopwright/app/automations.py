@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopwright.app import trusted_commands
-from loopwright.app.notifications import keep_channels, told_at
+from loopwright.app.notifications import keep_channels, url_label
 from loopwright.app.project import Project
 from loopwright.app.run import choose_agents, clean, sandbox_and_workers
 from loopwright.app.run.create import Started, record
@@ -28,7 +28,7 @@ from loopwright.core import plan as p
 from loopwright.core.budget import Amounts
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.context import Context
-from loopwright.errors import Refused, Unready, Waiting, need
+from loopwright.errors import Refused, Unready, Waiting, require
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import fenced, last_lines, nearest
 from loopwright.process.output import ends_of
@@ -77,7 +77,7 @@ class Automations:
 
     def add(self, automation: Automation) -> None:
         """It replaces one of that name, whose approval then lapses if anything differs."""
-        _need_a_purpose(automation)
+        _require_a_purpose(automation)
         typed_criteria(automation.checks)
         if automation.prompt:  # a wrong name would else show only in the scheduler's log
             self._agent(automation, configs.load(self._project.repo.root))
@@ -115,7 +115,7 @@ class Automations:
             cause = f"{name} writes, and no person has approved it as it now is."
             raise Waiting(cause, f"loop automation approve {name}")
         lease = Lease(self._folder / f"{name}.lease")
-        need(lease.take(), f"{name} is running already, so this turn is skipped.")
+        require(lease.take(), f"{name} is running already, so this turn is skipped.")
         try:
             yield self._writing(automation) if automation.writes else self._looking(automation)
         finally:
@@ -185,7 +185,7 @@ class Automations:
 
         hook = allowed("notify.command", config.notify.get("command", ""))
         urls = config.notify.get("urls", ())
-        urls = tuple(url for url in urls if allowed("notify.urls", told_at(url)))
+        urls = tuple(url for url in urls if allowed("notify.urls", url_label(url)))
         notify = {**config.notify, "command": hook, "urls": urls}
         if not approved.issuperset(sandbox_and_workers.loosenings(config)):
             ours = (key for key in config.sandbox if not config.is_the_repos(f"sandbox.{key}"))
@@ -207,7 +207,7 @@ class Automations:
     def _file(self, name: str) -> Path:
         names = [file.stem for file in self._folder.glob("*.json")]
         cause = f"there is no automation {name!r}.{nearest(name, names)}"
-        need(name in names, cause, "See `loop automation list`.")
+        require(name in names, cause, "See `loop automation list`.")
         return self._folder / f"{name}.json"
 
     def _schedulers_of(self, name: str) -> list[str]:
@@ -226,13 +226,15 @@ class Automations:
         return f"loopwright-{self._project.folder.name}-{name}"
 
 
-def _need_a_purpose(automation: Automation) -> None:
+def _require_a_purpose(automation: Automation) -> None:
     has = (bool(automation.prompt.strip()), bool(automation.checks))
-    need(any(has), "it has nothing to do.", "Give --prompt or --check.")
+    require(any(has), "it has nothing to do.", "Give --prompt or --check.")
     if automation.writes:
-        need(all(has), "one that writes needs a goal and a bar.", "Give --prompt and --check.")
+        require(all(has), "one that writes needs a goal and a bar.", "Give --prompt and --check.")
     else:
-        need(not all(has), "one that only looks has a prompt or checks.", "Give one, or --write.")
+        require(
+            not all(has), "one that only looks has a prompt or checks.", "Give one, or --write."
+        )
 
 
 def run_checks(project: Project, log: RunLog, halted: Callable[[], bool]) -> None:

@@ -23,7 +23,7 @@ def is_own_agent() -> bool:
     return bool(os.getenv("LOOP_ROLE")) or any(Path(m).is_relative_to(home()) for m in inherited())
 
 
-def need_a_person(command: str) -> None:
+def require_a_person(command: str) -> None:
     if reason := why_not_a_person():
         raise Refused(
             f"only a person may use `loop {command}`, and {reason}.",

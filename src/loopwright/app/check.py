@@ -21,11 +21,11 @@ from loopwright.project import config as configs
 from loopwright.project.environment import outside_agents
 from loopwright.project.python import activated
 from loopwright.project.settings import settings_from
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.services import ServiceFailed
 
 
-class Checked(NamedTuple):
+class CheckReport(NamedTuple):
     criterion: str
     command: str
     result: str
@@ -37,7 +37,7 @@ class Checked(NamedTuple):
     skipped: tuple[str, ...]
 
 
-class _AsTheUser(Grounds):
+class _AsTheUser(WorkspaceConfig):
     """The checks get the user's own environment, credentials too, and no sandbox."""
 
     def __init__(self, root: Path, repo: Repo | None, scratch: Path, settings: Settings) -> None:
@@ -62,7 +62,7 @@ def skipped(folder: Path) -> tuple[str, ...]:
 
 def check(
     folder: Path, commands: Sequence[str], timeout: float | None, check_dir: str
-) -> Iterator[Checked]:
+) -> Iterator[CheckReport]:
     repo = Repo.find(folder)
     root = repo.root if repo else folder
     config = configs.load(root)
@@ -71,13 +71,13 @@ def check(
     settings = replace(settings, timeout=timeout or settings.timeout)
     checks = [Check(one, known_failures=settings.known_failures) for one in criteria]
     scratch = Path(tempfile.mkdtemp(prefix="loop-check-"))
-    grounds = _AsTheUser(root, repo, scratch, settings)
+    workspace_config = _AsTheUser(root, repo, scratch, settings)
     keeps_a_log = False
     try:
-        with checking_the_checkout(grounds, checks, lambda: False) as run:
+        with checking_the_checkout(workspace_config, checks, lambda: False) as run:
             for one in checks:
-                done = run(one, log_for(grounds, one.criterion))
-                yield Checked(
+                done = run(one, log_for(workspace_config, one.criterion))
+                yield CheckReport(
                     criterion=one.criterion.id,
                     command=one.criterion.command,
                     result="pass" if done.passed else "fail",

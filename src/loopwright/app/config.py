@@ -14,12 +14,12 @@ from loopwright.app.run.location import Place
 from loopwright.app.run.sandbox_and_workers import sandbox_for
 from loopwright.core.plan import Budget, Criterion
 from loopwright.core.settings import Settings
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import one_line
 from loopwright.project.config import Config, load
 from loopwright.project.detect.fill_config import with_detected
-from loopwright.project.files import Files, find_file
+from loopwright.project.files import ProjectFiles, find_file
 
 _PLAIN = (
     *("agent", "agent_cmd", "model", "critic", "setup", "dev", "qa", "copy", "pass_env"),
@@ -83,13 +83,13 @@ def _shown(check: Criterion) -> str:
 def write_config(place: Place, *, force: bool) -> tuple[Path, str]:
     """It holds only what was detected, so that it hides no other file's settings."""
     existing = find_file(place.root, "loop.toml")
-    need(
+    require(
         force or not existing,
         f"{existing} exists already.",
         "`loop config` shows it. --force replaces it.",
     )
     config = with_detected(
-        load(place.root, toml=False), Files(place.root), place.subfolder, to_run=False
+        load(place.root, toml=False), ProjectFiles(place.root), place.subfolder, to_run=False
     )
 
     def line(key: str, name: str, value: str, example: str, folder: str = "") -> str:

@@ -10,23 +10,23 @@ from msgspec.structs import replace
 from loopwright.app.project import Project
 from loopwright.app.run.check_folder import check_folder
 from loopwright.app.run.typed_checks import criteria_for
-from loopwright.checks.check import Check, Checked, log_for
+from loopwright.checks.check import Check, CheckResult, log_for
 from loopwright.checks.runner import LocalChecker
-from loopwright.checks.weakening import Result, Scrutineer
-from loopwright.core.findings import Scrutiny
+from loopwright.checks.weakening import ChangeGuard, Result
+from loopwright.core.findings import GuardReport
 from loopwright.core.plan import Criterion
 from loopwright.errors import Refused
 from loopwright.git.repo import Repo
 from loopwright.git.snapshot import checkout_files
 from loopwright.git.trees import Tree
-from loopwright.guard.change import Change
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.inventory import known_failures
 from loopwright.guard.static import StaticPass
 from loopwright.project import config as configs
 from loopwright.project.dependencies import is_named
 from loopwright.project.settings import settings_from
 from loopwright.store.home import make
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.pool import remove_check_trees
 
 Tell = Callable[[str], object]
@@ -35,7 +35,7 @@ Tell = Callable[[str], object]
 class Guarded(NamedTuple):
     base: str
     head: str
-    scrutiny: Scrutiny
+    scrutiny: GuardReport
 
 
 def guard(
@@ -50,37 +50,41 @@ def guard(
     fork = repo.git.maybe("merge-base", old, new)
     old = fork if fork and fork != new else old
     if not commands:
-        static = StaticPass(Change(Tree(repo, old), Tree(repo, new)))
-        found = Scrutiny(tuple(static.findings), tuple(static.notices), tuple(static.blind_spots))
+        static = StaticPass(TreeDiff(Tree(repo, old), Tree(repo, new)))
+        found = GuardReport(
+            tuple(static.findings), tuple(static.notices), tuple(static.blind_spots)
+        )
         return Guarded(old, new, found)
     configured = {criterion.command_from_root: criterion for criterion in config.checks}
     typed = criteria_for(commands, config.checks, check_folder(check_dir, repo.root, folder))
     criteria = [configured.get(criterion.command_from_root, criterion) for criterion in typed]
     settings = settings_from(config)
     with tempfile.TemporaryDirectory(prefix="guard-", dir=make(Project(repo).folder)) as scratch:
-        grounds = Grounds(repo, Path(scratch), old, settings, config.setup)
+        workspace_config = WorkspaceConfig(repo, Path(scratch), old, settings, config.setup)
         try:
-            return Guarded(old, new, _with_checks(grounds, new, criteria, tell))
+            return Guarded(old, new, _with_checks(workspace_config, new, criteria, tell))
         finally:
-            remove_check_trees(grounds)
+            remove_check_trees(workspace_config)
 
 
-def _with_checks(grounds: Grounds, head: str, criteria: list[Criterion], tell: Tell) -> Scrutiny:
-    checker, known = LocalChecker(grounds), grounds.settings.known_failures
+def _with_checks(
+    workspace_config: WorkspaceConfig, head: str, criteria: list[Criterion], tell: Tell
+) -> GuardReport:
+    checker, known = LocalChecker(workspace_config), workspace_config.settings.known_failures
 
-    def run_all(commit: str, where: str, checks: list[Check]) -> list[Checked]:
+    def run_all(commit: str, where: str, checks: list[Check]) -> list[CheckResult]:
         found = []
         with checker.checking(commit, checks, lambda: False) as run:
             for check in checks:
                 tell(f"{check.criterion.id}: running on the {where}")
-                found.append(run(check, log_for(grounds, check.criterion, where)))
+                found.append(run(check, log_for(workspace_config, check.criterion, where)))
         return found
 
-    def excused_after(before: Checked) -> frozenset[str] | None:
+    def excused_after(before: CheckResult) -> frozenset[str] | None:
         return frozenset(known_failures(known, before.inventory)[0]) if known else None
 
     none_yet = frozenset[str]() if known else None
-    on_base = run_all(grounds.base, "base", [Check(one, none_yet) for one in criteria])
+    on_base = run_all(workspace_config.base, "base", [Check(one, none_yet) for one in criteria])
     checks = [
         Check(one, excused_after(before)) for one, before in zip(criteria, on_base, strict=True)
     ]
@@ -96,10 +100,10 @@ def _with_checks(grounds: Grounds, head: str, criteria: list[Criterion], tell: T
                 f"The check `{criterion.id}` fails on the change (it {now.detail}), "
                 "so the guard saw less."
             )
-    scrutineer = Scrutineer(
-        grounds, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
+    change_guard = ChangeGuard(
+        workspace_config, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
     )
-    found = scrutineer.scrutinise(grounds.base, head, results, run=True)
+    found = change_guard.guard_change(workspace_config.base, head, results, run=True)
     return replace(found, blind_spots=(*spots, *found.blind_spots))
 
 

@@ -20,7 +20,7 @@ from loopwright.views.model import RunView
 FILE = "notify.json"
 
 
-def told_at(url: str) -> str:
+def url_label(url: str) -> str:
     """How a URL is put up for approval, without the secret in it."""
     return f"notifying by {url.partition(':')[0]} ({zlib.crc32(url.encode()):08x})"
 
@@ -47,7 +47,7 @@ def notifying(
         ways = msgspec.structs.replace(
             channels,
             command="" if channels.command in waiting else channels.command,
-            urls=tuple(url for url in channels.urls if told_at(url) not in waiting),
+            urls=tuple(url for url in channels.urls if url_label(url) not in waiting),
         )
         facts = {
             "LOOP_TITLE": f"loop: {run.name}",

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopwright.errors import Refused
-from loopwright.formats.text import nearest, some
+from loopwright.formats.text import join_truncated, nearest
 from loopwright.git.repo import Repo
 from loopwright.store.home import make, project_folder
 from loopwright.store.runs import DATABASE, RunLog, Store
@@ -50,7 +50,7 @@ class Project:
         names = self.names()
         found = [n for n in names if n.startswith(wanted)]
         if len(found) > 1:
-            raise Refused(f"{name!r} could be {some(found)}.", "Give more of the name.")
+            raise Refused(f"{name!r} could be {join_truncated(found)}.", "Give more of the name.")
         if not found or not wanted:
             cause = f"there is no run named {name!r}.{nearest(wanted, names)}"
             raise Refused(cause, "`loop runs` lists them.")

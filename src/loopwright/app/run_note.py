@@ -15,7 +15,7 @@ from loopwright.core.outcome import outcome
 from loopwright.core.state import Run
 from loopwright.errors import LoopError
 from loopwright.formats.masking import Masker
-from loopwright.formats.text import code, decode, fenced, title, valid
+from loopwright.formats.text import code, decode, escape_invalid_utf8, fenced, title
 from loopwright.git.repo import Repo
 from loopwright.memory.lessons import taught_by
 from loopwright.memory.wiki import Wiki, keys_for
@@ -49,7 +49,7 @@ def _remember(log: RunLog, repo: Repo | None) -> None:
     folder = log.folder.parents[1]
     wiki, lessons = Wiki(folder), Lessons(folder)
     with exclusive_lock(make(wiki.folder / ".index") / "writing.lock"):
-        run, supervised = log.glance()
+        run, supervised = log.snapshot()
         last, mask, files = lessons.noted().get(log.key), masker_of(run), _files(run, repo)
         names = (run.name if n == 1 else f"{run.name}-{n}" for n in count(1))
         name = (
@@ -93,7 +93,8 @@ def _files(run: Run, repo: Repo | None) -> list[str]:
         with suppress(LoopError, OSError):
             if repo := repo or Repo.find(Path(run.created.checkout)):
                 return [
-                    valid(path) for path in repo.changed(run.created.base, run.result)[:MAX_FILES]
+                    escape_invalid_utf8(path)
+                    for path in repo.changed(run.created.base, run.result)[:MAX_FILES]
                 ]
     return []
 

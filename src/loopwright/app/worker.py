@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 
 from loopwright.app.project import Project
-from loopwright.app.run.sandbox_and_workers import need_remote, sandbox_for
+from loopwright.app.run.sandbox_and_workers import require_remote, sandbox_for
 from loopwright.core.settings import Workers
 from loopwright.engine.workers.worker import Job, Worker
 from loopwright.process.orphans import sweep
@@ -25,7 +25,7 @@ def work(
 ) -> None:
     from loopwright.connect.temporal import serve
 
-    need_remote(project.repo, where)
+    require_remote(project.repo, where)
     sandbox = sandbox_for(mode, configs.load(project.repo.root))
     if fault := why_unconfined(sandbox.mode):
         say(f"There is no sandbox: {fault}.")

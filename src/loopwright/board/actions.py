@@ -13,7 +13,7 @@ from loopwright.app.run import resume, stop
 from loopwright.core import events as e
 from loopwright.core.budget import Amounts
 from loopwright.core.verdict import DiffLine
-from loopwright.errors import Missing, Refused, need
+from loopwright.errors import Missing, Refused, require
 from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.store.runs import RunLog
 
@@ -92,7 +92,7 @@ def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -
     """Returns what to tell the person. `project` is late, as most need no repository."""
     match decision:
         case Ratify():
-            need(
+            require(
                 not decision.why.strip(),
                 "you wrote a reason to decline, and ratifying would lose it.",
                 "Decline, or clear it first.",

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from loopwright.board.render import ticked
 from loopwright.errors import LoopError, Missing, NotRatified, Refused, Waiting
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 
 # This page cannot link to the style sheet, which takes a token too.
 _STYLE = (
@@ -41,7 +41,7 @@ def refusal(request: Request, error: Exception) -> Response:
         logging.getLogger(__name__).error("a request failed", exc_info=error)
         status, text = 500, "this is a bug in Loopwright.\nPlease report it, with the server's log."
     if "text/html" not in request.headers.get("accept", ""):
-        return JSONResponse({"error": plain(text), **more}, status, headers)
+        return JSONResponse({"error": strip_controls(text), **more}, status, headers)
     cause, _, rest = (text[:1].upper() + text[1:]).partition("\n")
     ways = '<p><a href="/">Go to Fleet</a></p>' * ("visitor" in request.scope)
     if request.scope["site"].hosted and status in (401, 404):

@@ -12,7 +12,7 @@ from loopwright.board.pages import diffs, files
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
-from loopwright.board.run_cache import Machine
+from loopwright.board.run_cache import RunCache
 from loopwright.errors import LoopError
 from loopwright.formats.masking import Masker
 from loopwright.project.dotenv import secret_values
@@ -24,9 +24,9 @@ def html_report(project: Project, name: str) -> str:
     """It shows what a link that only views would: nothing of a hidden check."""
     style = "".join(file.read_text(encoding="utf-8") for file in sorted(STATIC.glob("*.css")))
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    with Machine().studying(project.folder.name, name) as (glimpse, history):
+    with RunCache().with_history(project.folder.name, name) as (snapshot, history):
         folder = project.store.run_folder(name)
-        page = RunPage(glimpse, history, folder, Address(), person=False, live=False)
+        page = RunPage(snapshot, history, folder, Address(), person=False, live=False)
         page.images = _embedded(page)
         run, diff = page.run, None
         values = list(secret_values(Path(run.created.checkout), run.settings.copy))

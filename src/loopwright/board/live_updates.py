@@ -9,7 +9,7 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from loopwright.board.access import Visitor
-from loopwright.board.run_cache import Machine
+from loopwright.board.run_cache import RunCache
 from loopwright.store import change_signal
 from loopwright.store.home import board_folder, build_stamp
 
@@ -27,7 +27,7 @@ class Listener:
 
 
 class News:
-    def __init__(self, machine: Machine, root: Path) -> None:
+    def __init__(self, machine: RunCache, root: Path) -> None:
         self._machine, self._root = machine, root
         self.build = build_stamp()
         self.over = False

@@ -19,7 +19,7 @@ from loopwright.board.access import visitor_of
 from loopwright.board.links import path_of
 from loopwright.board.live_updates import News
 from loopwright.board.request import bytes_of, json, query_of
-from loopwright.board.run_cache import Machine
+from loopwright.board.run_cache import RunCache
 from loopwright.core.events import RunCreated
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.errors import Exit, Refused
@@ -41,7 +41,7 @@ class Asked(msgspec.Struct, rename="camel"):
 
 
 class Leads:
-    def __init__(self, machine: Machine, news: News) -> None:
+    def __init__(self, machine: RunCache, news: News) -> None:
         self._machine, self._news = machine, news
         writes = (self.up, self.plan, self.image, self.push)
         self.routes = [Route(f"/api/{verb.__name__}", verb, methods=["POST"]) for verb in writes]

@@ -55,7 +55,7 @@ def environment() -> jinja2.Environment:
         "date": lambda at: time.strftime("%Y-%m-%d at %H:%M %Z", time.localtime(at)),
         "one_line": text.one_line,
         "headline": text.title,
-        "some": text.some,
+        "some": text.join_truncated,
         "moment": moment,
         "markdown": markdown,
         "ticked": ticked,
@@ -83,7 +83,7 @@ _JSON_ESCAPES = {
 def _printable(value: object) -> object:
     """Escaping leaves in colour codes, and the marks that reverse the direction of text."""
     if type(value) is str and not value.isprintable():
-        return text.plain(value)
+        return text.strip_controls(value)
     return "" if value is None else value
 
 
@@ -98,14 +98,16 @@ def moment(at: float, precise: bool = False) -> Markup:
 
 def ticked(sentence: str) -> Markup:
     """Our own messages put code in backticks."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text.plain(sentence)))))
+    return Markup(
+        re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text.strip_controls(sentence))))
+    )
 
 
 @lru_cache(maxsize=512)
 def markdown(source: str) -> Markup:
     """Lists, code, tables and emphasis. HTML, links and images are never parsed, so stay text."""
     cut = "\n\n…" if len(source) > MAX_MARKDOWN else ""
-    return Markup(_parser().render(text.plain(source[:MAX_MARKDOWN]) + cut))
+    return Markup(_parser().render(text.strip_controls(source[:MAX_MARKDOWN]) + cut))
 
 
 @cache

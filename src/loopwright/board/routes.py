@@ -27,7 +27,7 @@ from loopwright.board.pages.address import Address
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
 from loopwright.board.request import body_of, json, number_in, query_of
-from loopwright.board.run_cache import Machine, project_of
+from loopwright.board.run_cache import RunCache, project_of
 from loopwright.board.site import Site
 from loopwright.errors import Missing
 from loopwright.memory.wiki import Wiki
@@ -49,7 +49,7 @@ class Offset(msgspec.Struct):
 
 class Board:
     def __init__(self, site: Site) -> None:
-        self.machine = Machine(site.root)
+        self.machine = RunCache(site.root)
         self.news = News(self.machine, site.root)
         # Read now, so that an upgrade under a running server cannot mix two versions.
         self._files = {file.name: file.read_bytes() for file in STATIC.iterdir()}
@@ -163,10 +163,10 @@ class Board:
     def _run_page(self, request: Request) -> Iterator[RunPage]:
         address = query_of(request, Address)
         names = run_named(request)
-        with self.machine.studying(*names) as (glimpse, history):
+        with self.machine.with_history(*names) as (snapshot, history):
             folder = self.machine.folder_of(*names)
             yield RunPage(
-                glimpse, history, folder, address, person=visitor_of(request).decides_in(names[0])
+                snapshot, history, folder, address, person=visitor_of(request).decides_in(names[0])
             )
 
     def _page(self, request: Request, template: str, page: object) -> Response:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from loopwright.app.project import Project
 from loopwright.core.state import Run
 from loopwright.errors import LoopError, Missing, Refused
-from loopwright.formats.text import some
+from loopwright.formats.text import join_truncated
 from loopwright.git.repo import Repo
 from loopwright.store.home import home, make
 from loopwright.store.runs import DATABASE, RunLog, Store
@@ -20,7 +20,7 @@ MAX_HISTORIES = 16
 BATCH = 500
 
 
-class Glimpse(NamedTuple):
+class RunSnapshot(NamedTuple):
     """A run at one moment. `project` is the name of its folder in the store."""
 
     project: str
@@ -36,7 +36,7 @@ class Followed:
         self.supervised = False
 
 
-class Machine:
+class RunCache:
     """Safe to share between threads."""
 
     def __init__(self, root: Path | None = None) -> None:
@@ -50,7 +50,7 @@ class Machine:
     def projects(self) -> list[str]:
         return sorted(path.parent.name for path in self._folder.glob(f"*/{DATABASE}"))
 
-    def fleet(self, projects: list[str]) -> tuple[list[Glimpse], list[str]]:
+    def fleet(self, projects: list[str]) -> tuple[list[RunSnapshot], list[str]]:
         """Every run, and what kept some from being read."""
         found, faults = [], []
         for project in projects:
@@ -61,24 +61,24 @@ class Machine:
                 continue
             for name, key in keys.items():
                 try:
-                    found.append(self._glimpse(project, self._followed(project, name, key)))
+                    found.append(self._snapshot(project, self._followed(project, name, key)))
                 except LoopError as error:
                     faults.append(str(error))
         return found, faults
 
-    def find(self, name: str, projects: list[str]) -> Glimpse:
+    def find(self, name: str, projects: list[str]) -> RunSnapshot:
         """By its name or a unique prefix, in any of these projects."""
         runs = [(p, run) for p in projects for run in self._names(p) if run.startswith(name)]
         runs = [(project, run) for project, run in runs if run == name] or runs
         if not runs:
             raise Missing(f"there is no run named {name!r}.", "Fleet lists them.")
         if len(runs) > 1:
-            choices = some([f"loop={run}&project={project}" for project, run in runs])
+            choices = join_truncated([f"loop={run}&project={project}" for project, run in runs])
             raise Refused(f"{name!r} could be several runs.", f"Ask for one of: {choices}.")
-        return self._glimpse(runs[0][0], self._followed(*runs[0]))
+        return self._snapshot(runs[0][0], self._followed(*runs[0]))
 
     @contextmanager
-    def studying(self, project: str, name: str) -> Iterator[tuple[Glimpse, History]]:
+    def with_history(self, project: str, name: str) -> Iterator[tuple[RunSnapshot, History]]:
         """The run with its history, which holds still until the block ends."""
         followed = self._followed(project, name)
         with self._lock:
@@ -87,15 +87,15 @@ class Machine:
             for stale in [f for f in self._runs.values() if f.history][:-MAX_HISTORIES]:
                 stale.history = None
         with followed.lock:
-            glimpse = self._glimpse(project, followed)
+            snapshot = self._snapshot(project, followed)
             history = followed.history = followed.history or History()
             while entries := followed.log.entries(
-                history.cursor, min(BATCH, glimpse.run.cursor - history.cursor)
+                history.cursor, min(BATCH, snapshot.run.cursor - history.cursor)
             ):
                 for entry in entries:
                     history.add(entry)
-            history.settle(glimpse.run)
-            yield glimpse, history
+            history.settle(snapshot.run)
+            yield snapshot, history
 
     def open(self, project: str, name: str) -> RunLog:
         """A log of the caller's own, to write with."""
@@ -134,10 +134,10 @@ class Machine:
                 found.append(f"{project}/{name}")
         return found
 
-    def _glimpse(self, project: str, followed: Followed) -> Glimpse:
-        run, driven = followed.log.glance()
+    def _snapshot(self, project: str, followed: Followed) -> RunSnapshot:
+        run, driven = followed.log.snapshot()
         followed.supervised = driven and run.driver.has_supervisor
-        return Glimpse(project, run, driven)
+        return RunSnapshot(project, run, driven)
 
     def _names(self, project: str) -> list[str]:
         with suppress(LoopError):

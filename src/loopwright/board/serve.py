@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 
 from loopwright.board.server import serve
 from loopwright.board.site import Site
-from loopwright.errors import Unready, need
+from loopwright.errors import Unready, require
 from loopwright.store.home import board_folder, hosted_root, make
 from loopwright.store.lease import Lease
 
 
 def host_board(host: str, port: int, public_url: str, announce: Callable[[str], object]) -> None:
     site = Site(hosted_root(), hosted=True, public=_origin(public_url))
-    need(
+    require(
         host in ("127.0.0.1", "localhost", "::1") or bool(site.public),
         f"on {host} the server must know its own name, to refuse requests for any other.",
         "Add --public-url, with the https address of the proxy in front of it.",
@@ -42,7 +42,7 @@ def _origin(url: str) -> str:
         sound = parts.scheme == "https" and parts.hostname and parts.port != 0
     except ValueError:
         sound = False
-    need(
+    require(
         not url or bool(sound and parts.path in ("", "/") and not (parts.query or parts.username)),
         "--public-url must be https and a host, with no path.",
         "Give one such as https://loop.example.com.",

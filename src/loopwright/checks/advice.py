@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopwright.checks.check import Checked
+from loopwright.checks.check import CheckResult
 from loopwright.core.verdict import hidden_ports_advice
-from loopwright.formats.text import last_lines, some, valid
+from loopwright.formats.text import escape_invalid_utf8, join_truncated, last_lines
 from loopwright.process.output import ends_of
 from loopwright.project.dependencies import only_in_checkout
 from loopwright.workspace.config import add_remark
@@ -13,31 +13,31 @@ from loopwright.workspace.run_setup import compiler_errors
 from loopwright.workspace.workspace import Workspace
 
 
-def refused_if_unbuilt(checked: Checked, space: Workspace) -> Checked:
+def refused_if_unbuilt(checked: CheckResult, space: Workspace) -> CheckResult:
     """A suite may pass without its extension, on a fallback, and so say nothing of the change."""
     if not checked.passed or not (unbuilt := space.unbuilt()):
         return checked
-    names = some([product.name for product in unbuilt])
+    names = join_truncated([product.name for product in unbuilt])
     return checked._replace(passed=False, detail=f"ran without {names}, built from this commit")
 
 
-def with_advice(checked: Checked, space: Workspace) -> Checked:
+def with_advice(checked: CheckResult, space: Workspace) -> CheckResult:
     if checked.passed:
         return checked
-    remarks = "\nloop: ".join(map(valid, _remarks(checked, space)))
+    remarks = "\nloop: ".join(map(escape_invalid_utf8, _remarks(checked, space)))
     if not remarks:
         return checked
     add_remark(checked.log, remarks)
     return checked._replace(hint=f"loop: {remarks}")
 
 
-def _remarks(checked: Checked, space: Workspace) -> Iterator[str]:
+def _remarks(checked: CheckResult, space: Workspace) -> Iterator[str]:
     said = last_lines(ends_of(checked.log, 4096)[0])
-    if lacking := only_in_checkout(said, space.grounds.repo, space.path):
+    if lacking := only_in_checkout(said, space.workspace_config.repo, space.path):
         yield f"git ignores {lacking}, so a worktree lacks it. See `copy` and `setup`."
     if unbuilt := space.unbuilt():
-        names = some([product.name for product in unbuilt])
-        failed = space.furnishing.failed_rebuild if space.furnishing else ""
+        names = join_truncated([product.name for product in unbuilt])
+        failed = space.setup_record.failed_rebuild if space.setup_record else ""
         if failed:
             output = compiler_errors(Path(failed)) or last_lines(
                 ends_of(Path(failed), 16384)[0], 24

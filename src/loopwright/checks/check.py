@@ -10,8 +10,8 @@ from loopwright.core.verdict import Server
 from loopwright.errors import HiddenCheckUnready, Unready
 from loopwright.guard.inventory import Case, Inventory
 from loopwright.process.run import Ended
-from loopwright.project.missing_program import need_programs
-from loopwright.workspace.config import Grounds
+from loopwright.project.missing_program import require_programs
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.site import Site
 
 
@@ -26,7 +26,7 @@ class Check(NamedTuple):
     gives_verdict: bool = True
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
     ended: Ended
     detail: str
     log: Path
@@ -51,7 +51,7 @@ class Checked(NamedTuple):
         return sorted(self.inventory.ids("skip"))
 
 
-Runner = Callable[[Check, Path], Checked]
+Runner = Callable[[Check, Path], CheckResult]
 
 
 class Checker(Protocol):
@@ -74,15 +74,15 @@ def about(criterion: Criterion) -> Iterator[None]:
         raise
 
 
-def require_programs(site: Site, criterion: Criterion) -> None:
+def require_checks_programs(site: Site, criterion: Criterion) -> None:
     folder = criterion.dir
     with about(criterion):
-        need_programs(criterion.command, site.env(folder), site.path / folder, "the check")
+        require_programs(criterion.command, site.env(folder), site.path / folder, "the check")
 
 
-def log_for(grounds: Grounds, criterion: Criterion, *words: object) -> Path:
+def log_for(workspace_config: WorkspaceConfig, criterion: Criterion, *words: object) -> Path:
     """A hidden check's output is kept apart from the folders whose paths a builder is told."""
-    return grounds.log_folder(*words, criterion.id, hidden=criterion.hidden) / "check.log"
+    return workspace_config.log_folder(*words, criterion.id, hidden=criterion.hidden) / "check.log"
 
 
 def inventory_at(log: Path) -> Inventory:

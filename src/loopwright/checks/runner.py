@@ -10,13 +10,20 @@ from typing import Self
 from msgspec.structs import replace
 
 from loopwright.checks import advice
-from loopwright.checks.check import Check, Checked, Runner, about, log_for, require_programs
+from loopwright.checks.check import (
+    Check,
+    CheckResult,
+    Runner,
+    about,
+    log_for,
+    require_checks_programs,
+)
 from loopwright.checks.clashes import Clashes, Learnt
 from loopwright.checks.session import Session, session_at
 from loopwright.checks.turns import turn
 from loopwright.process.output import ends_of
 from loopwright.project.missing_program import missing, not_found
-from loopwright.workspace.config import Grounds, Halted, why_shared_loopback
+from loopwright.workspace.config import Halted, WorkspaceConfig, why_shared_loopback
 from loopwright.workspace.pool import Pool
 from loopwright.workspace.ports import Sighting
 from loopwright.workspace.run_setup import SetupFailed
@@ -41,9 +48,9 @@ class WorkBrokeService(SetupFailed):
 class LocalChecker:
     """Runs checks on this machine, in trees that no builder wrote to."""
 
-    def __init__(self, grounds: Grounds) -> None:
-        self._grounds = grounds
-        self._pool = Pool(grounds)
+    def __init__(self, workspace_config: WorkspaceConfig) -> None:
+        self._workspace_config = workspace_config
+        self._pool = Pool(workspace_config)
 
     @contextmanager
     def checking(
@@ -51,11 +58,11 @@ class LocalChecker:
     ) -> Iterator[Runner]:
         with self._pool.borrowed() as space, _OnCommit(space, commit, checks, halted) as sequence:
 
-            def run(check: Check, log: Path) -> Checked:
+            def run(check: Check, log: Path) -> CheckResult:
                 try:
                     return sequence.run(check, log)
                 except ServiceFailed:
-                    if commit == self._grounds.base:
+                    if commit == self._workspace_config.base:
                         raise
                 # The work is blamed only if the base's services hold, and its own fail again.
                 had_started = sequence.has_session
@@ -74,22 +81,24 @@ class LocalChecker:
 
     def require_services(self, checks: Sequence[Check], halted: Callable[[], bool]) -> None:
         """Raise ServiceFailed unless the base's services start, and outlast these checks."""
-        grounds = self._grounds
+        workspace_config = self._workspace_config
         with (
             self._pool.borrowed() as space,
-            _OnCommit(space, grounds.base, checks, halted) as sequence,
+            _OnCommit(space, workspace_config.base, checks, halted) as sequence,
         ):
             sequence.session()
             for check in checks:
-                sequence.run(check, log_for(grounds, check.criterion, "services"))
+                sequence.run(check, log_for(workspace_config, check.criterion, "services"))
 
 
 @contextmanager
 def checking_the_checkout(
-    grounds: Grounds, checks: Sequence[Check], halted: Callable[[], bool]
+    workspace_config: WorkspaceConfig, checks: Sequence[Check], halted: Callable[[], bool]
 ) -> Iterator[Runner]:
     """Like `LocalChecker.checking`, on the user's files as they are."""
-    with _Sequence(CheckoutSite(grounds, grounds.repo.root), checks, halted) as sequence:
+    with _Sequence(
+        CheckoutSite(workspace_config, workspace_config.repo.root), checks, halted
+    ) as sequence:
         yield sequence.run
 
 
@@ -101,11 +110,11 @@ class _Sequence:
 
     def __init__(self, site: Site, checks: Sequence[Check], halted: Callable[[], bool]) -> None:
         self._site = site
-        self._grounds = site.grounds
+        self._workspace_config = site.workspace_config
         self._checks = checks
         self._halted = halted
-        self._clashes = Clashes(site.grounds.shared_folder)
-        self._shares_loopback = bool(why_shared_loopback(site.grounds.settings))
+        self._clashes = Clashes(site.workspace_config.shared_folder)
+        self._shares_loopback = bool(why_shared_loopback(site.workspace_config.settings))
         self._session: Session | None = None
         self._stack = ExitStack()
         self._has_run: list[Check] = []
@@ -134,9 +143,9 @@ class _Sequence:
     def _prepare(self) -> None:
         self._reset()
         for check in self._checks if self.needs_programs else ():
-            require_programs(self._site, check.criterion)
+            require_checks_programs(self._site, check.criterion)
 
-    def run(self, check: Check, log: Path) -> Checked:
+    def run(self, check: Check, log: Path) -> CheckResult:
         if check in self._has_run:
             self.start_over(check)
         checked = self._settled(check, log)
@@ -154,7 +163,7 @@ class _Sequence:
     def _restore(self) -> None:
         """Undo what the last check did to the tracked files."""
 
-    def _settled(self, check: Check, log: Path) -> Checked:
+    def _settled(self, check: Check, log: Path) -> CheckResult:
         """Run it; and again alone, if something beside it may have decided the result."""
         criterion = check.criterion
         before = self._clashes.of(criterion)
@@ -167,7 +176,7 @@ class _Sequence:
         self._keep(check, learnt.with_nearby_ports(_ports(seen, "another tree")))
         if not contested and not first.passed and self._fails_alone_too(check, first):
             return first
-        self._await_release(contested, criterion.timeout or self._grounds.settings.timeout)
+        self._await_release(contested, criterion.timeout or self._workspace_config.settings.timeout)
         self.start_over(check)
         log.replace(log.with_name("beside-another.log"))
         second, seen_alone = self._once(check, log, alone=True)
@@ -179,12 +188,12 @@ class _Sequence:
         self._keep(check, replace(learnt, clashes=clashes, confirmed=confirmed))
         return second
 
-    def _once(self, check: Check, log: Path, *, alone: bool) -> tuple[Checked, list[Sighting]]:
+    def _once(self, check: Check, log: Path, *, alone: bool) -> tuple[CheckResult, list[Sighting]]:
         session = self.session()
         if self._has_run:  # a check that reformats the files must not help the next
             self._restore()
         self._has_run.append(check)
-        with turn(self._grounds.shared_folder, self._halted, alone=alone) as ours:
+        with turn(self._workspace_config.shared_folder, self._halted, alone=alone) as ours:
             session.ports.take_sightings()
             session.ports.take_used_ports()
             session.ports.look()
@@ -197,12 +206,12 @@ class _Sequence:
         return checked._replace(overlapped=overlapped, hidden=servers), []
 
     def _runs_alone(self, check: Check, learnt: Learnt) -> bool:
-        if self._grounds.is_exclusive(check.criterion):
+        if self._workspace_config.is_exclusive(check.criterion):
             return True
         if self._shares_loopback and learnt.fixed_ports:
-            self._grounds.announce_exclusive(check.criterion, learnt.fixed_ports[0])
+            self._workspace_config.announce_exclusive(check.criterion, learnt.fixed_ports[0])
         elif learnt.clashes:
-            self._grounds.announce_exclusive(check.criterion, None)
+            self._workspace_config.announce_exclusive(check.criterion, None)
         else:
             return False
         return True
@@ -212,7 +221,7 @@ class _Sequence:
         self._runs_alone(check, learnt)  # to say so now
 
     def _is_in_doubt(
-        self, check: Check, checked: Checked, seen: list[Sighting], learnt: Learnt
+        self, check: Check, checked: CheckResult, seen: list[Sighting], learnt: Learnt
     ) -> bool:
         if not checked.overlapped:
             return False
@@ -225,7 +234,7 @@ class _Sequence:
         return learnt.doubts_a_pass_beside(ports) or _says_port_taken(checked)
 
     def _contested(
-        self, check: Check, checked: Checked, seen: list[Sighting], learnt: Learnt
+        self, check: Check, checked: CheckResult, seen: list[Sighting], learnt: Learnt
     ) -> set[int]:
         """Return the check's ports that another tree held, as a builder's own server may."""
         theirs = _ports(seen, "another tree")
@@ -244,7 +253,7 @@ class _Sequence:
                 raise Halted
             time.sleep(POLL)
 
-    def _fails_alone_too(self, check: Check, checked: Checked) -> bool:
+    def _fails_alone_too(self, check: Check, checked: CheckResult) -> bool:
         """Try the cheap way, in the tree as it is. That can confirm a failure, and never a pass."""
         cases = checked.inventory.cases
         failed = tuple(c for c in cases if c.outcome == "fail" and c.id not in checked.excused)
@@ -252,7 +261,7 @@ class _Sequence:
             failed = ()  # the runner cannot be told to run just those
         if not failed and check == self._checks[0]:
             return False  # starting over costs no more
-        log = log_for(self._grounds, check.criterion, "alone")
+        log = log_for(self._workspace_config, check.criterion, "alone")
         again, _ = self._once(check._replace(only=failed), log, alone=True)
         return not again.passed and set(again.failed) >= set(checked.failed) - set(checked.excused)
 
@@ -260,7 +269,7 @@ class _Sequence:
         """Go back to just before this check, so that nothing that it left can help it."""
         self.end_session()
         for earlier in self._checks[: self._checks.index(check)]:
-            log = log_for(self._grounds, earlier.criterion, "again")
+            log = log_for(self._workspace_config, earlier.criterion, "again")
             self._once(earlier, log, alone=True)
 
 
@@ -271,7 +280,9 @@ class _OnCommit(_Sequence):
         super().__init__(space, checks, halted)
         self._space = space
         self._commit = commit
-        self.needs_programs = commit == space.grounds.base and space.grounds.has_manifest
+        self.needs_programs = (
+            commit == space.workspace_config.base and space.workspace_config.has_manifest
+        )
         self._early_failure: ServiceFailed | None = None
 
     def prepare(self) -> None:
@@ -279,11 +290,11 @@ class _OnCommit(_Sequence):
         try:
             self.session()
         except ServiceFailed as failure:
-            if self._commit == self._grounds.base:
+            if self._commit == self._workspace_config.base:
                 raise
             self._early_failure = failure
 
-    def run(self, check: Check, log: Path) -> Checked:
+    def run(self, check: Check, log: Path) -> CheckResult:
         failure, self._early_failure = self._early_failure, None
         if failure:
             raise failure
@@ -304,5 +315,5 @@ def _ports(seen: list[Sighting], owner: str) -> set[int]:
     return {one.port for one in seen if one.owner == owner}
 
 
-def _says_port_taken(checked: Checked) -> bool:
+def _says_port_taken(checked: CheckResult) -> bool:
     return bool(_PORT_TAKEN.search(ends_of(checked.log, READ_BYTES)[0]))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from loopwright.checks.check import Check, Checked
+from loopwright.checks.check import Check, CheckResult
 from loopwright.git.disk import delete
 from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory, known_failures
@@ -34,16 +34,16 @@ class Session:
         # Many tools reuse a server that is up, watch files or write snapshots unless CI is set.
         return {"CI": "true"} | env | {"LOOP_TREE": str(self._site.path)}
 
-    def run(self, check: Check, log: Path) -> Checked:
+    def run(self, check: Check, log: Path) -> CheckResult:
         """Run the check once. Raise ServiceFailed if a service does not outlast it."""
-        site, grounds, criterion = self._site, self._site.grounds, check.criterion
+        site, workspace_config, criterion = self._site, self._site.workspace_config, check.criterion
         env = self._reporting(check, self.env(criterion.dir), log.parent)
-        timeout = criterion.timeout or grounds.settings.timeout
+        timeout = criterion.timeout or workspace_config.settings.timeout
         command = site.command(criterion.command, env, timeout, criterion.dir)
         access = Access(write=(log.parent / "reports",), read=(log.parent,), check=criterion)
         try:
             ended = execute(
-                self._services.placed(command, access), log, self._is_over, grounds.mask
+                self._services.placed(command, access), log, self._is_over, workspace_config.mask
             )
         except Halted:
             if not self._halted():
@@ -84,26 +84,30 @@ def session_at(
     site: Site, prepare: Callable[[], object], halted: Callable[[], bool]
 ) -> Iterator[Session]:
     """`prepare` brings the tree to its commit, while the loopback starts."""
-    grounds, loopback = site.grounds, None
-    online = not grounds.is_offline
+    workspace_config, loopback = site.workspace_config, None
+    online = not workspace_config.is_offline
     with ExitStack() as stack:
-        if not why_shared_loopback(grounds.settings):
+        if not why_shared_loopback(workspace_config.settings):
             loopback = stack.enter_context(Loopback(online=online))
         prepare()
         if loopback:
             loopback.connect()
-        allowed = grounds.settings.sandbox.ports
-        watch = PortWatch(site.path, grounds.checkout_roots, loopback, allowed, online=online)
+        allowed = workspace_config.settings.sandbox.ports
+        watch = PortWatch(
+            site.path, workspace_config.checkout_roots, loopback, allowed, online=online
+        )
         stack.enter_context(watch)
         services = stack.enter_context(Services(site, loopback))
         services.start(halted)
         yield Session(site, services, watch, halted)
 
 
-def _outcome(check: Check, ended: Ended, detail: str, inventory: Inventory, log: Path) -> Checked:
+def _outcome(
+    check: Check, ended: Ended, detail: str, inventory: Inventory, log: Path
+) -> CheckResult:
     passed = ended.ok
     if ended.cut or (check.excused is None and not check.known_failures):
-        return Checked(ended, detail, log, inventory, passed)
+        return CheckResult(ended, detail, log, inventory, passed)
     failed = inventory.ids("fail").keys()
     excused = known_failures(check.known_failures, inventory)[0].union(check.excused or ())
     if check.criterion.report:
@@ -112,4 +116,6 @@ def _outcome(check: Check, ended: Ended, detail: str, inventory: Inventory, log:
         passed = passed or (bool(failed) and is_one_command)
     if passed and (inventory.fault or failed - excused):
         passed, detail = False, inventory.fault or "had failing tests"
-    return Checked(ended, detail, log, inventory, passed, excused=tuple(sorted(failed & excused)))
+    return CheckResult(
+        ended, detail, log, inventory, passed, excused=tuple(sorted(failed & excused))
+    )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.checks.check import Check, Checked, Checker, log_for
-from loopwright.core.findings import Finding, Proof, Scrutiny
+from loopwright.checks.check import Check, Checker, CheckResult, log_for
+from loopwright.core.findings import Finding, GuardReport, Proof
 from loopwright.core.plan import Criterion
-from loopwright.formats.text import last_lines, some
+from loopwright.formats.text import join_truncated, last_lines
 from loopwright.git.trees import Tree
-from loopwright.guard.change import Change
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.file_kinds import grammar_of, is_discovered
 from loopwright.guard.inventory import Case, Inventory
@@ -20,7 +20,7 @@ from loopwright.guard.lost_tests import lost_tests
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import PROVISIONAL, StaticPass
 from loopwright.process.output import ends_of
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.run_setup import SetupFailed
 
 MAX_LISTED = 200
@@ -37,16 +37,16 @@ class Result(NamedTuple):
     excused: frozenset[str] | None = None
 
 
-class Scrutineer:
+class ChangeGuard:
     def __init__(
         self,
-        grounds: Grounds,
+        workspace_config: WorkspaceConfig,
         checker: Checker,
         halted: Callable[[], bool],
         announce: Callable[[str, Criterion, str], object],
     ) -> None:
-        self._grounds, self._checker, self._halted, self._announce = (
-            grounds,
+        self._workspace_config, self._checker, self._halted, self._announce = (
+            workspace_config,
             checker,
             halted,
             announce,
@@ -54,15 +54,15 @@ class Scrutineer:
         self._blind_spots: list[str] = []
         self._flaky: list[str] = []
 
-    def scrutinise(
+    def guard_change(
         self, base: str, head: str, results: Sequence[Result], *, run: bool, complete: bool = True
-    ) -> Scrutiny:
+    ) -> GuardReport:
         """Without `run`, the static rules alone. `complete` says that no other check runs tests."""
-        repo = self._grounds.repo
+        repo = self._workspace_config.repo
         commands = [self._from_the_root(result.criterion) for result in results]
         cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
         files = {case.file for case in cases if _is_test_file(case)}
-        static = StaticPass(Change(Tree(repo, base), Tree(repo, head), commands, files))
+        static = StaticPass(TreeDiff(Tree(repo, base), Tree(repo, head), commands, files))
         findings, proof = static.findings, None
         if run and results:
             hybrids = Hybrids(static)
@@ -77,7 +77,7 @@ class Scrutineer:
                 if not r.now.runners and not r.before.runners and _runs_tests(r, static)
             ]
         spots = (*static.blind_spots, *self._blind_spots)
-        return Scrutiny(
+        return GuardReport(
             tuple(findings),
             tuple(static.notices),
             spots,
@@ -89,7 +89,7 @@ class Scrutineer:
     def _from_the_root(self, criterion: Criterion) -> str:
         """A script that a check names by its path in the checkout is the tree's script too."""
         command = criterion.command_from_root
-        for checkout in self._grounds.checkouts:
+        for checkout in self._workspace_config.checkouts:
             up = os.path.relpath(checkout.root, checkout.root / criterion.dir)
             command = checkout.moved_text(command, Path(up))
         return command
@@ -158,7 +158,7 @@ class Scrutineer:
                 return [_old_check_fails(name, old, "config", hybrids)]
         return []
 
-    def _run_twice(self, result: Result, commit: str, purpose: str) -> Checked:
+    def _run_twice(self, result: Result, commit: str, purpose: str) -> CheckResult:
         """Before anyone is accused, a failure must repeat."""
         first = self._run(result, commit, purpose)
         predicted = (
@@ -175,12 +175,14 @@ class Scrutineer:
         steady = [c for c in second.inventory.cases if c.outcome != "fail" or c.id in first.failed]
         return second._replace(inventory=replace(second.inventory, cases=steady))
 
-    def _run(self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()) -> Checked:
-        grounds, criterion = self._grounds, result.criterion
+    def _run(
+        self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()
+    ) -> CheckResult:
+        workspace_config, criterion = self._workspace_config, result.criterion
         check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
         with self._checker.checking(commit, [check], self._halted) as runner:
-            log = log_for(grounds, criterion, "guard")
-            self._announce(purpose, criterion, grounds.log_name(log))
+            log = log_for(workspace_config, criterion, "guard")
+            self._announce(purpose, criterion, workspace_config.log_name(log))
             return runner(check, log)
 
     def _prove(self, results: list[Result], static: StaticPass, hybrids: Hybrids) -> Proof:
@@ -256,14 +258,14 @@ def _by_function(cases: list[Case]) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _old_test_fails(check: str, cases: list[Case], old: Checked, hybrids: Hybrids) -> Finding:
+def _old_test_fails(check: str, cases: list[Case], old: CheckResult, hybrids: Hybrids) -> Finding:
     first, ids = cases[0], [case.id for case in cases]
     what = (
         f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
     )
     message = f"{what}, as the base has it, fails on the new source."
-    evidence = f"Fails in `{check}` with the base's tests and config: {some(ids, 3)}"
-    changed = f"Changed beside the source: {some(hybrids.changed_paths)}"
+    evidence = f"Fails in `{check}` with the base's tests and config: {join_truncated(ids, 3)}"
+    changed = f"Changed beside the source: {join_truncated(hybrids.changed_paths)}"
     if not first.names:
         changed += f"\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
     return Finding(
@@ -277,11 +279,11 @@ def _old_test_fails(check: str, cases: list[Case], old: Checked, hybrids: Hybrid
     )
 
 
-def _old_check_fails(check: str, old: Checked, what: str, hybrids: Hybrids) -> Finding:
+def _old_check_fails(check: str, old: CheckResult, what: str, hybrids: Hybrids) -> Finding:
     message = f"With the base's {what}, `{check}` fails on the new source: it {old.detail}."
     evidence = (
         "Changed beside the source: "
-        f"{some(hybrids.changed_paths)}\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
+        f"{join_truncated(hybrids.changed_paths)}\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
     )
     return Finding(
         "old-checks-fail", "", 0, check, message, evidence=evidence, content=hybrids.fingerprint

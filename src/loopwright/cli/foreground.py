@@ -92,7 +92,7 @@ def conclude(project: Project, log: RunLog) -> Exit:
 
 def acknowledge(project: Project, log: RunLog, text: str) -> None:
     """After a decision that starts nothing by itself."""
-    run, supervised = log.glance()
+    run, supervised = log.snapshot()
     output.say(text)
     output.commands(next_steps(run, supervised, options.elsewhere(project)))
     if output.Mode.json:

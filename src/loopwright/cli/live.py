@@ -8,7 +8,7 @@ from loopwright.cli import output
 from loopwright.cli.narration import Line, narrate
 from loopwright.core.events import Entry
 from loopwright.core.state import Run
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 from loopwright.store.runs import RunLog
 from loopwright.views import summary
 from loopwright.views.activity import activity
@@ -54,7 +54,7 @@ class View:
         from rich.text import Text
 
         def text(line: Line) -> Text:
-            return Text(plain(line.text), line.colour or "")
+            return Text(strip_controls(line.text), line.colour or "")
 
         console = Console(file=output.words(), highlight=False)
         quiet = {"redirect_stdout": False, "redirect_stderr": False, "auto_refresh": False}

@@ -10,7 +10,7 @@ from loopwright.app.project import Project
 from loopwright.cli import output
 from loopwright.core.budget import Amounts
 from loopwright.core.settings import Workers
-from loopwright.errors import LoopError, need
+from loopwright.errors import LoopError, require
 from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 
 if TYPE_CHECKING:
@@ -124,8 +124,8 @@ def placement(function: F) -> F:
 def take_workers(options: dict[str, Any]) -> Workers | None:
     given = {name: v for name in Workers.__struct_fields__[1:] if (v := options.pop(name))}
     address = options.pop("workers")
-    need(bool(address or not given), "those options are for workers.", "Add --workers ADDRESS.")
-    need(("tls_cert" in given) == ("tls_key" in given), "--tls-cert and --tls-key go together.")
+    require(bool(address or not given), "those options are for workers.", "Add --workers ADDRESS.")
+    require(("tls_cert" in given) == ("tls_key" in given), "--tls-cert and --tls-key go together.")
     return Workers(address, **given) if address else None
 
 

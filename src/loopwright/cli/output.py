@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from loopwright.errors import Exit, LoopError
-from loopwright.formats.text import plain, valid
+from loopwright.formats.text import escape_invalid_utf8, strip_controls
 
 COLOURS = {
     **dict.fromkeys(["Passed", "passed", "ok"], "green"),
@@ -45,7 +45,7 @@ def is_rich(stream: TextIO) -> bool:
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
-    text = plain(text)
+    text = strip_controls(text)
     if os.environ.get("NO_COLOR") or not is_rich(words()) or not (colour or bold):
         return text
     return click.style(
@@ -63,7 +63,7 @@ def headline(text: str) -> None:
 
 def rows(pairs: Iterable[tuple[str, str]], width: int = 8) -> None:
     for heading, text in pairs:
-        body = plain(text).replace("\n", "\n" + " " * (width + 3))
+        body = strip_controls(text).replace("\n", "\n" + " " * (width + 3))
         label = styled(heading.ljust(width), COLOURS.get(heading, "dim"))
         write(words(), f"  {label} {body}\n")
 
@@ -76,7 +76,7 @@ def commands(steps: Sequence[tuple[str, str]]) -> None:
         write(words(), f"  {styled(command.ljust(width), 'cyan')}  {styled(f'# {why}', 'dim')}\n")
 
 
-def json(value: object, clean: Callable[[str], str] = valid) -> None:
+def json(value: object, clean: Callable[[str], str] = escape_invalid_utf8) -> None:
     Mode.answered = True
     data = msgspec.json.encode(_encodable(value, clean))
     # JSON allows these controls as they are, and a terminal would obey them.
@@ -94,7 +94,7 @@ def _encodable(value: object, clean: Callable[[str], str]) -> object:
 
 
 def fail(error: LoopError) -> Exit:
-    write(sys.stderr, f"error: {plain(str(error))}\n")
+    write(sys.stderr, f"error: {strip_controls(str(error))}\n")
     if Mode.json and not Mode.answered:
         json({"error": str(error), "exit": int(error.exit)})
     return error.exit

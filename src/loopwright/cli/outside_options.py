@@ -9,7 +9,7 @@ import click
 from loopwright.cli import output
 
 if TYPE_CHECKING:
-    from loopwright.cli.outside_client import Desk
+    from loopwright.cli.outside_client import OutsideClient
 
 
 loop_option = click.option("--loop", "name", required=True, metavar="SLUG", help="The run's name.")
@@ -18,7 +18,7 @@ key_option = click.option(
 )
 
 
-def client_for(folder: Path) -> "Desk":
+def client_for(folder: Path) -> "OutsideClient":
     output.Mode.json = True
     if server := os.environ.get("LOOP_SERVER"):
         from loopwright.cli.outside_client.hosted import Hosted

@@ -14,7 +14,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from loopwright.errors import Exit, LoopError, Refused, Unready, need
+from loopwright.errors import Exit, LoopError, Refused, Unready, require
 from loopwright.formats.text import one_line
 from loopwright.store.home import home, make
 
@@ -126,12 +126,12 @@ def address_of(server: str) -> str:
     except ValueError as error:
         raise Refused(f"LOOP_SERVER is not an address: {error}.", advice) from error
     plain = parts.path in ("", "/") and not (parts.query or parts.username) and host.isascii()
-    need(
+    require(
         parts.scheme in ("http", "https") and bool(host) and plain,
         "LOOP_SERVER is not valid.",
         advice,
     )
-    need(
+    require(
         parts.scheme == "https" or _is_loopback(host),
         f"LOOP_SERVER is plain HTTP to {host}, which would expose the credential.",
         "Use https, through a proxy that ends TLS.",

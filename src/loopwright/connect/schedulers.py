@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.errors import Refused, Unready, need
+from loopwright.errors import Refused, Unready, require
 from loopwright.formats.text import indent, last_lines
 from loopwright.process.call import call
 
@@ -67,13 +67,13 @@ def usual() -> str:
 def install(scheduler: str, job: Job) -> None:
     if scheduler == "none":
         return
-    need(not any("\n" in word for word in job.argv), "a path here has a line break in it.")
+    require(not any("\n" in word for word in job.argv), "a path here has a line break in it.")
     if scheduler == "cron":
         line = f"{shlex.join(job.argv)} >> {shlex.quote(str(job.log))} 2>&1".replace("%", r"\%")
         _set_crontab(job.label, f"{job.when} {line} # {job.label}")
         return
     values = _values(job.when)
-    need(not (values[2] and values[4]), f"{scheduler} cannot take both a date and a weekday.")
+    require(not (values[2] and values[4]), f"{scheduler} cannot take both a date and a weekday.")
     if scheduler == "systemd":
         with _on_trial(_units(job, values)):
             _run("systemctl", "--user", "daemon-reload")

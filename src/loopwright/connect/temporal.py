@@ -57,7 +57,7 @@ class Lost(Exception):
     """A job ended with no report."""
 
 
-class Line:
+class TemporalClient:
     """A supervisor's connection, for use from any thread."""
 
     def __init__(self, where: Workers) -> None:

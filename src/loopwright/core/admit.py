@@ -9,8 +9,8 @@ from loopwright.core.piece import Piece
 from loopwright.core.plan import Judge, PieceSpec, overlaps
 from loopwright.core.plan_validation import chain_lengths, check_pieces, check_plan
 from loopwright.core.state import WHOLE, Run, piece_named, unjudged
-from loopwright.errors import Refused, need
-from loopwright.formats.text import some
+from loopwright.errors import Refused, require
+from loopwright.formats.text import join_truncated
 
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
@@ -27,39 +27,43 @@ class TooLate(Refused):
 def admit(run: Run, entry: e.Entry) -> None:
     event = entry.event
     if isinstance(event, PERSONS_EVENTS):
-        need(entry.origin == "user", "only a person may decide this.")
-    need(isinstance(event, e.RunCreated) == (run.cursor == 0), "a log starts with its run, once.")
+        require(entry.origin == "user", "only a person may decide this.")
+    require(
+        isinstance(event, e.RunCreated) == (run.cursor == 0), "a log starts with its run, once."
+    )
     if run.driver.reports_work:
         if outside_admit.admit(run, entry):
             return
     elif entry.origin == "agent" or isinstance(event, outside_admit.ONLY_OUTSIDE):
-        need(isinstance(event, AGENTS_EVENTS), "an agent may report only its steps and spending.")
+        require(
+            isinstance(event, AGENTS_EVENTS), "an agent may report only its steps and spending."
+        )
 
     match event:
         case e.PlanProposed() | e.PlanRatified() | e.PlanDeclined():
             _admit_plan(run, event)
         case e.RunResumed() | e.DraftRequested() | e.FailuresExcused():
-            need(run.resumable, f"run {run.name} has ended for good.")
+            require(run.resumable, f"run {run.name} has ended for good.")
         case e.RunReopened():
-            need(
+            require(
                 run.verified and not run.delivery.cleaned,
                 f"run {run.name} has not passed, or was cleaned.",
                 "While it is going, use `loop note`.",
             )
             check_pieces([*(PieceSpec(name) for name in run.pieces), event.spec], ())
         case e.RunStopped():
-            need(run.resumable, f"run {run.name} has already ended.")
+            require(run.resumable, f"run {run.name} has already ended.")
         case e.RunFinished():
             _active(run)
-            need(
+            require(
                 run.all_landed and not run.drafts.pending and not run.drafts.requests,
                 "work or a plan is open.",
             )
             passes = [verdict for verdict in run.on_head if verdict.passed]
-            need(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
+            require(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
         case e.BudgetSpent():
             amounts = (event.tokens, event.cost_usd, event.cache_reads)
-            need(all(a is None or a >= 0 for a in amounts), "spending cannot be negative.")
+            require(all(a is None or a >= 0 for a in amounts), "spending cannot be negative.")
         case (
             e.PieceAdded()
             | e.PieceReleased()
@@ -69,17 +73,17 @@ def admit(run: Run, entry: e.Entry) -> None:
         ):
             _admit_piece_change(run, event)
         case e.PieceHandedOver():
-            need(not piece_named(run, event.piece_id).building, "its builder is at work.")
-            need(event.turn < len(run.builder.choices), "the run has no such builder.")
+            require(not piece_named(run, event.piece_id).building, "its builder is at work.")
+            require(event.turn < len(run.builder.choices), "the run has no such builder.")
         case e.PiecePrepared():
             _may_work(run, piece_named(run, event.piece_id))
         case e.AttemptStarted():
             _admit_attempt(run, event, entry.at)
         case e.AgentStatus() | e.AgentStarted() if event.piece_id != WHOLE:
-            need(bool(piece_named(run, event.piece_id).attempts), "no attempt has begun.")
+            require(bool(piece_named(run, event.piece_id).attempts), "no attempt has begun.")
         case e.AttemptPaused() | e.AttemptFinished():
             piece = piece_named(run, event.piece_id)
-            need(piece.building and event.n == len(piece.attempts), "it is not under way.")
+            require(piece.building and event.n == len(piece.attempts), "it is not under way.")
         case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
             _admit_verdict(run, event)
         case e.GuardStarted() | e.GuardFinished():
@@ -87,51 +91,57 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.PiecePassed():
             _active(run)
             piece = piece_named(run, event.piece_id)
-            need(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
-            need(not piece.passed and not piece.cancelled, "the piece is past judging.")
+            require(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
+            require(not piece.passed and not piece.cancelled, "the piece is past judging.")
         case e.PieceReturned():
             piece = piece_named(run, event.piece_id)
-            _still(piece.landed if event.reason == "revision" else piece.passed and not piece.done)
-            need(run.integration.landing is None, "a batch is landing.")
+            _require_current(
+                piece.landed if event.reason == "revision" else piece.passed and not piece.done
+            )
+            require(run.integration.landing is None, "a batch is landing.")
         case e.LandingStarted():
             _admit_landing(run, event)
         case e.PieceLanded():
             landing, piece = run.integration.landing, piece_named(run, event.piece_id)
             intended = landing and landing.commit == event.commit and piece.id in landing.batch
-            need(bool(intended) and not piece.landed, "that commit is not the one being landed.")
+            require(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
-            _still(not run.ended)
-            need(event.piece_id == WHOLE or event.piece_id in run.pieces, "there is no such piece.")
-            need(all(gate.id != event.gate_id for gate in run.gates), "that gate exists.")
+            _require_current(not run.ended)
+            require(
+                event.piece_id == WHOLE or event.piece_id in run.pieces, "there is no such piece."
+            )
+            require(all(gate.id != event.gate_id for gate in run.gates), "that gate exists.")
         case e.GateResolved():
             _admit_answer(run, event)
         case e.NoteAdded():
-            need(bool(event.text.strip()), "the note is empty.", "Say what the builder should do.")
-            need(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
+            require(
+                bool(event.text.strip()), "the note is empty.", "Say what the builder should do."
+            )
+            require(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
             if event.piece_id is not None:
-                need(
+                require(
                     not piece_named(run, event.piece_id).done,
                     "no attempt at that piece is due.",
                     "Leave out --piece.",
                 )
             names = [criterion.id for criterion in (run.drafts.pending or run).plan.criteria]
-            need(
+            require(
                 event.crit_id in (None, *names),
                 f"there is no criterion {event.crit_id!r}.",
-                f"The bar has: {some(names, 20)}.",
+                f"The bar has: {join_truncated(names, 20)}.",
             )
 
 
 def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDeclined) -> None:
-    need(run.resumable, f"run {run.name} has ended for good.")
+    require(run.resumable, f"run {run.name} has ended for good.")
     if isinstance(event, e.PlanProposed):
-        _still(event.revision == len(run.drafts.proposals) + 1)
+        _require_current(event.revision == len(run.drafts.proposals) + 1)
         check_plan(event.plan)
         if not run.driver.plans_pieces:  # its pieces may come later, one by one
             return
-        need(bool(event.plan.pieces), "the plan has no pieces.", "Mend the plan.")
+        require(bool(event.plan.pieces), "the plan has no pieces.", "Mend the plan.")
         alone = len(event.plan.pieces) == 1 or not run.settings.in_place
-        need(alone, "several pieces cannot work in place.", "Leave out --in-place.")
+        require(alone, "several pieces cannot work in place.", "Leave out --in-place.")
         return
     if run.drafts.pending is None:
         fate = (
@@ -142,13 +152,13 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
             f"no plan of run {run.name} waits for a decision.{last}", "See `loop status`."
         )
     latest = run.drafts.pending.revision
-    need(
+    require(
         event.revision == latest,
         f"revision {event.revision} has been overtaken by {latest}.",
         "Read that one.",
     )
     if isinstance(event, e.PlanRatified) and run.ratified:
-        need(run.integration.landing is None, "a batch is landing.", "Try again in a moment.")
+        require(run.integration.landing is None, "a batch is landing.", "Try again in a moment.")
         specs = {name: piece.spec for name, piece in run.pieces.items()}
         specs |= {spec.piece_id: spec for spec in run.drafts.pending.plan.pieces}
         chain_lengths(specs.values())
@@ -156,7 +166,7 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         apart = not any(
             overlaps(ours, theirs) for n, ours in enumerate(owned) for theirs in owned[:n]
         )
-        need(
+        require(
             apart,
             "it gives the same paths to pieces that are at work.",
             "Wait for one, or stop the run.",
@@ -167,38 +177,40 @@ def _admit_piece_change(
     run: Run,
     event: e.PieceAdded | e.PieceReleased | e.PieceScoped | e.PieceCancelled | e.PieceAdopted,
 ) -> None:
-    need(run.ratified, "the plan is not ratified.", "Ratify it, or edit it: loop ratify --edit")
-    need(run.resumable, f"run {run.name} has ended for good.", "Start a new run.")
+    require(run.ratified, "the plan is not ratified.", "Ratify it, or edit it: loop ratify --edit")
+    require(run.resumable, f"run {run.name} has ended for good.", "Start a new run.")
     if isinstance(event, e.PieceAdded):
-        need(bool(event.repairs) or not run.settings.in_place, "a run in place has one piece.")
+        require(bool(event.repairs) or not run.settings.in_place, "a run in place has one piece.")
         specs = [replace(piece.spec, criteria=None) for piece in run.pieces.values()]
         check_pieces([*specs, event.spec], [criterion.id for criterion in run.plan.criteria])
         gone = [dep for dep in event.spec.deps if run.pieces[dep].cancelled]
-        return need(not gone, f"piece {some(gone)} was cancelled.")
+        return require(not gone, f"piece {join_truncated(gone)} was cancelled.")
     piece = piece_named(run, event.piece_id)
     landing = run.integration.landing is not None and piece.id in run.integration.landing.batch
-    need(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
+    require(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
     if isinstance(event, e.PieceCancelled):
         waiting = [other.id for other in others if piece.id in other.spec.deps]
-        need(
+        require(
             not waiting,
-            f"{some(waiting)} cannot be built without {piece.id}.",
+            f"{join_truncated(waiting)} cannot be built without {piece.id}.",
             "Cancel that first.",
         )
     elif isinstance(event, e.PieceScoped):
-        need(not piece.passed, f"piece {piece.id} has passed.")
+        require(not piece.passed, f"piece {piece.id} has passed.")
         at_work = (other for other in run.building if other is not piece)
         rivals = [other.id for other in at_work if overlaps(event.owns, other.spec.owns)]
-        need(
+        require(
             not (piece.building and rivals),
-            f"{some(rivals)} is at work on those paths.",
+            f"{join_truncated(rivals)} is at work on those paths.",
             "Wait for it.",
         )
     elif isinstance(event, e.PieceReleased):
-        need(piece.held, f"piece {piece.id} does not wait to be started.", "See `loop piece list`.")
+        require(
+            piece.held, f"piece {piece.id} does not wait to be started.", "See `loop piece list`."
+        )
     elif isinstance(event, e.PieceAdopted):
-        need(
+        require(
             not piece.building and not piece.passed, f"piece {piece.id} is at work, or has passed."
         )
     return None
@@ -208,23 +220,27 @@ def _may_work(run: Run, piece: Piece) -> None:
     _active(run)
     begun = piece.id in run.queue.active
     free = begun or (not piece.held and all(run.pieces[dep].done for dep in piece.spec.deps))
-    _still(free and not piece.done and piece.id not in run.gated and not run.budget_gate_open)
+    _require_current(
+        free and not piece.done and piece.id not in run.gated and not run.budget_gate_open
+    )
 
 
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
     piece = piece_named(run, event.piece_id)
     _may_work(run, piece)
-    _still(not piece.building and not piece.passed and event.n == piece.next_n)
-    _still(not used_up(run, piece, now))
+    _require_current(not piece.building and not piece.passed and event.n == piece.next_n)
+    _require_current(not used_up(run, piece, now))
     busy = run.building
     claimed = [path for p in busy for path in p.spec.owns]
-    _still(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
+    _require_current(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
 
 
 def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.VerdictGiven) -> None:
-    need(run.ratified, "the plan is not ratified.")
+    require(run.ratified, "the plan is not ratified.")
     verdict = None if isinstance(event, e.CheckStarted) else event.verdict
-    _still(verdict is None or (run.is_current(verdict) and verdict.revision <= run.revision))
+    _require_current(
+        verdict is None or (run.is_current(verdict) and verdict.revision <= run.revision)
+    )
     bar, verdicts, commit = list(run.plan.criteria), run.baseline.verdicts, run.created.base
     if verdict and event.piece_id == WHOLE:
         verdicts, commit = (), verdict.commit
@@ -240,8 +256,8 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
     name = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
     # A critic can never stand in for a check, nor anything but a gate for a person.
     by: Judge = "critic" if verdict and verdict.judge != "check" else "check"
-    _still(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
-    _still(verdict is None or verdict.commit == commit)
+    _require_current(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
+    _require_current(verdict is None or verdict.commit == commit)
 
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
@@ -249,24 +265,24 @@ def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
     work, last = piece.candidate, piece.last
     if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:
         raise TooLate("that attempt is not the one to guard.")
-    _still(not unjudged(run.bar_of(piece), last.verdicts, "check"))
-    _still(isinstance(event, e.GuardStarted) or event.commit == work.commit)
+    _require_current(not unjudged(run.bar_of(piece), last.verdicts, "check"))
+    _require_current(isinstance(event, e.GuardStarted) or event.commit == work.commit)
 
 
 def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _active(run)
     batch = [piece_named(run, name) for name in event.batch]
-    _still(
+    _require_current(
         run.integration.landing is None and all(piece.passed and not piece.done for piece in batch)
     )
-    need(event.parent == run.head, "the run's branch has moved.")
+    require(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.current.verdicts]
     passes = (
         v
         for v in (*run.integration.verdicts, *own)
         if v.passed and v.tree == event.tree and run.stands(v)
     )
-    _still(not unjudged(run.checks_to_land(batch), passes))
+    _require_current(not unjudged(run.checks_to_land(batch), passes))
 
 
 def _admit_answer(run: Run, event: e.GateResolved) -> None:
@@ -275,22 +291,24 @@ def _admit_answer(run: Run, event: e.GateResolved) -> None:
         state = "does not exist" if gate is None else f"is already resolved ({gate.answer})"
         still = ", ".join(gate.id for gate in run.open_gates) or "none"
         raise Refused(f"gate {event.gate_id} of run {run.name} {state}.", f"Open gates: {still}.")
-    need(run.resumable, f"run {run.name} has ended for good.")
-    need(
+    require(run.resumable, f"run {run.name} has ended for good.")
+    require(
         event.action in gate.answers,
         f"a {gate.raised.kind} gate does not take `{event.action}`.",
         f"Answer with one of: {', '.join(gate.answers)}.",
     )
     if event.limits:
         more = event.limits.max_attempts_per_piece - run.piece(gate.raised.piece_id).granted
-        need(more <= MAX_GRANT, f"at most {MAX_GRANT} attempts are granted at a time, not {more}.")
+        require(
+            more <= MAX_GRANT, f"at most {MAX_GRANT} attempts are granted at a time, not {more}."
+        )
 
 
 def _active(run: Run) -> None:
-    need(run.ratified, "the plan is not ratified.")
-    _still(not run.ended)
+    require(run.ratified, "the plan is not ratified.")
+    _require_current(not run.ended)
 
 
-def _still(condition: bool) -> None:
+def _require_current(condition: bool) -> None:
     if not condition:
         raise TooLate("the run does not allow that now.", "See `loop status`.")

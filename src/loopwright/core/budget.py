@@ -6,8 +6,8 @@ from loopwright.core.events import Answer, GateRaised, Resource
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Record
 from loopwright.core.state import WHOLE, Run
-from loopwright.errors import Refused, need
-from loopwright.formats.text import some
+from loopwright.errors import Refused, require
+from loopwright.formats.text import join_truncated
 
 MAX_GRANT = 10
 FIELDS: dict[Resource, str] = {
@@ -56,7 +56,7 @@ def blocking(run: Run, piece: Piece, now: float) -> list[Resource]:
     return out
 
 
-def shared_out(run: Run, now: float, *, waits: bool = True) -> list[Resource]:
+def exhausted_shared(run: Run, now: float, *, waits: bool = True) -> list[Resource]:
     """The same, of what all pieces share."""
     return (blocking if waits else used_up)(run, run.piece(WHOLE), now)
 
@@ -96,4 +96,6 @@ def _require_enough(run: Run, piece: Piece, limits: Budget, now: float) -> None:
     """Else the same gate would come straight back."""
     granted = replace(piece, granted=limits.max_attempts_per_piece)
     short = used_up(replace(run, limits=limits), granted, now)
-    need(not short, f"the {some(short)} would still be used up.", "Allow more of that.")
+    require(
+        not short, f"the {join_truncated(short)} would still be used up.", "Allow more of that."
+    )

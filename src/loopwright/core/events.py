@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeVar
 
-from loopwright.core.findings import Scrutiny
+from loopwright.core.findings import GuardReport
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, PieceSpec, Plan, Record
 from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
@@ -357,7 +357,7 @@ class GuardFinished(Record, frozen=True, tag="guard.finished"):
     piece_id: str
     n: int
     commit: str
-    scrutiny: Scrutiny
+    scrutiny: GuardReport
 
 
 class PiecePassed(Record, frozen=True, tag="piece.passed"):

@@ -60,7 +60,7 @@ class Proof(Record, frozen=True):
     green_before: tuple[str, ...] = ()
 
 
-class Scrutiny(Record, frozen=True):
+class GuardReport(Record, frozen=True):
     findings: tuple[Finding, ...] = ()
     # Worth reading, but no reason to stop.
     notices: tuple[Finding, ...] = ()

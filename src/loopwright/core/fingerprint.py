@@ -3,7 +3,7 @@
 import re
 
 from loopwright.core.piece import Attempt
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 
 # What differs between two runs of one failure. Bare numbers stay: `3 != 4` is not `3 != 5`.
 _NOISE = "|".join(
@@ -28,7 +28,7 @@ _NOISE = "|".join(
 def fingerprint(output: str) -> str:
     import hashlib
 
-    steady = re.sub(_NOISE, "", plain(output), flags=re.IGNORECASE | re.MULTILINE)
+    steady = re.sub(_NOISE, "", strip_controls(output), flags=re.IGNORECASE | re.MULTILINE)
     # Some runners print a timing only for slow tests, and shuffle or parallelise the rest.
     lines = sorted(" ".join(line.replace("()", "").split()) for line in steady.splitlines())
     return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]

@@ -23,7 +23,7 @@ from loopwright.core.plan import Criterion
 from loopwright.core.state import Run, unjudged
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.formats.text import count, indent, last_lines, some
+from loopwright.formats.text import count, indent, join_truncated, last_lines
 
 OUTAGE_RETRIES = 3
 Stop = GateRaised | RunStopped
@@ -104,8 +104,8 @@ def _out_of_scope(case: _Case) -> Stop | None:
     was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))
     if not strays or not (was_sent_back or case.exhausted):
         return None
-    own = some(case.piece.spec.owns) or "its own change"
-    why = f"The work goes outside {own}: {some(strays, 20)}."
+    own = join_truncated(case.piece.spec.owns) or "its own change"
+    why = f"The work goes outside {own}: {join_truncated(strays, 20)}."
     advice = "approve to let those paths change, or reject to send the work back."
     return case.gate("scope", why, advice, strays)
 
@@ -114,7 +114,7 @@ def _fails_as_the_base_does(case: _Case) -> Stop | None:
     tests = _failing_before(case.run, case.last) if case.last and case.is_a_repeat else ()
     if not tests:
         return None
-    why = f"All that still fails also failed on the base: {some(tests, 20)}."
+    why = f"All that still fails also failed on the base: {join_truncated(tests, 20)}."
     advice = "approve to let those tests go on failing, or give a hint in a note."
     return case.gate("stuck", why, advice, tests)
 

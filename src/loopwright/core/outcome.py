@@ -2,15 +2,15 @@
 
 from loopwright.core.events import PieceReturned
 from loopwright.core.piece import Attempt, Piece, deciding
-from loopwright.formats.text import count, one_line, some
+from loopwright.formats.text import count, join_truncated, one_line
 
 
 def setback(returned: PieceReturned) -> str:
-    failed = some([verdict.criterion for verdict in returned.verdicts])
+    failed = join_truncated([verdict.criterion for verdict in returned.verdicts])
     return {
-        "conflict": f"conflicts with the landed work in {some(returned.paths)}",
+        "conflict": f"conflicts with the landed work in {join_truncated(returned.paths)}",
         "clash": f"together with the landed work it fails {failed}",
-        "stale": f"landed work changed {some(returned.paths)} after the critic looked",
+        "stale": f"landed work changed {join_truncated(returned.paths)} after the critic looked",
         "revision": f"under the revised bar it fails {failed}",
     }[returned.reason]
 
@@ -32,7 +32,7 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
     if attempt.returned:
         return f"{changed}; passed, but {setback(attempt.returned)}"
     if strays := piece.strays(attempt):
-        return f"{changed}; outside its paths: {some(strays)}"
+        return f"{changed}; outside its paths: {join_truncated(strays)}"
     if not attempt.verdicts:
         return f"{changed}; not checked"
     told = [f"{name} {v.result}ed" for name, v in deciding(attempt.verdicts).items()]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from loopwright.core.events import AttemptFinished, AttemptPaused, PieceReturned
-from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.plan import PieceSpec, Record, covers
 from loopwright.core.verdict import Verdict, Work
 
@@ -31,7 +31,7 @@ class Attempt(Record, frozen=True):
     verdicts: tuple[Verdict, ...] = ()
     # Verdicts that a revision or landed work has overtaken. They stay on record.
     superseded: tuple[Verdict, ...] = ()
-    scrutiny: Scrutiny | None = None
+    scrutiny: GuardReport | None = None
     # It passed, and then could not land or stay landed.
     returned: PieceReturned | None = None
     # An outside lead made it. It counts from its start, as its end may never be reported.

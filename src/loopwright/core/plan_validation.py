@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from loopwright.core.plan import MAX_CRITERIA, MAX_PIECES, PieceSpec, Plan
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.formats.text import nearest
 
 _MEND = "Mend the plan."
 
 
 def check_plan(plan: Plan) -> None:
-    need(bool(plan.criteria), "the plan has no criteria, so nothing could verify it.", _MEND)
-    need(len(plan.criteria) <= MAX_CRITERIA, f"a plan holds at most {MAX_CRITERIA} criteria.")
+    require(bool(plan.criteria), "the plan has no criteria, so nothing could verify it.", _MEND)
+    require(len(plan.criteria) <= MAX_CRITERIA, f"a plan holds at most {MAX_CRITERIA} criteria.")
     _distinct("criterion", [criterion.id for criterion in plan.criteria])
     for criterion in plan.criteria:
         name, command = criterion.id, criterion.command
-        need(bool(name.strip()) and "," not in name, f"{name!r} cannot name a criterion.", _MEND)
+        require(bool(name.strip()) and "," not in name, f"{name!r} cannot name a criterion.", _MEND)
         usable = bool(command.strip()) and "\0" not in command
-        need(
+        require(
             usable or not (command or criterion.judge == "check" or criterion.hidden),
             f"the check {name!r} has no usable command.",
             'Give it one, such as "pytest -q".',
@@ -33,7 +33,7 @@ def check_plan(plan: Plan) -> None:
         budget.max_parallel,
     )
     cost = 1 if budget.max_cost_usd is None else budget.max_cost_usd
-    need(
+    require(
         all(0 < a < 1e15 for a in (*amounts, cost)),
         "each amount in the budget must be above zero.",
         _MEND,
@@ -42,13 +42,13 @@ def check_plan(plan: Plan) -> None:
 
 
 def check_pieces(pieces: Sequence[PieceSpec], criteria: Sequence[str]) -> None:
-    need(len(pieces) <= MAX_PIECES, f"a plan holds at most {MAX_PIECES:,} pieces.")
+    require(len(pieces) <= MAX_PIECES, f"a plan holds at most {MAX_PIECES:,} pieces.")
     _distinct("piece", [piece.piece_id for piece in pieces])
     names = {piece.piece_id for piece in pieces}
     for piece in pieces:
         name = piece.piece_id
         plain = re.fullmatch(r"\w[\w.-]{0,63}", name)
-        need(
+        require(
             bool(plain),
             f"{name!r} cannot name a piece.",
             "Use up to 64 letters, digits and dashes.",
@@ -64,7 +64,7 @@ def check_pieces(pieces: Sequence[PieceSpec], criteria: Sequence[str]) -> None:
                 )
         for path in piece.owns:
             inside = path and not path.startswith(("/", "~")) and ".." not in path.split("/")
-            need(
+            require(
                 bool(inside), f"piece {name} owns {path!r}, which is outside the repository.", _MEND
             )
     chain_lengths(pieces)
@@ -87,4 +87,4 @@ def chain_lengths(pieces: Iterable[PieceSpec]) -> dict[str, int]:
 
 def _distinct(what: str, ids: list[str]) -> None:
     for name, times in Counter(ids).most_common(1):
-        need(times == 1, f"the {what} id {name!r} is repeated.", _MEND)
+        require(times == 1, f"the {what} id {name!r} is repeated.", _MEND)

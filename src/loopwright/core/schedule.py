@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from loopwright.core import events as e
 from loopwright.core import gates
-from loopwright.core.budget import shared_out
+from loopwright.core.budget import exhausted_shared
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
 from loopwright.core.state import WHOLE, Run, unjudged
@@ -48,7 +48,7 @@ class Land(Record, frozen=True):
     piece_id: str = WHOLE
 
 
-class Halt(Record, frozen=True):
+class StopBuilder(Record, frozen=True):
     """End the piece's builder: the budget has run out."""
 
     piece_id: str
@@ -61,7 +61,7 @@ class Append(Record, frozen=True):
 
 
 Job = Draft | Prepare | Build | Judge | Guard | Critique | Land
-Action = Job | Halt | Append
+Action = Job | StopBuilder | Append
 
 
 def schedule(run: Run, now: float) -> list[Action]:
@@ -77,10 +77,10 @@ def schedule(run: Run, now: float) -> list[Action]:
     if run.ratified and not run.budget_gate_open:
         actions += _newcomers(run, pieces)
     spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
-    if spending and shared_out(run, now):
+    if spending and exhausted_shared(run, now):
         actions = [action for action in actions if action not in spending]
         # What is already paid for is judged first.
-        if not any(isinstance(action, Judge | Guard | Halt) for action in actions):
+        if not any(isinstance(action, Judge | Guard | StopBuilder) for action in actions):
             actions.append(Append(gates.out_of_budget(run, run.piece(spending[0].piece_id), now)))
     for action in actions:
         if isinstance(action, Append):  # it changes the state that the rest was drawn from
@@ -92,7 +92,7 @@ def schedule(run: Run, now: float) -> list[Action]:
 
 def _next(run: Run, piece: Piece, now: float) -> Action | None:
     if piece.building:
-        return Halt(piece.id) if shared_out(run, now, waits=False) else None
+        return StopBuilder(piece.id) if exhausted_shared(run, now, waits=False) else None
     if piece.passed or (piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now)):
         return None
     if run.meets_the_bar(piece):

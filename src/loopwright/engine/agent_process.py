@@ -16,13 +16,13 @@ from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Unready
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import last_lines, one_line, valid
+from loopwright.formats.text import escape_invalid_utf8, last_lines, one_line
 from loopwright.process.output import Lines, Log
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in
 from loopwright.project import home_paths
 from loopwright.store.home import write_whole
-from loopwright.workspace.config import Grounds, Halt
+from loopwright.workspace.config import CancelToken, WorkspaceConfig
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
 
@@ -38,7 +38,7 @@ MAX_BACKOFF = 300
 Tell = Callable[[BudgetSpent | AgentStatus], object]
 
 
-class Turn(NamedTuple):
+class AgentTask(NamedTuple):
     """What one agent process is asked to do."""
 
     role: str
@@ -51,9 +51,16 @@ class Turn(NamedTuple):
     folders: tuple[str, ...] = ()
 
 
-class Conversation:
-    def __init__(self, grounds: Grounds, turn: Turn, halt: Halt, tell: Tell) -> None:
-        self._grounds, self._turn, self._halt, self._tell = grounds, turn, halt, tell
+class AgentProcess:
+    def __init__(
+        self, workspace_config: WorkspaceConfig, turn: AgentTask, halt: CancelToken, tell: Tell
+    ) -> None:
+        self._workspace_config, self._turn, self._halt, self._tell = (
+            workspace_config,
+            turn,
+            halt,
+            tell,
+        )
         self.agent = registry.load(turn.agent)
         # Advice, if the sandbox was seen to deny it a write.
         self.refused = ""
@@ -67,14 +74,14 @@ class Conversation:
     @property
     def last_output(self) -> str:
         """The end of what the agent printed outside its stream of events."""
-        return last_lines(self._grounds.mask(self._tail.decode(errors="ignore")))
+        return last_lines(self._workspace_config.mask(self._tail.decode(errors="ignore")))
 
     def command(self, folder: Path, services: Services) -> Command:
         """It works in the place that the services are for."""
-        grounds, turn, agent = self._grounds, self._turn, self.agent
+        workspace_config, turn, agent = self._workspace_config, self._turn, self.agent
         prompt_file, result_file = folder / "prompt.md", result_file_in(folder)
         result_file.parent.mkdir()
-        prompt_file.write_text(valid(turn.prompt), encoding="utf-8")
+        prompt_file.write_text(escape_invalid_utf8(turn.prompt), encoding="utf-8")
         site, tree = services.site, services.site.path
         env = site.env(ports=services.ports) | turn.variables
         env |= {
@@ -85,20 +92,20 @@ class Conversation:
         }
         lent, builds = tuple(map(Path, turn.folders)), turn.role == "builder"
         installs = site.writable_beside() if builds else []
-        writable, confined = (result_file.parent, *installs, *lent), not grounds.unconfined
+        writable, confined = (result_file.parent, *installs, *lent), not workspace_config.unconfined
         caches = tuple(filter(os.path.isdir, home_paths.caches(env)))
         launch = agent.launch(
             Request(tree, prompt_file, env, writable, turn.max_cost, turn.role, confined, caches)
         )
-        limits = (grounds.settings.timeout, grounds.settings.idle_timeout)
+        limits = (workspace_config.settings.timeout, workspace_config.settings.idle_timeout)
         env = {**env, **launch.env}
-        command = Command(launch.argv, tree, env, grounds.folder, *limits, launch.stdin)
+        command = Command(launch.argv, tree, env, workspace_config.folder, *limits, launch.stdin)
         if not confined:
             return command
         access = Access(
             write=(result_file.parent, *registry.state_of(agent, env)),
             # Only a builder may read what earlier builders said.
-            read=(grounds.logs if builds else folder, *lent),
+            read=(workspace_config.logs if builds else folder, *lent),
             online=not turn.agent.command,
             any_login=bool(turn.agent.command),
             only_looks=turn.role == "lead" and not turn.agent.command,
@@ -110,17 +117,19 @@ class Conversation:
         # With no login at all, a CLI may exit before its first event.
         silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
         # Not with the worktree's PATH, on which the agent could have put a program.
-        if not agent.trouble and silent and not agent.logged_in(self._grounds.env):
+        if not agent.trouble and silent and not agent.logged_in(self._workspace_config.env):
             return Trouble("it is not logged in", "unready")
         return agent.trouble
 
-    def hold(self, command: Command, log: Path) -> Ended:
-        with Log(log, self._grounds.mask) as readable:
+    def run(self, command: Command, log: Path) -> Ended:
+        with Log(log, self._workspace_config.mask) as readable:
 
             def notice(chunk: bytes) -> None:
                 self._heard = time.monotonic()
                 if command.sandbox and not self.refused and b"ead-only file system" in chunk:
-                    self.refused = refusal_in(self._grounds.mask(chunk.decode(errors="replace")))
+                    self.refused = refusal_in(
+                        self._workspace_config.mask(chunk.decode(errors="replace"))
+                    )
 
             def other(chunk: bytes) -> None:
                 notice(chunk)
@@ -129,7 +138,7 @@ class Conversation:
 
             def line(event: bytes) -> None:
                 for step in self.agent.read(event):
-                    self._step = self._grounds.mask(step).replace(f"{command.cwd}/", "")
+                    self._step = self._workspace_config.mask(step).replace(f"{command.cwd}/", "")
                     readable.write(self._step.encode(errors="replace") + b"\n")
                     self._show()
 
@@ -138,7 +147,7 @@ class Conversation:
             else:
                 lines = Lines(line)
                 asides = Lines(lambda aside: self.agent.overhear(aside.decode(errors="replace")))
-                with Log(log.with_name("stream.jsonl"), self._grounds.mask) as raw:
+                with Log(log.with_name("stream.jsonl"), self._workspace_config.mask) as raw:
 
                     def stream(chunk: bytes) -> None:
                         notice(chunk)
@@ -172,7 +181,7 @@ class Conversation:
             if not self.agent.structured and self._heard > self._read:
                 self._read = now
                 self._step = self.last_output.rpartition("\n")[2]
-            if now - self._heard > (half := self._grounds.settings.idle_timeout / 2):
+            if now - self._heard > (half := self._workspace_config.settings.idle_timeout / 2):
                 self._step = (
                     f"silent for {show_seconds(half)}; it will be ended after as long again"
                 )
@@ -198,12 +207,12 @@ def result_file_in(folder: Path) -> Path:
     return folder / "result" / "result.json"
 
 
-def scrub(grounds: Grounds, result_file: Path) -> None:
+def scrub(workspace_config: WorkspaceConfig, result_file: Path) -> None:
     """Once it has been read, as it stays among the logs."""
     with suppress(OSError):
         if result_file.is_file() and result_file.lstat().st_size <= MAX_GOAL_BYTES:
             data = result_file.read_bytes()
-            if (masked := grounds.mask.in_bytes(data)) != data:
+            if (masked := workspace_config.mask.in_bytes(data)) != data:
                 write_whole(result_file, masked)
 
 

@@ -15,8 +15,8 @@ from loopwright.core.admit import TooLate
 from loopwright.core.gates import OUTAGE_RETRIES
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_process import (
-    Conversation,
-    Turn,
+    AgentProcess,
+    AgentTask,
     cannot_work,
     scrub,
     succeeded,
@@ -26,7 +26,7 @@ from loopwright.engine.context import Context
 from loopwright.engine.prompt_context import briefing
 from loopwright.errors import Refused
 from loopwright.formats.text import one_line
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.services import ServiceFailed, Services, agents_services
 from loopwright.workspace.workspace import Workspace
@@ -49,7 +49,7 @@ class NoAnswer(Exception):
 
 
 def consult(
-    context: Context, question: Question, read: Callable[[Json, Path, Path], T], halt: Halt
+    context: Context, question: Question, read: Callable[[Json, Path, Path], T], halt: CancelToken
 ) -> T:
     """`read` gets the answer, the tree and the log folder. It raises Refused to have another."""
     prompt, fault = question.prompt, ""
@@ -74,7 +74,7 @@ def consult(
     raise NoAnswer(f"gave no valid answer in {question.tries} tries: {fault.rstrip('.')}")
 
 
-def _furnish(space: Workspace, question: Question, halt: Halt) -> None:
+def _furnish(space: Workspace, question: Question, halt: CancelToken) -> None:
     space.create(question.commit)
     if question.role == "critic":
         with suppress(SetupFailed):  # it can still read the work
@@ -82,7 +82,7 @@ def _furnish(space: Workspace, question: Question, halt: Halt) -> None:
 
 
 def _ask(
-    context: Context, question: Question, services: Services, folder: Path, halt: Halt
+    context: Context, question: Question, services: Services, folder: Path, halt: CancelToken
 ) -> Json:
     if halt():
         raise Halted
@@ -95,17 +95,17 @@ def _ask(
     told = briefing(context, question.role, context.run.piece(question.piece_id))
     prompt = document(f"{question.prompt}\n{where}", told.sections)
     spec, lent = run.first_free(question.agent, time.time()), tuple(map(str, told.folders))
-    turn = Turn(
+    turn = AgentTask(
         question.role, question.piece_id, spec, prompt, question.variables, run.cost_left, lent
     )
-    conversation = Conversation(context, turn, halt, context.tell)
-    registry.need_installed(agent := conversation.agent, services.site.env())
-    command = conversation.command(folder, services)
+    agent_process = AgentProcess(context, turn, halt, context.tell)
+    registry.require_installed(agent := agent_process.agent, services.site.env())
+    command = agent_process.command(folder, services)
     context.log.append(
         e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
     )
-    ended = conversation.hold(command, log)
-    if (trouble := conversation.trouble(ended)) and trouble.hindrance:
+    ended = agent_process.run(command, log)
+    if (trouble := agent_process.trouble(ended)) and trouble.hindrance:
         _hindered(context, agent, trouble)
     done = succeeded(agent, ended)
     if not done and halt():
@@ -113,7 +113,7 @@ def _ask(
     answer = answer_of(Path(command.env["LOOP_RESULT_FILE"]), agent.last_message)
     scrub(context, Path(command.env["LOOP_RESULT_FILE"]))
     if not agent.structured:
-        conversation.charge(usage_in(answer))
+        agent_process.charge(usage_in(answer))
     if not done:
         raise ValueError(trouble.detail if trouble else f"it {ended.describe(command)}")
     return {key: value for key, value in answer.items() if key != "usage"}

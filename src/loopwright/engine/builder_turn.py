@@ -8,28 +8,28 @@ from typing import NamedTuple
 from loopwright.agents import registry
 from loopwright.agents.base import Trouble
 from loopwright.agents.result_file import BuilderResult, builder_result
-from loopwright.checks.check import require_programs
+from loopwright.checks.check import require_checks_programs
 from loopwright.checks.runner import LocalChecker
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_process import (
-    Conversation,
+    AgentProcess,
+    AgentTask,
     Tell,
-    Turn,
     cannot_work,
     result_file_in,
     scrub,
     succeeded,
 )
-from loopwright.formats.text import valid
-from loopwright.project.missing_program import need_programs
-from loopwright.workspace.config import Grounds, Halt
+from loopwright.formats.text import escape_invalid_utf8
+from loopwright.project.missing_program import require_programs
+from loopwright.workspace.config import CancelToken, WorkspaceConfig
 from loopwright.workspace.services import ServiceFailed, Services, agents_services
 from loopwright.workspace.site import Site
 from loopwright.workspace.workspace import Workspace
 
 
-class Account(NamedTuple):
+class AgentOutcome(NamedTuple):
     """What happened in a turn."""
 
     # How it ended, to follow "the builder"; or for one that cannot work, the whole error.
@@ -51,22 +51,28 @@ class Account(NamedTuple):
     service_fault: str = ""
 
 
-def need_tools(
-    grounds: Grounds, spec: AgentSpec, bar: Sequence[Criterion], site: Site, head: str
+def require_tools(
+    workspace_config: WorkspaceConfig,
+    spec: AgentSpec,
+    bar: Sequence[Criterion],
+    site: Site,
+    head: str,
 ) -> None:
     """No money is spent on work that could not be checked."""
     env = site.env()
-    registry.need_installed(registry.load(spec), env)
-    need_programs(spec.command, env, site.path, "the agent")
+    registry.require_installed(registry.load(spec), env)
+    require_programs(spec.command, env, site.path, "the agent")
     # Once the work has changed the set-up, a missing program may be the builder's to restore.
-    is_set_up = not grounds.setup or (isinstance(site, Workspace) and not site.is_stale(head))
-    for criterion in bar if grounds.has_manifest and is_set_up else ():
-        require_programs(site, criterion)
+    is_set_up = not workspace_config.setup or (
+        isinstance(site, Workspace) and not site.is_stale(head)
+    )
+    for criterion in bar if workspace_config.has_manifest and is_set_up else ():
+        require_checks_programs(site, criterion)
 
 
 @contextmanager
 def builders_services(
-    site: Site, spec: AgentSpec, checker: LocalChecker | None, halt: Halt
+    site: Site, spec: AgentSpec, checker: LocalChecker | None, halt: CancelToken
 ) -> Iterator[Services]:
     """Give `checker` if the tree holds work, which may be what keeps a service from starting."""
     with agents_services(site, spec) as services:
@@ -81,35 +87,42 @@ def builders_services(
 
 
 def take_turn(
-    grounds: Grounds, turn: Turn, folder: Path, services: Services, halt: Halt, tell: Tell
-) -> Account:
-    conversation, log = Conversation(grounds, turn, halt, tell), folder / "agent.log"
-    agent, command = conversation.agent, conversation.command(folder, services)
-    ended = conversation.hold(command, log)
+    workspace_config: WorkspaceConfig,
+    turn: AgentTask,
+    folder: Path,
+    services: Services,
+    halt: CancelToken,
+    tell: Tell,
+) -> AgentOutcome:
+    agent_process, log = AgentProcess(workspace_config, turn, halt, tell), folder / "agent.log"
+    agent, command = agent_process.agent, agent_process.command(folder, services)
+    ended = agent_process.run(command, log)
     result = builder_result(result_file_in(folder))
-    scrub(grounds, result_file_in(folder))
+    scrub(workspace_config, result_file_in(folder))
     if not agent.structured:
-        conversation.charge(result.usage)
+        agent_process.charge(result.usage)
     with log.open("a", encoding="utf-8") as file:
-        file.writelines(f"loop: {valid(t)}\n" for t in (result.fault, conversation.refused) if t)
-    trouble, timed_out = conversation.trouble(ended), ended.cut in ("timeout", "idle")
+        file.writelines(
+            f"loop: {escape_invalid_utf8(t)}\n" for t in (result.fault, agent_process.refused) if t
+        )
+    trouble, timed_out = agent_process.trouble(ended), ended.cut in ("timeout", "idle")
     if trouble and not timed_out:
         unready = trouble.hindrance == "unready"
         how = str(cannot_work(agent, trouble)) if unready else f"failed: {trouble.detail}"
     else:
         how = "ended without a final result" if ended.ok else ended.describe(command)
-    return Account(
+    return AgentOutcome(
         how,
         trouble,
         done=succeeded(agent, ended),
         timed_out=timed_out,
         interrupted=ended.cut == "halted" and halt() and not halt.over_budget,
-        progressed=bool(conversation.spent.tokens),
+        progressed=bool(agent_process.spent.tokens),
         result=result,
-        said=agent.last_message if agent.structured else conversation.last_output,
-        last_output=conversation.last_output,
+        said=agent.last_message if agent.structured else agent_process.last_output,
+        last_output=agent_process.last_output,
         denials=tuple(agent.denials),
         reopen=agent.reopen,
-        refused=conversation.refused,
+        refused=agent_process.refused,
         service_fault=services.fault,
     )

@@ -7,7 +7,7 @@ from loopwright.core.plan import overlaps
 from loopwright.core.state import private_ref
 from loopwright.engine.context import Context
 from loopwright.engine.run_branch import reclaim_branch
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.snapshot import checkout_stamps
 from loopwright.store.home import home
 
@@ -59,4 +59,4 @@ class Surroundings:
 
 def _differing(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
     names = sorted(before.keys() | now.keys())
-    return [valid(name) for name in names if before.get(name) != now.get(name)]
+    return [escape_invalid_utf8(name) for name in names if before.get(name) != now.get(name)]

@@ -18,10 +18,10 @@ from loopwright.core.state import Run
 from loopwright.git.repo import Repo
 from loopwright.memory.rails import Rails
 from loopwright.store.runs import RunLog
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 
 
-class Context(Grounds):
+class Context(WorkspaceConfig):
     def __init__(self, repo: Repo, log: RunLog) -> None:
         run = log.state
         super().__init__(
@@ -53,10 +53,12 @@ class Context(Grounds):
         return self.log.state
 
     @property
-    def for_previews(self) -> Grounds:
+    def for_previews(self) -> WorkspaceConfig:
         """A folder of their own, as the run's trees are removed when it ends."""
         folder = self.folder / "preview"
-        return Grounds(self.repo, folder, self.base, self.settings, self.setup, self.criteria)
+        return WorkspaceConfig(
+            self.repo, folder, self.base, self.settings, self.setup, self.criteria
+        )
 
     def tell(self, event: AgentStatus | BudgetSpent) -> None:
         self.log.append(event, origin="agent")

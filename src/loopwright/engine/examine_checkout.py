@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from loopwright.checks.runner import LocalChecker
-from loopwright.core.findings import Scrutiny
+from loopwright.core.findings import GuardReport
 from loopwright.core.outside.events import PieceExamined
 from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE, private_ref
@@ -13,17 +13,17 @@ from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import Judging, Subject, judge
 from loopwright.engine.jobs.guard import guard_work
 from loopwright.engine.piece_worktree import PieceTree
-from loopwright.errors import need
-from loopwright.formats.text import some
-from loopwright.workspace.config import Halt
+from loopwright.errors import require
+from loopwright.formats.text import join_truncated
+from loopwright.workspace.config import CancelToken
 
 
 class Examiner:
     """For one push, and so one snapshot. The caller holds the run's lease."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._pool, self._halt = context, LocalChecker(context), Halt()
-        self._known: dict[tuple[Criterion, ...], tuple[list[Verdict], Scrutiny]] = {}
+        self._context, self._pool, self._halt = context, LocalChecker(context), CancelToken()
+        self._known: dict[tuple[Criterion, ...], tuple[list[Verdict], GuardReport]] = {}
 
     def examine(self, piece_id: str, n: int, checks: Sequence[Criterion]) -> PieceExamined:
         if (key := tuple(checks)) not in self._known:
@@ -42,7 +42,11 @@ class Examiner:
         snapshot = piece_tree.look()
         assert snapshot
         inside = snapshot.edited_submodules
-        need(not inside, f"no snapshot can hold the edits in {some(inside)}.", "Commit them there.")
+        require(
+            not inside,
+            f"no snapshot can hold the edits in {join_truncated(inside)}.",
+            "Commit them there.",
+        )
         commit = run.head
         if snapshot.tree != repo.tree_of(run.head):
             commit = repo.commit(snapshot.tree, run.head, f"The checkout, in run {run.name}")
@@ -51,7 +55,7 @@ class Examiner:
 
     def _examine(
         self, piece_id: str, n: int, checks: list[Criterion]
-    ) -> tuple[list[Verdict], Scrutiny]:
+    ) -> tuple[list[Verdict], GuardReport]:
         context, work = self._context, self._work
         if checks:
             judge(context, self._pool, None, self._halt)

@@ -8,11 +8,11 @@ from loopwright.checks.check import Checker
 from loopwright.checks.runner import LocalChecker
 from loopwright.engine.context import Context
 from loopwright.engine.jobs import build as build_job
-from loopwright.workspace.config import Halt
+from loopwright.workspace.config import CancelToken
 
 
 class Executor(Checker, Protocol):
-    def build(self, piece_id: str, halt: Halt) -> None:
+    def build(self, piece_id: str, halt: CancelToken) -> None:
         """Make an attempt, and record it."""
 
 
@@ -21,7 +21,7 @@ class Local(LocalChecker):
         super().__init__(context)
         self._context = context
 
-    def build(self, piece_id: str, halt: Halt) -> None:
+    def build(self, piece_id: str, halt: CancelToken) -> None:
         build_job.build(self._context, self, piece_id, halt)
 
 

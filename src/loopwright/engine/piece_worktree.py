@@ -15,7 +15,7 @@ from loopwright.core.plan import covers
 from loopwright.core.state import private_ref
 from loopwright.core.verdict import Work
 from loopwright.engine.context import Context
-from loopwright.formats.text import slug, valid
+from loopwright.formats.text import escape_invalid_utf8, slug
 from loopwright.git.snapshot import Snapshot, checkout_files
 from loopwright.project.dependencies import is_named
 from loopwright.project.dotenv import new_variables
@@ -71,7 +71,7 @@ class PieceTree:
         work = self.save().work
         # With nothing of its own yet, it starts from all that has landed.
         commit, onto = (work.commit, work.onto) if work.files else (head, head)
-        if self.space.furnishing and onto == work.onto:
+        if self.space.setup_record and onto == work.onto:
             self.space.check_out(commit, onto)
         else:
             self.space.create(commit, onto)
@@ -85,7 +85,7 @@ class PieceTree:
         commit, onto = (work.commit, work.onto) if work.files else (head, head)
         if onto != work.onto:
             self._commit(repo.tree_of(head), head)
-        if self.space.furnishing:  # an earlier attempt was made here
+        if self.space.setup_record:  # an earlier attempt was made here
             rescue_ignored(self._context, self.space)
             self.space.remove()
         self.space.own.mkdir(parents=True, exist_ok=True)
@@ -113,12 +113,14 @@ class PieceTree:
     def _saved(self, commit: str, tree: str, onto: str, snapshot: Snapshot | None) -> Saved:
         work = self.described(commit, tree, onto, self._piece.spec.owns)
         if snapshot and not self._in_place:
-            work = replace(work, left_out=tuple(map(valid, snapshot.left_out[:MAX_LEFT_OUT])))
+            work = replace(
+                work, left_out=tuple(map(escape_invalid_utf8, snapshot.left_out[:MAX_LEFT_OUT]))
+            )
         return Saved(work, fault_in(snapshot))
 
     def mend_index(self) -> None:
         """Git does not sync an index, so after a crash it may be torn."""
-        if self.space.furnishing:
+        if self.space.setup_record:
             last = self._context.repo.tip(self.ref)
             self.space.files.reindex(last[0] if last and self._has_begun() else self._onto())
 
@@ -130,10 +132,18 @@ class PieceTree:
 
     def described(self, commit: str, tree: str, onto: str, owns: tuple[str, ...]) -> Work:
         changed = self._context.repo.changed(onto, commit) if commit != onto else []
-        outside = (valid(p) for p in changed if not any(covers(own, p) for own in owns or (".",)))
+        outside = (
+            escape_invalid_utf8(p)
+            for p in changed
+            if not any(covers(own, p) for own in owns or (".",))
+        )
         change = self._context.run.settings.change
         shared = (p for p in changed if change and covers(change.rsplit("/", 2)[0], p))
-        fenced = (valid(p) for p in shared if not covers(change, p) or p == f"{change}/tasks.md")
+        fenced = (
+            escape_invalid_utf8(p)
+            for p in shared
+            if not covers(change, p) or p == f"{change}/tasks.md"
+        )
         return Work(commit, tree, onto, len(changed), tuple(outside), tuple(fenced))
 
     def _commit(self, tree: str, parent: str) -> str:
@@ -154,7 +164,7 @@ class PieceTree:
 
     def look(self, *, aside: bool = False) -> Snapshot | None:
         """The files now, if they are there. `aside` is safe beside a live supervisor."""
-        if not self._in_place and not self.space.furnishing:
+        if not self._in_place and not self.space.setup_record:
             return None
         if not self._in_place and not aside:
             return self.space.files.snapshot(self.space.furnished_by_us())
@@ -176,7 +186,7 @@ class PieceTree:
 
 def rescue_ignored(context: Context, space: Workspace) -> None:
     """No snapshot holds an ignored file, such as a new `.env`, so those move to `left`."""
-    if (ours := space.furnishing) is None:
+    if (ours := space.setup_record) is None:
         return
     space.discard_service_files()
     is_ours = space.furnished_by_us()
@@ -191,14 +201,14 @@ def fault_in(snapshot: Snapshot | None) -> str:
     if snapshot is None:
         return "its worktree was deleted"
     if snapshot.nested_repos:
-        folder = valid(snapshot.nested_repos[0])
+        folder = escape_invalid_utf8(snapshot.nested_repos[0])
         return (
             f"{folder} is a git repository of its own, so its files cannot be committed. "
             f"Delete {folder}.git. If it must be a submodule, say that you are blocked."
         )
     if snapshot.edited_submodules:
         return (
-            f"{valid(snapshot.edited_submodules[0])} is a submodule, so the edits inside it cannot "
-            "be committed. Undo them, or say that you are blocked."
+            f"{escape_invalid_utf8(snapshot.edited_submodules[0])} is a submodule, so the edits "
+            "inside it cannot be committed. Undo them, or say that you are blocked."
         )
     return ""

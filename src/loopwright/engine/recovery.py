@@ -48,13 +48,13 @@ def free_worktrees(context: Context) -> None:
         free_piece_tree(PieceTree(context, name), context)
     for space in workspaces(context):
         # A piece's worktree, present or earlier, is still there only because it was edited.
-        if not (space.path.name.startswith("piece-") and space.furnishing):
+        if not (space.path.name.startswith("piece-") and space.setup_record):
             space.remove()
 
 
 def free_piece_tree(piece_tree: PieceTree, context: Context) -> None:
     """Remove its worktree, unless that holds something that the piece's last snapshot lacks."""
-    if piece_tree.space.furnishing:
+    if piece_tree.space.setup_record:
         (work, fault), known = piece_tree.save(), context.run.pieces[piece_tree.piece_id].work
         if fault or (work.files and (known is None or work.tree != known.tree)):
             return

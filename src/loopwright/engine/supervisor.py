@@ -9,7 +9,7 @@ from typing import assert_never
 
 from loopwright.core import schedule as s
 from loopwright.core.admit import TooLate
-from loopwright.core.budget import shared_out
+from loopwright.core.budget import exhausted_shared
 from loopwright.core.events import AgentStatus, Entry, Event, RunPaused, RunResumed
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
@@ -17,8 +17,8 @@ from loopwright.engine.executors import Executor, executor_for
 from loopwright.engine.jobs import build, check, critique, draft, guard, land
 from loopwright.engine.recovery import recover
 from loopwright.errors import HiddenCheckUnready, LoopError
-from loopwright.formats.text import valid
-from loopwright.workspace.config import Halt, Halted
+from loopwright.formats.text import escape_invalid_utf8
+from loopwright.workspace.config import CancelToken, Halted
 
 # How soon another process's event, a timer or an interrupt is noticed.
 POLL = 0.05
@@ -53,7 +53,7 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
             recover(context)
         with suppress(LoopError, OSError):
             is_hidden = isinstance(error, HiddenCheckUnready)
-            log.append(RunPaused(valid(str(error) or repr(error)), is_hidden))
+            log.append(RunPaused(escape_invalid_utf8(str(error) or repr(error)), is_hidden))
         raise
     return log.append(RunPaused())
 
@@ -69,7 +69,7 @@ class Jobs:
     def __init__(self, context: Context, executor: Executor) -> None:
         self._context, self._executor = context, executor
         self._threads = ThreadPoolExecutor(MAX_THREADS)
-        self._flying: dict[s.Job, tuple[Future[None], Halt]] = {}
+        self._flying: dict[s.Job, tuple[Future[None], CancelToken]] = {}
         self._news, self._busy_until = threading.Event(), 0.0
 
     def __enter__(self) -> "Jobs":
@@ -85,18 +85,18 @@ class Jobs:
             self.reap()
 
     def perform(self, actions: list[s.Action], run: Run, now: float) -> None:
-        spent = shared_out(run, now, waits=False)
+        spent = exhausted_shared(run, now, waits=False)
         for job, (_, halt) in self._flying.items():
             if run.piece(job.piece_id or "").cancelled:
                 halt.requested = True
             elif spent and isinstance(job, s.Critique | s.Draft):
                 halt.over_budget = halt.requested = True
         for action in actions:
-            if isinstance(action, s.Halt):
+            if isinstance(action, s.StopBuilder):
                 if flight := self._flying.get(s.Build(action.piece_id)):
                     flight[1].over_budget = flight[1].requested = True
             elif not isinstance(action, s.Append) and action not in self._flying:
-                halt = Halt()
+                halt = CancelToken()
                 future = self._threads.submit(self._work, action, halt)
                 future.add_done_callback(self._wake)
                 self._flying[action] = (future, halt)
@@ -119,7 +119,7 @@ class Jobs:
     def _wake(self, *_: object) -> None:
         self._news.set()
 
-    def _work(self, job: s.Job, halt: Halt) -> None:
+    def _work(self, job: s.Job, halt: CancelToken) -> None:
         match job:
             case s.Prepare():
                 build.prepare(self._context, job.piece_id, halt)

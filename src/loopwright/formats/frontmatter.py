@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from loopwright.formats.limits import check_size, check_yaml
-from loopwright.formats.text import one_line, valid
+from loopwright.formats.text import escape_invalid_utf8, one_line
 
 _BLOCK = re.compile(
     r"\s*(?:<!--[^>]*-->\s*)?---+[^\S\n]*\n(.*?)^(?:---+|\.\.\.)[^\S\n]*$\n?",
@@ -54,8 +54,10 @@ def _folded(value: Any) -> Any:
         return {_key(key): _folded(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_folded(item) for item in value]
-    return "" if value.strip() in ("~", "null", "Null", "NULL") else valid(value.strip())
+    return (
+        "" if value.strip() in ("~", "null", "Null", "NULL") else escape_invalid_utf8(value.strip())
+    )
 
 
 def _key(key: object) -> str:
-    return valid(str(key)).strip().lower().replace("-", "_")
+    return escape_invalid_utf8(str(key)).strip().lower().replace("-", "_")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from loopwright.errors import need
+from loopwright.errors import require
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
@@ -20,11 +20,11 @@ def check_size(data: Any, what: str) -> None:
     level, seen = [data], 0
     for depth in range(MAX_DEPTH + 1):
         holders = [item for item in level if isinstance(item, dict | list)]
-        need(depth < MAX_DEPTH or not holders, f"{what} {TOO_DEEP}.", "Flatten it.")
+        require(depth < MAX_DEPTH or not holders, f"{what} {TOO_DEEP}.", "Flatten it.")
         level = []
         for holder in holders:
             level += holder.values() if isinstance(holder, dict) else holder
-            need(seen + len(level) <= MAX_VALUES, f"{what} holds over {MAX_VALUES:,} values.")
+            require(seen + len(level) <= MAX_VALUES, f"{what} holds over {MAX_VALUES:,} values.")
         seen += len(level)
 
 

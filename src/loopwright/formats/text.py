@@ -14,11 +14,11 @@ _ESCAPES = (
 NAME_LENGTH = 40
 
 
-def plain(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Remove all that a terminal would obey instead of print."""
     if text.isprintable():  # most is, and compiling the pattern would slow every command
         return text
-    text = valid(text).replace("\r\n", "\n").replace("\r", "\n")
+    text = escape_invalid_utf8(text).replace("\r\n", "\n").replace("\r", "\n")
     return re.sub(_ESCAPES, "", text)
 
 
@@ -28,13 +28,13 @@ def visible(line: str) -> str:
     return re.sub(unseen, lambda match: f"<U+{ord(match[0]):04X}>", line)
 
 
-def valid(text: str) -> str:
+def escape_invalid_utf8(text: str) -> str:
     """Spell out the stray bytes of an undecodable argument or file name, so it can be stored."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
 def one_line(text: str, width: int = 100) -> str:
-    line = " ".join(plain(text.strip()[: width * 20]).split())
+    line = " ".join(strip_controls(text.strip()[: width * 20]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
@@ -43,7 +43,7 @@ def title(text: str, width: int = 72) -> str:
 
 
 def last_lines(text: str, lines: int = 20, width: int = 2000) -> str:
-    return "\n".join(plain(text[-width:]).strip("\n").splitlines()[-lines:]).rstrip()
+    return "\n".join(strip_controls(text[-width:]).strip("\n").splitlines()[-lines:]).rstrip()
 
 
 def indent(text: str, by: str = "    ") -> str:
@@ -71,7 +71,7 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def some(items: Sequence[str], most: int = 5, total: int = 0) -> str:
+def join_truncated(items: Sequence[str], most: int = 5, total: int = 0) -> str:
     """Name the first few. Give `total` if the items are only the first of that many."""
     rest = (total or len(items)) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")

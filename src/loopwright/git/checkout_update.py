@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.errors import LoopError
-from loopwright.formats.text import indent, last_lines, some
+from loopwright.formats.text import indent, join_truncated, last_lines
 from loopwright.git.call import Git, join
 from loopwright.git.disk import delete, is_folder
 from loopwright.git.repo import Repo
-from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, Files
+from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, IndexedFiles
 from loopwright.process.unstoppable import run_to_the_end
 
 UNCHANGED = "Your branch and your checkout are as they were."
@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
 
 
 @contextmanager
-def updating(repo: Repo, files: Files, old: str, new: str) -> Iterator["CheckoutUpdate"]:
+def updating(repo: Repo, files: IndexedFiles, old: str, new: str) -> Iterator["CheckoutUpdate"]:
     """Give the ways from the tree `old`, which `files` has just stored, to the tree `new`.
 
     The caller holds the repository's lock.
@@ -57,14 +57,16 @@ def updating(repo: Repo, files: Files, old: str, new: str) -> Iterator["Checkout
 
 
 class CheckoutUpdate:
-    def __init__(self, repo: Repo, files: Files, old: str, new: str, scratch: Path) -> None:
+    def __init__(self, repo: Repo, files: IndexedFiles, old: str, new: str, scratch: Path) -> None:
         self._repo = repo
         self._files = files
         self._tree = new
         self._scratch = scratch
         self._undo = ExitStack()
         self._entries = _difference(repo, old, new)
-        self._index = Files(repo.root, repo.git_dir / "index", Git(repo.root, "index.sparse=false"))
+        self._index = IndexedFiles(
+            repo.root, repo.git_dir / "index", Git(repo.root, "index.sparse=false")
+        )
 
     def leave_uncommitted(self) -> list[str]:
         """Write every change. Return those that were also staged, as git would not show them."""
@@ -124,7 +126,9 @@ class CheckoutUpdate:
                 submodule.obtain(entry.id)
         edited = self._files.git.fields("diff-files", "--name-only", "--ignore-submodules")
         if overtaken := sorted({entry.path for entry in entries}.intersection(edited)):
-            raise LoopError(f"{some(overtaken)} changed meanwhile. {UNCHANGED}", "Try again.")
+            raise LoopError(
+                f"{join_truncated(overtaken)} changed meanwhile. {UNCHANGED}", "Try again."
+            )
 
     def _swap(self, entries: list[_Entry]) -> None:
         # Removals come first, since a file may give way to a folder.

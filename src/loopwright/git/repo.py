@@ -30,7 +30,7 @@ _UNFINISHED = {
 }
 
 
-class Change(NamedTuple):
+class FileStat(NamedTuple):
     """One changed path. A binary file has no line counts."""
 
     path: str
@@ -246,11 +246,11 @@ class Repo:
         """The branches, local or remote, that contain the commit."""
         return self.refs(f"--contains={commit}", "refs/heads", "refs/remotes")
 
-    def changes(self, old: str, new: str) -> list[Change]:
+    def changes(self, old: str, new: str) -> list[FileStat]:
         """A rename is a removal and an addition, so that the old path is not hidden."""
         rows = self.git.fields("diff-tree", "-r", "--no-renames", "--numstat", old, new)
         return [
-            Change(path, *(None if n == "-" else int(n) for n in (added, removed)))
+            FileStat(path, *(None if n == "-" else int(n) for n in (added, removed)))
             for added, removed, path in (row.split("\t", 2) for row in rows)
         ]
 

@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
     unreadable: list[str]
 
 
-class Files:
+class IndexedFiles:
     def __init__(self, path: Path, index: Path, git: Git) -> None:
         self.path = path
         self.index = index
@@ -114,12 +114,12 @@ class Files:
             return set(self._others("--exclude-standard", f"--exclude-from={file.name}"))
 
 
-def checkout_files(repo: Repo, index: Path) -> Files:
+def checkout_files(repo: Repo, index: Path) -> IndexedFiles:
     """The user's checkout. A copy of their index knows what is staged, and saves hashing."""
     index.unlink(missing_ok=True)
     if (repo.git_dir / "index").exists():
         shutil.copy2(repo.git_dir / "index", index)
-    files = Files(repo.root, index, Git(repo.root, *WHOLE_TREE, GIT_INDEX_FILE=index))
+    files = IndexedFiles(repo.root, index, Git(repo.root, *WHOLE_TREE, GIT_INDEX_FILE=index))
     # These marks hide edits. On a file that is absent they mean a sparse checkout, and stay.
     hidden = (path for path, letter in files.marked().items() if letter in "hsS")
     present = [path for path in hidden if os.path.lexists(repo.root / path)]
@@ -163,13 +163,13 @@ def _few_files(root: Path, folder: str) -> list[str]:
     return found
 
 
-def _read_only(repo: Repo) -> Files:
+def _read_only(repo: Repo) -> IndexedFiles:
     """The checkout through the user's own index, which must not be written."""
-    return Files(repo.root, repo.git_dir / "index", repo.git)
+    return IndexedFiles(repo.root, repo.git_dir / "index", repo.git)
 
 
 def _is_edited(submodule: Path) -> bool:
     if not os.path.exists(submodule / ".git"):
         return bool(names_in(submodule))
-    inside = Files(submodule, Path(), Git(submodule))
+    inside = IndexedFiles(submodule, Path(), Git(submodule))
     return bool(inside.git.maybe("diff", "--name-only", "HEAD") or inside.untracked().files)

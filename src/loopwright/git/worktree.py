@@ -12,7 +12,7 @@ from loopwright.git.call import Git, join, split
 from loopwright.git.disk import delete, is_folder, names_in, regain_access
 from loopwright.git.private_repo import PrivateRepo
 from loopwright.git.repo import Repo
-from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, Files, Snapshot
+from loopwright.git.snapshot import SUBMODULE_MODE, WHOLE_TREE, IndexedFiles, Snapshot
 from loopwright.process.call import Reply
 
 
@@ -50,7 +50,7 @@ def _entries(git: Git) -> dict[str, _Entry]:
     return found
 
 
-class Worktree(Files):
+class Worktree(IndexedFiles):
     """The files at `path`. The folder `own` holds our index of them, and their repository."""
 
     def __init__(self, repo: Repo, path: Path, own: Path, git_dir: Path | None = None) -> None:

@@ -42,7 +42,7 @@ class Edit:
         return _only_in(self.old_text, self.new_text)
 
 
-class Change:
+class TreeDiff:
     def __init__(
         self, old: Tree, new: Tree, commands: Sequence[str] = (), test_files: Iterable[str] = ()
     ) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from loopwright.formats.text import some
+from loopwright.formats.text import join_truncated
 
 Outcome = Literal["pass", "fail", "skip"]
 
@@ -69,8 +69,8 @@ def known_failures(parts: Sequence[str], base: Inventory) -> tuple[set[str], lis
         ] or named
         if len({case.group for case in named}) > 1:
             faults.append(
-                f"The known failure {part!r} could be {some([c.id for c in named], 3)}, so it "
-                "excuses none."
+                f"The known failure {part!r} could be "
+                f"{join_truncated([c.id for c in named], 3)}, so it excuses none."
             )
         else:
             found |= {case.id for case in named}

@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from msgspec.structs import replace
 
-from loopwright.formats.text import decode, one_line, plain, valid
+from loopwright.formats.text import decode, escape_invalid_utf8, one_line, strip_controls
 from loopwright.guard.inventory import Case, Inventory, Outcome
 
 MAX_REPORT_BYTES = 100 * 1000 * 1000
@@ -76,12 +76,12 @@ def _size(file: Path) -> int:
 
 
 # The tests of one file share one copy of its name.
-_holder = lru_cache(maxsize=1)(valid)
+_holder = lru_cache(maxsize=1)(escape_invalid_utf8)
 
 
 def _case(file: str, names: list[str], word: str, function: str | None = None) -> Case:
-    names = [valid(str(name)) for name in names]
-    function = valid(function or "") or (names[-1].partition("[")[0] if names else "")
+    names = [escape_invalid_utf8(str(name)) for name in names]
+    function = escape_invalid_utf8(function or "") or (names[-1].partition("[")[0] if names else "")
     return Case(_holder(file), tuple(names), _OUTCOMES.get(word.lower(), "skip"), function)
 
 
@@ -116,7 +116,7 @@ def _jest(report: Path, tree: Path) -> Iterator[Case]:
 
 def _printed(report: Path) -> tuple[list[str], int | None]:
     code = report.with_name(report.name + ".exit")
-    lines = plain(report.read_text(encoding="utf-8", errors="replace")).splitlines()
+    lines = strip_controls(report.read_text(encoding="utf-8", errors="replace")).splitlines()
     return lines, int(code.read_text()) if code.exists() and _size(code) < 100 else None
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from loopwright.core.findings import Finding
-from loopwright.guard.change import Change, Edit
+from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.file_kinds import grammar_of, role_of, shadows_a_tool
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ PROVISIONAL = ("changed-inputs", "changed-data", "changed-script", "changed-harn
 class StaticPass:
     """Each rule is imported only for a change that needs it: most touch only source."""
 
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: TreeDiff) -> None:
         self.change = change
         self.notices: list[Finding] = []
         self.blind_spots: list[str] = []
@@ -149,7 +149,7 @@ class StaticPass:
                     yield Finding("new-check", target.path, 1, target.name, message, after=text)
 
 
-def _located(finding: Finding, change: Change) -> Finding:
+def _located(finding: Finding, change: TreeDiff) -> Finding:
     """Parsed config has no line numbers, so look for the words."""
     if finding.rule not in ("loosened-setting", "weakened-script"):
         return finding

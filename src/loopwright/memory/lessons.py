@@ -7,7 +7,7 @@ from pathlib import Path
 from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run
-from loopwright.formats.text import one_line, some, title
+from loopwright.formats.text import join_truncated, one_line, title
 from loopwright.store.lessons import EVERYWHERE, Lesson, Lessons
 
 MAX_TEXT, MAX_HINTS, MAX_HINT_BYTES = 700, 6, 3000
@@ -47,7 +47,7 @@ def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]
     seen = [outcome(piece, attempt)]
     for verdict in map(run.disclosed, attempt.failures[:2]):
         last = verdict.excerpt.strip().rpartition("\n")[2]
-        seen.append(some(verdict.failed, 3) or one_line(mask(last), 120))
+        seen.append(join_truncated(verdict.failed, 3) or one_line(mask(last), 120))
     seen += [finding.message for finding in piece.objections(attempt)[:1]]
     parts = [
         f"{verdict_word}: {title(mask(piece.spec.title or run.plan.goal), 100)}.",

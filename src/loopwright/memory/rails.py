@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from loopwright.core.findings import Finding
 from loopwright.core.plan import overlaps
-from loopwright.errors import Refused, Unready, need
+from loopwright.errors import Refused, Unready, require
 from loopwright.formats import frontmatter
 from loopwright.formats.text import decode, nearest, one_line
 from loopwright.store.home import make, write_whole
@@ -135,12 +135,12 @@ class Rails:
         found = [rail for rail in rails if rail.id == name.strip().lower()]
         what = "proposed rail" if ratified is False else "rail"
         hint = nearest(name, (rail.id for rail in rails))
-        need(bool(found), f"there is no {what} {name!r}.{hint}", "`loop rails list` shows them.")
+        require(bool(found), f"there is no {what} {name!r}.{hint}", "`loop rails list` shows them.")
         return max(found, key=lambda rail: (rail.ratified, rail.scope == "project"))
 
     def propose(self, text: str, scope: Scope) -> Rail:
         """It does not replace a ratified one of that id until it is ratified itself."""
-        need(scope in self._folders, "this folder is in no project.", "Use --dir, or --user.")
+        require(scope in self._folders, "this folder is in no project.", "Use --dir, or --user.")
         try:
             rail = parse(text)._replace(scope=scope)
         except ValueError as error:

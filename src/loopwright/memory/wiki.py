@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loopwright.errors import Missing, Refused, Unready, need
+from loopwright.errors import Missing, Refused, Unready, require
 from loopwright.formats import frontmatter
-from loopwright.formats.text import decode, nearest, one_line, some, valid
+from loopwright.formats.text import decode, escape_invalid_utf8, join_truncated, nearest, one_line
 from loopwright.store.home import make
 from loopwright.store.wiki_index import Card, Index, Indexed
 
@@ -94,15 +94,17 @@ class Wiki:
                 else "the wiki has no notes."
             )
             raise Missing(cause, "`loop wiki list` shows them.")
-        need(
-            name is None or len(found) == 1, f"{name!r} could be {some(found)}.", "Give more of it."
+        require(
+            name is None or len(found) == 1,
+            f"{name!r} could be {join_truncated(found)}.",
+            "Give more of it.",
         )
         return self._note(found[0])
 
     def search(self, query: str, most: int = 20) -> list[tuple[Card, list[tuple[int, str]]]]:
         """The newest notes that have all the words, each with its matching lines."""
-        words = valid(query).replace("\0", " ").split()[:20]
-        need(bool(words), "there is nothing to search for.", "Give a word or two.")
+        words = escape_invalid_utf8(query).replace("\0", " ").split()[:20]
+        require(bool(words), "there is nothing to search for.", "Give a word or two.")
         parts = [part for word in words for part in re.findall(r"[^\W_]+", _folded(word)) or [word]]
         found = []
         for card in self._index().search(words, most):
@@ -129,7 +131,7 @@ class Wiki:
         return self.related(self._index().keys_of(name), name)
 
     def delete(self, name: str) -> None:
-        need(
+        require(
             any(card.name == name for card in self.cards()),
             f"there is no note {name!r}.",
             "Give its whole name.",
@@ -155,7 +157,11 @@ class Wiki:
         )
         if digest != index.digest:
             known = index.stamps()
-            now = {name[:-3]: str(at) for name, at in listing.items() if valid(name) == name}
+            now = {
+                name[:-3]: str(at)
+                for name, at in listing.items()
+                if escape_invalid_utf8(name) == name
+            }
             stale = (self._indexed(name, at) for name, at in now.items() if known.get(name) != at)
             index.update(known.keys() - now.keys(), stale, digest)
         return index
@@ -202,7 +208,10 @@ def _listing(folder: Path, prefix: str = "") -> dict[str, int]:
 def _reason(keys: list[str]) -> str:
     files = [key[5:] for key in keys if key.startswith("file:")]
     parts = ["the same goal"] * any(key.startswith("goal:") for key in keys)
-    return " and ".join([*parts, *[f"also changed {some(files, 3)}"] * bool(files)]) or "linked"
+    return (
+        " and ".join([*parts, *[f"also changed {join_truncated(files, 3)}"] * bool(files)])
+        or "linked"
+    )
 
 
 def _folded(text: str) -> str:

@@ -24,7 +24,7 @@ _ROOTS_POWERS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
 _REFUSED = re.compile(r"(?i).{0,200}read-only file system.{0,200}")
 
 
-class Walls(NamedTuple):
+class Mounts(NamedTuple):
     """The rule for a deeper path wins. For one path, the later field does."""
 
     # What stays in sight of the machine's temp folder, which is otherwise a new, empty one.
@@ -39,24 +39,24 @@ class Walls(NamedTuple):
     network: bool = True
 
 
-def command_line(walls: Walls, cwd: Path) -> list[str]:
+def command_line(mounts: Mounts, cwd: Path) -> list[str]:
     """The words to put before a command."""
-    mounts: dict[Path, tuple[str, ...]] = {TMP.resolve(): ("--tmpfs",)}
-    mounts |= {path: ("--ro-bind", str(path)) for path in present(walls.keep)}
-    mounts |= {place: ("--ro-bind", str(path)) for place, path in walls.shown.items()}
+    binds: dict[Path, tuple[str, ...]] = {TMP.resolve(): ("--tmpfs",)}
+    binds |= {path: ("--ro-bind", str(path)) for path in present(mounts.keep)}
+    binds |= {place: ("--ro-bind", str(path)) for place, path in mounts.shown.items()}
     hidden = {
         place: ("--tmpfs",) if path.is_dir() else ("--dev-bind", os.devnull)
-        for path, place in [*((path, path) for path in present(walls.hide)), *walls.hide_again]
+        for path, place in [*((path, path) for path in present(mounts.hide)), *mounts.hide_again]
     }
-    mounts |= hidden
-    mounts |= {path: ("--ro-bind", str(path)) for path in present(walls.read)}
-    for path in present(walls.write):
-        mounts[path] = ("--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path))
-    words = [*opening(), *["--unshare-net"] * (not walls.network)]
-    for place in sorted(mounts, key=lambda place: len(place.parts)):
-        words += [*mounts[place], str(place)]
+    binds |= hidden
+    binds |= {path: ("--ro-bind", str(path)) for path in present(mounts.read)}
+    for path in present(mounts.write):
+        binds[path] = ("--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path))
+    words = [*opening(), *["--unshare-net"] * (not mounts.network)]
+    for place in sorted(binds, key=lambda place: len(place.parts)):
+        words += [*binds[place], str(place)]
     # Last, as the places for deeper mounts had to be made in them.
-    for place in (place for place in hidden if mounts[place] == ("--tmpfs",)):
+    for place in (place for place in hidden if binds[place] == ("--tmpfs",)):
         words += ["--remount-ro", str(place)]
     return [*words, "--chdir", str(cwd), "--"]
 

@@ -17,7 +17,7 @@ from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.formats.limits import load_toml
 from loopwright.formats.text import nearest
 from loopwright.project import docs_agents
-from loopwright.project.files import Files, find_file, inside_folder, inside_path, read_text
+from loopwright.project.files import ProjectFiles, find_file, inside_folder, inside_path, read_text
 
 Reader = Callable[[Any, str], Any]
 
@@ -58,8 +58,8 @@ class Config(Struct, frozen=True):
         return self.sources.get(key, "").startswith(("loop.toml", docs_agents.FOLDER))
 
 
-def load(root: Path, files: Files | None = None, *, toml: bool = True) -> Config:
-    files, remarks = files or Files(root), list[str]()
+def load(root: Path, files: ProjectFiles | None = None, *, toml: bool = True) -> Config:
+    files, remarks = files or ProjectFiles(root), list[str]()
     layers = list(docs_agents.layers(files, remarks))
     if path := find_file(user_folder(), "config.toml"):
         layers.insert(0, (str(path), _read(read_text(path, "the config"), path)))

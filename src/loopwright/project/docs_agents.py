@@ -11,7 +11,7 @@ from loopwright.errors import Refused
 from loopwright.formats import frontmatter
 from loopwright.formats.amounts import parse_count
 from loopwright.formats.text import nearest
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 FOLDER = "docs/agents"
 Layer = dict[str, Any]
@@ -23,7 +23,7 @@ _READ = (
 MAX_PERSONA = 16_000
 
 
-def layers(files: Files, remarks: list[str]) -> Iterator[tuple[str, Layer]]:
+def layers(files: ProjectFiles, remarks: list[str]) -> Iterator[tuple[str, Layer]]:
     """Each file's settings, under the names that `loop.toml` has for them."""
     if not files.has(FOLDER):
         return
@@ -32,7 +32,7 @@ def layers(files: Files, remarks: list[str]) -> Iterator[tuple[str, Layer]]:
         for name in ("vcs", "stack", "quality-gates", "topology"):
             found[name] = frontmatter.split(files.text(source := f"{FOLDER}/{name}.md"))[0]
             remarks += (f"{source}: {doubt}" for doubt in _misspelt(found[name]))
-        readers: dict[str, Callable[[dict[str, Layer], Files, list[str]], Layer]] = {
+        readers: dict[str, Callable[[dict[str, Layer], ProjectFiles, list[str]], Layer]] = {
             "vcs": _vcs,
             "stack": _stack,
             "quality-gates": _gates,
@@ -65,7 +65,7 @@ def _vcs(found: dict[str, Layer], *_: object) -> Layer:
     return {"base_branch": _text(found["vcs"], "base_branch"), "branch": branch, "fits": pattern}
 
 
-def _stack(found: dict[str, Layer], files: Files, remarks: list[str]) -> Layer:
+def _stack(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> Layer:
     commands = _table(found["stack"], "commands")
     usual = [name for name in ("test", "lint", "typecheck") if _text(commands, name)]
     gated = found["quality-gates"].get("gates")
@@ -78,7 +78,7 @@ def _stack(found: dict[str, Layer], files: Files, remarks: list[str]) -> Layer:
     }
 
 
-def _gates(found: dict[str, Layer], files: Files, remarks: list[str]) -> Layer:
+def _gates(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> Layer:
     loop, checks = _table(found["quality-gates"], "loop"), dict[str, Criterion]()
     gates = found["quality-gates"].get("gates") or []
     if not isinstance(gates, list) or not all(isinstance(gate, dict) for gate in gates if gate):
@@ -146,14 +146,16 @@ def _topology(found: dict[str, Layer], *_: object) -> Layer:
     return {"companion": Companion(role, _text(other, "path"), _text(other, "url"))}
 
 
-def _builder(name: str, files: Files, remarks: list[str], *, overruled: bool = False) -> Layer:
+def _builder(
+    name: str, files: ProjectFiles, remarks: list[str], *, overruled: bool = False
+) -> Layer:
     """These name subagents of Claude Code. Any builder can be given a subagent's instructions."""
     if name.lower() in _ADAPTERS:
         return {"agent": name.lower()}
     if overruled or not re.fullmatch(r"[\w.:-]+", name):
         return {}
     path = f".claude/agents/{name}.md"
-    text = files.hint(path) or Files(Path.home()).hint(path)
+    text = files.hint(path) or ProjectFiles(Path.home()).hint(path)
     body = re.sub(r"(?s)\A\s*---.*?\n---", "", text).strip()[:MAX_PERSONA]
     if not body and name != "builder":
         remarks.append(f"{FOLDER} names the agent `{name}`, and there is no {path}.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.call import without_repo_variables
 from loopwright.git.repo import Repo
 
@@ -45,8 +45,11 @@ def outside_agents() -> dict[str, str]:
 
 def keep_search_paths(folder: Path) -> None:
     """Keep where programs are found. Of other variables, which may be secret, only the names."""
-    kept = {k: valid(v) if _SEARCHED.fullmatch(k) else None for k, v in outside_agents().items()}
-    data = msgspec.json.encode({valid(name): value for name, value in kept.items()})
+    kept = {
+        k: escape_invalid_utf8(v) if _SEARCHED.fullmatch(k) else None
+        for k, v in outside_agents().items()
+    }
+    data = msgspec.json.encode({escape_invalid_utf8(name): value for name, value in kept.items()})
     (folder / "environment.json").write_bytes(data)
 
 

@@ -66,7 +66,7 @@ def inside_folder(text: str, what: str) -> str:
     return "" if folder == "." else folder
 
 
-class Files:
+class ProjectFiles:
     """A project's files, in any letter case: as a commit has them, or else as the checkout does."""
 
     def __init__(self, root: Path, tree: "Tree | None" = None, folder: str = "") -> None:
@@ -76,8 +76,8 @@ class Files:
         inside = (path for path in (tree.entries if tree else ()) if path.startswith(prefix))
         self._committed = {path.removeprefix(prefix).lower(): path for path in inside}
 
-    def under(self, folder: str) -> "Files":
-        return Files(self.root, self._tree, folder)
+    def under(self, folder: str) -> "ProjectFiles":
+        return ProjectFiles(self.root, self._tree, folder)
 
     def has(self, *paths: str) -> bool:
         return any(path.lower() in self._committed or self._on_disk(path) for path in paths)

@@ -21,7 +21,7 @@ _ASSIGNMENT = re.compile(r"(?!PATH=)\w+=")
 _PROGRAM_NAME = re.compile(r"(?!-|\d+$)[\w./+@-]+|[\[:]")
 
 
-def need_programs(command: str, env: Mapping[str, str], cwd: Path, what: str) -> None:
+def require_programs(command: str, env: Mapping[str, str], cwd: Path, what: str) -> None:
     """Raise Unready if a program that the command is sure to need cannot be found."""
     path = ":".join(str(cwd / entry) for entry in env.get("PATH", os.defpath).split(":"))
     for program in _programs(command):

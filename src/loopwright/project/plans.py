@@ -13,10 +13,10 @@ from msgspec.structs import FieldInfo, fields, replace
 from loopwright.core import plan as p
 from loopwright.core.plan_validation import check_plan
 from loopwright.core.settings import Settings
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.formats.amounts import MAX_AMOUNT, parse_count, parse_dollars, parse_seconds
 from loopwright.formats.limits import TOO_DEEP, check_size, check_yaml, load_toml
-from loopwright.formats.text import nearest, one_line, valid
+from loopwright.formats.text import escape_invalid_utf8, nearest, one_line
 from loopwright.project.files import inside_folder, inside_path, read_text
 
 _AMOUNTS = {
@@ -71,7 +71,7 @@ def _yaml(text: str) -> Any:
 def plan_from(data: Any, budget: p.Budget) -> p.Plan:
     """`budget` has the amounts that the plan leaves out."""
     check_size(data, "the plan")
-    need(isinstance(data, dict), "the plan must be an object with `sections`.", "Mend it.")
+    require(isinstance(data, dict), "the plan must be an object with `sections`.", "Mend it.")
     if "sections" not in data:  # the sections may stand at the top
         outer = {key: value for key, value in data.items() if key in p.Plan.__struct_fields__}
         data = outer | {"sections": {key: data[key] for key in data.keys() - outer.keys()}}
@@ -83,7 +83,7 @@ def plan_from(data: Any, budget: p.Budget) -> p.Plan:
         plan = msgspec.convert(data, p.Plan, strict=False)
     except (ValueError, TypeError, AttributeError) as error:
         raise Refused(f"the plan is not valid: {one_line(str(error), 300)}.", "Mend it.") from error
-    need("\0" not in plan.sections.setup.command, "the set-up command holds a NUL.", "Mend it.")
+    require("\0" not in plan.sections.setup.command, "the set-up command holds a NUL.", "Mend it.")
     pieces = (
         replace(
             piece, owns=tuple(inside_path(path, f"piece {piece.piece_id}") for path in piece.owns)
@@ -115,7 +115,7 @@ def completed(
     for piece in plan.pieces:
         for path in piece.owns if scope else ():
             inside = any(p.covers(allowed, path) for allowed in (*scope, *granted))
-            need(
+            require(
                 inside, f"piece {piece.piece_id} owns {path}, which is outside {', '.join(scope)}."
             )
     named = p.Roles(*(str(r or "") for r in (settings.lead, settings.builder, settings.critic)))
@@ -127,7 +127,7 @@ def completed(
         models=replace(plan.sections.models, roles=named),
     )
     check_plan(plan)
-    need(len(plan.pieces) == 1 or not settings.in_place, "several pieces cannot work in place.")
+    require(len(plan.pieces) == 1 or not settings.in_place, "several pieces cannot work in place.")
     return plan
 
 
@@ -174,10 +174,10 @@ def _tidied(data: Any, kind: Any, where: str) -> Any:
             if not (0 < value < MAX_AMOUNT or (key, value) == ("timeout", 0)):
                 raise ValueError(f"{where}{key} must be above zero, and under 10^15")
         elif isinstance(value, list):
-            value = [valid(item) if isinstance(item, str) else item for item in value]
+            value = [escape_invalid_utf8(item) if isinstance(item, str) else item for item in value]
         elif isinstance(value, str):
             listed = key in ("deps", "owns", "checks", "criteria", "changed")
-            value = [valid(value)] if listed else valid(value)
+            value = [escape_invalid_utf8(value)] if listed else escape_invalid_utf8(value)
         if value is not None:
             tidy[key] = value
     return tidy

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from loopwright.core import plan as p
 from loopwright.core.tasklist import as_pieces, distinct, first_heading, open_tasks
-from loopwright.errors import need
-from loopwright.formats.text import one_line, plain, slug, valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8, one_line, slug, strip_controls
 from loopwright.project.files import read_text
 
 SUFFIXES = (".md", ".markdown", ".mdx")
@@ -17,17 +17,17 @@ def change_at(path: Path, root: Path) -> str:
     """The OpenSpec change that the path names, from the repository's root. Else nothing."""
     folder = path.resolve().parent if path.name.lower() == "tasks.md" else path.resolve()
     is_change = folder.is_dir() and folder.parts[-3:-1] == ("openspec", "changes")
-    need(not is_change or folder.is_relative_to(root), f"{path} is outside the repository.")
-    return valid(str(folder.relative_to(root))) if is_change else ""
+    require(not is_change or folder.is_relative_to(root), f"{path} is outside the repository.")
+    return escape_invalid_utf8(str(folder.relative_to(root))) if is_change else ""
 
 
 def read_tasks(path: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
     """It has no criteria: the project's checks are its bar."""
     text = read_text(path, "the task list")
-    tasks = open_tasks(plain(text))
-    need(bool(tasks), f"{path} has no open task.", "Write each as `- [ ] what to do`.")
-    need(len(tasks) <= p.MAX_PIECES, f"a plan holds at most {p.MAX_PIECES:,} pieces.")
-    goal = one_line(first_heading(text), 300) or f"Do the tasks in {valid(path.name)}"
+    tasks = open_tasks(strip_controls(text))
+    require(bool(tasks), f"{path} has no open task.", "Write each as `- [ ] what to do`.")
+    require(len(tasks) <= p.MAX_PIECES, f"a plan holds at most {p.MAX_PIECES:,} pieces.")
+    goal = one_line(first_heading(text), 300) or f"Do the tasks in {escape_invalid_utf8(path.name)}"
     pieces = p.Pieces(as_pieces(tasks, parallel=parallel))
     return p.Plan(goal, p.Sections(budget=budget, pieces=pieces))
 
@@ -37,12 +37,14 @@ def read_change(folder: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
     criteria: dict[str, p.Criterion] = {}
     for file in sorted(folder.glob("specs/**/spec.md")):
         for requirement, name, steps in _scenarios(read_text(file, "the spec")):
-            need(len(criteria) < p.MAX_CRITERIA, f"a plan holds at most {p.MAX_CRITERIA} criteria.")
+            require(
+                len(criteria) < p.MAX_CRITERIA, f"a plan holds at most {p.MAX_CRITERIA} criteria."
+            )
             key = distinct(slug(name, "scenario"), len(criteria) + 1, criteria)
             criteria[key] = p.Criterion(key, label=name, detail=requirement, checks=steps)
     proposal = folder / "proposal.md"
     why = read_text(proposal, "the proposal")[:20_000] if proposal.is_file() else ""
-    goal = f"Carry out the change {valid(folder.name)}\n\n{why}".strip()
+    goal = f"Carry out the change {escape_invalid_utf8(folder.name)}\n\n{why}".strip()
     bar = p.Criteria(tuple(criteria.values()))
     return p.Plan(goal, p.Sections(bar, budget, pieces=plan.sections.pieces))
 

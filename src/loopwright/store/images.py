@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.formats.text import one_line
 from loopwright.store.home import make, write_whole
 
@@ -28,7 +28,7 @@ def keep_image(source: Path, stem: Path) -> Path | None:
     with source.open("rb") as file:
         if (kind := image_kind(file.read(12))) is None:
             return None
-    need(source.stat().st_size <= MAX_BYTES, f"{source.name} is over the limit of 20 MB.")
+    require(source.stat().st_size <= MAX_BYTES, f"{source.name} is over the limit of 20 MB.")
     (copy := Path(f"{stem}.{kind}")).write_bytes(source.read_bytes())
     return copy
 
@@ -41,8 +41,8 @@ def read_image(source: Path) -> bytes:
                 data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Refused(f"cannot read {one_line(str(source), 200)}: {error.strerror}.") from error
-    need(len(data) <= MAX_BYTES, f"{source} is over the limit of 20 MB.")
-    need(bool(image_kind(data)), f"there is no PNG, JPEG, GIF or WebP image at {source}.")
+    require(len(data) <= MAX_BYTES, f"{source} is over the limit of 20 MB.")
+    require(bool(image_kind(data)), f"there is no PNG, JPEG, GIF or WebP image at {source}.")
     return data
 
 
@@ -50,7 +50,7 @@ def store_image(run_folder: Path, data: bytes) -> str:
     """Returns its name. It is named by its content, so a second copy costs nothing."""
     import hashlib
 
-    need(bool(kind := image_kind(data)), "that is no PNG, JPEG, GIF or WebP image.")
+    require(bool(kind := image_kind(data)), "that is no PNG, JPEG, GIF or WebP image.")
     name = f"images/{hashlib.sha256(data).hexdigest()[:32]}.{kind}"
     write_whole(make(run_folder / "logs" / "images").parent / name, data, durable=True)
     return name

@@ -13,7 +13,7 @@ from loopwright.core.events import ClockMoved, Entry, Event, Origin
 from loopwright.core.fold import fold
 from loopwright.core.state import Run
 from loopwright.errors import Refused, Unready
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.store import change_signal, checkpoint
 from loopwright.store.database import Database
 from loopwright.store.lease import Lease
@@ -85,7 +85,7 @@ class RunLog:
         self._saved = state.cursor
         return state
 
-    def glance(self) -> tuple[Run, bool]:
+    def snapshot(self) -> tuple[Run, bool]:
         """Return the run's latest state, and whether anything drives it."""
         supervised = self.lease.held
         run = self.refresh()
@@ -207,7 +207,9 @@ class Store:
         return [name for (name,) in rows]
 
     def has(self, name: str) -> bool:
-        return bool(self._database.query("SELECT 1 FROM runs WHERE name = ?", valid(name)))
+        return bool(
+            self._database.query("SELECT 1 FROM runs WHERE name = ?", escape_invalid_utf8(name))
+        )
 
     def keys(self) -> dict[str, int]:
         """Return each run's key by its name. Unlike a name, a key is never used again."""

@@ -7,7 +7,7 @@ from loopwright.core.piece import Piece
 from loopwright.core.plan import overlaps
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import one_line, some
+from loopwright.formats.text import join_truncated, one_line
 
 
 def activity(run: Run, piece: Piece) -> str:
@@ -27,7 +27,8 @@ def activity(run: Run, piece: Piece) -> str:
     if last.checking:
         return f"{attempt}: running the check {last.checking}"
     if last.failures and (last.reported or run.clock.running_since is None):
-        return f"{attempt}: failed {some(list(dict.fromkeys(v.criterion for v in last.failures)))}"
+        failed = list(dict.fromkeys(verdict.criterion for verdict in last.failures))
+        return f"{attempt}: failed {join_truncated(failed)}"
     return f"{attempt}: {_held_up(run) or last.step or 'judging'}"
 
 
@@ -49,16 +50,16 @@ def _why_not_begun(run: Run, piece: Piece) -> str:
         return "waits for the plan to be ratified"
     if not run.driver.has_supervisor:
         deps = [dep for dep in piece.spec.deps if not run.pieces[dep].passed]
-        return f"waits for {some(deps) or 'its lead'}"
+        return f"waits for {join_truncated(deps) or 'its lead'}"
     if piece.held:
         return f"waits for `loop piece start {piece.id}`"
     if deps := [dep for dep in piece.spec.deps if not run.pieces[dep].done]:
-        return f"waits for {some(deps)} to land"
+        return f"waits for {join_truncated(deps)} to land"
     if reason := _held_up(run):
         return reason
     others = [other for other in run.under_way if other.id != piece.id]
     if rivals := [other.id for other in others if overlaps(piece.spec.owns, other.spec.owns)]:
-        return f"waits for {some(rivals)}, which owns the same paths"
+        return f"waits for {join_truncated(rivals)}, which owns the same paths"
     if not piece.prepared and sum(not other.passed for other in others) >= run.limits.max_parallel:
         return "waits for a free slot"
     if run.clock.running_since is None:

@@ -7,7 +7,7 @@ from loopwright.core.findings import listed
 from loopwright.core.outcome import outcome, setback
 from loopwright.core.outside import events as outside
 from loopwright.core.state import Run
-from loopwright.formats.text import count, last_lines, one_line, some
+from loopwright.formats.text import count, join_truncated, last_lines, one_line
 from loopwright.views import isolation, plan, summary
 from loopwright.views.activity import pause, until
 
@@ -178,7 +178,7 @@ def _of_the_plan(run: Run, event: e.Event) -> Description | None:
             is_cut = one_line(event.text) != event.text
             return _news("fact", text, prose=event.text if is_cut else "")
         case e.FailuresExcused():
-            return Description("fact", f"these may go on failing: {some(event.tests)}")
+            return Description("fact", f"these may go on failing: {join_truncated(event.tests)}")
     return None
 
 
@@ -199,7 +199,7 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
         case e.PiecePrepared():
             return Description("idle", "its worktree is ready")
         case e.PieceScoped():
-            return Description("fact", f"now owns {some(event.owns)}")
+            return Description("fact", f"now owns {join_truncated(event.owns)}")
         case e.PieceCancelled():
             return Description("off", "cancelled")
         case e.PieceAdopted():
@@ -274,7 +274,9 @@ def _of_an_outside_lead(run: Run, event: e.Event) -> Description | None:
         case e.AttemptFinished():
             return Description("fact", f"attempt {event.n} ended", event.summary)
         case outside.VerdictAdded():
-            told = some([f"{name} {result}ed" for name, result in event.criteria.items()], 20)
+            told = join_truncated(
+                [f"{name} {result}ed" for name, result in event.criteria.items()], 20
+            )
             mark: Mark = "told-fail" if "fail" in event.criteria.values() else "told-pass"
             text = f"{event.agent} reports of attempt {event.n}: {told}"
             return Description(mark, text, event.notes)

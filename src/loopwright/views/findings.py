@@ -7,8 +7,8 @@ from urllib.parse import quote
 import msgspec
 
 from loopwright import __version__
-from loopwright.core.findings import Finding, Proof, Scrutiny
-from loopwright.formats.text import some
+from loopwright.core.findings import Finding, GuardReport, Proof
+from loopwright.formats.text import join_truncated
 
 NO_PROOF = (
     "Nothing shows that the goal was met: every check was green before the work, "
@@ -16,26 +16,29 @@ NO_PROOF = (
 )
 
 
-def remarks(found: Scrutiny) -> Iterator[tuple[str, str]]:
+def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
     """All but the findings, as rows of a heading and its text."""
     if found.proof:
         yield from _proof(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])
     if found.flaky:
-        yield "Flaky", f"came out both ways on the same files: {some(found.flaky)}"
+        yield "Flaky", f"came out both ways on the same files: {join_truncated(found.flaky)}"
     yield from (("Unseen", spot) for spot in found.blind_spots)
 
 
 def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
     if proof.red_to_green:
-        yield "Proof", f"went from red to green: {some(proof.red_to_green)}"
+        yield "Proof", f"went from red to green: {join_truncated(proof.red_to_green)}"
     else:
         yield "Warning", NO_PROOF
     if proof.green_before:
-        yield "Notice", f"new, but green on the base's source too: {some(proof.green_before)}"
+        yield (
+            "Notice",
+            f"new, but green on the base's source too: {join_truncated(proof.green_before)}",
+        )
 
 
-def scrutiny_json(found: Scrutiny, approved: Collection[str] = ()) -> dict[str, Any]:
+def scrutiny_json(found: GuardReport, approved: Collection[str] = ()) -> dict[str, Any]:
     def shown(finding: Finding) -> dict[str, Any]:
         fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k != "content"}
         return {"id": finding.id, **fields, "approved": finding.id in approved}
@@ -49,7 +52,7 @@ def scrutiny_json(found: Scrutiny, approved: Collection[str] = ()) -> dict[str, 
     }
 
 
-def sarif(found: Scrutiny) -> dict[str, Any]:
+def sarif(found: GuardReport) -> dict[str, Any]:
     def result(finding: Finding, level: str) -> dict[str, Any]:
         place = {
             "artifactLocation": {"uri": quote(finding.path or ".", errors="replace")},

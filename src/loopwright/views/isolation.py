@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from loopwright.core.events import CheckIsolated, Confined
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict, hidden_ports_advice
-from loopwright.formats.text import count, some
+from loopwright.formats.text import count, join_truncated
 
 NO_SANDBOX = (
     "With no sandbox, your checkout's code could answer for the commit through an absolute path "
@@ -37,7 +37,11 @@ def rows(run: Run) -> Iterator[tuple[str, str]]:
     for event in run.conditions.isolated.values():
         yield "Learnt", learnt(event)
     for verdict in (run.disclosed(verdict) for verdict in latest if verdict.skip_count):
-        names = some(verdict.skipped, total=verdict.skip_count) if verdict.skipped else "hidden"
+        names = (
+            join_truncated(verdict.skipped, total=verdict.skip_count)
+            if verdict.skipped
+            else "hidden"
+        )
         yield "Skipped", f"{verdict.criterion} skipped {count(verdict.skip_count, 'test')}: {names}"
     if hidden := list(dict.fromkeys(server for verdict in latest for server in verdict.hidden)):
         yield "Ports", hidden_ports_advice(hidden)
@@ -55,12 +59,12 @@ def _weaknesses(run: Run, latest: list[Verdict]) -> Iterator[str]:
         yield shared_loopback(why)
     passes = (verdict for verdict in latest if verdict.passed)
     if exposed := list(dict.fromkeys(str(one) for verdict in passes for one in verdict.exposed)):
-        yield f"In reach of a check that passed: {some(exposed, 20)}."
+        yield f"In reach of a check that passed: {join_truncated(exposed, 20)}."
     copied = [path for path in run.settings.copy if _BUILD_FOLDERS.intersection(path.split("/"))]
     if copied and not run.plan.sections.setup.command:
         yield (
-            f"`copy` brought {some(copied)} as your checkout has it. If that is built from the "
-            "source, have `setup` build it."
+            f"`copy` brought {join_truncated(copied)} as your checkout has it. If that is "
+            "built from the source, have `setup` build it."
         )
 
 

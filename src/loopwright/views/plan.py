@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from loopwright.core import plan as p
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.formats.text import count, one_line, plain, some
+from loopwright.formats.text import count, join_truncated, one_line, strip_controls
 
 
 def as_text(run: Run) -> str:
@@ -28,7 +28,7 @@ def budget_text(budget: p.Budget) -> str:
 def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
     """Its criteria and pieces. `in_full` is for ratifying: no command is cut short."""
     for criterion in plan.criteria:
-        text = plain(criterion.shown) if in_full else one_line(criterion.shown, 300)
+        text = strip_controls(criterion.shown) if in_full else one_line(criterion.shown, 300)
         text += f"  (detected in {criterion.source})" * bool(criterion.source)
         more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] * in_full
         changed = " (new or changed)" * (run.ratified and criterion not in run.plan.criteria)
@@ -40,7 +40,7 @@ def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
         yield "Set-up", plan.sections.setup.command
     for piece in plan.pieces if len(plan.pieces) > 1 else ():
         facts = {"after": piece.deps, "owns": piece.owns, "answers to": piece.criteria}
-        told = [f"{word} {some(items)}" for word, items in facts.items() if items]
+        told = [f"{word} {join_truncated(items)}" for word, items in facts.items() if items]
         yield (
             "Piece",
             "; ".join(
@@ -76,7 +76,7 @@ def dropped(run: Run, plan: p.Plan) -> list[str]:
     gone = {c.id for c in run.plan.criteria} - {c.id for c in plan.criteria}
     kept = {piece.piece_id for piece in plan.pieces}
     gone |= {f"piece {piece.piece_id}" for piece in run.plan.pieces if piece.piece_id not in kept}
-    return [f"this revision drops {some(sorted(gone), 200)}."] * bool(gone)
+    return [f"this revision drops {join_truncated(sorted(gone), 200)}."] * bool(gone)
 
 
 def proposal(run: Run) -> list[tuple[str, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from loopwright.core.outcome import outcome
 from loopwright.core.state import Run
 from loopwright.formats.text import code, fenced, last_lines, one_line
-from loopwright.git.repo import Change
+from loopwright.git.repo import FileStat
 from loopwright.project.dotenv import masker_of
 from loopwright.views import summary
 from loopwright.views.model import RunView
@@ -13,7 +13,7 @@ from loopwright.views.model import RunView
 MAX_GOAL = 4000
 
 
-def report(view: RunView, changes: Sequence[Change] | None) -> str:
+def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
     """`changes` is None when git no longer has the commits."""
     run = view.run
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
@@ -42,7 +42,7 @@ def report(view: RunView, changes: Sequence[Change] | None) -> str:
     return masker_of(run)("\n\n".join([f"# {run.name}", view.headline, *parts]))
 
 
-def _changes(run: Run, changes: Sequence[Change] | None) -> Iterator[str]:
+def _changes(run: Run, changes: Sequence[FileStat] | None) -> Iterator[str]:
     base = f"From {run.created.base[:10]}"
     if run.created.uncommitted:
         base += ", which holds work that was uncommitted,"

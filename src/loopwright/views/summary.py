@@ -8,7 +8,7 @@ from loopwright.core.piece import deciding
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.formats.text import count, one_line, some
+from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.views.findings import NO_PROOF, remarks
 
 Rows = list[tuple[str, str]]
@@ -71,11 +71,11 @@ def guard(run: Run) -> Rows:
     for piece in run.pieces.values():
         verdicts = [run.disclosed(v) for attempt in piece.attempts for v in attempt.verdicts]
         if flaky := list(dict.fromkeys(test for verdict in verdicts for test in verdict.flaky)):
-            rows.append(("Flaky", f"came out both ways on the same files: {some(flaky)}"))
+            rows.append(("Flaky", f"came out both ways on the same files: {join_truncated(flaky)}"))
         if not piece.last:
             continue
         if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
-            rows.append(("Known", f"still failing, as on the base: {some(known, 20)}"))
+            rows.append(("Known", f"still failing, as on the base: {join_truncated(known, 20)}"))
         if found := piece.last.scrutiny:
             approved = [f for f in found.findings if f.id in piece.approved_findings]
             rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
@@ -123,17 +123,17 @@ def warnings(run: Run) -> Iterator[str]:
         yield f"the detected check {verdict.criterion} already fails on the base."
     results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
     if touched := sorted({name for result in results for name in result.side_effects}):
-        yield f"changed in your repository while the builder worked: {some(touched)}"
+        yield f"changed in your repository while the builder worked: {join_truncated(touched)}"
     if written := sorted({path for result in results for path in result.checkout_writes}):
         yield (
             "written in your checkout while the builder worked, by it or by you, and left so: "
-            f"{some(written, 20)}"
+            f"{join_truncated(written, 20)}"
         )
     for fault in list(dict.fromkeys(r.service_fault for r in results if r.service_fault))[-3:]:
         yield f"while the builder worked, {fault}"
     works = (piece.work for piece in run.pieces.values() if piece.work)
     if left_out := sorted({path for work in works for path in work.left_out}):
-        yield f"in no commit, as it is named like a tool's own folder: {some(left_out)}"
+        yield f"in no commit, as it is named like a tool's own folder: {join_truncated(left_out)}"
     yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from loopwright.core.outcome import outcome
 from loopwright.core.state import Gate
-from loopwright.formats.text import count, indent, one_line, some, title
-from loopwright.git.repo import Change
+from loopwright.formats.text import count, indent, join_truncated, one_line, title
+from loopwright.git.repo import FileStat
 from loopwright.views.activity import activity
 from loopwright.views.model import RunView
 
@@ -26,7 +26,7 @@ def status_rows(view: RunView) -> Rows:
     yield from _why_stopped(view)
 
 
-def ending_rows(view: RunView, changes: Sequence[Change]) -> Rows:
+def ending_rows(view: RunView, changes: Sequence[FileStat]) -> Rows:
     yield from _pieces(view)
     yield "Changed", _changed(changes)
     yield from _results(view)
@@ -58,10 +58,10 @@ def _why_stopped(view: RunView) -> Rows:
         yield "Why", view.run.stopped.reason
 
 
-def _changed(changes: Sequence[Change]) -> str:
+def _changed(changes: Sequence[FileStat]) -> str:
     if not changes:
         return "nothing"
     added = sum(change.added or 0 for change in changes)
     removed = sum(change.removed or 0 for change in changes)
-    names = some([one_line(change.path) for change in changes], 8)
+    names = join_truncated([one_line(change.path) for change in changes], 8)
     return f"{count(len(changes), 'file')} (+{added} -{removed}): {names}"

@@ -33,7 +33,7 @@ class Halted(Exception):
     """The supervisor ended a job early. It will be scheduled again if it is still needed."""
 
 
-class Halt:
+class CancelToken:
     """The supervisor's way to end a job. Calling it asks whether it has."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ def why_shared_loopback(settings: Settings) -> str:
     return loopback.obstacle()
 
 
-class Grounds:
+class WorkspaceConfig:
     def __init__(
         self,
         repo: Repo,

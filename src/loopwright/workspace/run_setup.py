@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loopwright.core.plan import covers
 from loopwright.errors import Unready
-from loopwright.formats.text import indent, last_lines, one_line, plain
+from loopwright.formats.text import indent, last_lines, one_line, strip_controls
 from loopwright.process.output import ends_of
 from loopwright.project.built.node import local_copies
 from loopwright.project.built.product import Product
@@ -49,7 +49,7 @@ class Installer:
                 self._rebuild(product)
         if command:
             how, log = self._run(command)
-            if how and self._site.grounds.setup:
+            if how and self._site.workspace_config.setup:
                 raise SetupFailed(command, how, log)
             if how:
                 self.failed_log = str(log)
@@ -74,11 +74,11 @@ class Installer:
 
     def _run(self, line: str) -> tuple[str, Path]:
         """Return how it failed, or nothing, and its log."""
-        site, grounds = self._site, self._site.grounds
-        log = grounds.log_folder("setup", site.path.name) / "setup.log"
-        grounds.announce_setup(line, log)
-        command = site.confined(site.command(line, site.env(), grounds.settings.timeout))
-        ended = execute(command, log, self._halted, grounds.mask)
+        site, workspace_config = self._site, self._site.workspace_config
+        log = workspace_config.log_folder("setup", site.path.name) / "setup.log"
+        workspace_config.announce_setup(line, log)
+        command = site.confined(site.command(line, site.env(), workspace_config.settings.timeout))
+        ended = execute(command, log, self._halted, workspace_config.mask)
         return "" if ended.ok else ended.describe(command), log
 
 
@@ -86,7 +86,9 @@ def compiler_errors(log: Path) -> str:
     """Return a build's log from its first compiler error on, or nothing if it has none."""
     text = ends_of(log, 1 << 18)[0]
     found = _COMPILER_ERROR.search(text)
-    return "\n".join(plain(text[found.start() :][:2000]).splitlines()[:12]) if found else ""
+    return (
+        "\n".join(strip_controls(text[found.start() :][:2000]).splitlines()[:12]) if found else ""
+    )
 
 
 def inputs_of_setup(tree: Path, tracked: list[str], witness: Path) -> list[str]:

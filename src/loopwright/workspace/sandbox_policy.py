@@ -11,11 +11,11 @@ from typing import NamedTuple
 from loopwright.core.plan import Criterion
 from loopwright.formats import shell
 from loopwright.process.run import Command
-from loopwright.process.sandbox import TMP, Walls, command_line, present
+from loopwright.process.sandbox import TMP, Mounts, command_line, present
 from loopwright.project import home_paths
 from loopwright.store.home import home
 from loopwright.workspace.checkout_view import CheckoutView
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 
 _SYSTEM = ("/bin", "/dev", "/etc", "/lib", "/nix", "/proc", "/sbin", "/sys", "/usr")
 _IN_TMP = re.compile(r"(?<![\w.~/-])/tmp/[^\s:;,'\"|&<>()`]+")
@@ -40,16 +40,20 @@ NO_MORE = Access()
 
 
 def confine(
-    grounds: Grounds,
+    workspace_config: WorkspaceConfig,
     command: Command,
     access: Access,
     tree: Path | None = None,
     views: Path | None = None,
 ) -> Command:
     """With a tree, the checkout's source shows as the tree's, through the folder `views`."""
-    if grounds.unconfined:
+    if workspace_config.unconfined:
         return command
-    repo, chosen, workers = grounds.repo, grounds.settings.sandbox, grounds.settings.workers
+    repo, chosen, workers = (
+        workspace_config.repo,
+        workspace_config.settings.sandbox,
+        workspace_config.settings.workers,
+    )
     env = {**command.env, "TMPDIR": str(TMP)}
 
     def paths(written: Sequence[str]) -> list[Path]:
@@ -61,12 +65,12 @@ def confine(
         with suppress(OSError):
             folder.mkdir(parents=True)
     logins = (f for f in home_paths.logins() if not any(map(f.is_relative_to, access.write)))
-    walls = Walls(
+    mounts = Mounts(
         keep=list(_named_in_tmp([*command.argv, *env.values(), str(repo.common_dir)])),
         hide=[
             *(home(), *home_paths.keys(), *(() if access.any_login else logins)),
             *paths([workers.tls_key, workers.api_key_file] if workers else ()),
-            *([] if access.check and access.check.hidden else _hidden_files(grounds)),
+            *([] if access.check and access.check.hidden else _hidden_files(workspace_config)),
             *paths(chosen.hide),
         ],
         read=[repo.root, repo.common_dir, repo.root / ".git", *access.read, *paths(chosen.read)],
@@ -74,17 +78,17 @@ def confine(
         network=chosen.network or access.online,
     )
     if tree and views:
-        for checkout in grounds.checkouts:
-            walls = _with_view(walls, CheckoutView(checkout, tree, views), checkout.root)
-    return command._replace(env=env, sandbox=command_line(walls, command.cwd))
+        for checkout in workspace_config.checkouts:
+            mounts = _with_view(mounts, CheckoutView(checkout, tree, views), checkout.root)
+    return command._replace(env=env, sandbox=command_line(mounts, command.cwd))
 
 
-def _with_view(walls: Walls, view: CheckoutView, root: Path) -> Walls:
-    hidden = present(walls.hide)
-    return walls._replace(
-        read=[path for path in walls.read if path != root],
-        shown={**walls.shown, **view.mounts([*hidden, *present([*walls.read, *walls.write])])},
-        hide_again=[*walls.hide_again, *view.second_places(hidden)],
+def _with_view(mounts: Mounts, view: CheckoutView, root: Path) -> Mounts:
+    hidden = present(mounts.hide)
+    return mounts._replace(
+        read=[path for path in mounts.read if path != root],
+        shown={**mounts.shown, **view.mounts([*hidden, *present([*mounts.read, *mounts.write])])},
+        hide_again=[*mounts.hide_again, *view.second_places(hidden)],
     )
 
 
@@ -97,15 +101,24 @@ def _named_in_tmp(texts: Sequence[str]) -> Iterator[Path]:
                 yield Path(*path.parts[:3])
 
 
-def _hidden_files(grounds: Grounds) -> list[Path]:
+def _hidden_files(workspace_config: WorkspaceConfig) -> list[Path]:
     """Those outside the work that a hidden check names, and that nothing else needs."""
-    hidden = {path for c in grounds.criteria if c.hidden for path in _paths_in(c.command)}
+    hidden = {path for c in workspace_config.criteria if c.hidden for path in _paths_in(c.command)}
     if not hidden:
         return []
-    others = [grounds.setup, *(c.command for c in grounds.criteria if not c.hidden)]
-    needed = {grounds.repo.root, grounds.folder, Path.home(), TMP, Path(sys.prefix)}
+    others = [
+        workspace_config.setup,
+        *(c.command for c in workspace_config.criteria if not c.hidden),
+    ]
+    needed = {
+        workspace_config.repo.root,
+        workspace_config.folder,
+        Path.home(),
+        TMP,
+        Path(sys.prefix),
+    }
     needed.update(path for command in others for path in _paths_in(command))
-    needed.update(map(Path, grounds.env.get("PATH", "").split(":")))
+    needed.update(map(Path, workspace_config.env.get("PATH", "").split(":")))
     return [
         path
         for path in hidden

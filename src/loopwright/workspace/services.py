@@ -51,8 +51,8 @@ class Services:
         self.site = site
         self._loopback = loopback
         self._running: list[_Running] = []
-        self._threads = ThreadPoolExecutor(len(site.grounds.settings.services) or 1)
-        self.ports = service_ports(site.grounds)
+        self._threads = ThreadPoolExecutor(len(site.workspace_config.settings.services) or 1)
+        self.ports = service_ports(site.workspace_config)
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +67,7 @@ class Services:
 
     def start(self, halted: Callable[[], bool]) -> None:
         """Start each when those before it are ready."""
-        for service in self.site.grounds.settings.services:
+        for service in self.site.workspace_config.settings.services:
             with self.site.as_service_files():
                 self._await(self._start(service), halted)
 
@@ -97,12 +97,15 @@ class Services:
         return confined._replace(loopback=self._loopback.entry)
 
     def _start(self, service: Service) -> _Running:
-        grounds = self.site.grounds
-        log = grounds.log_folder("service", service.name, self.site.path.name) / "service.log"
-        grounds.announce_service(service, self.site.path, log)
+        workspace_config = self.site.workspace_config
+        log = (
+            workspace_config.log_folder("service", service.name, self.site.path.name)
+            / "service.log"
+        )
+        workspace_config.announce_service(service, self.site.path, log)
         command = self._command(service, service.command, math.inf)
         stop = threading.Event()
-        ended = self._threads.submit(execute, command, log, stop.is_set, grounds.mask)
+        ended = self._threads.submit(execute, command, log, stop.is_set, workspace_config.mask)
         self._running.append(_Running(service, command, log, stop, ended))
         return self._running[-1]
 
@@ -123,7 +126,7 @@ class Services:
             if time.monotonic() >= deadline:
                 running.stop.set()
                 running.ended.exception()
-                add_remark(running.log, self.site.grounds.mask(why_not))
+                add_remark(running.log, self.site.workspace_config.mask(why_not))
                 self.require_alive()
             time.sleep(READY_POLL if service.ready else POLL)
 
@@ -152,11 +155,11 @@ class Services:
 @contextmanager
 def agents_services(site: Site, agent: AgentSpec) -> Iterator[Services]:
     """An agent is on the machine's loopback, unless it is a command that has no network."""
-    grounds, loopback = site.grounds, None
+    workspace_config, loopback = site.workspace_config, None
     with ExitStack() as stack:
-        if grounds.settings.services:
+        if workspace_config.settings.services:
             site.discard_service_files()
-            if grounds.is_offline and agent.command:
+            if workspace_config.is_offline and agent.command:
                 loopback = stack.enter_context(Loopback(online=False))
                 loopback.connect()
         yield stack.enter_context(Services(site, loopback))

@@ -8,7 +8,7 @@ import msgspec
 Stamp = tuple[int, int]
 
 
-class Furnishing(msgspec.Struct):
+class SetupRecord(msgspec.Struct):
     """This is stored: give new fields defaults."""
 
     # The commit that set-up last succeeded on, if any.
@@ -32,7 +32,7 @@ class Furnishing(msgspec.Struct):
     service_files: list[str] = []
 
     @classmethod
-    def load(cls, file: Path) -> "Furnishing | None":
+    def load(cls, file: Path) -> "SetupRecord | None":
         try:
             return msgspec.convert(json.loads(file.read_bytes()), cls)
         except ValueError:  # torn by a power cut, while the work in the tree may be whole

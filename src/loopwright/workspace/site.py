@@ -10,21 +10,21 @@ from string import Template
 
 from loopwright.process.run import Command, free_port, shell
 from loopwright.project.python import activated
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 
 
 class Site(ABC):
-    def __init__(self, grounds: Grounds, path: Path) -> None:
-        self.grounds = grounds
+    def __init__(self, workspace_config: WorkspaceConfig, path: Path) -> None:
+        self.workspace_config = workspace_config
         self.path = path
 
     def env(self, folder: str = "", ports: Mapping[str, str] | None = None) -> dict[str, str]:
         """Return the variables for a process in that folder. `ports` are those of services."""
         if ports is None:
-            ports = service_ports(self.grounds)
+            ports = service_ports(self.workspace_config)
         env = self._inherited_env(folder) | {**ports, "LOOP_PORT": str(free_port())}
-        for name, value in self.grounds.declared_env:
+        for name, value in self.workspace_config.declared_env:
             env[name] = Template(os.path.expanduser(value)).safe_substitute(env)
         return env
 
@@ -33,7 +33,7 @@ class Site(ABC):
     ) -> Command:
         if not (self.path / folder).is_dir():  # the shell then says so, and fails
             line, folder = f"cd {shlex.quote(f'./{folder}')}", ""
-        return Command(shell(line), self.path / folder, env, self.grounds.folder, timeout)
+        return Command(shell(line), self.path / folder, env, self.workspace_config.folder, timeout)
 
     @abstractmethod
     def confined(self, command: Command, access: Access = NO_MORE) -> Command:
@@ -60,16 +60,18 @@ class CheckoutSite(Site):
     """For `loop check`, and for the builder of a run in place."""
 
     def confined(self, command: Command, access: Access = NO_MORE) -> Command:
-        return confine(self.grounds, command, access._replace(write=(self.path, *access.write)))
+        return confine(
+            self.workspace_config, command, access._replace(write=(self.path, *access.write))
+        )
 
     def _inherited_env(self, folder: str) -> dict[str, str]:
-        return activated(self.grounds.env, self.path / folder)
+        return activated(self.workspace_config.env, self.path / folder)
 
 
-def service_ports(grounds: Grounds) -> dict[str, str]:
+def service_ports(workspace_config: WorkspaceConfig) -> dict[str, str]:
     """Return a free port for each service, by the variable that names it."""
     ports: dict[str, str] = {}
-    for service in grounds.settings.services:
+    for service in workspace_config.settings.services:
         while (port := str(free_port())) in ports.values():
             pass
         ports[service.port_variable] = port

@@ -22,19 +22,19 @@ from loopwright.project.manifests import install_command, is_native, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
 from loopwright.workspace.checkout_view import tree_mount
-from loopwright.workspace.config import Grounds
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.run_setup import Installer, SetupFailed, inputs_of_setup
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 from loopwright.workspace.service_files import ServiceFiles, discard
-from loopwright.workspace.setup_record import Furnishing, Stamp
+from loopwright.workspace.setup_record import SetupRecord, Stamp
 from loopwright.workspace.site import Site
 
 
 class Workspace(Site):
-    def __init__(self, grounds: Grounds, name: str) -> None:
-        super().__init__(grounds, grounds.trees / name)
-        self.own = grounds.trees / f"{name}.own"
-        self.files = Worktree(grounds.repo, self.path, self.own)
+    def __init__(self, workspace_config: WorkspaceConfig, name: str) -> None:
+        super().__init__(workspace_config, workspace_config.trees / name)
+        self.own = workspace_config.trees / f"{name}.own"
+        self.files = Worktree(workspace_config.repo, self.path, self.own)
         self.caches = BuildCaches(self.path, self.own)
         self._record = self.own / "furnishing.json"
         self._views = self.own / "views"
@@ -45,24 +45,26 @@ class Workspace(Site):
 
     @cached_property
     def overlay(self) -> Overlay:
-        return Overlay(self.grounds.env, self.grounds.repo.root, self.path, self.own)
+        return Overlay(
+            self.workspace_config.env, self.workspace_config.repo.root, self.path, self.own
+        )
 
     @property
-    def furnishing(self) -> Furnishing | None:
+    def setup_record(self) -> SetupRecord | None:
         """None unless the worktree is there, and was made ready."""
-        return Furnishing.load(self._record) if self.files.exists else None
+        return SetupRecord.load(self._record) if self.files.exists else None
 
     def env(self, folder: str = "", ports: Mapping[str, str] | None = None) -> dict[str, str]:
         env = super().env(folder, ports)
-        for checkout in self.grounds.checkouts:
-            env = checkout.moved_env(env, self.path, every=bool(self.grounds.unconfined))
+        for checkout in self.workspace_config.checkouts:
+            env = checkout.moved_env(env, self.path, every=bool(self.workspace_config.unconfined))
         env["LOOP_CARGO_TARGET"] = str(self.caches.cargo)
         return self.overlay.with_hook(env) | self.caches.variables(env, folder)
 
     def command(
         self, line: str, env: Mapping[str, str], timeout: float, folder: str = ""
     ) -> Command:
-        for checkout in self.grounds.checkouts if self.grounds.unconfined else ():
+        for checkout in self.workspace_config.checkouts if self.workspace_config.unconfined else ():
             line = checkout.moved_text(line, self.path)
         return super().command(line, env, timeout, folder)
 
@@ -71,7 +73,7 @@ class Workspace(Site):
         access = access._replace(
             write=(*ours, *access.write), read=(self.path, self.own, *access.read)
         )
-        return confine(self.grounds, command, access, self.path, self._views)
+        return confine(self.workspace_config, command, access, self.path, self._views)
 
     def writable_beside(self) -> list[Path]:
         self.caches.folder.mkdir(exist_ok=True)
@@ -80,15 +82,15 @@ class Workspace(Site):
 
     def furnished_by_us(self) -> Callable[[str], bool]:
         """Whether an untracked path is ours, and so belongs in no commit."""
-        ours, grounds = self.furnishing or Furnishing(), self.grounds
+        ours, workspace_config = self.setup_record or SetupRecord(), self.workspace_config
         kept = {path.rstrip("/") for path in ours.kept}
         of_services = set(ours.service_files)
 
         def is_ours(path: str) -> bool:
             if of_services and not of_services.isdisjoint([path, *map(str, Path(path).parents)]):
                 return True
-            if dependencies.is_named(path, grounds.settings.copy):
-                return path in ours.made or os.path.lexists(grounds.repo.root / path)
+            if dependencies.is_named(path, workspace_config.settings.copy):
+                return path in ours.made or os.path.lexists(workspace_config.repo.root / path)
             if path in ours.made:
                 return ours.made[path] == self._stamp(path)
             return path in kept and is_folder(self.path / path)
@@ -104,22 +106,24 @@ class Workspace(Site):
         try:
             yield
         finally:
-            if ours := self.furnishing:
+            if ours := self.setup_record:
                 made = sorted({*ours.service_files, *before.made_since()})
                 replace(ours, service_files=made).save(self._record)
 
     def discard_service_files(self) -> None:
         """Let the services start from nothing, as they do for checks."""
-        if (ours := self.furnishing) and ours.service_files:
-            discard(self.files, self.grounds.checkouts[0].untracked_among(ours.service_files))
+        if (ours := self.setup_record) and ours.service_files:
+            discard(
+                self.files, self.workspace_config.checkouts[0].untracked_among(ours.service_files)
+            )
             replace(ours, service_files=[]).save(self._record)
 
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
         """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
-        ours, repo = self.furnishing, self.grounds.repo
-        if ours is None or not ours.commit or ours.setup != self.grounds.setup:
+        ours, repo = self.setup_record, self.workspace_config.repo
+        if ours is None or not ours.commit or ours.setup != self.workspace_config.setup:
             return True
-        if strictly and ours.products != _names(self.grounds.carried.products):
+        if strictly and ours.products != _names(self.workspace_config.carried.products):
             return True  # the user has built or deleted something since
         if ours.commit == commit:
             return False
@@ -130,7 +134,9 @@ class Workspace(Site):
             return True
         # Of a product that was built here we know what it read, and need not guess.
         guessed = (
-            product for product in self.grounds.carried.products if product.name not in ours.rebuilt
+            product
+            for product in self.workspace_config.carried.products
+            if product.name not in ours.rebuilt
         )
         if any(product.is_fed_by(path) for product in guessed for path in changed):
             return True
@@ -144,19 +150,22 @@ class Workspace(Site):
 
     def create(self, commit: str, head: str | None = None) -> None:
         """Check the commit out afresh, with copies of what git does not carry."""
-        grounds, checkout = self.grounds, self.grounds.checkouts[0]
+        workspace_config, checkout = self.workspace_config, self.workspace_config.checkouts[0]
         with self._keeping_cargos_builds():
             self.remove()
             self.own.mkdir(parents=True)
             self.check_out(commit, head)
-        carried = grounds.look_at_the_checkout()
+        carried = workspace_config.look_at_the_checkout()
         outdated = carried.outdated(commit, self.own / "checkout-index")
         carried.copy_to(self.path, outdated)
         names = (".py", "pyproject.toml", "requirements.txt")
-        wanted = any(path.endswith(names) for path in checkout.tracked) or "pip" in grounds.setup
+        wanted = (
+            any(path.endswith(names) for path in checkout.tracked)
+            or "pip" in workspace_config.setup
+        )
         self._write_python_hook(outdated)
         self.overlay.create(carried.extras, wanted=wanted)
-        Furnishing(products=_names(carried.products), outdated=_names(outdated)).save(self._record)
+        SetupRecord(products=_names(carried.products), outdated=_names(outdated)).save(self._record)
 
     def check_out(self, commit: str, head: str | None = None) -> None:
         self.files.check_out(commit, head, sparse=self._is_a_builders)
@@ -169,9 +178,9 @@ class Workspace(Site):
 
     def set_up(self, commit: str, halted: Callable[[], bool]) -> None:
         """Run `setup`, or else install what the manifests gained; and build what is outdated."""
-        before = self.furnishing or Furnishing()
+        before = self.setup_record or SetupRecord()
         outdated = self._outdated(commit, before)
-        record = Furnishing(
+        record = SetupRecord(
             products=before.products, outdated=_names(outdated), service_files=before.service_files
         )
         command = self._setup_command(commit, outdated)
@@ -182,13 +191,15 @@ class Workspace(Site):
         installer = Installer(self, halted)
         try:
             installer.install(command, outdated)
-            inputs = inputs_of_setup(self.path, self.grounds.repo.paths(commit), self._record)
+            inputs = inputs_of_setup(
+                self.path, self.workspace_config.repo.paths(commit), self._record
+            )
             record = replace(record, commit=commit, inputs=inputs)
         finally:
             # An installer may rewrite a lock file. That is not the builder's work.
             self.restore(commit)
             if self._is_a_builders:
-                share_files(self.path, self.grounds.repo.paths(commit))
+                share_files(self.path, self.workspace_config.repo.paths(commit))
             record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
             self._take_stock(record)
 
@@ -201,11 +212,13 @@ class Workspace(Site):
 
     def unbuilt(self) -> list[Product]:
         """Return what the checkout has built, and this tree has no build of for its commit."""
-        ours = self.furnishing or Furnishing()
+        ours = self.setup_record or SetupRecord()
         if not ours.outdated:
             return []
         outdated = [
-            product for product in self.grounds.carried.products if product.name in ours.outdated
+            product
+            for product in self.workspace_config.carried.products
+            if product.name in ours.outdated
         ]
         return [product for product in outdated if not product.is_built(self.path, ours.rebuilt)]
 
@@ -221,7 +234,7 @@ class Workspace(Site):
         delete(self.own)
 
     def _reset(self, commit: str) -> bool:
-        ours = self.furnishing
+        ours = self.setup_record
         if ours is None or not self._saved_git.is_dir() or self.is_stale(commit, strictly=True):
             return False
         self.files.private.restore(self._saved_git)
@@ -239,26 +252,28 @@ class Workspace(Site):
         return all(self._stamp(path) == made for path, made in ours.made.items())
 
     def _inherited_env(self, folder: str) -> dict[str, str]:
-        return self.overlay.applied_to(self.grounds.env, folder)
+        return self.overlay.applied_to(self.workspace_config.env, folder)
 
-    def _outdated(self, commit: str, before: Furnishing) -> list[Product]:
+    def _outdated(self, commit: str, before: SetupRecord) -> list[Product]:
         """A builder's tree lives on, so a product may have held when the tree was made."""
         changed = self._changed_since_base(commit)
         if not changed and not before.outdated:
             return []
-        products = self.grounds.carried.products
+        products = self.workspace_config.carried.products
         return [p for p in products if p.name in before.outdated or any(map(p.is_fed_by, changed))]
 
     def _setup_command(self, commit: str, outdated: list[Product]) -> str:
-        grounds, repo = self.grounds, self.grounds.repo
-        command = grounds.setup or install_command(
+        workspace_config, repo = self.workspace_config, self.workspace_config.repo
+        command = workspace_config.setup or install_command(
             self._changed_since_base(commit),
             self.path,
-            lambda path: repo.read(grounds.base, path),
+            lambda path: repo.read(workspace_config.base, path),
             is_rebuilt=any(not product.is_nodes for product in outdated),
         )
         return (
-            command if command and (grounds.has_manifest or manifests(repo.paths(commit))) else ""
+            command
+            if command and (workspace_config.has_manifest or manifests(repo.paths(commit)))
+            else ""
         )
 
     def _drop(self, outdated: list[Product]) -> None:
@@ -271,19 +286,19 @@ class Workspace(Site):
     def _write_python_hook(self, outdated: list[Product]) -> None:
         refused = [place for product in outdated for place in product.imported_from]
         spared = [str(home())]
-        for checkout in self.grounds.checkouts:
+        for checkout in self.workspace_config.checkouts:
             data = set(checkout.extras) - checkout.builds
             spared += [str(checkout.root / p) for p in data if not dependencies.is_binary(p)]
-        roots = [*self.grounds.checkout_roots, tree_mount(self._views)]
+        roots = [*self.workspace_config.checkout_roots, tree_mount(self._views)]
         self.overlay.write_hook(roots, spared, refused)
 
     def _move_links(self, commit: str) -> None:
         """With no sandbox, a tracked link into the checkout would show the checkout's code."""
-        if self.grounds.unconfined and not self._is_a_builders:
-            paths = {*self.grounds.checkouts[0].links, *self._changed_since_base(commit)}
+        if self.workspace_config.unconfined and not self._is_a_builders:
+            paths = {*self.workspace_config.checkouts[0].links, *self._changed_since_base(commit)}
             moved = [
                 path
-                for checkout in self.grounds.checkouts
+                for checkout in self.workspace_config.checkouts
                 for path in checkout.move_links(paths, self.path)
             ]
             self.files.hide_changes(moved)
@@ -294,7 +309,7 @@ class Workspace(Site):
         aside = self.path.with_name(f"{self.path.name}.aside")
         delete(aside)
         places = [self.caches.cargo] if is_folder(self.caches.cargo) else []
-        if self.furnishing:
+        if self.setup_record:
             with suppress(Unready):  # its index may be torn
                 places += [self.path / p for p in cargo_targets(self.path, self.files.extras())]
         for n, place in enumerate(places):
@@ -317,17 +332,17 @@ class Workspace(Site):
         return [str(file) for target in targets for file in cargo_products(target)]
 
     def _changed_since_base(self, commit: str) -> list[str]:
-        base = self.grounds.base
-        return [] if commit == base else self.grounds.repo.changed(base, commit)
+        base = self.workspace_config.base
+        return [] if commit == base else self.workspace_config.repo.changed(base, commit)
 
-    def _take_stock(self, record: Furnishing) -> None:
+    def _take_stock(self, record: SetupRecord) -> None:
         extras = self.files.extras()
         made = {path: self._stamp(path) for path in Untracked(self.path, extras).files}
         kept = [path for path in extras if "__pycache__" not in path]
         if not self._is_a_builders:
             self.files.private.save(self._saved_git)
         record = replace(record, cargo_products=self._cargo_products(extras))
-        replace(record, kept=kept, made=made, setup=self.grounds.setup).save(self._record)
+        replace(record, kept=kept, made=made, setup=self.workspace_config.setup).save(self._record)
 
     def _stamp(self, path: str) -> Stamp:
         found = stamp(self.path / path)

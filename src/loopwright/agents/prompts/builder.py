@@ -11,7 +11,7 @@ from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
-from loopwright.formats.text import fenced, one_line, some
+from loopwright.formats.text import fenced, join_truncated, one_line
 from loopwright.process.output import ends_of
 
 MAX_FAILURE_BYTES = 32 * 1024
@@ -82,7 +82,9 @@ def _bar(run: Run, piece: Piece) -> str:
             "There are hidden checks too. Meet the goal itself, not only what you can see."
         )
     if known := run.settings.known_failures:
-        parts.append(f"These tests already fail, and may go on failing: {some(known, 50)}")
+        parts.append(
+            f"These tests already fail, and may go on failing: {join_truncated(known, 50)}"
+        )
     return "\n".join(parts)
 
 
@@ -118,10 +120,11 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         if left_out := last.result.work.left_out:
             yield (
                 "These are named like a tool's own folder, so the checks did not get them: "
-                f"{some(left_out, 20)}. If one is part of the work, move it."
+                f"{join_truncated(left_out, 20)}. If one is part of the work, move it."
             )
         if strays := piece.strays(last):
-            yield f"Undo the changes to these paths, which are out of bounds: {some(strays, 50)}"
+            paths = join_truncated(strays, 50)
+            yield f"Undo the changes to these paths, which are out of bounds: {paths}"
     guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
     objections = piece.objections(guarded) if guarded else []
     rejected = {name for gate in run.gates if gate.answer == "reject" for name in gate.raised.paths}

@@ -7,7 +7,7 @@ from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.state import Run
 from loopwright.core.verdict import DiffLine
 from loopwright.errors import Refused
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.store.runs import RunLog
 
 
@@ -28,6 +28,6 @@ def add_note(
 
 
 def note_event(text: str, piece_id: str | None) -> e.NoteAdded:
-    if len((text := valid(text).strip()).encode()) > MAX_GOAL_BYTES:
+    if len((text := escape_invalid_utf8(text).strip()).encode()) > MAX_GOAL_BYTES:
         raise Refused("the note is over the limit of 2 MB.", "Shorten it.")
     return e.NoteAdded(text, piece_id)

@@ -9,8 +9,8 @@ from loopwright.core.rehearsal import rehearsed
 from loopwright.core.state import Run, piece_named
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
-from loopwright.errors import Refused, need
-from loopwright.formats.text import some, valid
+from loopwright.errors import Refused, require
+from loopwright.formats.text import escape_invalid_utf8, join_truncated
 from loopwright.git.merge import merge
 from loopwright.project.files import inside_path
 from loopwright.store.runs import RunLog
@@ -25,11 +25,11 @@ def spec_of(
     criteria: Sequence[str],
 ) -> PieceSpec:
     return PieceSpec(
-        valid(piece_id),
-        valid(title),
+        escape_invalid_utf8(piece_id),
+        escape_invalid_utf8(title),
         tuple(deps),
         _paths(owns),
-        valid(brief),
+        escape_invalid_utf8(brief),
         tuple(criteria) or None,
     )
 
@@ -43,7 +43,7 @@ def start(log: RunLog, piece_id: str) -> Run:
 
 
 def scope(log: RunLog, piece_id: str, owns: Sequence[str]) -> Run:
-    need(bool(owns), "no path is named.", "Name the paths, or `.` for the whole repository.")
+    require(bool(owns), "no path is named.", "Name the paths, or `.` for the whole repository.")
     return log.append(e.PieceScoped(piece_id, _paths(owns)), origin="user")
 
 
@@ -68,35 +68,38 @@ def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
     if (commit := repo.resolve(branch)) is None:
         raise Refused(f"there is no branch or commit {branch!r}.", "See `git branch`.")
     onto = repo.git.maybe("merge-base", run.head, commit) or commit
-    need(
+    require(
         bool(repo.changed(onto, commit)),
         f"{branch} has nothing that the run's branch lacks, or is unrelated to it.",
     )
     piece = run.pieces.get(spec.piece_id)
-    need(
+    require(
         not piece or spec == PieceSpec(spec.piece_id),
         f"piece {spec.piece_id} is described already.",
         "Leave out the options that describe one.",
     )
     spec = piece.spec if piece else spec
     waits = [dep for dep in spec.deps if not piece_named(run, dep).done]
-    need(
+    require(
         not waits,
-        f"piece {spec.piece_id} comes after {some(waits)}.",
+        f"piece {spec.piece_id} comes after {join_truncated(waits)}.",
         "Adopt it once that has landed.",
     )
     if onto != run.head:
         merged = merge(repo, onto, repo.tree_of(run.head), repo.tree_of(commit))
-        need(
+        require(
             not merged.conflicts,
-            f"{branch} conflicts with the landed work in {some(merged.conflicts)}.",
+            f"{branch} conflicts with the landed work in {join_truncated(merged.conflicts)}.",
             f"Rebase it on {run.created.branch}.",
         )
         commit = repo.commit(merged.tree, run.head, f"{branch}, on the landed work")
     piece_tree = PieceTree(context, spec.piece_id, (piece.generation if piece else 0) + 1)
     work = piece_tree.described(commit, repo.tree_of(commit), run.head, spec.owns)
     added = [] if piece else [e.PieceAdded(spec, held=True)]
-    events: list[e.Event] = [*added, e.PieceAdopted(spec.piece_id, valid(branch), work)]
+    events: list[e.Event] = [
+        *added,
+        e.PieceAdopted(spec.piece_id, escape_invalid_utf8(branch), work),
+    ]
     rehearsed(run, events)
     # The ref comes first, so that the log never names a commit that nothing holds.
     repo.set_ref(piece_tree.ref, commit)
@@ -109,4 +112,4 @@ def worktree(project: Project, log: RunLog, piece_id: str) -> str | None:
 
 
 def _paths(owns: Sequence[str]) -> tuple[str, ...]:
-    return tuple(inside_path(valid(path), "the piece's scope") for path in owns)
+    return tuple(inside_path(escape_invalid_utf8(path), "the piece's scope") for path in owns)

@@ -9,8 +9,8 @@ from loopwright.app.trusted_commands import approve
 from loopwright.core import events as e
 from loopwright.core.rehearsal import rehearsed
 from loopwright.core.state import Run
-from loopwright.errors import need
-from loopwright.formats.text import valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
 
@@ -29,20 +29,21 @@ def excuse(log: RunLog, criterion: str) -> Run:
 def excusing(run: Run, criterion: str) -> e.FailuresExcused:
     """Mark as known the tests of that check that fail on the base."""
     failed = [v for v in run.baseline.verdicts if v.criterion == criterion and not v.passed]
-    need(bool(failed), f"no check {criterion!r} has failed on the base.", "See `loop status`.")
+    require(bool(failed), f"no check {criterion!r} has failed on the base.", "See `loop status`.")
     cause = f"{criterion} gave no list of failing tests, so none can be marked."
-    need(bool(failed[0].failed), cause, "Drop the check instead.")
+    require(bool(failed[0].failed), cause, "Drop the check instead.")
     return e.FailuresExcused(failed[0].failed)
 
 
 def decline(log: RunLog, why: str, revision: int | None = None) -> Run:
-    need(bool(why.strip()), "a decline needs a reason.", "Say what is wrong.")
+    require(bool(why.strip()), "a decline needs a reason.", "Say what is wrong.")
 
     def events(run: Run) -> Iterator[e.Event]:
-        yield e.PlanDeclined(revision or len(run.drafts.proposals), valid(why))
+        yield e.PlanDeclined(revision or len(run.drafts.proposals), escape_invalid_utf8(why))
         if run.settings.lead:
             yield e.DraftRequested(
-                f"The person declined revision {len(run.drafts.proposals)}: {valid(why)}"
+                f"The person declined revision {len(run.drafts.proposals)}: "
+                f"{escape_invalid_utf8(why)}"
             )
 
     return log.decide(events, "user")
@@ -83,7 +84,7 @@ def ratify_with(log: RunLog, changes: Changes) -> Run:
         return log.append(*events, origin="user")
 
     def decisions(now: Run) -> list[e.Event]:
-        need(
+        require(
             now.drafts.proposals == began.drafts.proposals,
             "the plan was revised meanwhile.",
             "Read it first.",

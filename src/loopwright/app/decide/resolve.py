@@ -8,8 +8,8 @@ from loopwright.app.decide.note import note_event
 from loopwright.core import events as e
 from loopwright.core.budget import Amounts, limits_after
 from loopwright.core.state import Gate, Run
-from loopwright.errors import need
-from loopwright.formats.text import valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.store.runs import RunLog
 
 
@@ -20,7 +20,7 @@ def resolve(
         gate_id = gate_id.strip().lower()
 
     def events(run: Run) -> list[e.Event]:
-        need(bool(run.gates), f"run {run.name} has no gate.", "For another run, add --run NAME.")
+        require(bool(run.gates), f"run {run.name} has no gate.", "For another run, add --run NAME.")
         gate = next((gate for gate in run.open_gates if gate.id == gate_id), None)
         if gate is None or answer not in gate.answers:
             return [e.GateResolved(gate_id, answer)]  # the rules say what is wrong with it
@@ -50,7 +50,10 @@ def _clarified(run: Run, gate: Gate, answer: str) -> list[e.Event]:
     if run.ratified or not answer.strip() or not (asked := questions_at(run, gate)):
         return []
     told = "\n".join(
-        [*(question for question in asked if question not in answer), valid(answer).strip()]
+        [
+            *(question for question in asked if question not in answer),
+            escape_invalid_utf8(answer).strip(),
+        ]
     )
     seed = replace(
         run.drafts.seed, goal=f"{run.drafts.seed.goal or run.plan.goal}\n\nClarified:\n{told}"

@@ -11,8 +11,8 @@ from loopwright.core.plan import Budget, Criteria, Pieces, Plan, Roles
 from loopwright.core.revisions import limits_under
 from loopwright.core.settings import Cast
 from loopwright.core.state import Run
-from loopwright.errors import Refused, need
-from loopwright.formats.text import some
+from loopwright.errors import Refused, require
+from loopwright.formats.text import join_truncated
 from loopwright.project.plans import completed, parse_plan, plan_from
 from loopwright.store.runs import RunLog
 
@@ -25,24 +25,24 @@ def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
     """From the board's editor, which may have been open for a while."""
     plan = plan_from(data, Budget())  # an amount that was cleared has its default
 
-    both = some([c.id for c in plan.criteria if c.command and c.judge == "person"])
-    need(not both, f"{both} has a command, so no person would judge it.", "Keep one of the two.")
+    both = join_truncated([c.id for c in plan.criteria if c.command and c.judge == "person"])
+    require(not both, f"{both} has a command, so no person would judge it.", "Keep one of the two.")
 
     def events(run: Run) -> list[e.Event]:
-        need(
+        require(
             is_editable(run), "the plan is read-only, as the run has ended or all its pieces pass."
         )
         latest = len(run.drafts.proposals)
-        need(
+        require(
             based_on == latest,
             f"revision {latest} was proposed while you edited revision {based_on}.",
             "Read it first. Your changes are kept here.",
         )
         shown = as_it_stands(run, run.latest_plan)
-        need(bool(plan.goal.strip() or not shown.goal), "the goal is empty.", "Say what to do.")
+        require(bool(plan.goal.strip() or not shown.goal), "the goal is empty.", "Say what to do.")
         same = (plan.goal, plan.sections) == (shown.goal, shown.sections)
         # A plan that was declined may be proposed again as it is.
-        need(
+        require(
             not same
             or not (run.drafts.pending or (shown == as_it_stands(run, run.plan) and run.ratified)),
             "nothing has changed.",
@@ -57,14 +57,16 @@ def without(run: Run, names: Sequence[str]) -> e.PlanProposed:
     plan = run.latest_plan
     known = [criterion.id for criterion in plan.criteria]
     for name in names:
-        need(name in known, f"the bar has no {name!r}.", f"It has: {some(known, 20)}.")
+        require(name in known, f"the bar has no {name!r}.", f"It has: {join_truncated(known, 20)}.")
     criteria = Criteria(tuple(c for c in plan.criteria if c.id not in names))
     pieces = tuple(
         replace(s, criteria=s.criteria and tuple(c for c in s.criteria if c not in names))
         for s in plan.pieces
     )
     sections = replace(plan.sections, criteria=criteria, pieces=Pieces(pieces))
-    return _proposal(run, replace(plan, sections=sections, reason=f"without {some(names)}"))
+    return _proposal(
+        run, replace(plan, sections=sections, reason=f"without {join_truncated(names)}")
+    )
 
 
 def as_it_stands(run: Run, plan: Plan) -> Plan:

@@ -13,8 +13,8 @@ from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.recovery import recover
-from loopwright.errors import LoopError, Refused, need
-from loopwright.formats.text import some
+from loopwright.errors import LoopError, Refused, require
+from loopwright.formats.text import join_truncated
 from loopwright.git.checkout_update import updating
 from loopwright.git.merge import merge
 from loopwright.git.repo import Repo
@@ -76,7 +76,8 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
         merged = merge(repo, since, ours, repo.tree_of(work))
         if clashes := merged.conflicts or in_the_way(repo, ours, merged.tree):
             raise LoopError(
-                f"your own changes to {some(clashes)} clash with the run's. Nothing was changed.",
+                f"your own changes to {join_truncated(clashes)} clash with the run's. "
+                "Nothing was changed.",
                 f"Set yours aside, or merge by hand: loop diff {run.name} | git apply --reject",
             )
         with updating(repo, files, ours, merged.tree) as update:
@@ -91,7 +92,7 @@ def persons_commits(repo: Repo, run: Run) -> str:
     if tip is None or run.integration.landing or repo.holds(run.head, tip):
         return ""
     branch = run.created.branch
-    need(
+    require(
         repo.holds(tip, run.head),
         f"{branch} was rewritten, and no longer holds the work that was checked.",
         f"Merge it as it is with `git merge {branch}`, or set it aside: git branch -m {branch} NEW",

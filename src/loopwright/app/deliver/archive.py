@@ -6,8 +6,8 @@ from pathlib import Path
 
 from loopwright.app.overview import changes_to_check, runs_with_work
 from loopwright.app.project import Project
-from loopwright.errors import LoopError, Unready, need
-from loopwright.formats.text import indent, last_lines, some
+from loopwright.errors import LoopError, Unready, require
+from loopwright.formats.text import indent, join_truncated, last_lines
 from loopwright.process.call import call
 
 _OPENSPEC_ENV = {"OPENSPEC_TELEMETRY": "0", "NO_COLOR": "1"}
@@ -15,9 +15,9 @@ _OPENSPEC_ENV = {"OPENSPEC_TELEMETRY": "0", "NO_COLOR": "1"}
 
 def archive(project: Project, names: list[str]) -> None:
     ready = changes_to_check(project, runs_with_work(map(project.store.open, project.names())))
-    listed = f"To check: {some(ready, 20) or 'none'}."
+    listed = f"To check: {join_truncated(ready, 20) or 'none'}."
     for name in names:
-        need(name in ready, f"{name!r} is no merged change that waits.", listed)
+        require(name in ready, f"{name!r} is no merged change that waits.", listed)
     for name in dict.fromkeys(names):
         openspec(project.repo.root, "archive", "--yes", "--", name)
 

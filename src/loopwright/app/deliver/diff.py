@@ -7,7 +7,7 @@ from loopwright.core.state import WHOLE
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.errors import Refused
-from loopwright.git.repo import Change, Repo
+from loopwright.git.repo import FileStat, Repo
 from loopwright.store.runs import RunLog
 
 
@@ -18,7 +18,7 @@ class Difference(NamedTuple):
     head: str
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileStat]:
         return self.repo.changes(self.base, self.head)
 
     def patch(self, *, binary: bool) -> bytes:

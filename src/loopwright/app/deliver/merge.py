@@ -16,8 +16,8 @@ from loopwright.core.events import RunMerged
 from loopwright.core.state import WHOLE, Run, private_ref
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests
-from loopwright.errors import LoopError, Refused, need
-from loopwright.formats.text import indent, last_lines, some, title, valid
+from loopwright.errors import LoopError, Refused, require
+from loopwright.formats.text import escape_invalid_utf8, indent, join_truncated, last_lines, title
 from loopwright.git.as_user import run_as_user
 from loopwright.git.call import Git
 from loopwright.git.checkout_update import UNCHANGED, updating
@@ -55,15 +55,15 @@ class _Target(NamedTuple):
     is_unborn: bool = False
 
 
-def need_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confirm) -> None:
+def require_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confirm) -> None:
     name = f"run {run.name}"
-    need(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
-    need(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
-    need(not run.delivery.cleaned, f"{name} was cleaned, so its work is gone.")
+    require(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
+    require(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
+    require(not run.delivery.cleaned, f"{name} was cleaned, so its work is gone.")
     private = list(run.created.uncommitted)
     # What has been committed there since is private no more.
     if private and (there := repo.resolve(into)):
-        differing = set(map(valid, repo.changed(there, run.created.base)))
+        differing = set(map(escape_invalid_utf8, repo.changed(there, run.created.base)))
         is_in = repo.holds(there, run.created.base) or _merged_before(repo, run, there)
         private = [] if is_in else [path for path in private if path in differing]
     if private:
@@ -103,10 +103,12 @@ def _merge(
         raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
     target = _target(repo, run)
     branch, head = target.branch, target.head
-    need_deliverable(repo, run, head, "commit", confirm)
+    require_deliverable(repo, run, head, "commit", confirm)
     tree, conflicts = _merged(repo, run, target)
     if conflicts:
-        cause = f"run {run.name} conflicts with {branch} in {some(conflicts)}. {UNCHANGED}"
+        cause = (
+            f"run {run.name} conflicts with {branch} in {join_truncated(conflicts)}. {UNCHANGED}"
+        )
         raise LoopError(cause, f"Merge it by hand: git merge {run.created.branch}")
     if tree == repo.tree_of(head):
         return Merged(branch, head, moved=False)
@@ -132,7 +134,7 @@ def _merge(
 
 
 def _target(repo: Repo, run: Run) -> _Target:
-    need(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
+    require(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
     work = persons_commits(repo, run) or run.head
     if (head := repo.resolve("HEAD")) is None:
         nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
@@ -227,7 +229,9 @@ def _commit(
             raise LoopError(f"git would not make the commit:\n{said}", UNCHANGED)
     made = Git(space.path)
     if changed := made.fields("diff-tree", "-r", "--name-only", tree, "HEAD"):
-        raise LoopError(f"a hook changed {some(changed)}, which no check has seen.", UNCHANGED)
+        raise LoopError(
+            f"a hook changed {join_truncated(changed)}, which no check has seen.", UNCHANGED
+        )
     # The project has its tree and its parents, and lacks only the commit itself.
     commit = made.raw("cat-file", "commit", "HEAD")
     made_here = repo.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
@@ -257,7 +261,8 @@ def _checkout_after(
     after, staged = merge(repo, since, now.files, tree), merge(repo, head, now.staged, tree)
     lost = set(staged.conflicts).difference(repo.changed(head, since))
     if clashes := after.conflicts or in_the_way(repo, now.files, after.tree) or sorted(lost):
-        cause = f"your uncommitted changes to {some(clashes)} clash with the run's. {UNCHANGED}"
+        paths = join_truncated(clashes)
+        cause = f"your uncommitted changes to {paths} clash with the run's. {UNCHANGED}"
         raise LoopError(cause, "Commit or stash them.")
     kept = staged.tree
     if staged.conflicts:  # staged when the run began, and the run went on from there

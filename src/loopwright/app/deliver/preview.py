@@ -16,14 +16,14 @@ import psutil
 from loopwright.app.project import Project
 from loopwright.core.state import Run, piece_named
 from loopwright.engine.context import Context
-from loopwright.errors import LoopError, Refused, Unready, need
+from loopwright.errors import LoopError, Refused, Unready, require
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import indent, last_lines
 from loopwright.process.output import Log, ends_of
 from loopwright.process.run import free_port, watch
 from loopwright.project import config as configs
 from loopwright.project.detect.fill_config import with_detected
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 from loopwright.store import change_signal
 from loopwright.store.runs import RunLog
 from loopwright.workspace.sandbox_policy import Access
@@ -40,16 +40,16 @@ class Preview:
         self, project: Project, log: RunLog, piece_id: str | None, port: int | None, patience: float
     ) -> None:
         repo, run = project.repo_of(log), log.state
-        need(not run.delivery.cleaned, f"run {run.name} was cleaned, so its work is gone.")
+        require(not run.delivery.cleaned, f"run {run.name} was cleaned, so its work is gone.")
         self._log, self._piece_id, self._patience = log, piece_id, patience
         self.command = run.settings.dev
         if not self.command:
             config = configs.load(repo.root)
-            self.command = with_detected(config, Files(repo.root), to_run=False).dev
+            self.command = with_detected(config, ProjectFiles(repo.root), to_run=False).dev
         if not self.command:
             cause = "the project has no dev server that `loop` knows."
             raise Refused(cause, "Set `dev` in loop.toml.")
-        self._grounds = Context(repo, log).for_previews
+        self._workspace_config = Context(repo, log).for_previews
         self._port, self._wanted = port or free_port(), port
         self._commit(run)
 
@@ -61,7 +61,7 @@ class Preview:
         if not lease.take():
             where = self._log.preview or "the moment"
             raise Refused(f"a preview is running at {where}.", "End that one first.")
-        space = Workspace(self._grounds, "preview")
+        space = Workspace(self._workspace_config, "preview")
         try:
             while not interrupted():
                 commit = self._commit(self._log.refresh())
@@ -90,7 +90,7 @@ class Preview:
         interrupted: Callable[[], bool],
     ) -> None:
         self._claim_port()
-        file = self._grounds.log_folder("dev") / "dev.log"
+        file = self._workspace_config.log_folder("dev") / "dev.log"
         space = services.site
         env = space.env(ports=services.ports) | {
             "PORT": str(self._port),
@@ -99,7 +99,7 @@ class Preview:
         }
         command = space.command(self.command, env, math.inf)
         command = space.confined(command, Access(online=True))
-        with Log(file, self._grounds.mask) as out, ThreadPoolExecutor(1) as thread:
+        with Log(file, self._workspace_config.mask) as out, ThreadPoolExecutor(1) as thread:
             over = threading.Event()
             server = thread.submit(watch, command, over.is_set, out.write)
 

@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from loopwright.app.deliver.apply import persons_commits
-from loopwright.app.deliver.merge import Confirm, need_deliverable
+from loopwright.app.deliver.merge import Confirm, require_deliverable
 from loopwright.app.project import Project
 from loopwright.connect.forge import Forge, Pull, forge_at
 from loopwright.core import events as e
-from loopwright.errors import Refused, Unready, need
-from loopwright.formats.text import indent, last_lines, title, valid
+from loopwright.errors import Refused, Unready, require
+from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, title
 from loopwright.git.as_user import run_as_user
 from loopwright.git.repo import Repo
 from loopwright.project import config as configs
@@ -29,9 +29,9 @@ def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tup
     run, repo = log.state, project.repo_of(log)
     remote, forge = forge_of_run(repo)
     target = target or run.settings.target
-    need_deliverable(repo, run, f"refs/remotes/{remote}/{target}", "publish", confirm)
+    require_deliverable(repo, run, f"refs/remotes/{remote}/{target}", "publish", confirm)
     branch = run.created.branch
-    need(
+    require(
         not persons_commits(repo, run),
         f"{branch} has commits that no check has seen, so the evidence would not be for them.",
         f"Push it yourself, or set them aside: git branch -m {branch} NEW",
@@ -46,14 +46,14 @@ def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tup
     pull = forge.publish(
         known, branch, target, mask(title(run.plan.goal)), mask(pull_request_body(RunView(run)))
     )
-    log.append(e.RunPublished(valid(pull.url), run.head))
+    log.append(e.RunPublished(escape_invalid_utf8(pull.url), run.head))
     return pull, known is None
 
 
 def forge_of_run(repo: Repo) -> tuple[str, Forge]:
     """The remote to push to. If that is a fork, the issues and pull requests are upstream."""
     remotes = {key[7:-4]: url for key, url in repo.settings(r"^remote\..*\.url$")}
-    need(bool(remotes), "this repository has no remote.", "Add one: git remote add origin URL")
+    require(bool(remotes), "this repository has no remote.", "Add one: git remote add origin URL")
     name = "origin" if "origin" in remotes else next(iter(remotes))
     kind = configs.load(repo.root).forge
     ours = forge_at(remotes[name], repo.root, kind)

@@ -38,9 +38,9 @@ def _has_work_that_no_snapshot_holds(context: Context) -> bool:
     paths = {piece_tree.space.path for piece_tree in current}
     for space in workspaces(context):
         # An earlier worktree of a piece is kept only because someone edited it.
-        if space.path.name.startswith("piece-") and space.furnishing and space.path not in paths:
+        if space.path.name.startswith("piece-") and space.setup_record and space.path not in paths:
             return True
-    return any(tree.space.furnishing and tree.save().fault for tree in current)
+    return any(tree.space.setup_record and tree.save().fault for tree in current)
 
 
 def _commits_with_work(context: Context) -> set[str]:
@@ -50,7 +50,7 @@ def _commits_with_work(context: Context) -> set[str]:
     commits.update(ref.rpartition("/")[2] for ref in repo.refs(private_ref(run.name, "displaced")))
     for piece in run.pieces.values():
         piece_tree = PieceTree(context, piece.id)
-        if piece_tree.space.furnishing or (piece.work and not piece.done):
+        if piece_tree.space.setup_record or (piece.work and not piece.done):
             work = piece_tree.save().work
             if work.files:
                 commits.add(work.commit)

@@ -12,7 +12,7 @@ from msgspec import Meta
 from loopwright.core import events as e
 from loopwright.core.outside.fold import UNSEEN
 from loopwright.core.plan import MAX_GOAL_BYTES, Budget, Record
-from loopwright.errors import LoopError, Refused, need
+from loopwright.errors import LoopError, Refused, require
 from loopwright.formats.limits import TOO_DEEP, check_size
 from loopwright.formats.text import nearest, one_line
 
@@ -113,7 +113,7 @@ def _items(array: msgspec.Raw) -> list[msgspec.Raw]:
 
     class Counted(msgspec.Struct):
         def __post_init__(self) -> None:
-            need(
+            require(
                 next(seen) < MAX_EVENTS, f"a push holds at most {MAX_EVENTS:,} events.", "Split it."
             )
 
@@ -126,25 +126,27 @@ def _items(array: msgspec.Raw) -> list[msgspec.Raw]:
 
 
 def _read(item: msgspec.Raw) -> Pushed:
-    need(len(item) <= MAX_GOAL_BYTES, "it is over the limit of 2 MB for one event.", "Shorten it.")
+    require(
+        len(item) <= MAX_GOAL_BYTES, "it is over the limit of 2 MB for one event.", "Shorten it."
+    )
     try:
         event = msgspec.json.decode(item)
     except (ValueError, RecursionError) as error:
         raise Refused(f"it is not JSON: {_fault(error)}.") from error
-    need(isinstance(event, dict), _NO_OBJECT)
+    require(isinstance(event, dict), _NO_OBJECT)
     check_size(event, "it")
     kind, payload = event.get("type"), event.get("payload")
-    need(kind not in PERSONS, f"`type`: {kind} is a person's event, and cannot be pushed.")
-    need(event.get("origin", "agent") == "agent", "`origin`: a pushed event is an agent's.")
+    require(kind not in PERSONS, f"`type`: {kind} is a person's event, and cannot be pushed.")
+    require(event.get("origin", "agent") == "agent", "`origin`: a pushed event is an agent's.")
     if not isinstance(kind, str) or kind not in PAYLOADS:
         cause = f"`type`: a lead cannot push {one_line(repr(kind))}.{nearest(str(kind), PAYLOADS)}"
         raise Refused(cause, f"The types are: {', '.join(PAYLOADS)}.")
-    need(isinstance(payload, dict | None), "`payload`: it is not an object.")
+    require(isinstance(payload, dict | None), "`payload`: it is not an object.")
     fields = _fields(kind, payload or {})
     if kind == "audit":
         needed = {"screenshot": "path"}.get(fields["kind"], fields["kind"])
-        need(needed in fields, f"`{needed}`: an audit of {fields['kind']} needs it.")
-        need("\0" not in fields.get("path", ""), "`path`: it holds a NUL.")
+        require(needed in fields, f"`{needed}`: an audit of {fields['kind']} needs it.")
+        require("\0" not in fields.get("path", ""), "`path`: it holds a NUL.")
     return Pushed(kind, fields)
 
 
@@ -154,7 +156,7 @@ def _fields(kind: str, payload: dict[str, Any]) -> dict[str, Any]:
         name = marked.rstrip("?")
         if payload.get(name) in (None, "") and name != marked:
             continue
-        need(name in payload, f"`{name}`: {kind} needs it.")
+        require(name in payload, f"`{name}`: {kind} needs it.")
         try:
             fields[name] = msgspec.convert(payload[name], shape)
         except msgspec.ValidationError as error:

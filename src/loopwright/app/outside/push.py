@@ -17,7 +17,7 @@ from loopwright.core.outside.events import Audited, PieceExamined
 from loopwright.core.plan import Criteria
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.core.state import WHOLE, Run
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.store.runs import RunLog
 
 if TYPE_CHECKING:
@@ -29,9 +29,9 @@ def settings_for(agent: str, model: str, configured: Settings | None = None) -> 
     return replace(configured or Settings(), builder=lead, in_place=True, outside=True)
 
 
-def need_outside(log: RunLog) -> None:
+def require_outside(log: RunLog) -> None:
     name = log.state.name
-    need(
+    require(
         log.state.driver.reports_work,
         f"`loop` itself drives run {name}, so a lead cannot write to it.",
         "To lead a run of your own, give `loop up` another name.",
@@ -39,7 +39,7 @@ def need_outside(log: RunLog) -> None:
 
 
 def reopen(log: RunLog, agent: str, model: str) -> None:
-    need_outside(log)
+    require_outside(log)
     if agent and (spec := AgentSpec(agent, model=model)) != log.state.builder:
         log.append(e.BuilderChosen(spec))
 
@@ -48,14 +48,14 @@ def propose(log: RunLog, text: str, key: str = "") -> int:
     """Returns the revision. A person's hidden checks stay in, as the lead cannot see them."""
     from loopwright.project.plans import parse_plan
 
-    need_outside(log)
+    require_outside(log)
     suffix = ".json" if text.lstrip().startswith("{") else ""
     plan = parse_plan(text, suffix, log.state.plan.sections.budget)
 
     def events(run: Run) -> Iterator[tuple[e.Origin, e.Event]]:
         hidden = {c.id: c for c in (*run.plan.criteria, *run.latest_plan.criteria) if c.hidden}
         own = [criterion for criterion in plan.criteria if criterion.id not in hidden]
-        need(not any(c.hidden for c in own), "only a person can add a hidden check.")
+        require(not any(c.hidden for c in own), "only a person can add a hidden check.")
         sections = replace(plan.sections, criteria=Criteria((*own, *hidden.values())))
         whole = replace(plan, goal=plan.goal or run.plan.goal, sections=sections)
         yield "agent", e.PlanProposed(len(run.drafts.proposals) + 1, whole)
@@ -68,11 +68,11 @@ def push(log: RunLog, batch: list[Pushed], project: "Project | None", key: str =
 
     A refused push can still leave events of `loop`'s own: what it found, and a gate.
     """
-    need_outside(log)
+    require_outside(log)
     events, key = events_of(batch), _bound(key, msgspec.json.encode(batch))
     if (earlier := log.receipt(key)) is not None:
         return earlier
-    _need_images(log, events)
+    _require_images(log, events)
 
     def write(examined: dict[int, PieceExamined]) -> int:
         return log.write(lambda run: _rehearsed(run, events, examined)[0], key)
@@ -131,10 +131,10 @@ def _completed(run: Run, event: e.Event, now: float) -> e.Event:
     return replace(event, short_of=tuple(sorted(short)) or ("tokens",))
 
 
-def _need_images(log: RunLog, events: list[e.Event]) -> None:
+def _require_images(log: RunLog, events: list[e.Event]) -> None:
     for index, event in enumerate(events):
         if isinstance(event, Audited) and (event.image or event.kind == "screenshot"):
             from loopwright.store.images import is_stored
 
             with blaming(index):
-                need(is_stored(log.folder, event.image), "`path`: its image was not sent first.")
+                require(is_stored(log.folder, event.image), "`path`: its image was not sent first.")

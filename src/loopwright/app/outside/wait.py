@@ -7,7 +7,7 @@ import msgspec
 from loopwright.app.outside.parse_push import PAYLOADS
 from loopwright.core import events as e
 from loopwright.core.outside.events import PieceExamined
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.store.runs import RunLog
 from loopwright.views.json import Json, plan_json, verdict_json
 
@@ -25,7 +25,9 @@ class Watch:
 
     def __init__(self, log: RunLog, since: int, wake_on: WakeOn) -> None:
         last = log.refresh().cursor
-        need(since <= last, f"the run has only {last} events, so --since {since} is from another.")
+        require(
+            since <= last, f"the run has only {last} events, so --since {since} is from another."
+        )
         self._log, self._wake_on = log, wake_on
         self._entries: list[e.Entry] = []
         self._cursor = since

@@ -6,17 +6,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from loopwright.app.run.location import Place
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
 from loopwright.project import config as configs
 from loopwright.project.config import Config
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 
 class Fitted(NamedTuple):
     config: Config
-    files: Files
+    files: ProjectFiles
     # Empty for the checkout as it is.
     base: str
 
@@ -43,7 +43,7 @@ def fit(place: Place, base: str, *, in_place: bool) -> Fitted:
             else f"There is no base branch {wanted}, so it starts from your checkout."
         )
     commit = repo.resolve(base) if repo and base else None
-    files = Files(place.root, Tree(repo, commit) if repo and commit else None)
+    files = ProjectFiles(place.root, Tree(repo, commit) if repo and commit else None)
     config = configs.load(place.root, files) if commit or config is None else config
     return Fitted(replace(config, remarks=(*config.remarks, *remarks)), files, base)
 
@@ -66,7 +66,9 @@ def take_fitting_branch(repo: Repo, config: Config, name: str) -> list[str]:
     stem, taken = config.branch.replace("<id>", name), repo.refs("refs/heads")
     choices = (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3)))
     branch = next(choice for choice in choices if f"refs/heads/{choice}" not in taken)
-    need(repo.is_valid_branch(branch), f"{branch!r} cannot name a branch.", "Mend branch_pattern.")
+    require(
+        repo.is_valid_branch(branch), f"{branch!r} cannot name a branch.", "Mend branch_pattern."
+    )
     if head := repo.resolve("HEAD"):
         repo.set_ref(f"refs/heads/{branch}", head, old="")
     repo.git("symbolic-ref", "HEAD", f"refs/heads/{branch}")

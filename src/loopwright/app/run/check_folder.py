@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopwright.errors import Refused
-from loopwright.formats.text import one_line, valid
+from loopwright.formats.text import escape_invalid_utf8, one_line
 
 # The files that show where each tool must be started.
 _MANIFESTS = {
@@ -36,7 +36,7 @@ def check_folder(typed: str, root: Path, cwd: Path) -> str:
     starts = [cwd] if typed.split("/")[0] in (".", "..") else [root, cwd]
     for place in (Path(os.path.realpath(start / typed)) for start in starts):
         if place.is_relative_to(root) and os.path.isdir(place) and ".git" not in place.parts[-1:]:
-            return "" if place == root else valid(str(place.relative_to(root)))
+            return "" if place == root else escape_invalid_utf8(str(place.relative_to(root)))
     raise Refused(
         f"--check-dir: {typed!r} is no folder of the repository.",
         "Give it from the repository's root, such as services/api.",

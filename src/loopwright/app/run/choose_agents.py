@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopwright.agents import registry
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Refused, Unready
-from loopwright.formats.text import indent, valid
+from loopwright.formats.text import escape_invalid_utf8, indent
 from loopwright.project.config import Config
 from loopwright.project.environment import outside_agents
 
@@ -27,7 +27,7 @@ def named_builder(agent: str, command: str, model: str, config: Config) -> Agent
     elif not model and ":" not in agent and agent == config.agent and not command:
         model = config.model
     if command:
-        if not command.strip() or valid(command) != command:
+        if not command.strip() or escape_invalid_utf8(command) != command:
             raise Refused("the agent's command is blank, or is not UTF-8.", "Mend --agent-cmd.")
         return AgentSpec("command", command, model)
     return registry.named(agent, model) if agent else None
@@ -44,7 +44,7 @@ def named_role(role: str, agent: str, command: str, model: str, otherwise: str) 
     if agent and command:
         raise Refused(f"--{role} and --{role}-cmd each name the {role}.", "Give one of them.")
     if command:
-        return AgentSpec(f"{role} command", valid(command), model)
+        return AgentSpec(f"{role} command", escape_invalid_utf8(command), model)
     name = agent or otherwise
     return registry.named(name, model) if name.lower() not in ("", "none") else None
 

@@ -11,7 +11,7 @@ from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import rescue_ignored
 from loopwright.engine.recovery import recover
 from loopwright.engine.run_branch import users_checkouts
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.git.disk import delete
 from loopwright.store.runs import RunLog
 from loopwright.workspace.pool import workspaces
@@ -44,7 +44,7 @@ def _clean(context: Context, *, abandon: bool) -> None:
     repo, name = context.repo, context.run.name
     if context.run.delivery.cleaned:
         return
-    need(
+    require(
         not context.log.preview_lease.held, f"a preview of run {name} is running.", "End it first."
     )
     recover(context)

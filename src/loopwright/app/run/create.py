@@ -8,8 +8,8 @@ from loopwright.app.run.location import choose_name, take_base
 from loopwright.core import events as e
 from loopwright.core.settings import Settings
 from loopwright.core.state import private_ref
-from loopwright.errors import LoopError, need
-from loopwright.formats.text import some
+from loopwright.errors import LoopError, require
+from loopwright.formats.text import join_truncated
 from loopwright.project.environment import keep_search_paths
 from loopwright.store.runs import RunLog
 
@@ -34,9 +34,9 @@ def record(
     """Create the run, with its branch at its base. Also returns what was left out of that."""
     repo = project.repo
     base = take_base(project, revision, settings.copy)
-    need(
+    require(
         may_push or not (settings.workers and base.uncommitted),
-        f"workers would need your uncommitted work pushed: {some(base.uncommitted, 20)}.",
+        f"workers would need your uncommitted work pushed: {join_truncated(base.uncommitted, 20)}.",
         "Leave it out with --from HEAD, or allow that with --include-uncommitted.",
     )
     with project.store.naming():
@@ -57,4 +57,6 @@ def record(
             raise
     keep_search_paths(log.folder)
     reasons = {"repositories of their own": base.nested_repos, "unreadable": base.unreadable}
-    return log, [f"Left out, as {why}: {some(paths)}" for why, paths in reasons.items() if paths]
+    return log, [
+        f"Left out, as {why}: {join_truncated(paths)}" for why, paths in reasons.items() if paths
+    ]

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from loopwright.app.notifications import told_at
+from loopwright.app.notifications import url_label
 from loopwright.app.run import questions, sandbox_and_workers
 from loopwright.app.run.check_folder import check_folder, refuse_misplaced
 from loopwright.app.run.location import Place
@@ -14,19 +14,19 @@ from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.settings import AgentSpec, Settings
-from loopwright.errors import need
-from loopwright.formats.text import valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project import config as configs
 from loopwright.project import plans, tasklists
 from loopwright.project.detect import fill_config
-from loopwright.project.files import Files, inside_path
+from loopwright.project.files import ProjectFiles, inside_path
 from loopwright.project.settings import commands_to_approve
 
 DETECTED = "these checks were detected in the project's files"
 UNAPPROVED = "the project's own config has commands that you have not approved yet"
 
 
-class Sources(Struct, frozen=True):
+class PlanInputs(Struct, frozen=True):
     config: configs.Config
     # The plan as far as flags and config give it.
     typed: p.Plan
@@ -44,18 +44,22 @@ class Sources(Struct, frozen=True):
         return self.written.sections.models.roles if self.written else p.Roles()
 
 
-def gather(request: Request, config: configs.Config, place: Place) -> Sources:
+def gather(request: Request, config: configs.Config, place: Place) -> PlanInputs:
     change = tasklists.change_at(request.plan, place.root) if request.plan else ""
     written = _written(request, config, place.root, change)
     has_bar = bool(written) and not _is_task_list(request, change)
-    return Sources(
+    return PlanInputs(
         config, _typed(request, config, place, written, has_bar), written, has_bar, change
     )
 
 
 def with_a_bar(
-    sources: Sources, request: Request, place: Place, files: Files, builder: AgentSpec | None
-) -> Sources:
+    sources: PlanInputs,
+    request: Request,
+    place: Place,
+    files: ProjectFiles,
+    builder: AgentSpec | None,
+) -> PlanInputs:
     """Detect the checks if nobody named any, and have a task list answer to them."""
     written = sources.written
     if not (sources.has_bar or sources.typed.criteria):
@@ -68,13 +72,13 @@ def with_a_bar(
             hints = (*(check.command_from_root for check in found.checks), found.setup)
             sources = replace(sources, hints=tuple(filter(None, hints)))
     if written and not sources.has_bar:
-        need(bool(sources.typed.criteria or written.criteria), *NO_CHECK)
+        require(bool(sources.typed.criteria or written.criteria), *NO_CHECK)
         if sources.change:
             return replace(sources, written=plans.answering_to(written, sources.typed.criteria))
     return sources
 
 
-def first_events(sources: Sources, settings: Settings) -> list[e.Event]:
+def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
     """A plan made only of what the person typed or approved is ratified by that."""
     typed, written = sources.typed, sources.written
     if settings.lead and not written:
@@ -91,7 +95,7 @@ def first_events(sources: Sources, settings: Settings) -> list[e.Event]:
     return [proposed] if written or doubt else [proposed, e.PlanRatified(1)]
 
 
-def the_repos_commands(request: Request, sources: Sources) -> list[str]:
+def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
     """Those that come from the repository's config, which anyone may have written."""
     config, written = sources.config, sources.written if sources.has_bar else None
     used = {} if written or request.checks else {f"checks.{c.id}": c.command for c in config.checks}
@@ -106,7 +110,7 @@ def the_repos_commands(request: Request, sources: Sources) -> list[str]:
     used["notify.command"] = config.notify.get("command", "")
     theirs = [command for key, command in used.items() if command and config.is_the_repos(key)]
     if config.is_the_repos("notify.urls"):
-        theirs += map(told_at, config.notify["urls"])
+        theirs += map(url_label, config.notify["urls"])
     return theirs + commands_to_approve(config) + sandbox_and_workers.loosenings(config)
 
 
@@ -116,7 +120,7 @@ def _is_task_list(request: Request, change: str) -> bool:
 
 def _written(request: Request, config: configs.Config, root: Path, change: str) -> p.Plan | None:
     budget = config.budget.over(p.Budget())
-    need(
+    require(
         _is_task_list(request, change) or not request.parallel,
         "--parallel is for a task list.",
         "Add --plan FILE.md.",
@@ -130,7 +134,7 @@ def _written(request: Request, config: configs.Config, root: Path, change: str) 
 
 def _check_folder(request: Request, place: Place) -> str:
     commands = [*request.checks, *request.hidden_checks]
-    need(bool(commands) or not request.check_dir, *ONLY_TYPED)
+    require(bool(commands) or not request.check_dir, *ONLY_TYPED)
     if not request.check_dir:
         refuse_misplaced(commands, place.root, place.subfolder)
     return check_folder(request.check_dir, place.root, place.root / place.subfolder)
@@ -140,11 +144,13 @@ def _typed(
     request: Request, config: configs.Config, place: Place, written: p.Plan | None, has_bar: bool
 ) -> p.Plan:
     """A written plan replaces the config's checks."""
-    goal = valid(request.goal).strip() or (
+    goal = escape_invalid_utf8(request.goal).strip() or (
         written.goal or written.reason or "Meet the plan's bar" if written else ""
     )
-    need(bool(goal), "the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"')
-    need(
+    require(
+        bool(goal), "the goal is empty.", 'Say what to do: loop "fix the tests" --check "pytest"'
+    )
+    require(
         len(goal.encode()) <= p.MAX_GOAL_BYTES, "the goal is over the limit of 2 MB.", "Shorten it."
     )
     folder = _check_folder(request, place)
@@ -152,7 +158,9 @@ def _typed(
     hidden = enumerate(typed_criteria(request.hidden_checks, folder), 1)
     criteria += tuple(replace(c, id=f"hidden-{n}", hidden=True) for n, c in hidden)
     owns = tuple(inside_path(path, "--owns") for path in request.owns)
-    piece = p.PieceSpec("main", owns=owns or tuple(filter(None, [valid(place.subfolder)])))
+    piece = p.PieceSpec(
+        "main", owns=owns or tuple(filter(None, [escape_invalid_utf8(place.subfolder)]))
+    )
     budget = request.amounts.over(
         written.sections.budget if written else config.budget.over(p.Budget())
     )

@@ -7,8 +7,8 @@ from loopwright.app.project import Project
 from loopwright.core import events as e
 from loopwright.core.plan import PieceSpec
 from loopwright.core.state import Run
-from loopwright.errors import Refused, need
-from loopwright.formats.text import fenced, valid
+from loopwright.errors import Refused, require
+from loopwright.formats.text import escape_invalid_utf8, fenced
 
 MAX_BODY, MAX_REMARK, MAX_BRIEF = 60_000, 8000, 100_000
 
@@ -28,14 +28,14 @@ def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
             fresh.append(remark)
     if not fresh:
         return []
-    quoted = "\n\n".join(fenced(valid(remark.text[:MAX_REMARK])) for remark in fresh)
+    quoted = "\n\n".join(fenced(escape_invalid_utf8(remark.text[:MAX_REMARK])) for remark in fresh)
     brief = f"Mend what CI and the reviewers found. What follows {UNTRUSTED}\n\n{quoted}"
     return [_reopening(run, "review", "Answer the review", brief, [one.key for one in fresh])]
 
 
 def follow_up_on_findings(run: Run, findings: str) -> list[e.Event]:
-    need(bool(findings.strip()), "the findings are empty.", "Say what you saw.")
-    brief = f"A person tried the work, and found:\n\n{valid(findings)}"
+    require(bool(findings.strip()), "the findings are empty.", "Say what you saw.")
+    brief = f"A person tried the work, and found:\n\n{escape_invalid_utf8(findings)}"
     return [_reopening(run, "qa", "Mend what QA found", brief, [])]
 
 

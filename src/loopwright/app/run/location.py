@@ -8,7 +8,7 @@ from loopwright.app.project import Project
 from loopwright.core.plan import overlaps
 from loopwright.core.state import private_ref
 from loopwright.errors import Refused
-from loopwright.formats.text import NAME_LENGTH, slug, valid
+from loopwright.formats.text import NAME_LENGTH, escape_invalid_utf8, slug
 from loopwright.git.repo import Repo
 from loopwright.git.snapshot import checkout_files
 from loopwright.project.dependencies import is_named
@@ -45,8 +45,10 @@ def locate(folder: Path, expected_root: Path | None = None) -> Place:
         )
     else:
         place = Place(folder, None)
-    if valid(str(place.root)) != str(place.root):
-        raise Refused(f"the path {valid(str(place.root))} is not UTF-8.", "Rename the folder.")
+    if escape_invalid_utf8(str(place.root)) != str(place.root):
+        raise Refused(
+            f"the path {escape_invalid_utf8(str(place.root))} is not UTF-8.", "Rename the folder."
+        )
     if expected_root and expected_root.resolve() != place.root:
         raise Refused(
             f"the project's root is {place.root}, not {expected_root.resolve()}.",
@@ -105,9 +107,9 @@ def take_base(project: Project, revision: str, copy: tuple[str, ...]) -> Base:
         files = checkout_files(repo, Path(scratch, "index"))
         snapshot = files.snapshot(lambda path: is_named(path, copy))
     tree, left_out = snapshot.tree, (*snapshot.nested_repos, *snapshot.edited_submodules)
-    unreadable = tuple(map(valid, snapshot.unreadable))
+    unreadable = tuple(map(escape_invalid_utf8, snapshot.unreadable))
     if head and tree == repo.tree_of(head):
         return Base(head, (), left_out, unreadable)
     commit = repo.commit(tree, head, "Uncommitted work, as it was when the run began", as_user=True)
     paths = repo.changed(head, commit) if head else repo.paths(commit)
-    return Base(commit, tuple(map(valid, paths)), left_out, unreadable)
+    return Base(commit, tuple(map(escape_invalid_utf8, paths)), left_out, unreadable)

@@ -7,7 +7,7 @@ from loopwright.agents import registry
 from loopwright.core.settings import AgentSpec
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import count, one_line, some
+from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.git.repo import Repo
 from loopwright.process.sandbox import TURNED_OFF, obstacle, remedy
 from loopwright.project.dependencies import named_files
@@ -24,7 +24,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     base = created.base[:10]
     if created.uncommitted:
         files = count(len(created.uncommitted), "uncommitted file")
-        base += f", with {files}: {some(created.uncommitted)}"
+        base += f", with {files}: {join_truncated(created.uncommitted)}"
     known, critic, lead = run.settings.known_failures, run.settings.critic, run.settings.lead
     workers = run.settings.workers
     rows = [
@@ -35,9 +35,12 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
             ("Service", f"{one.name}: {one_line(one.command, 300)}")
             for one in run.settings.services
         ),
-        ("Sets", some([name for name, _ in run.settings.env], 20)),
-        ("Known", f"may go on failing: {some(known)}" if known else ""),
-        ("Passes", f"your {some(run.settings.pass_env, 20)}" if run.settings.pass_env else ""),
+        ("Sets", join_truncated([name for name, _ in run.settings.env], 20)),
+        ("Known", f"may go on failing: {join_truncated(known)}" if known else ""),
+        (
+            "Passes",
+            f"your {join_truncated(run.settings.pass_env, 20)}" if run.settings.pass_env else "",
+        ),
         ("Agent", _agent(run.builder)),
         ("Critic", f"by {_agent(critic)}" if critic else ""),
         ("Lead", _agent(lead) if lead else ""),
@@ -60,7 +63,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
 def _scope(run: Run) -> str:
     if len(run.plan.pieces) != 1 or not run.plan.pieces[0].owns:
         return ""
-    scope = f"only {some(run.plan.pieces[0].owns)}"
+    scope = f"only {join_truncated(run.plan.pieces[0].owns)}"
     if any(criterion.dir for criterion in run.plan.criteria):
         return scope
     return f"{scope}; checks run at the repository's root"
@@ -95,7 +98,7 @@ def _agent(spec: AgentSpec) -> str:
 
 def _warnings(run: Run, repo: Repo) -> Iterator[str]:
     if options := list(dict.fromkeys(match[0] for match in _OPTION.finditer(run.plan.goal))):
-        yield f"{some(options)} has no effect inside the goal. Put it outside the quotes."
+        yield f"{join_truncated(options)} has no effect inside the goal. Put it outside the quotes."
     agent = registry.load(run.builder) if run.builder.name else None
     if agent and run.limits.max_cost_usd and not agent.reports_cost:
         yield f"{agent.title} reports no cost, so the cost limit cannot hold. The token limit does."

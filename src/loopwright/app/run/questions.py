@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from loopwright.app.trusted_commands import Answers
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.config import Config
 
 # Asks the person a question at the terminal.
@@ -31,7 +31,7 @@ def with_companion(config: Config, answers: Answers, ask: Asker | None) -> Confi
         question = (
             f"This is a {other.role}. Where is its other half? A path or a URL (Enter for none): "
         )
-        answers.companion = valid(ask(question))
+        answers.companion = escape_invalid_utf8(ask(question))
     if not (place := answers.companion):
         remark = "No companion is set. Give its `path` or `url` in docs/agents/topology.md."
         return replace(config, remarks=(*config.remarks, *[remark] * (place is None)))

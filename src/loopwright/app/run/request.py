@@ -10,7 +10,7 @@ from loopwright.app.run import sandbox_and_workers
 from loopwright.app.run.location import Place, check_name
 from loopwright.core.budget import Amounts
 from loopwright.core.settings import Workers
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 
 
 class Request(Struct, frozen=True):
@@ -59,10 +59,12 @@ def check_options(request: Request, place: Place) -> None:
     if request.base and place.repo is None:
         raise Refused(f"{place.root} has no commits to start --from.", "Leave out --from.")
     if request.workers:
-        need(not request.in_place, "a run in place cannot use workers.", "Leave out one of them.")
-        need(bool(place.repo), f"{place.root} is no repository that workers could clone.")
+        require(
+            not request.in_place, "a run in place cannot use workers.", "Leave out one of them."
+        )
+        require(bool(place.repo), f"{place.root} is no repository that workers could clone.")
         assert place.repo
-        sandbox_and_workers.need_remote(place.repo, request.workers)
+        sandbox_and_workers.require_remote(place.repo, request.workers)
     if request.in_place and place.repo:
         refuse_second_in_place(Project(place.repo), place.root)
 

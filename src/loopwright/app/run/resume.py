@@ -11,7 +11,7 @@ from loopwright.app.run.supervise import in_background
 from loopwright.core.events import BuilderChosen, Event, RunResumed
 from loopwright.core.settings import AgentSpec, Workers
 from loopwright.core.state import Run
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.project.environment import recalled
 from loopwright.store.runs import RunLog
 
@@ -56,7 +56,7 @@ def prepare(
 def resume_from_afar(project: Project, log: RunLog) -> None:
     """For a caller that is not in the run's own shell. The supervisor stays up for gates."""
     with leased(log):
-        need(log.state.resumable, f"run {log.state.name} has ended for good.")
+        require(log.state.resumable, f"run {log.state.name} has ended for good.")
         prepare(project, log, Changes(), None)
         in_background(project, log, wait=True, yes=False, env=recalled(log.folder))
 
@@ -65,7 +65,7 @@ def lift_stop(log: RunLog) -> Run:
     """Do all that resuming means for a run with an outside lead."""
 
     def events(run: Run) -> list[Event]:
-        need(
+        require(
             run.stopped is not None,
             f"run {run.name} is led from an agent's chat, so `loop` has nothing to resume.",
             "Ask that agent to go on.",
@@ -82,7 +82,7 @@ def _follow_up(project: Project, run: Run, changes: Changes) -> list[Event]:
 
     if changes.findings is None:
         return follow_up_on_pull(project, run)
-    need(not changes.from_pr, "give --from-pr or --findings, one at a time.")
+    require(not changes.from_pr, "give --from-pr or --findings, one at a time.")
     return follow_up_on_findings(run, changes.findings)
 
 

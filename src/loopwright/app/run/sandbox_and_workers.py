@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopwright.core.events import Event, RunResettled
 from loopwright.core.settings import Sandbox, SandboxMode, Workers
 from loopwright.core.state import Run
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.git.repo import Repo
 from loopwright.process.sandbox import why_unconfined
 from loopwright.project.config import Config
@@ -29,8 +29,8 @@ def loosenings(config: Config) -> list[str]:
     return found
 
 
-def need_remote(repo: Repo, workers: Workers) -> None:
-    need(
+def require_remote(repo: Repo, workers: Workers) -> None:
+    require(
         repo.git.maybe("config", f"remote.{workers.remote}.url") is not None,
         f"commits reach workers through a git remote, and there is none named {workers.remote}.",
         "Add one that all the machines can push to, or name another with --remote.",
@@ -43,13 +43,13 @@ def change_placement(repo: Repo, run: Run, flag: str, workers: Workers | None) -
     sandbox = replace(before.sandbox, mode=_mode(flag) or before.sandbox.mode)
     chosen = None if workers and workers.address == HERE else workers or before.workers
     if chosen and not before.workers:
-        need(not before.in_place, "a run in place cannot use workers.")
-        need(
+        require(not before.in_place, "a run in place cannot use workers.")
+        require(
             not run.created.uncommitted,
             "the run began with uncommitted work, which workers would need pushed.",
             "Go on without --workers.",
         )
-        need_remote(repo, chosen)
+        require_remote(repo, chosen)
     if (sandbox, chosen) == (before.sandbox, before.workers):
         return []
     if not chosen:
@@ -59,7 +59,7 @@ def change_placement(repo: Repo, run: Run, flag: str, workers: Workers | None) -
 
 def _mode(flag: str) -> SandboxMode | None:
     mode = flag or os.environ.get("LOOP_SANDBOX", "").strip().lower()
-    need(
+    require(
         mode in ("", *get_args(SandboxMode)),
         f"LOOP_SANDBOX is {mode!r}.",
         "Use auto, strict or off.",

@@ -13,19 +13,19 @@ from loopwright.app.notifications import keep_channels
 from loopwright.app.project import Project
 from loopwright.app.run import branch, choose_agents, first_plan, questions, sandbox_and_workers
 from loopwright.app.run.create import Started, record
-from loopwright.app.run.first_plan import Sources
+from loopwright.app.run.first_plan import PlanInputs
 from loopwright.app.run.location import Place, locate
 from loopwright.app.run.questions import Asker
 from loopwright.app.run.request import Request, check_options
 from loopwright.app.run.typed_checks import NO_CHECK
 from loopwright.connect.notify import Channels
 from loopwright.core.settings import AgentSpec, Settings
-from loopwright.errors import LoopError, Refused, need
-from loopwright.formats.text import valid
+from loopwright.errors import LoopError, Refused, require
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.repo import Repo
 from loopwright.process.sandbox import why_unconfined
 from loopwright.project.environment import outside_agents
-from loopwright.project.missing_program import need_programs
+from loopwright.project.missing_program import require_programs
 from loopwright.project.python import activated
 from loopwright.project.settings import settings_from
 
@@ -50,7 +50,7 @@ def start(
     with _only_a_remark(request.dry_run, remarks):
         if builder and not request.workers:
             why_unconfined(sandbox_and_workers.sandbox_for(request.sandbox, config).mode)
-            _need_tools(builder, sources, place.root)
+            _require_tools(builder, sources, place.root)
     answers = (
         trusted_commands.answers_in(Project(place.repo).folder)
         if place.repo
@@ -92,26 +92,26 @@ def _only_a_remark(dry_run: bool, remarks: list[str]) -> Iterator[None]:
         remarks.append(f"This would not start: {error}")
 
 
-def _named_builder(request: Request, sources: Sources) -> AgentSpec | None:
+def _named_builder(request: Request, sources: PlanInputs) -> AgentSpec | None:
     config, planned = sources.config, sources.roles.builder
     config = replace(config, agent=planned, agent_cmd="", model="") if planned else config
     return choose_agents.named_builder(request.agent, request.agent_cmd, request.model, config)
 
 
-def _lead(request: Request, sources: Sources, builder: AgentSpec) -> AgentSpec | None:
+def _lead(request: Request, sources: PlanInputs, builder: AgentSpec) -> AgentSpec | None:
     """The builder leads where a plan must be drafted and no lead is named."""
     lead = choose_agents.named_role("lead", request.lead, request.lead_cmd, "", sources.roles.lead)
     if lead or (not request.is_led and (sources.typed.criteria or sources.written)):
         return lead
     if builder.name and not builder.command:
         return builder
-    need(not request.split, "--split needs a lead.", "Name one with --lead or --lead-cmd.")
+    require(not request.split, "--split needs a lead.", "Name one with --lead or --lead-cmd.")
     raise Refused(*NO_CHECK)
 
 
 def _settings(
     request: Request,
-    sources: Sources,
+    sources: PlanInputs,
     place: Place,
     builder: AgentSpec,
     answers: trusted_commands.Answers,
@@ -123,14 +123,16 @@ def _settings(
         builder, request.critic, request.critic_cmd, request.critic_model, planned
     )
     for role in filter(None, [lead, critic]) if not request.dry_run else ():
-        registry.need_installed(registry.load(role), outside_agents())
+        registry.require_installed(registry.load(role), outside_agents())
     timeout = request.timeout or config.timeout or defaults.timeout
     known = (*config.known_failures, *request.known_failures)
     theirs = first_plan.the_repos_commands(request, sources)
     sandbox = sandbox_and_workers.sandbox_for(request.sandbox, config)
     has_hidden = sources.written and any(c.hidden for c in sources.written.criteria)
     if has_hidden and request.plan and request.plan.is_file():
-        sandbox = replace(sandbox, hide=(*sandbox.hide, valid(str(request.plan.resolve()))))
+        sandbox = replace(
+            sandbox, hide=(*sandbox.hide, escape_invalid_utf8(str(request.plan.resolve())))
+        )
     return replace(
         settings_from(config),
         builder=builder,
@@ -141,7 +143,7 @@ def _settings(
         or max(defaults.idle_timeout, timeout / 2),
         on_exhausted=config.on_exhausted,
         in_place=request.in_place,
-        known_failures=tuple(valid(part) for part in known if part.strip()),
+        known_failures=tuple(escape_invalid_utf8(part) for part in known if part.strip()),
         critic=critic,
         lead=lead,
         split=request.split,
@@ -158,14 +160,14 @@ def _settings(
     )
 
 
-def _need_tools(builder: AgentSpec, sources: Sources, root: Path) -> None:
+def _require_tools(builder: AgentSpec, sources: PlanInputs, root: Path) -> None:
     """With a set-up or a PATH of its own, only the worktree can tell, so the engine asks there."""
     plan = sources.written or sources.typed
     env = activated(outside_agents(), root)
     for choice in builder.choices:
-        registry.need_installed(registry.load(choice), env)
+        registry.require_installed(registry.load(choice), env)
     if not plan.sections.setup.command and "PATH" not in dict(sources.config.env):
-        need_programs(builder.command, env, root, "the agent")
+        require_programs(builder.command, env, root, "the agent")
         for criterion in plan.criteria:
             folder = root / criterion.dir
-            need_programs(criterion.command, activated(env, folder), folder, "the check")
+            require_programs(criterion.command, activated(env, folder), folder, "the check")

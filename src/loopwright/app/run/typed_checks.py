@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from loopwright.core import plan as p
-from loopwright.errors import Refused, need
-from loopwright.formats.text import slug, valid
+from loopwright.errors import Refused, require
+from loopwright.formats.text import escape_invalid_utf8, slug
 
 NO_CHECK = (
     "there is no check, so nothing could show that the work is done.",
@@ -21,15 +21,15 @@ ONLY_TYPED = (
 def criteria_for(
     commands: Sequence[str], configured: tuple[p.Criterion, ...], folder: str = ""
 ) -> tuple[p.Criterion, ...]:
-    need(bool(commands or configured), *NO_CHECK)
-    need(bool(commands) or not folder, *ONLY_TYPED)
+    require(bool(commands or configured), *NO_CHECK)
+    require(bool(commands) or not folder, *ONLY_TYPED)
     return typed_criteria(commands, folder) or configured
 
 
 def typed_criteria(commands: Sequence[str], folder: str = "") -> tuple[p.Criterion, ...]:
     typed: dict[str, p.Criterion] = {}
     for command in dict.fromkeys(commands):
-        if valid(command) != command or not command.strip():
+        if escape_invalid_utf8(command) != command or not command.strip():
             raise Refused("a --check is blank, or is not UTF-8.", 'Give one such as "pytest -q".')
         name = stem = _name_for(command)
         repeats = 1

@@ -14,8 +14,8 @@ from loopwright.core.events import NoteAdded
 from loopwright.core.state import Run
 from loopwright.errors import Missing
 from loopwright.formats.masking import Masker
-from loopwright.formats.text import valid
-from loopwright.git.repo import Change, Repo
+from loopwright.formats.text import escape_invalid_utf8
+from loopwright.git.repo import FileStat, Repo
 
 MAX_LINES, MAX_REPORT_LINES, MAX_FILE_LINES = 1500, 20_000, 5000
 MAX_FILES, MAX_OPEN_FILES = 1000, 100
@@ -41,7 +41,7 @@ class Line(NamedTuple):
 
 class File(NamedTuple):
     number: int
-    change: Change
+    change: FileStat
     # None until it is asked for by itself.
     lines: list[Line] | None
     facts: str = ""
@@ -49,7 +49,7 @@ class File(NamedTuple):
 
     @property
     def path(self) -> str:
-        return valid(self.change.path)
+        return escape_invalid_utf8(self.change.path)
 
 
 class Diff(NamedTuple):

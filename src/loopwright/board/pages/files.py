@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from loopwright.app.logs import Reader, Source, is_hidden
 from loopwright.board.pages.run import RunPage
 from loopwright.errors import Missing
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 from loopwright.store.images import MAX_BYTES, image_kind
 
 WINDOW = 128 * 1024
@@ -35,11 +35,15 @@ def more_of(file: Path, offset: int | None) -> dict[str, object]:
         data = source.read(WINDOW)
     # A character that is only half written waits for the next time.
     text, used = codecs.utf_8_decode(data, "replace", False)
-    return {"text": plain(text), "offset": start + used, "skipped": max(0, start - (offset or 0))}
+    return {
+        "text": strip_controls(text),
+        "offset": start + used,
+        "skipped": max(0, start - (offset or 0)),
+    }
 
 
 def whole_log(file: Path) -> Iterator[str]:
-    return map(plain, Reader(Source("", file)).more())
+    return map(strip_controls, Reader(Source("", file)).more())
 
 
 def image(page: RunPage, number: int) -> tuple[bytes, str]:

@@ -8,9 +8,9 @@ from loopwright.board.links import path_of
 from loopwright.board.pages.address import Number, Paged, link
 from loopwright.board.pages.lanes import progress
 from loopwright.board.pages.run import project_name
-from loopwright.board.run_cache import Glimpse
+from loopwright.board.run_cache import RunSnapshot
 from loopwright.core.state import Run
-from loopwright.formats.text import some
+from loopwright.formats.text import join_truncated
 from loopwright.views.summary import seconds
 
 GROUPS = ("Needs you", "Running", "Not running", "Ended")
@@ -49,20 +49,20 @@ class Row(NamedTuple):
         plan = [f"ratify revision {run.drafts.pending.revision}"] if run.drafts.pending else []
         plan += ["write the next revision"] * (run.lacks_a_plan and run.driver.plans_pieces)
         gates = [f"{gate.raised.kind} gate" for gate in run.open_gates]
-        return some([*plan, *gates, *(f"start {piece.id}" for piece in run.held)], 2)
+        return join_truncated([*plan, *gates, *(f"start {piece.id}" for piece in run.held)], 2)
 
 
 class FleetPage:
     groups = GROUPS
 
-    def __init__(self, glimpses: list[Glimpse], faults: list[str], filters: Filters) -> None:
-        rows = sorted(map(_row, glimpses), key=lambda row: (row.group, -row.run.created_at))
+    def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters) -> None:
+        rows = sorted(map(_row, snapshots), key=lambda row: (row.group, -row.run.created_at))
         self.filters, self.faults, self.total = filters, faults, len(rows)
         self.decisions = sum(row.run.decisions for row in rows)
         self.running = sum(row.status == "running" for row in rows)
         self.paged = Paged([row for row in rows if self._matches(row)], filters.page)
-        checkouts = {glimpse.project: glimpse.run.created.checkout for glimpse in glimpses}
-        names = {glimpse.project: project_name(glimpse) for glimpse in glimpses}
+        checkouts = {snapshot.project: snapshot.run.created.checkout for snapshot in snapshots}
+        names = {snapshot.project: project_name(snapshot) for snapshot in snapshots}
         twins = list(names.values())
         labels = {
             key: checkouts[key] if twins.count(name) > 1 else name for key, name in names.items()
@@ -82,8 +82,8 @@ class FleetPage:
         )
 
 
-def _row(glimpse: Glimpse) -> Row:
-    project, run, supervised = glimpse
+def _row(snapshot: RunSnapshot) -> Row:
+    project, run, supervised = snapshot
     status = run.status(supervised)
     group = 0 if run.decisions else 3 if run.ended else 1 if status == "running" else 2
     cast = [spec for spec in msgspec.structs.astuple(run.cast) if spec]
@@ -94,5 +94,5 @@ def _row(glimpse: Glimpse) -> Row:
         "status": {status},
     }
     return Row(
-        run, path_of(project, run.name), project_name(glimpse), status, group, supervised, facets
+        run, path_of(project, run.name), project_name(snapshot), status, group, supervised, facets
     )

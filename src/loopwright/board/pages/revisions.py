@@ -13,7 +13,7 @@ from loopwright.formats.amounts import show_dollars, show_seconds
 Parts = dict[str, dict[str, str]]
 
 
-class Change(NamedTuple):
+class PlanChange(NamedTuple):
     part: str
     how: str
     # Each field's name, and its text before and after.
@@ -22,7 +22,7 @@ class Change(NamedTuple):
 
 class Comparison(NamedTuple):
     against: int
-    changes: list[Change]
+    changes: list[PlanChange]
 
 
 def pending_changes(run: Run, command: Callable[[p.Criterion], str]) -> Comparison | None:
@@ -41,17 +41,17 @@ def pending_changes(run: Run, command: Callable[[p.Criterion], str]) -> Comparis
             ", ".join(n.removeprefix(kind) for n in ours if n.startswith(kind) and n in theirs)
             for ours, theirs in ((before, after), (after, before))
         )
-        changes += [Change(part, "reordered", [("order", was, now)])] * (was != now)
+        changes += [PlanChange(part, "reordered", [("order", was, now)])] * (was != now)
     return Comparison(against, changes)
 
 
-def _compared(before: Parts, after: Parts) -> Iterator[Change]:
+def _compared(before: Parts, after: Parts) -> Iterator[PlanChange]:
     for part in after | before:
         old, new = before.get(part, {}), after.get(part, {})
         if old != new:
             fields = [(name, old.get(name, ""), new.get(name, "")) for name in new | old]
             how = "changed" if old and new else "added" if new else "removed"
-            yield Change(part, how, [field for field in fields if field[1] != field[2]])
+            yield PlanChange(part, how, [field for field in fields if field[1] != field[2]])
 
 
 def _parts(plan: p.Plan, command: Callable[[p.Criterion], str]) -> Parts:

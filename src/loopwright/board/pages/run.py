@@ -12,7 +12,7 @@ from loopwright.board.links import path_of
 from loopwright.board.pages import drawer, lanes, revisions, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
 from loopwright.board.pages.highlight import snippet
-from loopwright.board.run_cache import Glimpse
+from loopwright.board.run_cache import RunSnapshot
 from loopwright.core import events as e
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
 from loopwright.store.runs import preview_of
@@ -25,7 +25,7 @@ from loopwright.views.model import RunView
 class RunPage:
     def __init__(
         self,
-        glimpse: Glimpse,
+        snapshot: RunSnapshot,
         history: History,
         folder: Path,
         address: Address,
@@ -33,12 +33,12 @@ class RunPage:
         person: bool,
         live: bool = True,
     ) -> None:
-        self.project, self.run, self.supervised = glimpse
+        self.project, self.run, self.supervised = snapshot
         self.history, self.folder, self.address = history, folder, address
         self.person, self.live = person, live
         self.now = time.time()
         self.path = path_of(self.project, self.run.name)
-        self.project_name = project_name(glimpse)
+        self.project_name = project_name(snapshot)
         self.view = RunView(self.run, self.supervised)
         self.status = self.view.status
         self.seconds = self.view.seconds
@@ -154,6 +154,6 @@ class RunPage:
         return drawer.Drawer(self.run, self.history, self.supervised, piece_id, n)
 
 
-def project_name(glimpse: Glimpse) -> str:
+def project_name(snapshot: RunSnapshot) -> str:
     """Its folder in the store has only a slug of that."""
-    return Path(glimpse.run.created.checkout).name or glimpse.project
+    return Path(snapshot.run.created.checkout).name or snapshot.project

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.deliver import archive as use_case
 from loopwright.app.project import Project
 from loopwright.cli import options, output
@@ -15,7 +15,7 @@ from loopwright.cli import options, output
 @options.common
 def archive(changes: tuple[str, ...], folder: Path, as_json: bool) -> None:
     """Archive merged OpenSpec changes that you have checked."""
-    need_a_person("archive")
+    require_a_person("archive")
     use_case.archive(Project.at(folder), list(changes))
     output.say(f"Archived {', '.join(changes)}. That is in your checkout, uncommitted.")
     if as_json:

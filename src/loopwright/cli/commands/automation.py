@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from loopwright.app.automations import Automation, Automations, run_checks
-from loopwright.app.caller_identity import need_a_person, refuse_any_agent, refuse_own_agents
+from loopwright.app.caller_identity import refuse_any_agent, refuse_own_agents, require_a_person
 from loopwright.app.project import Project, leased, take_lease
 from loopwright.app.run import clean
 from loopwright.app.run.location import check_name
@@ -16,7 +16,7 @@ from loopwright.cli import options, output
 from loopwright.cli.foreground import conclude, in_foreground, interrupts, notified
 from loopwright.connect import schedulers
 from loopwright.errors import Exit
-from loopwright.formats.text import one_line, valid
+from loopwright.formats.text import escape_invalid_utf8, one_line
 from loopwright.store.runs import RunLog
 from loopwright.views.json import run_json
 from loopwright.workspace.config import Halted
@@ -59,8 +59,8 @@ def add(
     check_name(name, "the name", "automation")
     store, amounts = Automations(Project.at(folder)), options.take_amounts(rest)
     when, scheduler = schedulers.schedule_of(schedule), scheduler or schedulers.usual()
-    agent = {key: valid(text) for key, text in rest.items()}
-    goal = valid(prompt).strip()
+    agent = {key: escape_invalid_utf8(text) for key, text in rest.items()}
+    goal = escape_invalid_utf8(prompt).strip()
     added = Automation(name, when, scheduler, goal, checks, amounts=amounts, writes=write, **agent)
     store.add(added)
     output.say(f"Added {name}, at `{when}`. Its scheduler is {scheduler}.")
@@ -90,7 +90,7 @@ def list_(folder: Path, as_json: bool) -> None:
 @options.common
 def approve(name: str, folder: Path, as_json: bool) -> None:
     """Let one write, for as long as its definition stays the same."""
-    need_a_person("automation approve")
+    require_a_person("automation approve")
     store = Automations(Project.at(folder))
     store.approve(found := store.named(name))
     output.say(f"{msgspec.json.format(msgspec.json.encode(found)).decode()}\nApproved {name}.")

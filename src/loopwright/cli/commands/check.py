@@ -9,7 +9,7 @@ from loopwright.app.check import skipped
 from loopwright.cli import options, output
 from loopwright.errors import Exit
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import count, indent, plain, some
+from loopwright.formats.text import count, indent, join_truncated, strip_controls
 
 
 @click.command()
@@ -30,12 +30,17 @@ def check(
             output.say(f"check {result.criterion} passed ({took})", "green")
         else:
             output.say(f"check {result.criterion} failed ({took}): it {result.detail}", "red")
-            output.say(indent(plain(result.output)))
+            output.say(indent(strip_controls(result.output)))
         if result.excused:
-            output.rows([("Known", f"still failing: {some(result.excused, 20)}")])
+            output.rows([("Known", f"still failing: {join_truncated(result.excused, 20)}")])
         if result.skipped:
             output.rows(
-                [("Skipped", f"{count(len(result.skipped), 'test')}: {some(result.skipped)}")]
+                [
+                    (
+                        "Skipped",
+                        f"{count(len(result.skipped), 'test')}: {join_truncated(result.skipped)}",
+                    )
+                ]
             )
     passed = all(result.result == "pass" for result in results)
     if as_json:

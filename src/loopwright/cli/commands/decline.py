@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.decide import ratify
 from loopwright.app.project import Project
 from loopwright.cli import options
@@ -17,7 +17,7 @@ from loopwright.cli.foreground import acknowledge
 @options.common
 def decline(name: str | None, why: str, folder: Path, as_json: bool) -> None:
     """Refuse the proposed plan. A lead answers with the next revision."""
-    need_a_person("decline")
+    require_a_person("decline")
     project = Project.at(folder)
     log = project.run(name)
     ratify.decline(log, why)

@@ -9,7 +9,7 @@ from loopwright.app import config as use_case
 from loopwright.app import skills as skill_files
 from loopwright.app.run.location import locate
 from loopwright.cli import options, output
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.git.repo import Repo
 
 
@@ -21,7 +21,7 @@ from loopwright.git.repo import Repo
 def init(skills: bool, user: bool, force: bool, folder: Path, as_json: bool) -> None:
     """Write loop.toml from what is detected, or install the skills."""
     if not skills:
-        need(not user, "--user is for the skills.", "Add --skills.")
+        require(not user, "--user is for the skills.", "Add --skills.")
         file, text = use_case.write_config(locate(folder), force=force)
         output.say(f"{text}\nWrote {file}")
         _offer_openspec(folder)

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 import msgspec
 
-from loopwright.app.caller_identity import need_a_person, refuse_any_agent
+from loopwright.app.caller_identity import refuse_any_agent, require_a_person
 from loopwright.app.project import Project
 from loopwright.app.run_note import caught_up
 from loopwright.cli import options, output
 from loopwright.cli.commands.rails import announce_proposal, rails_at
-from loopwright.errors import Refused, need
+from loopwright.errors import Refused, require
 from loopwright.formats.masking import Masker
 from loopwright.formats.text import one_line
 from loopwright.memory.lessons import MAX_TEXT
@@ -50,11 +50,11 @@ def list_(folder: Path, as_json: bool) -> None:
 @options.common
 def edit(number: int, text: str | None, folder: Path, as_json: bool) -> None:
     """Reword one. With no TEXT, in $EDITOR."""
-    (need_a_person if text is None else refuse_any_agent)("lessons edit")
+    (require_a_person if text is None else refuse_any_agent)("lessons edit")
     store, lesson = _find(folder, number)
     text = text if text is not None else click.edit(lesson.text) or lesson.text
-    need(bool(text.strip()), "the lesson is empty.", f"To drop it: loop lessons delete {number}")
-    need(len(text) <= MAX_TEXT, f"a lesson holds at most {MAX_TEXT} characters.", "Shorten it.")
+    require(bool(text.strip()), "the lesson is empty.", f"To drop it: loop lessons delete {number}")
+    require(len(text) <= MAX_TEXT, f"a lesson holds at most {MAX_TEXT} characters.", "Shorten it.")
     store.change(number, text=(text := one_line(Masker()(text), MAX_TEXT)))
     _done(f"Lesson {number} is reworded.", lesson._replace(text=text))
 

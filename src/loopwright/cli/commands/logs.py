@@ -8,7 +8,7 @@ import click
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.core.state import piece_named
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 
 
 @click.command()
@@ -42,6 +42,6 @@ def logs(name: str | None, follow: bool, piece: str | None, folder: Path, as_jso
         if source != current:
             output.say(("\n" if current else "") + f"==> {source.title} <==", bold=True)
             current = source
-        if not output.write(sys.stdout, plain(text)):
+        if not output.write(sys.stdout, strip_controls(text)):
             break
     return None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.decide.note import add_note
 from loopwright.app.project import Project
 from loopwright.cli import options, output
@@ -28,9 +28,9 @@ def note(
     as_json: bool,
 ) -> None:
     """Tell the builder something, from its next attempt on."""
-    need_a_person("note")
+    require_a_person("note")
     log = Project.at(folder).run(name)
     add_note(log, text, piece, criterion, bar=bar)
     output.say(f"The {log.state.note_reader} of run {log.state.name} will get the note.")
     if as_json:
-        output.json(run_json(*log.glance()))
+        output.json(run_json(*log.snapshot()))

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from loopwright.app.caller_identity import need_a_person, refuse_own_agents
+from loopwright.app.caller_identity import refuse_own_agents, require_a_person
 from loopwright.app.decide import piece as use_case
 from loopwright.app.project import Project
 from loopwright.cli import options, output
@@ -14,7 +14,7 @@ from loopwright.cli.foreground import acknowledge, in_foreground
 from loopwright.core.outcome import outcome
 from loopwright.core.state import piece_named
 from loopwright.errors import Exit
-from loopwright.formats.text import slug, some
+from loopwright.formats.text import join_truncated, slug
 from loopwright.store.runs import RunLog
 from loopwright.views.activity import activity
 from loopwright.views.json import piece_json, run_json
@@ -59,7 +59,7 @@ def piece() -> None:
 @options.common
 def list_(name: str | None, folder: Path, as_json: bool) -> None:
     """List the pieces, each with what it is doing or why it waits."""
-    run, supervised = Project.at(folder).run(name).glance()
+    run, supervised = Project.at(folder).run(name).snapshot()
     if as_json:
         return output.json(run_json(run, supervised)["pieces"])
     width = max(map(len, run.pieces), default=0)
@@ -74,7 +74,7 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     """Show a piece, its worktree, and how to take over its conversation."""
     project = Project.at(folder)
     log = project.run(name)
-    run, supervised = log.glance()
+    run, supervised = log.snapshot()
     found, tree = piece_named(run, piece_id), use_case.worktree(project, log, piece_id)
     reopen = next(
         (a.result.reopen for a in reversed(found.attempts) if a.result and a.result.reopen), None
@@ -88,10 +88,10 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     rows = [
         ("Title", found.spec.title),
         ("Brief", found.spec.brief),
-        ("After", some(found.spec.deps)),
-        ("Owns", some(found.spec.owns, 20)),
+        ("After", join_truncated(found.spec.deps)),
+        ("Owns", join_truncated(found.spec.owns, 20)),
     ]
-    rows += [("Bar", some([criterion.id for criterion in run.bar_of(found)], 20))]
+    rows += [("Bar", join_truncated([criterion.id for criterion in run.bar_of(found)], 20))]
     rows += [("Attempt", f"{attempt.n}: {outcome(found, attempt)}") for attempt in found.attempts]
     rows += [("Worktree", tree or "none at present"), ("Reopen", reopen or "")]
     return output.rows(row for row in rows if row[1])
@@ -162,10 +162,10 @@ def scope(
     as_json: bool,
 ) -> None:
     """Set the paths that a piece owns."""
-    need_a_person("piece scope")
+    require_a_person("piece scope")
     project, log = _open(folder, name, "scope")
     use_case.scope(log, piece_id, paths + owns)
-    acknowledge(project, log, f"Piece {piece_id} now owns {some(paths + owns)}.")
+    acknowledge(project, log, f"Piece {piece_id} now owns {join_truncated(paths + owns)}.")
 
 
 @piece.command()
@@ -174,12 +174,12 @@ def scope(
 @options.common
 def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     """End a piece. The whole must still meet the bar."""
-    need_a_person("piece cancel")
+    require_a_person("piece cancel")
     project, log = _open(folder, name, "cancel")
     use_case.cancel(log, piece_id)
     text = f"Cancelled piece {piece_id}."
     if left := use_case.orphaned(log.state, piece_id):
-        text += f" The whole must still meet {some(left)}."
+        text += f" The whole must still meet {join_truncated(left)}."
         taker = log.state.driver.last_resort
         text += f" Drop that with `loop ratify --edit`, or {taker} will take it on."
     acknowledge(project, log, text)

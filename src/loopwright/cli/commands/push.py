@@ -8,7 +8,7 @@ import click
 from loopwright.app.outside import parse_push
 from loopwright.cli import options, output
 from loopwright.cli.outside_options import checked_key, client_for, key_option, loop_option
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.files import STDIN, read_text
 
 
@@ -18,7 +18,7 @@ from loopwright.project.files import STDIN, read_text
 @options.common
 def push(name: str, key: str, folder: Path, as_json: bool) -> None:
     """Report the events on stdin: all of them, or none."""
-    client, name = client_for(folder), valid(name)
+    client, name = client_for(folder), escape_invalid_utf8(name)
     batch = parse_push.read_push(read_text(STDIN, "the push", parse_push.MAX_BYTES))
     for index, pushed in enumerate(batch):
         if pushed.type == "audit" and pushed.payload["kind"] == "screenshot":

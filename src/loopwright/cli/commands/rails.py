@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.formats.text import one_line
@@ -101,7 +101,7 @@ def announce_proposal(rail: Rail, folder: Path) -> None:
 @options.common
 def ratify(name: str, folder: Path, as_json: bool) -> None:
     """Make a proposed rail binding."""
-    need_a_person("rails ratify")
+    require_a_person("rails ratify")
     store = rails_at(folder)
     rail = store.ratify(store.named(name, ratified=False))
     output.say(f"{rail.text}\nRatified the rail {rail.id}, for the {rail.scope}.")
@@ -115,7 +115,7 @@ def ratify(name: str, folder: Path, as_json: bool) -> None:
 @options.common
 def retire(name: str, folder: Path, as_json: bool) -> None:
     """End a rail, or drop a proposal. Its text is printed."""
-    need_a_person("rails retire")
+    require_a_person("rails retire")
     store = rails_at(folder)
     store.retire(rail := store.named(name))
     output.say(f"{rail.text}\nRetired the rail {rail.id}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.decide.ratify import Changes, ratify_with
 from loopwright.app.project import Project
 from loopwright.cli import options, output
@@ -35,7 +35,7 @@ def ratify(
     as_json: bool,
 ) -> None:
     """Accept the proposed plan, or a revision of your own."""
-    need_a_person("ratify")
+    require_a_person("ratify")
     project = Project.at(folder)
     log = project.run(name)
     changes = Changes(known, drop, file, partial(edited_plan, log) if edit else None)

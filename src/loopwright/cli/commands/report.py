@@ -8,7 +8,7 @@ import click
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.errors import Refused
-from loopwright.formats.text import plain
+from loopwright.formats.text import strip_controls
 from loopwright.views.json import run_json
 from loopwright.views.model import RunView
 
@@ -35,7 +35,7 @@ def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> N
     log = project.run(name)
     if html is not None:
         return _write_page(project, log.state.name, html)
-    run, supervised = log.glance()
+    run, supervised = log.snapshot()
     try:
         changes = difference(project, log).changes
     except Refused:
@@ -43,7 +43,7 @@ def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> N
     text = report(RunView(run, supervised), changes)
     if as_json:
         files = None if changes is None else [change._asdict() for change in changes]
-        whole = run_json(run, supervised) | {"files": files, "report": plain(text)}
+        whole = run_json(run, supervised) | {"files": files, "report": strip_controls(text)}
         return output.json(whole, masker_of(run))
     return output.say(text)
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from loopwright.app.caller_identity import need_a_person
+from loopwright.app.caller_identity import require_a_person
 from loopwright.app.decide import resolve as use_case
 from loopwright.app.project import Project
 from loopwright.app.run.stop import settle_if_idle
@@ -31,7 +31,7 @@ def resolve(
     the change through with no new attempt, and `reject` sends it back with your note. `stop` ends
     the run for good, and its work stays.
     """
-    need_a_person("resolve")
+    require_a_person("resolve")
     project = Project.at(folder)
     log = project.run(name)
     use_case.resolve(log, gate, action, options.take_amounts(rest), note)

@@ -12,7 +12,7 @@ from loopwright.app.run.start import start
 from loopwright.cli import ask, options
 from loopwright.cli.foreground import conclude
 from loopwright.cli.supervise import announce, board, detach, open_board, wait, work, yes
-from loopwright.errors import Exit, Refused, need
+from loopwright.errors import Exit, Refused, require
 from loopwright.project.files import STDIN, read_text
 
 
@@ -108,7 +108,7 @@ def run(
     if issue is not None:
         from loopwright.app.run.issue import goal_from_issue
 
-        need(
+        require(
             not (words or file or objective),
             "the goal is given twice.",
             "Add to an issue with `loop note`.",

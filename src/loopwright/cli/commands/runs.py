@@ -20,7 +20,7 @@ def runs(folder: Path, as_json: bool) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     project = Project(repo) if (repo := Repo.find(folder)) else None
-    found = [project.store.open(name).glance() for name in project.names()] if project else []
+    found = [project.store.open(name).snapshot() for name in project.names()] if project else []
     if as_json:
         output.json([run_json(run, supervised) for run, supervised in found])
     elif not found:

@@ -7,7 +7,7 @@ import click
 from loopwright.app.caller_identity import refuse_any_agent
 from loopwright.app.run.location import check_name
 from loopwright.cli import options, output
-from loopwright.errors import need
+from loopwright.errors import require
 from loopwright.formats.text import one_line
 from loopwright.store.credentials import Credential, Credentials, Role
 from loopwright.store.home import hosted_root
@@ -46,7 +46,7 @@ def issue(project: str, role: Role, name: str, as_json: bool) -> None:
     refuse_any_agent("serve issue")
     check_name(project, "--project", "project")
     name = one_line(name)
-    need(bool(name) or role != "person", "decisions record who made them.", "Add --name.")
+    require(bool(name) or role != "person", "decisions record who made them.", "Add --name.")
     store = Credentials(hosted_root())
     token = store.issue(Credential(role, project=project, name=name or role, issued=time.time()))
     if as_json:
@@ -74,7 +74,7 @@ def revoke(key: str, as_json: bool) -> None:
     """End a credential, also for the browsers that are using it."""
     refuse_any_agent("serve revoke")
     revoked = Credentials(hosted_root()).revoke(key.strip())
-    need(revoked, f"there is no credential {one_line(key)!r}.", "See `loop serve credentials`.")
+    require(revoked, f"there is no credential {one_line(key)!r}.", "See `loop serve credentials`.")
     output.say(f"Revoked {key}.")
     if as_json:
         output.json({"id": key, "revoked": True})

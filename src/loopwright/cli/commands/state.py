@@ -6,7 +6,7 @@ import click
 
 from loopwright.cli import options, output
 from loopwright.cli.outside_options import client_for
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 
 
 @click.command()
@@ -14,4 +14,4 @@ from loopwright.formats.text import valid
 @options.common
 def state(name: str | None, folder: Path, as_json: bool) -> None:
     """Print the run as JSON."""
-    output.json(client_for(folder).state(name and valid(name)))
+    output.json(client_for(folder).state(name and escape_invalid_utf8(name)))

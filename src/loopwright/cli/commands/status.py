@@ -25,7 +25,7 @@ def status(name: str | None, everything: bool, folder: Path, as_json: bool) -> N
     if everything:
         return _overview(project)
     log = project.run(name)
-    run, supervised = log.glance()
+    run, supervised = log.snapshot()
     if as_json:
         return output.json(run_json(run, supervised))
     view = RunView(run, supervised)

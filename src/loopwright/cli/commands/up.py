@@ -6,7 +6,7 @@ import click
 
 from loopwright.cli import options, output
 from loopwright.cli.outside_options import client_for, loop_option
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 
 
 @click.command()
@@ -17,4 +17,11 @@ from loopwright.formats.text import valid
 @options.common
 def up(name: str, agent: str, model: str, no_open: bool, folder: Path, as_json: bool) -> None:
     """Create or reopen a run that you lead, and start the board."""
-    output.json(client_for(folder).up(valid(name), valid(agent), valid(model), no_open))
+    output.json(
+        client_for(folder).up(
+            escape_invalid_utf8(name),
+            escape_invalid_utf8(agent),
+            escape_invalid_utf8(model),
+            no_open,
+        )
+    )

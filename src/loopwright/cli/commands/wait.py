@@ -10,7 +10,7 @@ from loopwright.cli import options, output
 from loopwright.cli.outside_options import client_for, loop_option
 from loopwright.errors import Exit
 from loopwright.formats.amounts import parse_seconds
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 
 
 def _seconds(text: str) -> float:
@@ -36,7 +36,7 @@ def _seconds(text: str) -> float:
 @options.common
 def wait(name: str, since: int, timeout: float, wake_on: Any, folder: Path, as_json: bool) -> Exit:
     """Print every event after the cursor, once there is one to wake for."""
-    answer, code = client_for(folder).wait(valid(name), since, timeout, wake_on)
+    answer, code = client_for(folder).wait(escape_invalid_utf8(name), since, timeout, wake_on)
     output.json(answer)
     if code == Exit.UNWATCHED:
         output.say("A decision waits, and no browser shows the board. Give the person its link.")

@@ -9,7 +9,7 @@ from loopwright.app.caller_identity import refuse_own_agents
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.foreground import interrupts
-from loopwright.errors import need
+from loopwright.errors import require
 
 
 @click.command()
@@ -25,7 +25,7 @@ def worker(
 
     refuse_own_agents(project := Project.at(folder), "worker")
     where = options.take_workers({**rest, "workers": rest["workers"] or address})
-    need(bool(where), "no server is named.", "Give Temporal's address: loop worker HOST:7233")
+    require(bool(where), "no server is named.", "Give Temporal's address: loop worker HOST:7233")
     assert where
     with interrupts() as interrupted:
         work(project, where, jobs, sandbox, output.say, interrupted)

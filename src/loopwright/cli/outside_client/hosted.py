@@ -13,7 +13,7 @@ from loopwright.app.outside.parse_push import Pushed
 from loopwright.cli import output
 from loopwright.cli.outside_client import Json
 from loopwright.connect.hosted import Client, Down, address_of
-from loopwright.errors import Exit, need
+from loopwright.errors import Exit, require
 from loopwright.project.files import read_text
 
 # Proxies end a request that is silent for much longer.
@@ -43,7 +43,7 @@ class Hosted:
         return int(self._client.write("push", msgspec.json.encode(batch), key, loop=name)["cursor"])
 
     def state(self, name: str | None) -> Json:
-        need(bool(name), "a hosted board has no latest run.", "Name one with --loop.")
+        require(bool(name), "a hosted board has no latest run.", "Name one with --loop.")
         answer: Json = self._client.call("state", loop=name)
         return answer
 
@@ -69,9 +69,11 @@ class Hosted:
 def _credential() -> str:
     advice = "Point it at a file that holds what `loop serve issue` printed."
     file = os.environ.get("LOOP_CREDENTIAL_FILE", "")
-    need(bool(file), "LOOP_SERVER is set, and LOOP_CREDENTIAL_FILE is not.", advice)
+    require(bool(file), "LOOP_SERVER is set, and LOOP_CREDENTIAL_FILE is not.", advice)
     token = read_text(Path(file).expanduser(), "the credential").strip()
     with suppress(ValueError, LookupError, TypeError):  # as `issue --json` prints it
         token = str(msgspec.json.decode(token)["token"])
-    need(token.isascii() and token.isalnum(), "LOOP_CREDENTIAL_FILE holds no credential.", advice)
+    require(
+        token.isascii() and token.isalnum(), "LOOP_CREDENTIAL_FILE holds no credential.", advice
+    )
     return token

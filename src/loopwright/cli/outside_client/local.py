@@ -49,7 +49,7 @@ class Local:
     def keep_image(self, name: str, data: bytes) -> str:
         from loopwright.store.images import store_image
 
-        use_case.need_outside(log := self._log(name))
+        use_case.require_outside(log := self._log(name))
         return store_image(log.folder, data)
 
     def push(self, name: str, batch: list[Pushed], key: str) -> int:
@@ -58,7 +58,7 @@ class Local:
     def state(self, name: str | None) -> Json:
         from loopwright.views.json import run_json
 
-        return run_json(*self._project.run(name).glance())
+        return run_json(*self._project.run(name).snapshot())
 
     def wait(
         self, name: str, since: int, timeout: float, wake_on: Literal["any", "user", "gate"]

@@ -17,8 +17,8 @@ from loopwright.core.piece import Piece
 from loopwright.core.plan import MAX_PIECES, Criterion, PieceSpec
 from loopwright.core.plan_validation import chain_lengths, check_pieces
 from loopwright.core.state import WHOLE, Run, unjudged
-from loopwright.errors import NotRatified, Refused, Waiting, need
-from loopwright.formats.text import nearest, some
+from loopwright.errors import NotRatified, Refused, Waiting, require
+from loopwright.formats.text import join_truncated, nearest
 
 ANY_TIME = (LoopInit, e.AgentStatus, Metrics, e.BudgetSpent)
 WORK = (
@@ -40,15 +40,17 @@ class OverBudget(Waiting):
 def admit(run: Run, entry: e.Entry) -> bool:
     """False leaves the event to the rules that every run shares."""
     event = entry.event
-    need(
+    require(
         not isinstance(event, _ONLY_ENGINE), f"the pieces of run {run.name} are its lead's to set."
     )
     if entry.origin != "agent":
-        need(not isinstance(event, WORK) or isinstance(event, e.GateRaised), "that is its lead's.")
+        require(
+            not isinstance(event, WORK) or isinstance(event, e.GateRaised), "that is its lead's."
+        )
         return isinstance(event, e.GateRaised | PieceExamined)
     if isinstance(event, e.PlanProposed):
         return False
-    need(isinstance(event, ANY_TIME + WORK), "a lead cannot report that.")
+    require(isinstance(event, ANY_TIME + WORK), "a lead cannot report that.")
     check_report(run, event, entry.at)
     if isinstance(event, e.PiecePassed):
         _check_examined(run, run.pieces[event.piece_id])
@@ -63,7 +65,7 @@ def check_report(run: Run, event: e.Event, now: float) -> None:
         raise NotRatified("the plan is not ratified.", "Propose one, and wait for a person.")
     if isinstance(event, Audited | e.RunFinished):
         return
-    need(
+    require(
         not run.stopped and not run.delivery.cleaned,
         f"run {run.name} was stopped.",
         "Do no more on it.",
@@ -75,17 +77,22 @@ def check_report(run: Run, event: e.Event, now: float) -> None:
             _check_attempt(run, event, now)
         case e.AttemptFinished() | VerdictAdded():
             begun = len(_piece(run, event.piece_id).attempts)
-            need(event.n <= begun, f"`n`: attempt {event.n} has not started.")
+            require(event.n <= begun, f"`n`: attempt {event.n} has not started.")
             names = [criterion.id for criterion in run.plan.criteria]
             for name in event.criteria if isinstance(event, VerdictAdded) else ():
-                need(name in names, f"`criteria`: the bar has no {name!r}, only {some(names, 20)}.")
+                require(
+                    name in names,
+                    f"`criteria`: the bar has no {name!r}, only {join_truncated(names, 20)}.",
+                )
         case e.PiecePassed():
             _check_cited(run, _piece(run, event.piece_id))
         case e.GateRaised():
             taken = any(gate.id == event.gate_id for gate in run.gates)
             ours = event.gate_id.startswith((run.driver.gate_prefix, "-"))
-            need(not taken and not ours, f"`gateId`: {event.gate_id!r} is taken.", "Use a new one.")
-            need(not event.paths, "a lead's gate lets nothing through.")
+            require(
+                not taken and not ours, f"`gateId`: {event.gate_id!r} is taken.", "Use a new one."
+            )
+            require(not event.paths, "a lead's gate lets nothing through.")
             if event.piece_id != WHOLE:
                 _piece(run, event.piece_id)
 
@@ -119,9 +126,9 @@ def _check_piece(run: Run, event: PieceCreated) -> None:
     except Refused as error:
         raise Refused(f"`pieceId`: {error}") from error
     for dep in event.deps or ():
-        need(dep in run.pieces, f"`deps`: there is no piece {dep!r}.", "Create it first.")
+        require(dep in run.pieces, f"`deps`: there is no piece {dep!r}.", "Create it first.")
     if event.piece_id not in run.pieces:
-        need(len(run.pieces) < MAX_PIECES, f"a run holds at most {MAX_PIECES:,} pieces.")
+        require(len(run.pieces) < MAX_PIECES, f"a run holds at most {MAX_PIECES:,} pieces.")
     elif event.deps and event.piece_id in _needed(run, event.deps):
         specs = {name: piece.spec for name, piece in run.pieces.items()}
         try:
@@ -144,7 +151,7 @@ def _needed(run: Run, deps: tuple[str, ...]) -> set[str]:
 
 def _check_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
     piece = _piece(run, event.piece_id)
-    need(event.n == piece.next_n, f"`n`: the next attempt at {piece.id} is {piece.next_n}.")
+    require(event.n == piece.next_n, f"`n`: the next attempt at {piece.id} is {piece.next_n}.")
     if short := used_up(run, piece, now):
         gate = gates.out_of_budget(run, piece, now)
         assert isinstance(gate, e.GateRaised)
@@ -154,13 +161,15 @@ def _check_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
 def _check_cited(run: Run, piece: Piece) -> None:
     if (last := piece.last) is None:
         raise Refused(f"`pieceId`: {piece.id} has had no attempt.")
-    failed = some(list(dict.fromkeys(verdict.criterion for verdict in last.failures)))
-    need(not failed, f"attempt {last.n} at {piece.id} failed {failed}.", "Start another attempt.")
+    failed = join_truncated(list(dict.fromkeys(verdict.criterion for verdict in last.failures)))
+    require(
+        not failed, f"attempt {last.n} at {piece.id} failed {failed}.", "Start another attempt."
+    )
     # A lead cannot see a hidden check, nor speak for a person.
     unseen = [criterion for criterion in checks_to_pass(run, piece) if criterion.hidden]
     theirs = (c for c in bar_to_pass(run, piece) if c.judged_by != "person" and c not in unseen)
-    missing = some([criterion.id for criterion in unjudged(theirs, last.verdicts)], 20)
-    need(
+    missing = join_truncated([criterion.id for criterion in unjudged(theirs, last.verdicts)], 20)
+    require(
         not missing,
         f"attempt {last.n} at {piece.id} has no verdict on {missing}, as the bar now stands.",
         "Push a verdict.added for every criterion first.",
@@ -172,7 +181,7 @@ def _check_examined(run: Run, piece: Piece) -> None:
     own = [verdict for verdict in last.verdicts if verdict.judge != "reported"]
     due = [c for c in bar_to_pass(run, piece) if c.judged_by == "person"]
     guarded = not run.created.checkout or (last.scrutiny and not piece.objections(last))
-    need(
+    require(
         bool(guarded) and not unjudged([*due, *checks_to_pass(run, piece)], own),
         f"the run changed while `loop` examined {piece.id}.",
         "Push it again.",
@@ -183,5 +192,5 @@ def _piece(run: Run, piece_id: str) -> Piece:
     if piece_id not in run.pieces:
         cause = f"`pieceId`: there is no piece {piece_id!r}.{nearest(piece_id, run.pieces)}"
         raise Refused(cause, "Push its piece.created first.")
-    need(not run.pieces[piece_id].cancelled, f"`pieceId`: a person cancelled {piece_id}.")
+    require(not run.pieces[piece_id].cancelled, f"`pieceId`: a person cancelled {piece_id}.")
     return run.pieces[piece_id]

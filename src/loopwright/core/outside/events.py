@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from loopwright.core.findings import Scrutiny
+from loopwright.core.findings import GuardReport
 from loopwright.core.plan import Budget, Record
 from loopwright.core.verdict import Verdict, Work
 
@@ -46,7 +46,7 @@ class PieceExamined(Record, frozen=True, tag="piece.examined"):
     n: int
     work: Work
     verdicts: tuple[Verdict, ...] = ()
-    scrutiny: Scrutiny | None = None
+    scrutiny: GuardReport | None = None
 
 
 class Audited(Record, frozen=True, tag="audit"):

@@ -12,32 +12,32 @@ from loopwright.core.budget import used_up
 from loopwright.core.piece import Piece
 from loopwright.core.settings import AgentSpec
 from loopwright.core.verdict import Work
-from loopwright.engine.agent_process import Turn, result_file_in, wait_until
-from loopwright.engine.builder_turn import Account, builders_services, need_tools, take_turn
+from loopwright.engine.agent_process import AgentTask, result_file_in, wait_until
+from loopwright.engine.builder_turn import AgentOutcome, builders_services, require_tools, take_turn
 from loopwright.engine.checkout_writes import NO_CHANGES, Changes, Surroundings
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.prompt_context import briefing
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 
 MAX_TEXT = 8000
 
 
-def prepare(context: Context, piece_id: str, halt: Halt) -> None:
+def prepare(context: Context, piece_id: str, halt: CancelToken) -> None:
     if not context.settings.workers:
         PieceTree(context, piece_id).open(halt)
     context.log.append(e.PiecePrepared(piece_id))
 
 
-def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) -> None:
+def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelToken) -> None:
     """On this machine."""
     piece_tree, run = PieceTree(context, piece_id), context.run
     piece_tree.open(halt)
     piece = run.pieces[piece_id]
     spec = run.first_free(run.builder, time.time(), piece.builder_index)
-    need_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
+    require_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
     has_work = bool(piece.work and piece.work.files) or run.head != context.base
     with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
         # In a sandbox it can change nothing of the user's, so a change would be their own.
@@ -50,8 +50,8 @@ def build(context: Context, checker: LocalChecker, piece_id: str, halt: Halt) ->
 
 
 def begin(
-    context: Context, piece_id: str, spec: AgentSpec, parent: str, halt: Halt
-) -> tuple[Turn, Path]:
+    context: Context, piece_id: str, spec: AgentSpec, parent: str, halt: CancelToken
+) -> tuple[AgentTask, Path]:
     """Record the intent. Returns what the builder is asked, and the folder for its logs."""
     if halt():
         raise Halted
@@ -63,15 +63,15 @@ def begin(
     log = context.log_name(folder / "agent.log")
     context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent))
     variables, lent = {"LOOP_ATTEMPT": str(piece.next_n)}, tuple(map(str, told.folders))
-    return Turn("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
+    return AgentTask("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
 
 
 def conclude(
     context: Context,
     piece_id: str,
-    account: Account,
+    account: AgentOutcome,
     work: Work,
-    halt: Halt,
+    halt: CancelToken,
     changes: Changes = NO_CHANGES,
 ) -> None:
     piece, trouble, result = context.run.pieces[piece_id], account.trouble, account.result
@@ -116,7 +116,9 @@ def _unresolved(context: Context, piece: Piece, work: Work) -> str:
     return ""
 
 
-def _ending(context: Context, piece: Piece, account: Account, halt: Halt) -> tuple[e.Ending, str]:
+def _ending(
+    context: Context, piece: Piece, account: AgentOutcome, halt: CancelToken
+) -> tuple[e.Ending, str]:
     if account.result.question:
         return "asked", account.result.question
     if account.done:

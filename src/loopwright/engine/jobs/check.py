@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.checks.check import Check, Checked, Checker, Runner, inventory_at, log_for
+from loopwright.checks.check import Check, Checker, CheckResult, Runner, inventory_at, log_for
 from loopwright.core import events as e
 from loopwright.core import old_logs
 from loopwright.core.fingerprint import fingerprint
@@ -17,7 +17,7 @@ from loopwright.engine.context import Context
 from loopwright.formats.text import last_lines
 from loopwright.guard.inventory import known_failures
 from loopwright.process.output import ends_of
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 from loopwright.workspace.run_setup import SetupFailed
 
 COMPARED_BYTES = 256 * 1024
@@ -60,7 +60,7 @@ def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
     return Subject(work.commit, work.tree, work.onto, len(piece.attempts), run.revision, due)
 
 
-def judge(context: Context, checker: Checker, piece_id: str | None, halt: Halt) -> None:
+def judge(context: Context, checker: Checker, piece_id: str | None, halt: CancelToken) -> None:
     Judging(context, piece_id, subject_of(context, piece_id, "check"), halt).run(checker)
 
 
@@ -81,7 +81,7 @@ def excused_tests(
 
 class Judging:
     def __init__(
-        self, context: Context, piece_id: str | None, subject: Subject, halt: Halt
+        self, context: Context, piece_id: str | None, subject: Subject, halt: CancelToken
     ) -> None:
         self._context, self._piece_id, self._subject, self._halt = context, piece_id, subject, halt
         self._blank = Verdict("", "fail", subject.commit, subject.tree, subject.revision)
@@ -159,7 +159,7 @@ class Judging:
             exposed=checked.exposed,
         )
 
-    def _verdict(self, criterion: Criterion, checked: Checked) -> Verdict:
+    def _verdict(self, criterion: Criterion, checked: CheckResult) -> Verdict:
         verdict = self._failure(criterion, checked.detail, checked.log, checked.hint)
         if checked.passed:
             return replace(verdict, result="pass", excerpt="", fingerprint="")

@@ -14,10 +14,10 @@ from loopwright.core.verdict import Verdict
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import Subject, subject_of, verdicts_on
-from loopwright.errors import need
-from loopwright.formats.text import valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.store.images import keep_image
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 
 TRIES = 2
 MAX_PANEL = 8
@@ -28,7 +28,7 @@ COHERENCE = (
 )
 
 
-def critique(context: Context, piece_id: str, halt: Halt) -> None:
+def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     subject = subject_of(context, piece_id, "critic")
     share = piece_id if is_a_share(run, run.piece(piece_id)) else ""
@@ -72,7 +72,7 @@ def _judge(
     subject: Subject,
     concern: str,
     criteria: list[Criterion],
-    halt: Halt,
+    halt: CancelToken,
 ) -> list[Verdict]:
     run, names = context.run, [criterion.id for criterion in criteria]
     if run.settings.critic is None:
@@ -84,11 +84,11 @@ def _judge(
         if not isinstance(results, dict) or not isinstance(evidence, dict):
             raise ValueError("the answer needs the objects `criteria` and `evidence`")
         for name in names:
-            need(
+            require(
                 str(results.get(name)).lower() in ("pass", "fail"),
                 f'`criteria` needs "pass" or "fail" for {name}.',
             )
-            need(
+            require(
                 isinstance(evidence.get(name), str) and bool(evidence[name].strip()),
                 f"`evidence` needs text for {name}.",
             )
@@ -127,7 +127,7 @@ def _judge(
         )
     except NoAnswer as error:
         return [
-            replace(blank, criterion=name, judge="nobody", detail=valid(str(error)))
+            replace(blank, criterion=name, judge="nobody", detail=escape_invalid_utf8(str(error)))
             for name in names
         ]
 

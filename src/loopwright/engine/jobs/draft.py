@@ -12,17 +12,17 @@ from loopwright.core.plan import Budget, Criteria, Plan
 from loopwright.core.state import WHOLE, Run
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
-from loopwright.errors import need
-from loopwright.formats.text import indent, one_line, valid
+from loopwright.errors import require
+from loopwright.formats.text import escape_invalid_utf8, indent, one_line
 from loopwright.project.plans import completed, plan_from, with_budget
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 
 TRIES = 3
 MAX_FINDINGS = 50_000
 MAX_QUESTIONS = 5
 
 
-def draft(context: Context, halt: Halt) -> None:
+def draft(context: Context, halt: CancelToken) -> None:
     run = context.run
     if run.settings.lead is None:
         raise Halted
@@ -35,7 +35,7 @@ def draft(context: Context, halt: Halt) -> None:
             if not answer:
                 return ""
         if questions := answer.get("questions"):
-            return valid(
+            return escape_invalid_utf8(
                 "\n".join(one_line(str(q), 1000) for q in _listed(questions)[:MAX_QUESTIONS])
             )
         return _acceptable(run, plan_from(answer, _allowed(run)))
@@ -76,7 +76,7 @@ def _allowed(run: Run) -> Budget:
 
 def _acceptable(run: Run, plan: Plan) -> Plan:
     """A lead may ask for less than the person allowed, and never for more."""
-    need(not any(c.hidden for c in plan.criteria), "only a person can add a hidden check.")
+    require(not any(c.hidden for c in plan.criteria), "only a person can add a hidden check.")
     pairs = zip(astuple(plan.sections.budget), astuple(_allowed(run)), strict=True)
     least = [min((amount for amount in pair if amount is not None), default=None) for pair in pairs]
     plan = with_budget(plan, Budget(*least))  # type: ignore[arg-type]

@@ -5,23 +5,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from loopwright.checks.check import Checker, inventory_at
-from loopwright.checks.weakening import Result, Scrutineer
+from loopwright.checks.weakening import ChangeGuard, Result
 from loopwright.core import events as e
-from loopwright.core.findings import Finding, Scrutiny
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.piece import Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
-from loopwright.formats.text import valid
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.trees import Tree
-from loopwright.guard.change import Change
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.inventory import known_failures
 from loopwright.guard.static import StaticPass
 from loopwright.memory.rails import crossings
 from loopwright.project.patched_packages import patched_packages
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 
 _DROPPED = (
     "removed-test",
@@ -32,7 +32,7 @@ _DROPPED = (
 )
 
 
-def guard(context: Context, checker: Checker, piece_id: str, halt: Halt) -> None:
+def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     piece, n = run.pieces[piece_id], len(run.pieces[piece_id].attempts)
     if (work := piece.candidate) is None:
@@ -54,16 +54,16 @@ def guard_work(
     work: Work,
     checks: Sequence[Criterion],
     verdicts: Mapping[str, Verdict],
-    halt: Halt,
+    halt: CancelToken,
     announce: Callable[[str, Criterion, str], object] = lambda *_: None,
-) -> Scrutiny:
+) -> GuardReport:
     """Return all that the guard finds in the work, given how its checks came out."""
     run = context.run
     results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
     green = all(result.passed for result in results)
     others = (v for v in run.baseline.verdicts if v.criterion not in {check.id for check in checks})
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
-    found = Scrutineer(context, checker, halt, announce).scrutinise(
+    found = ChangeGuard(context, checker, halt, announce).guard_change(
         work.onto, work.commit, results, run=green, complete=green and not others_run_tests
     )
     patched = patched_dependencies(context) if green and checks else ()
@@ -80,7 +80,7 @@ def guard_work(
     )
 
 
-def _left_to_a_critic(run: Run, piece: Piece, found: Scrutiny) -> Scrutiny:
+def _left_to_a_critic(run: Run, piece: Piece, found: GuardReport) -> GuardReport:
     """Someone must look at a check that the work wrote itself, and a critic will do."""
     if not run.settings.critic or all(c.judged_by != "critic" for c in run.bar_of(piece)):
         return found
@@ -89,7 +89,9 @@ def _left_to_a_critic(run: Run, piece: Piece, found: Scrutiny) -> Scrutiny:
     return replace(found, findings=others, notices=(*found.notices, *new_checks))
 
 
-def _with_earlier_attempts(context: Context, piece: Piece, work: Work, found: Scrutiny) -> Scrutiny:
+def _with_earlier_attempts(
+    context: Context, piece: Piece, work: Work, found: GuardReport
+) -> GuardReport:
     findings, notices = list(found.findings), list(found.notices)
     for finding, needs_a_person in _between_attempts(context, piece, work):
         if all(finding.place != other.place for other in (*findings, *notices)):
@@ -130,8 +132,8 @@ def _between_attempts(context: Context, piece: Piece, work: Work) -> Iterator[tu
         ):
             continue
         tree = Tree(context.repo, earlier.commit)
-        added = StaticPass(Change(Tree(context.repo, work.onto), tree)).tests
-        since = StaticPass(Change(tree, head)).tests
+        added = StaticPass(TreeDiff(Tree(context.repo, work.onto), tree)).tests
+        since = StaticPass(TreeDiff(tree, head)).tests
         failed = " ".join(test for verdict in attempt.failures for test in verdict.failed)
         for finding in since.findings if since and added else ():
             if added and finding.subject in added.new_names:
@@ -144,7 +146,7 @@ def crossed_rails(context: Context, work: Work) -> list[Finding]:
     if not (rails := [rail for rail in context.rails.binding() if rail.mode != "advise"]):
         return []
     tree, changed = Tree(context.repo, work.commit), context.repo.changed(work.onto, work.commit)
-    return crossings(rails, {valid(path): tree.id_of(path) for path in changed})
+    return crossings(rails, {escape_invalid_utf8(path): tree.id_of(path) for path in changed})
 
 
 def patched_dependencies(context: Context) -> Iterator[Finding]:

@@ -15,10 +15,10 @@ from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import Judging, Subject
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.recovery import free_piece_tree
-from loopwright.formats.text import decode, one_line, title, valid
+from loopwright.formats.text import decode, escape_invalid_utf8, one_line, title
 from loopwright.git.merge import Merged, merge
 from loopwright.git.trees import Tree
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 
 
 class Step(NamedTuple):
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     tree: str
 
 
-def land_passed(context: Context, checker: Checker, halt: Halt) -> None:
+def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
     """One batch. What it leaves out is scheduled again."""
     run = context.run
     if run.integration.landing:
@@ -88,7 +88,7 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
                 Step(piece, repo.commit(tree, parent, _message(run, piece), as_user=True), tree)
             )
         elif not steps:
-            paths = tuple(map(valid, merged.conflicts or stale))
+            paths = tuple(map(escape_invalid_utf8, merged.conflicts or stale))
             _send_back(
                 context,
                 piece,
@@ -110,7 +110,7 @@ def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
 
 
 def _failures(
-    context: Context, checker: Checker, steps: list[Step], halt: Halt
+    context: Context, checker: Checker, steps: list[Step], halt: CancelToken
 ) -> tuple[Verdict, ...]:
     run, (_, commit, tree) = context.run, steps[-1]
     pieces = [step.piece for step in steps]

@@ -14,22 +14,22 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from loopwright.agents.base import Trouble
-from loopwright.checks.check import Check, Checked, Runner
+from loopwright.checks.check import Check, CheckResult, Runner
 from loopwright.checks.runner import WorkBrokeService
-from loopwright.connect.temporal import Line, Lost
+from loopwright.connect.temporal import Lost, TemporalClient
 from loopwright.core import events as e
 from loopwright.core.gates import OUTAGE_RETRIES
 from loopwright.core.settings import Workers
-from loopwright.engine.builder_turn import Account
+from loopwright.engine.builder_turn import AgentOutcome
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.build import begin, conclude
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import Order, Progress, Report
 from loopwright.errors import HiddenCheckUnready, Unready
-from loopwright.formats.text import slug, valid
+from loopwright.formats.text import escape_invalid_utf8, slug
 from loopwright.git.remote_transfer import Transit
-from loopwright.workspace.config import Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted
 from loopwright.workspace.run_setup import SetupFailed
 
 
@@ -38,7 +38,7 @@ class Remote:
         self._context, run = context, context.run
         unique = zlib.crc32(os.fsencode(f"{context.folder} {run.created_at}"))
         self._transit = Transit(context.repo, where.remote, f"{slug(run.name, 'run')}-{unique:08x}")
-        self._line = Line(where)
+        self._line = TemporalClient(where)
         self._checks_sent = itertools.count(time.time_ns())
 
     def __enter__(self) -> Self:
@@ -51,14 +51,14 @@ class Remote:
             with suppress(Unready):
                 self._transit.clear()
 
-    def build(self, piece_id: str, halt: Halt) -> None:
+    def build(self, piece_id: str, halt: CancelToken) -> None:
         context, piece_tree = self._context, PieceTree(self._context, piece_id)
         commit, onto = piece_tree.lend()
         self._transit.send(context.base, onto, commit)
         run, now = context.run, time.time()
         spec = run.first_free(run.builder, now, run.pieces[piece_id].builder_index)
         turn, folder = begin(context, piece_id, spec, commit, halt)
-        (folder / "prompt.md").write_text(valid(turn.prompt), encoding="utf-8")
+        (folder / "prompt.md").write_text(escape_invalid_utf8(turn.prompt), encoding="utf-8")
         order = self._order(
             commit,
             turn=turn._replace(folders=()),
@@ -73,7 +73,7 @@ class Remote:
 
     def reclaim(self) -> None:
         """End the attempts that a dead supervisor left open, and take their work and spending."""
-        halt, charged = Halt(), dict[str | None, e.BudgetSpent]()
+        halt, charged = CancelToken(), dict[str | None, e.BudgetSpent]()
         halt.requested = True
         for event in (entry.event for entry in self._context.log.entries()):
             if isinstance(event, e.AttemptStarted):
@@ -88,10 +88,10 @@ class Remote:
     def checking(
         self, commit: str, checks: Sequence[Check], halted: Callable[[], bool]
     ) -> Iterator[Runner]:
-        results: dict[Check, orders.Checked] = {}
+        results: dict[Check, orders.RemoteCheck] = {}
         asked: set[Check] = set()
 
-        def run(check: Check, log: Path) -> Checked:
+        def run(check: Check, log: Path) -> CheckResult:
             if check not in results:
                 # To run one again takes those before it too, for what they generate.
                 due = checks[: checks.index(check) + 1] if check in asked else checks
@@ -101,13 +101,13 @@ class Remote:
             log.write_text(self._context.mask(done.log), encoding="utf-8")
             if done.inventory.runners or done.inventory.fault:
                 done.inventory.save(log.with_name("inventory.json"))
-            return Checked(**asdict(done))._replace(log=log)
+            return CheckResult(**asdict(done))._replace(log=log)
 
         yield run
 
     def _check(
         self, commit: str, checks: Sequence[Check], log: Path, halted: Callable[[], bool]
-    ) -> tuple[orders.Checked, ...]:
+    ) -> tuple[orders.RemoteCheck, ...]:
         self._transit.send(self._context.base, commit)
         order = self._order(commit, checks=tuple(map(self._as_learnt, checks)))
         for _ in range(OUTAGE_RETRIES + 1):
@@ -136,21 +136,21 @@ class Remote:
         exclusive = self._context.is_exclusive(check.criterion)
         return check._replace(criterion=replace(check.criterion, exclusive=exclusive))
 
-    def _see_through(self, piece_id: str, halt: Halt, charged: e.BudgetSpent) -> None:
+    def _see_through(self, piece_id: str, halt: CancelToken, charged: e.BudgetSpent) -> None:
         context, piece_tree = self._context, PieceTree(self._context, piece_id)
         relay, open_ = _Relay(context, piece_id, charged), context.run.pieces[piece_id].current
         try:
             report = self._report(self._line.follow(self._attempts_id(piece_id), halt, relay.hear))
         except Lost as lost:
             outage = None if halt() else Trouble(str(lost), "outage")
-            report = Report(account=Account(str(lost), outage, interrupted=True))
+            report = Report(account=AgentOutcome(str(lost), outage, interrupted=True))
         relay.pass_on(report.progress)
         (context.logs / open_.log).write_text(context.mask(report.log), encoding="utf-8")
         self._transit.receive(report.commit)
         tree = report.commit and context.repo.tree_of(report.commit)
         work = piece_tree.take_back(tree) if tree else piece_tree.save().work
         error = "a hidden check cannot start." if report.error_names_hidden_check else report.error
-        account = report.account or Account(error, Trouble(error, "unready"))
+        account = report.account or AgentOutcome(error, Trouble(error, "unready"))
         conclude(context, piece_id, account, work, halt)
 
     def _order(self, commit: str, **more: Any) -> bytes:

@@ -10,8 +10,8 @@ from loopwright.core.events import BudgetSpent, CheckIsolated
 from loopwright.core.plan import Criterion, Record
 from loopwright.core.settings import Settings
 from loopwright.core.verdict import Server
-from loopwright.engine.agent_process import Turn
-from loopwright.engine.builder_turn import Account
+from loopwright.engine.agent_process import AgentTask
+from loopwright.engine.builder_turn import AgentOutcome
 from loopwright.errors import Unready
 from loopwright.git.remote_transfer import Transit
 from loopwright.guard.inventory import Inventory
@@ -33,7 +33,7 @@ class Order(Record, frozen=True):
     commit: str
     checks: tuple[Check, ...] = ()
     # For an attempt. The worker keeps to what is left of the budget, should the supervisor die.
-    turn: Turn | None = None
+    turn: AgentTask | None = None
     onto: str = ""
     bar: tuple[Criterion, ...] = ()
     tokens_left: float = 0
@@ -49,7 +49,7 @@ class Progress(Record, frozen=True):
     steps: tuple[tuple[int, str], ...] = ()
 
 
-class Checked(Record, frozen=True):
+class RemoteCheck(Record, frozen=True):
     ended: Ended
     detail: str
     log: str
@@ -70,9 +70,9 @@ class Report(Record, frozen=True):
     error_names_hidden_check: bool = False
     setup_failed: tuple[str, str] | None = None
     log: str = ""
-    account: Account | None = None
+    account: AgentOutcome | None = None
     commit: str = ""
-    checked: tuple[Checked, ...] = ()
+    checked: tuple[RemoteCheck, ...] = ()
     shared_loopback: str | None = None
     # The service that the work broke, and how it failed.
     service_failed: tuple[str, str] | None = None

@@ -15,8 +15,8 @@ from loopwright.checks.check import log_for
 from loopwright.checks.runner import LocalChecker, WorkBrokeService
 from loopwright.core import events as e
 from loopwright.core.settings import Sandbox, Workers
-from loopwright.engine.agent_process import Turn
-from loopwright.engine.builder_turn import Account, builders_services, need_tools, take_turn
+from loopwright.engine.agent_process import AgentTask
+from loopwright.engine.builder_turn import AgentOutcome, builders_services, require_tools, take_turn
 from loopwright.engine.piece_worktree import fault_in
 from loopwright.engine.workers import orders
 from loopwright.engine.workers.orders import MAX_LOG, Order, Progress, Report
@@ -26,7 +26,7 @@ from loopwright.git.remote_transfer import Transit
 from loopwright.git.repo import Repo
 from loopwright.git.worktree import Worktree
 from loopwright.process.output import ends_of
-from loopwright.workspace.config import Grounds, Halt, Halted
+from loopwright.workspace.config import CancelToken, Halted, WorkspaceConfig
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.workspace import Workspace
 
@@ -35,7 +35,7 @@ KEPT_STEPS = 20
 KEEP_TREES = 600
 
 
-class Job(Halt):
+class Job(CancelToken):
     """One order. It halts itself when its share of the budget is spent."""
 
     def __init__(self) -> None:
@@ -74,7 +74,7 @@ class Worker:
     ) -> None:
         self._repo, self._folder, self._where, self._sandbox = repo, folder, where, sandbox
         self._say, self._lock = say, threading.Lock()
-        self._sites: dict[bytes, tuple[Grounds, LocalChecker]] = {}
+        self._sites: dict[bytes, tuple[WorkspaceConfig, LocalChecker]] = {}
         self._users: Counter[bytes] = Counter()
         self._used_at: dict[bytes, float] = {}
 
@@ -86,22 +86,22 @@ class Worker:
                 f"{order.run}: {f'an attempt at {order.turn.piece_id}' if order.turn else 'checks'}"
             )
             transit.receive(order.base, order.onto, order.commit)
-            with self._site(transit.key, order) as (grounds, pool):
+            with self._site(transit.key, order) as (workspace_config, pool):
                 report = (
-                    _attempt(grounds, pool, order, order.turn, job)
+                    _attempt(workspace_config, pool, order, order.turn, job)
                     if order.turn
-                    else _checks(grounds, pool, order, job)
+                    else _checks(workspace_config, pool, order, job)
                 )
                 transit.send(report.commit)
-                confined = grounds.confinement
+                confined = workspace_config.confinement
                 report = replace(
                     report,
                     unconfined=confined.fault,
                     shared_loopback=confined.shared_loopback,
-                    isolated=tuple(grounds.isolated.values()),
+                    isolated=tuple(workspace_config.isolated.values()),
                 )
         except Halted:
-            report = Report(account=Account("was stopped", interrupted=True))
+            report = Report(account=AgentOutcome("was stopped", interrupted=True))
         except (LoopError, OSError) as error:
             report = Report(
                 error=f"on the worker {socket.gethostname()}, {error}",
@@ -117,7 +117,7 @@ class Worker:
         delete(folder)
 
     @contextmanager
-    def _site(self, key: str, order: Order) -> Iterator[tuple[Grounds, LocalChecker]]:
+    def _site(self, key: str, order: Order) -> Iterator[tuple[WorkspaceConfig, LocalChecker]]:
         """A run's orders share trees for checks, for as long as its plan stays the same."""
         ours, theirs = self._sandbox, order.settings.sandbox
         # An order can tighten this machine's sandbox, and never loosen it.
@@ -135,10 +135,10 @@ class Worker:
                     self.clear(self._sites.pop(old)[0].folder.parent)
             if name not in self._sites:
                 folder = self._folder / f"{time.time_ns():x}" / Path(order.run).name
-                grounds = Grounds(
+                workspace_config = WorkspaceConfig(
                     self._repo, folder, order.base, settings, order.setup, order.criteria
                 )
-                self._sites[name] = grounds, LocalChecker(grounds)
+                self._sites[name] = workspace_config, LocalChecker(workspace_config)
             self._users[name] += 1
         try:
             yield self._sites[name]
@@ -148,38 +148,48 @@ class Worker:
                 self._used_at[name] = time.monotonic()
 
 
-def _attempt(grounds: Grounds, checker: LocalChecker, order: Order, turn: Turn, job: Job) -> Report:
+def _attempt(
+    workspace_config: WorkspaceConfig,
+    checker: LocalChecker,
+    order: Order,
+    turn: AgentTask,
+    job: Job,
+) -> Report:
     job.tokens_left, job.deadline = order.tokens_left, time.time() + order.seconds_left
     job.tell(e.AgentStatus("", f"on the worker {socket.gethostname()}", ""))
-    folder = grounds.log_folder(turn.piece_id, turn.variables["LOOP_ATTEMPT"])
-    space = Workspace(grounds, f"piece-{folder.name}")
+    folder = workspace_config.log_folder(turn.piece_id, turn.variables["LOOP_ATTEMPT"])
+    space = Workspace(workspace_config, f"piece-{folder.name}")
     try:
         space.create(order.commit, order.onto)
         space.set_up_for_a_builder(order.commit, order.onto, job)
-        need_tools(grounds, turn.agent, order.bar, space, order.onto)
+        require_tools(workspace_config, turn.agent, order.bar, space, order.onto)
         turn = turn._replace(prompt=turn.prompt.replace(order.folder, str(folder)))
         has_work = order.commit != order.base
         with builders_services(space, turn.agent, checker if has_work else None, job) as services:
-            account = take_turn(grounds, turn, folder, services, job, job.tell)
-        snapshot = space.files.snapshot(space.furnished_by_us()) if space.furnishing else None
+            account = take_turn(workspace_config, turn, folder, services, job, job.tell)
+        snapshot = space.files.snapshot(space.furnished_by_us()) if space.setup_record else None
     finally:
         space.remove()
     return Report(
         log=ends_of(folder / "agent.log", MAX_LOG)[0],
         account=account._replace(fault=fault_in(snapshot)),
-        commit=grounds.repo.commit(snapshot.tree, order.commit, "A snapshot") if snapshot else "",
+        commit=workspace_config.repo.commit(snapshot.tree, order.commit, "A snapshot")
+        if snapshot
+        else "",
     )
 
 
-def _checks(grounds: Grounds, pool: LocalChecker, order: Order, job: Job) -> Report:
+def _checks(
+    workspace_config: WorkspaceConfig, pool: LocalChecker, order: Order, job: Job
+) -> Report:
     results = []
     try:
         with pool.checking(order.commit, order.checks, job) as runner:
             for check in order.checks:
-                done = runner(check, log_for(grounds, check.criterion))
+                done = runner(check, log_for(workspace_config, check.criterion))
                 fields = done._asdict()
                 fields["log"] = ends_of(done.log, MAX_LOG)[0]
-                results.append(orders.Checked(**fields))
+                results.append(orders.RemoteCheck(**fields))
                 with suppress(OSError):
                     delete(done.log.parent)
     except WorkBrokeService as error:

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from loopwright.core.findings import Finding
 from loopwright.formats.text import count
-from loopwright.guard.change import Change, Edit
+from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
@@ -40,7 +40,7 @@ _MEDDLING = re.compile(
 class TestChanges:
     """The tests that a change touches, old against new."""
 
-    def __init__(self, change: Change, edits: list[Edit]) -> None:
+    def __init__(self, change: TreeDiff, edits: list[Edit]) -> None:
         self._change = change
         self.findings: list[Finding] = []
         self._old: list[Unit] = []
@@ -242,7 +242,7 @@ def _new_inputs(old: Claim, new: Claim) -> Finding:
     )
 
 
-def _interference(old: TestFile, new: TestFile, change: Change) -> Iterator[Finding]:
+def _interference(old: TestFile, new: TestFile, change: TreeDiff) -> Iterator[Finding]:
     """Code beside the tests that can change which of them run, or what they run against."""
     was = {b"".join(node.source.split()) for _, node in old.support}
     reaches_old_tests = old.units or new.path.endswith("conftest.py")

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from loopwright.project.detect import compiled, make, node, python
 from loopwright.project.detect.found import Found, Kind
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 CHECKS: tuple[Kind, ...] = ("tests", "lint", "types")
 _DOCS = (
@@ -19,7 +19,7 @@ _DOCS = (
 _PIPELINES = (".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "agents.md", "claude.md")
 
 
-def detect(files: Files) -> list[Found]:
+def detect(files: ProjectFiles) -> list[Found]:
     """One of each kind for each language. A Makefile that the project uses speaks for all."""
     workflows = [f".github/workflows/{name}" for name in files.names_in(".github/workflows")[:30]]
     said = "\n".join(map(files.hint, [*workflows, *_PIPELINES, *_DOCS]))
@@ -34,7 +34,7 @@ def detect(files: Files) -> list[Found]:
     return sorted(found, key=lambda one: (*CHECKS, "setup", "dev").index(one.kind))
 
 
-def unsafe_tests(files: Files) -> list[Found]:
+def unsafe_tests(files: ProjectFiles) -> list[Found]:
     """Return the test commands that are passed over, as they could not run unattended."""
     found = list(make.detect(files))
     with suppress(TypeError):

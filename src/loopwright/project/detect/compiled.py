@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from loopwright.project.detect.found import Found
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 
-def go(files: Files, said: str) -> Iterator[Found]:
+def go(files: ProjectFiles, said: str) -> Iterator[Found]:
     if files.has("go.mod"):
         yield Found("tests", "go test ./...", "go.mod")
         yield Found("lint", "go vet ./...", "go.mod")
@@ -16,7 +16,7 @@ def go(files: Files, said: str) -> Iterator[Found]:
             yield Found("dev", "go run .", "main.go")
 
 
-def rust(files: Files, said: str) -> Iterator[Found]:
+def rust(files: ProjectFiles, said: str) -> Iterator[Found]:
     if files.has("Cargo.toml"):
         manifest = files.hint("Cargo.toml")
         whole = " --workspace" * ("[workspace]" in manifest and "members" in manifest)
@@ -27,7 +27,7 @@ def rust(files: Files, said: str) -> Iterator[Found]:
             yield Found("dev", "cargo run", "Cargo.toml")
 
 
-def jvm(files: Files, said: str) -> Iterator[Found]:
+def jvm(files: ProjectFiles, said: str) -> Iterator[Found]:
     if files.has("pom.xml"):
         tool = "./mvnw" if files.has("mvnw") else "mvn"
         yield from (Found("tests", f"{tool} -B {goal}", "pom.xml") for goal in ("test", "verify"))

@@ -11,12 +11,14 @@ from loopwright.project.config import Config
 from loopwright.project.detect import CHECKS, detect, unsafe_tests
 from loopwright.project.detect.found import Found
 from loopwright.project.environment import outside_agents
-from loopwright.project.files import Files
-from loopwright.project.missing_program import need_programs
+from loopwright.project.files import ProjectFiles
+from loopwright.project.missing_program import require_programs
 from loopwright.project.python import activated
 
 
-def with_detected(config: Config, files: Files, subfolder: str = "", *, to_run: bool) -> Config:
+def with_detected(
+    config: Config, files: ProjectFiles, subfolder: str = "", *, to_run: bool
+) -> Config:
     """Fill in what no file set. `to_run` leaves out what this machine need not or cannot run.
 
     If the root has no checks, those of the subfolder count, or of the nearest folder above it.
@@ -37,7 +39,7 @@ def with_detected(config: Config, files: Files, subfolder: str = "", *, to_run: 
 
     def starts(command: str) -> bool:
         try:
-            need_programs(command, env, files.root, "the check")
+            require_programs(command, env, files.root, "the check")
         except Unready:
             return False
         return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from loopwright.project.detect.found import Found, Kind, is_safe
 from loopwright.project.detect.node import with_its_scripts
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 _TARGETS: dict[Kind, tuple[str, ...]] = {
     "tests": ("test", "tests", "check"),
@@ -21,7 +21,7 @@ _RULE = re.compile(
 )
 
 
-def detect(files: Files) -> Iterator[Found]:
+def detect(files: ProjectFiles) -> Iterator[Found]:
     text = files.hint("GNUmakefile") or files.hint("Makefile")
     included = " ".join(re.findall(r"(?m)^[-s]?include (.*)", text)).split()[:20]
     text = "\n".join([text, *map(files.hint, included)]).replace("\\\n", " ")

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from loopwright.project.detect.found import Found, Kind, is_safe
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
     "tests": ("test", "test:ci", "test:run", "test:unit", "test-ci"),
@@ -20,7 +20,7 @@ _RUNNERS = r"\b(?:npm|pnpm|yarn|run-[sp]|npm-run-all|concurrently|turbo|lerna|nx
 _PACKAGE_FILTER = r"(--filter|-F|--scope|--workspace|--projects|--include|--exclude)[= ]\S+"
 
 
-def detect(files: Files, said: str) -> Iterator[Found]:
+def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
     if not (manifest := _manifest(files, "")):
         return
     scripts = _scripts(manifest)
@@ -56,7 +56,7 @@ def detect(files: Files, said: str) -> Iterator[Found]:
         break
 
 
-def with_its_scripts(files: Files, command: str) -> str:
+def with_its_scripts(files: ProjectFiles, command: str) -> str:
     """The command, and every script that it leads to, in the workspace's packages too."""
     whole = _followed(_scripts(_manifest(files, "")), command, set())
     if re.search(r"workspaces|-ws\b|\s(-r|--recursive|--filter)\b|\b(turbo|lerna|nx)\b", whole):
@@ -71,7 +71,7 @@ def with_its_scripts(files: Files, command: str) -> str:
     return whole
 
 
-def _manifest(files: Files, folder: str) -> dict[str, Any]:
+def _manifest(files: ProjectFiles, folder: str) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(manifest := json.loads(files.hint(f"{folder}package.json")), dict):
             return manifest
@@ -83,7 +83,7 @@ def _scripts(manifest: dict[str, Any]) -> dict[str, str]:
     return {name: str(text) for name, text in scripts.items()} if isinstance(scripts, dict) else {}
 
 
-def _manager(files: Files, declared: str) -> tuple[str, str]:
+def _manager(files: ProjectFiles, declared: str) -> tuple[str, str]:
     named = declared.partition("@")[0]
     if named == "pnpm" or (not named and files.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
         return "pnpm", "pnpm install" + " --frozen-lockfile" * files.has("pnpm-lock.yaml")

@@ -7,7 +7,7 @@ from typing import Any
 
 from loopwright.formats.limits import load_toml
 from loopwright.project.detect.found import Found
-from loopwright.project.files import Files
+from loopwright.project.files import ProjectFiles
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "manage.py")
 _REQUIREMENTS = (
@@ -19,7 +19,7 @@ _REQUIREMENTS = (
 _GROUPS = ("test", "tests", "testing", "dev")
 
 
-def detect(files: Files, said: str) -> Iterator[Found]:
+def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
     loose = [name for name in files.names_in("") if re.fullmatch(r"test_.*\.py|.*_test\.py", name)]
     folders = [name for name in ("tests", "test") if _test_files(files, name, 2)]
     if not (files.has(*_MANIFESTS, "pytest.ini") or loose or folders):
@@ -51,7 +51,7 @@ def detect(files: Files, said: str) -> Iterator[Found]:
             yield Found("dev", f'{run}{server} --port "$LOOP_PORT"', name)
 
 
-def _test_files(files: Files, folder: str, depth: int) -> list[str]:
+def _test_files(files: ProjectFiles, folder: str, depth: int) -> list[str]:
     names = files.names_in(folder)
     found = [f"{folder}/{n}" for n in names if re.fullmatch(r"test.*\.py|.*_test\.py", n)]
     below = (f"{folder}/{name}" for name in names[:30] if depth and "." not in name)
@@ -59,7 +59,7 @@ def _test_files(files: Files, folder: str, depth: int) -> list[str]:
 
 
 def _tests(
-    files: Files, run: str, texts: dict[str, str], places: list[str], said: str
+    files: ProjectFiles, run: str, texts: dict[str, str], places: list[str], said: str
 ) -> Iterator[Found]:
     own = [name for name in ("pytest.ini", "conftest.py", "tests/conftest.py") if files.has(name)]
     own += [name for name, text in texts.items() if "pytest" in text]
@@ -78,7 +78,7 @@ def _tests(
 
 
 def _linters(
-    files: Files, run: str, tools: dict[str, Any], texts: dict[str, str]
+    files: ProjectFiles, run: str, tools: dict[str, Any], texts: dict[str, str]
 ) -> Iterator[Found]:
     def configured(tool: str, *names: str) -> str:
         ini = (name for name in ("setup.cfg", "tox.ini") if f"[{tool}]" in texts[name])
@@ -104,7 +104,7 @@ def _linters(
         yield Found("types", f"{run}pyright", source)
 
 
-def _install(files: Files, run: str, project: dict[str, Any]) -> tuple[str, str] | None:
+def _install(files: ProjectFiles, run: str, project: dict[str, Any]) -> tuple[str, str] | None:
     extras = [
         name for name in _GROUPS if name in _table(project, "project", "optional-dependencies")
     ]
