@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -16,6 +17,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Under `nohup`, children would inherit a hang-up that is ignored, and `loop` honours that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

@@ -1,7 +1,7 @@
 """Any shell command as an agent."""
 
 from loopwright.agents.base import Agent, Launch, Request
-from loopwright.process.run import shell
+from loopwright.system import shell
 
 
 class AnyCommand(Agent):

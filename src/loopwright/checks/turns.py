@@ -1,6 +1,5 @@
 """Let a project's checks run side by side or alone, across all of its runs."""
 
-import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loopwright.store.home import make
+from loopwright.system import (
+    try_lock,
+)
 from loopwright.workspace.config import Halted
 
 POLL = 0.02
@@ -40,29 +42,21 @@ def turn(folder: Path | None, halted: Callable[[], bool], *, alone: bool) -> Ite
     with (turns / "running.lock").open("ab") as running:
         # One that waits to be alone keeps the door, so that newcomers cannot starve it.
         with (turns / "door.lock").open("ab") as door:
-            _wait_for(door, fcntl.LOCK_EX, halted)
-            had_company = not _take(running, fcntl.LOCK_EX)
+            _wait_for(door, halted)
+            had_company = not try_lock(running)
             if alone:
-                _wait_for(running, fcntl.LOCK_EX, halted)
+                _wait_for(running, halted)
                 had_company = False
-            elif not _take(running, fcntl.LOCK_SH):  # one that runs alone has it
-                _wait_for(running, fcntl.LOCK_EX, halted)
-                _take(running, fcntl.LOCK_SH)
+            elif not try_lock(running, shared=True):  # one that runs alone has it
+                _wait_for(running, halted)
+                try_lock(running, shared=True)
                 had_company = False
             ours = Turn(turns / "latest", had_company=had_company)
         yield ours
 
 
-def _wait_for(file: BinaryIO, how: int, halted: Callable[[], bool]) -> None:
-    while not _take(file, how):
+def _wait_for(file: BinaryIO, halted: Callable[[], bool]) -> None:
+    while not try_lock(file):
         if halted():
             raise Halted
         time.sleep(POLL)
-
-
-def _take(file: BinaryIO, how: int) -> bool:
-    try:
-        fcntl.flock(file, how | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

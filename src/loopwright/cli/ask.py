@@ -3,7 +3,6 @@
 import os
 import select
 import sys
-import termios
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +21,9 @@ from loopwright.errors import Refused
 from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
+from loopwright.system import (
+    discard_typed_input,
+)
 from loopwright.views import plan
 from loopwright.views.terminal import gate_text
 
@@ -143,9 +145,9 @@ def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:
             "The lead has questions. Press Enter to skip one." if questions else gate_text(gate)
         )
         _tell(f"\n{opening}\n")
-        with suppress(termios.error):  # what was typed before the question is no answer to it
-            _typed_ahead.clear()
-            termios.tcflush(0, termios.TCIFLUSH)
+        # What was typed before the question is no answer to it.
+        _typed_ahead.clear()
+        discard_typed_input()
         with suppress(Unanswered):
             replies = [(text, _read(f"{text}\n> ", moot)) for text in questions]
             if note := "\n".join(f"{text}\n{reply}" for text, reply in replies if reply):

@@ -11,6 +11,9 @@ from loopwright.errors import LoopError
 from loopwright.formats.text import one_line
 from loopwright.process import extras
 from loopwright.process.call import call
+from loopwright.system import (
+    shell,
+)
 
 PATIENCE = 10
 # In a process of its own, so that it can be given up on. URLs hold secrets, so go by stdin.
@@ -44,7 +47,7 @@ def send(channels: Channels, folder: Path, facts: Mapping[str, str]) -> Iterator
         body = facts["LOOP_MESSAGE"].replace("&", "&amp;").replace("<", "&lt;")
         ways["the desktop"] = ["notify-send", "--", facts["LOOP_TITLE"], body]
     if channels.command:
-        ways["the command"] = ["/bin/sh", "-c", channels.command]
+        ways["the command"] = shell(channels.command)
     if channels.urls:
         ways["Apprise"] = [sys.executable, "-P", "-c", _APPRISE]
     env = {**os.environ, **facts}

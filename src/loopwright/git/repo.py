@@ -1,6 +1,5 @@
 """A repository: where it is, its refs and its commits."""
 
-import fcntl
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,10 @@ from typing import NamedTuple
 
 from loopwright.errors import LoopError, Refused, Unready
 from loopwright.git.call import Git, split
+from loopwright.system import (
+    try_lock,
+    wait_for_lock,
+)
 
 MIN_VERSION = (2, 38)
 # A file in the repository of a worktree of ours. It names the checkout that the tree is for.
@@ -229,11 +232,9 @@ class Repo:
         folder = os.open(self.common_dir, os.O_RDONLY)
         try:
             with suppress(OSError):  # some network disks cannot lock a folder
-                try:
-                    fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
+                if not try_lock(folder):
                     on_wait()
-                    fcntl.flock(folder, fcntl.LOCK_EX)
+                    wait_for_lock(folder)
             yield
         finally:
             os.close(folder)

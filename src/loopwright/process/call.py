@@ -1,15 +1,15 @@
 """Short calls to trusted programs, such as git."""
 
-import os
-import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.errors import Unready
 from loopwright.formats.amounts import show_seconds
+from loopwright.system import (
+    kill_group,
+)
 
 
 class Reply(NamedTuple):
@@ -41,8 +41,7 @@ def call(
         try:
             out, err = process.communicate(stdin, timeout)
         except BaseException as error:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill_group(process.pid)
             if isinstance(error, subprocess.TimeoutExpired):
                 cause = f"{argv[0]} gave no answer in {show_seconds(timeout)}."
                 raise Unready(cause, "See what it waits for, then try again.") from error

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +17,10 @@ from loopwright.formats.text import one_line
 from loopwright.process import sandbox
 from loopwright.process.call import call
 from loopwright.process.relay import Relay
+from loopwright.system import (
+    kill_group,
+    shell,
+)
 
 _PYTHON = (sys.executable, "-I", "-S")
 _HOLDER = str(Path(__file__).with_name("loopback_holder.py"))
@@ -114,8 +117,7 @@ class Loopback:
         return socket.recv_fds(self._channel, 1, 2)[1]
 
     def _last_words(self) -> str:
-        with suppress(OSError):
-            os.killpg(self._holder.pid, signal.SIGKILL)
+        kill_group(self._holder.pid)
         said = self._holder.communicate()[1].decode(errors="replace")
         lines = [line for line in said.splitlines() if "syslog" not in line]
         return one_line(lines[-1] if lines else "no answer", 200).rstrip(".")
@@ -133,7 +135,7 @@ def obstacle() -> str:
             loopback.connect()
             # In the sandbox too, since that is how checks will run.
             inside = [] if sandbox.obstacle() else sandbox.opening()
-            reply = call([*loopback.entry, *inside, "/bin/sh", "-c", ":"], Path("/"), {})
+            reply = call([*loopback.entry, *inside, *shell(":")], Path("/"), {})
     except (Unready, OSError) as error:
         return str(error).rstrip(".")
     said = one_line(reply.err.decode(errors="replace"), 200).rstrip(".")

@@ -56,10 +56,6 @@ class Ended(NamedTuple):
         return "was stopped" if self.cut else f"exited with code {self.code}"
 
 
-def shell(command: str) -> list[str]:
-    return ["/bin/sh", "-c", command]
-
-
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

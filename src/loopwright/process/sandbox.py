@@ -13,6 +13,9 @@ from loopwright.core.settings import SandboxMode
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
 from loopwright.process.call import call
+from loopwright.system import (
+    shell,
+)
 
 TMP = Path("/tmp")
 TURNED_OFF = "it is turned off"
@@ -75,7 +78,7 @@ def obstacle() -> str:
         return "bubblewrap needs Linux, so it is left to the agent's own sandbox"
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed"
-    reply = call([*opening(), "/bin/sh", "-c", ":"], Path("/"), {}, timeout=20)
+    reply = call([*opening(), *shell(":")], Path("/"), {}, timeout=20)
     said = one_line(reply.err.decode(errors="replace"), 200).rstrip(".")
     return f"bubblewrap cannot start here ({said})" if reply.code else ""
 

@@ -1,6 +1,5 @@
 """Give a new worktree what git does not carry. Always copies: an agent may write to them."""
 
-import fcntl
 import glob
 import os
 import re
@@ -14,8 +13,10 @@ from pathlib import Path
 
 from loopwright.git.disk import names_in
 from loopwright.git.repo import Repo
+from loopwright.system import (
+    share_blocks,
+)
 
-FICLONE = 0x40049409
 _BINARY = re.compile(r"\.(so(\.\d+)*|dylib)$")
 _BUILD_FOLDERS = ("build", "dist", "target", ".next")
 # What else an editable install builds into the source folder.
@@ -119,10 +120,7 @@ class _Copier:
     def _file(self, source: str, target: str, status: os.stat_result) -> None:
         with open(source, "rb", buffering=0) as old, open(target, "xb") as new:
             if self._can_share_blocks:
-                try:
-                    fcntl.ioctl(new, FICLONE, old.fileno())
-                except OSError:
-                    self._can_share_blocks = False
+                self._can_share_blocks = share_blocks(old.fileno(), new.fileno())
             if not self._can_share_blocks:
                 shutil.copyfileobj(old, new)
                 new.flush()

@@ -5,6 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopwright.store.home import board_folder
+from loopwright.system import (
+    make_named_pipe,
+)
 
 
 def ring(run_folder: Path) -> None:
@@ -21,7 +24,7 @@ def listen(root: Path) -> int | None:
     path = board_folder(root) / "bell"
     try:
         if not path.is_fifo():
-            os.mkfifo(path, 0o600)
+            make_named_pipe(path)
         # Open for writing too, or it would read as ended between two writers.
         return os.open(path, os.O_RDWR | os.O_NONBLOCK)
     except OSError:

@@ -1,15 +1,18 @@
 """The SQLite file: its schema, its migrations, and one writer at a time."""
 
-import fcntl
 import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from loopwright.errors import Unready
+from loopwright.system import (
+    try_lock,
+    wait_for_lock,
+)
 
 # The schema's version is the number of these that have run. Only ever append.
 MIGRATIONS: list[tuple[str, ...]] = [
@@ -112,13 +115,12 @@ class Database:
 
 def _locked(fd: int, patience: float) -> bool:
     """Lock the file, waiting up to `patience` seconds. Return whether that succeeded."""
-    with suppress(BlockingIOError):
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    if try_lock(fd):
         return True
 
     # `flock` has no time-out, so a thread waits. If it gets the lock too late, it lets go.
     def wait(twin: int) -> None:
-        fcntl.flock(twin, fcntl.LOCK_EX)
+        wait_for_lock(twin)
         os.close(twin)
 
     waiter = threading.Thread(target=wait, args=[os.dup(fd)], daemon=True)

@@ -1,9 +1,12 @@
 """One supervisor a run. The kernel drops the lock when its holder dies, so it cannot go stale."""
 
-import fcntl
 import os
 import time
 from pathlib import Path
+
+from loopwright.system import (
+    try_lock,
+)
 
 # Whoever asks `held` takes the lock for an instant, so a taker tries for a little while.
 PATIENCE = 0.5
@@ -16,31 +19,24 @@ class Lease:
 
     @property
     def held(self) -> bool:
-        """By anyone, this process included."""
+        """Whether any process holds it, this one included."""
         try:
             with self._path.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+                return not try_lock(file, shared=True)
         except FileNotFoundError:
-            pass
-        return False
+            return False
 
     def take(self, patience: float = PATIENCE) -> bool:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         deadline = time.monotonic() + patience
-        while True:
-            try:
-                fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    os.close(fd)
-                    return False
-                time.sleep(0.02)
-            else:
-                self.fd = fd
-                return True
+        while not try_lock(fd):
+            if time.monotonic() >= deadline:
+                os.close(fd)
+                return False
+            time.sleep(0.02)
+        self.fd = fd
+        return True
 
     def inherit(self, fd: int) -> None:
         """Take over the lock from the process that started this one."""

@@ -8,8 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from string import Template
 
-from loopwright.process.run import Command, free_port, shell
+from loopwright.process.run import Command, free_port
 from loopwright.project.python import activated
+from loopwright.system import (
+    shell,
+)
 from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 
