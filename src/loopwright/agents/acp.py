@@ -84,7 +84,8 @@ class Acp(Chunked):
     def handle(self, event: Json) -> Iterator[str]:
         if self._known:
             self._known.read(b"{}")  # a sign of life, so it is not waiting to retry
-        retries, self._retries = self._retries, 0
+        retries = self._retries
+        self._retries = 0
         match event.get("sessionUpdate") or event.get("type"):
             case "agent_thought_chunk" if retry := _RETRY.fullmatch(event["content"]["text"]):
                 self._retries = int(retry[1]) if int(retry[1]) in (1, retries + 1) else 0
@@ -105,7 +106,8 @@ class Acp(Chunked):
                 self._result(event)
                 yield from self._said()
             case "error" if not self.finished:
-                self.trouble, self.finished = _trouble(event), True
+                self.trouble = _trouble(event)
+                self.finished = True
 
     def _result(self, event: Json) -> None:
         reason = event["stopReason"]
@@ -131,7 +133,8 @@ class Acp(Chunked):
 
 
 def _trouble(error: Json) -> Trouble:
-    code, data = error.get("code"), error.get("data")
+    code = error.get("code")
+    data = error.get("data")
     detail = f"{error['message']} {data}" if data else str(error["message"])
     if code == AUTH_REQUIRED or error.get("unready"):
         return Trouble(detail, "unready")

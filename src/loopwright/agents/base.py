@@ -93,7 +93,8 @@ class Agent(ABC):
 
     def give_up(self, trouble: Trouble) -> None:
         """Have the process ended, as it would go on retrying when another agent could work."""
-        self.trouble, self.finished = trouble, True
+        self.trouble = trouble
+        self.finished = True
 
     def check(self, env: Mapping[str, str]) -> None:  # noqa: B027 - few adapters need it
         """Raise `Unready` if anything but `program` is missing."""
@@ -113,7 +114,10 @@ class Agent(ABC):
         """Look for usage that the stream does not carry."""
 
     def read(self, line: bytes) -> list[str]:
-        """These CLIs change often, so a line of an unknown shape is passed over."""
+        """Take in one line of the agent's output, and return the steps that it shows.
+
+        These CLIs change often, so a line of an unknown shape is passed over.
+        """
         try:
             event = _decoded(line)
             return list(self.handle(event)) if isinstance(event, dict) else []
@@ -134,7 +138,8 @@ class Chunked(Agent):
 
     @last_message.setter
     def last_message(self, text: str) -> None:
-        self._chunks, self._message = [], text
+        self._chunks = []
+        self._message = text
 
     def _say(self, chunk: str) -> None:
         self._chunks.append(chunk)
@@ -163,7 +168,7 @@ def by_status(status: object) -> Hindrance | None:
 
 
 def near(env: Mapping[str, str], *names: str) -> list[Path]:
-    """Those of these files that are in the home folder, in the current one or above it."""
+    """Return those of the named files that are in the home folder, this one or any above it."""
     folders = (home(env), Path.cwd(), *Path.cwd().parents)
     return [folder / name for folder in folders for name in names if os.path.isfile(folder / name)]
 
@@ -187,11 +192,11 @@ def amount(value: object) -> float | None:
 
 
 def reset_at(value: object, since: float = 0) -> float | None:
-    """When a limit ends, if that is believable."""
+    """Return the time at which a rate limit ends, or None if the value is not believable."""
     seconds = amount(value)
     return None if seconds is None or since + seconds > time.time() + MAX_WAIT else since + seconds
 
 
 def part_of(event: Json, key: str) -> Json:
-    """For the details of a failure, which must count whatever shape they have."""
+    """Return the object under `key`, or an empty one if it has another shape."""
     return value if isinstance(value := event.get(key), dict) else {}

@@ -161,7 +161,8 @@ class Claude(Agent):
             self.trouble = Trouble(str(said or self.trouble.detail), hindrance, self._resets_at)
         self.usage = self.usage._replace(cost_usd=amount(event.get("total_cost_usd")))
         # `usage` leaves out subagents, and the request that broke a budget.
-        tokens, reads = self.usage.tokens, self.usage.cache_reads
+        tokens = self.usage.tokens
+        reads = self.usage.cache_reads
         if models := (event.get("modelUsage") or {}).values():
             counted = ("inputTokens", "cacheCreationInputTokens", "outputTokens")
             tokens = sum(tally(model, *counted) for model in models)

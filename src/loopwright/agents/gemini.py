@@ -155,7 +155,8 @@ class Gemini(Chunked):
             limited = retry[2] == "429" or retry[3]
             self.give_up(Trouble(line, "limit" if limited else "outage"))
         elif fatal := _FATAL.match(line):
-            self._fatal, self._cause = True, _ERRORS.get(fatal[1])
+            self._fatal = True
+            self._cause = _ERRORS.get(fatal[1])
         elif self._fatal and (status := _STATUS.match(line)):
             self._cause = self._cause or by_status(int(status[1]))
         elif not self._session and _NO_LOGIN.match(line):
@@ -182,7 +183,8 @@ class Gemini(Chunked):
         """A reply is written again whenever it gains a part, so it is kept by its id."""
         with suppress(*MISSHAPEN):
             reply = msgspec.json.decode(line)
-            total, cached = tally(reply["tokens"], "total"), tally(reply["tokens"], "cached")
+            total = tally(reply["tokens"], "total")
+            cached = tally(reply["tokens"], "cached")
             before = self._replies.get(reply["id"], (0, 0))
             self._replies[reply["id"]] = total, cached
             self._total += total - before[0]

@@ -120,7 +120,10 @@ class OpenCode(Agent):
             self.give_up(Trouble(self._retrying[1], "limit"))
 
     def conclude(self, ok: bool) -> None:
-        """It has no final event, and after a step that stops it may compact and go on."""
+        """Decide whether the agent finished.
+
+        It has no final event, and after a step that stops it may compact and go on.
+        """
         if self.trouble and self._misconfigured:
             self.trouble = Trouble(self._misconfigured, "unready")
         self.finished = bool(self.trouble) or (ok and self._reason in ("stop", "other", "unknown"))

@@ -55,14 +55,18 @@ def answer_of(path: Path, last_message: str) -> Json:
     """The result file; or else the last JSON object in the final message. Raises ValueError."""
     if found := read_result(path):
         return found
-    text, decoder = last_message[-MAX_RESULT_BYTES:], json.JSONDecoder()
-    last, position, broken = "{}", 0, 0
+    text = last_message[-MAX_RESULT_BYTES:]
+    decoder = json.JSONDecoder()
+    last = "{}"
+    position = 0
+    broken = 0
     while opening := _OPENING.search(text, position):
         try:
             position = decoder.raw_decode(text, opening.start())[1]
             last = text[opening.start() : position]
         except (ValueError, RecursionError) as error:
-            position, broken = opening.start() + 1, broken + 1
+            position = opening.start() + 1
+            broken = broken + 1
             if broken > MAX_BROKEN:  # an earlier object may be one that it only quoted
                 raise ValueError("its message holds too much broken JSON") from error
     return _answer(last)

@@ -62,7 +62,8 @@ class Automation(p.Record, frozen=True):
 
 class Automations:
     def __init__(self, project: Project) -> None:
-        self._project, self._folder = project, project.folder / "automations"
+        self._project = project
+        self._folder = project.folder / "automations"
 
     def listed(self) -> list[Automation]:
         return [self.named(file.stem) for file in sorted(self._folder.glob("*.json"))]
@@ -76,14 +77,16 @@ class Automations:
             raise Refused(f"{file} is not valid: {error}.", advice) from error
 
     def add(self, automation: Automation) -> None:
-        """It replaces one of that name, whose approval then lapses if anything differs."""
+        """Store an automation. If it replaces one that differs, that one's approval lapses."""
         _require_a_purpose(automation)
         typed_criteria(automation.checks)
         if automation.prompt:  # a wrong name would else show only in the scheduler's log
             self._agent(automation, configs.load(self._project.repo.root))
-        name, file = automation.name, make(self._folder) / f"{automation.name}.json"
+        name = automation.name
+        file = make(self._folder) / f"{automation.name}.json"
         earlier = self._schedulers_of(name) if file.exists() else []
-        label, log = self._label(name), file.with_suffix(".log")
+        label = self._label(name)
+        log = file.with_suffix(".log")
         job = schedulers.Job(label, automation.when, self._command(name), log)
         schedulers.install(automation.scheduler, job)
         for scheduler in set(earlier) - {automation.scheduler}:
@@ -109,7 +112,7 @@ class Automations:
 
     @contextmanager
     def firing(self, automation: Automation) -> Iterator[Started]:
-        """Its run, recorded. No other firing of it can begin until the block ends."""
+        """Create the run for one firing. No other firing of it can begin until the block ends."""
         name = automation.name
         if automation.writes and not self.is_approved(automation):
             cause = f"{name} writes, and no person has approved it as it now is."
@@ -134,7 +137,8 @@ class Automations:
         return start(request, self._project.repo.root)
 
     def _looking(self, automation: Automation) -> Started:
-        project, prompt = self._project, automation.prompt
+        project = self._project
+        prompt = automation.prompt
         config, remarks = self._approved_config()
         agent = self._agent(automation, config)
         agent = agent or (choose_agents.ready_builder(automation.model, None) if prompt else None)
@@ -147,7 +151,8 @@ class Automations:
             sandbox=sandbox_and_workers.sandbox_for("", config),
             target=config.base_branch or project.repo.branch(),
         )
-        bar, budget = p.Criteria(typed_criteria(automation.checks)), automation.amounts.over(BUDGET)
+        bar = p.Criteria(typed_criteria(automation.checks))
+        budget = automation.amounts.over(BUDGET)
         goal = prompt or f"Make this pass: {'; '.join(automation.checks)}"
         seed = p.Plan(goal, p.Sections(bar, budget, p.Setup(config.setup)))
         first = e.DraftRequested("Look, and report.", seed) if prompt else e.PlanProposed(1, seed)
@@ -175,7 +180,8 @@ class Automations:
     def _approved_config(self) -> tuple[configs.Config, list[str]]:
         """Nobody is there to ask, so the repository's commands count only if approved before."""
         config = configs.load(self._project.repo.root)
-        approved, remarks = trusted_commands.answers_in(self._project.folder).commands, []
+        approved = trusted_commands.answers_in(self._project.folder).commands
+        remarks = []
 
         def allowed(key: str, command: str) -> str:
             if not command or command in approved or not config.is_the_repos(key):
@@ -197,11 +203,13 @@ class Automations:
             config = without_the_repos(config)
         if "acp:" in config.agent.lower():
             config = replace(config, agent=allowed("agent", config.agent))
-        setup, agent = allowed("setup", config.setup), allowed("agent_cmd", config.agent_cmd)
+        setup = allowed("setup", config.setup)
+        agent = allowed("agent_cmd", config.agent_cmd)
         return replace(config, setup=setup, agent_cmd=agent, notify=notify), remarks
 
     def _agent(self, automation: Automation, config: configs.Config) -> AgentSpec | None:
-        agent, command = automation.agent, automation.agent_cmd
+        agent = automation.agent
+        command = automation.agent_cmd
         return choose_agents.named_builder(agent, command, automation.model, config)
 
     def _file(self, name: str) -> Path:
@@ -238,9 +246,15 @@ def _require_a_purpose(automation: Automation) -> None:
 
 
 def run_checks(project: Project, log: RunLog, halted: Callable[[], bool]) -> None:
-    """In a throwaway tree. If one fails, the plan to mend it stays proposed. Needs the lease."""
-    context, told, passed = Context(project.repo, log), [], True
-    known, left = context.settings.known_failures, context.run.limits.max_seconds
+    """Run an automation's checks, and record what they found.
+
+    In a throwaway tree. If one fails, the plan to mend it stays proposed. Needs the lease.
+    """
+    context = Context(project.repo, log)
+    told = []
+    passed = True
+    known = context.settings.known_failures
+    left = context.run.limits.max_seconds
     deadline = time.monotonic() + left
     checks = [Check(replace(c, timeout=left), known_failures=known) for c in context.criteria]
 
@@ -253,14 +267,18 @@ def run_checks(project: Project, log: RunLog, halted: Callable[[], bool]) -> Non
                 done = run(check, log_for(context, check.criterion, "survey"))
                 said = last_lines(ends_of(done.log, 8000)[0])
                 fate = "had only known failures" if done.passed and done.excused else done.detail
-                told.append(f"`{check.criterion.id}` {fate}." + f"\n{fenced(said)}" * bool(said))
+                told.append(
+                    f"`{check.criterion.id}` {fate}." + (f"\n{fenced(said)}" if said else "")
+                )
                 passed = passed and done.passed
     except Unready as error:
-        told, passed = [f"The checks did not run:\n{fenced(str(error))}"], False
+        told = [f"The checks did not run:\n{fenced(str(error))}"]
+        passed = False
     except Halted:
         if halted():
             raise
-        told, passed = [*told, f"The checks timed out after {show_seconds(left)}."], False
+        told = [*told, f"The checks timed out after {show_seconds(left)}."]
+        passed = False
     finally:
         remove_check_trees(context)
     ending = [e.NOTHING_TO_DO] if passed else []

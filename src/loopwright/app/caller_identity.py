@@ -32,7 +32,7 @@ def require_a_person(command: str) -> None:
 
 
 def refuse_any_agent(command: str) -> None:
-    """For what an operator's script may do, with no terminal."""
+    """Refuse an agent, but let through a script that has no terminal."""
     if _marker() or is_own_agent():
         raise Refused(f"an agent may not use `loop {command}`.", "Run it yourself.")
 

@@ -66,7 +66,8 @@ def listed(config: Config) -> Iterator[Setting]:
             f"{len(value)} set" if key == "urls" else value,
             str(value) * isinstance(value, bool),
         )
-    budget, usual = config.budget.over(Budget()), Settings()
+    budget = config.budget.over(Budget())
+    usual = Settings()
     yield setting("budget.attempts", budget.max_attempts_per_piece)
     yield setting("budget.tokens", budget.max_tokens, show_tokens(budget.max_tokens))
     yield setting("budget.cost", (cost := budget.max_cost_usd), show_dollars(cost) if cost else "")
@@ -81,7 +82,10 @@ def _shown(check: Criterion) -> str:
 
 
 def write_config(place: Place, *, force: bool) -> tuple[Path, str]:
-    """It holds only what was detected, so that it hides no other file's settings."""
+    """Write a first `loop.toml`, and return its path and its text.
+
+    It holds only what was detected, so that it hides no other file's settings.
+    """
     existing = find_file(place.root, "loop.toml")
     require(
         force or not existing,
@@ -99,7 +103,7 @@ def write_config(place: Place, *, force: bool) -> tuple[Path, str]:
             if folder:
                 written = f"{{ command = {written}, dir = {msgspec.json.encode(folder).decode()} }}"
             return f"{name} = {written}  # {one_line(source)}"
-        return f"# {name} = {example}" + f"  # {source} sets this" * bool(source)
+        return f"# {name} = {example}" + (f"  # {source} sets this" if source else "")
 
     checks = [
         line(f"checks.{c.id}", c.id, c.command, '"..."', c.dir) for c in config.checks if c.source

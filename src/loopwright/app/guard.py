@@ -70,7 +70,8 @@ def guard(
 def _with_checks(
     workspace_config: WorkspaceConfig, head: str, criteria: list[Criterion], tell: Tell
 ) -> GuardReport:
-    checker, known = LocalChecker(workspace_config), workspace_config.settings.known_failures
+    checker = LocalChecker(workspace_config)
+    known = workspace_config.settings.known_failures
 
     def run_all(commit: str, where: str, checks: list[Check]) -> list[CheckResult]:
         found = []
@@ -89,9 +90,11 @@ def _with_checks(
         Check(one, excused_after(before)) for one, before in zip(criteria, on_base, strict=True)
     ]
     on_head = run_all(head, "change", checks)
-    results, spots = [], []
+    results = []
+    spots = []
     for check, before, now in zip(checks, on_base, on_head, strict=True):
-        criterion, excused = check.criterion, check.excused
+        criterion = check.criterion
+        excused = check.excused
         results.append(
             Result(criterion, before.passed, before.inventory, now.passed, now.inventory, excused)
         )

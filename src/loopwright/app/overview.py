@@ -67,8 +67,9 @@ def _size(folder: Path) -> int:
 
 
 def variables_left(project: Project, log: RunLog) -> dict[str, list[str]]:
-    """By `.env` file of the run's worktrees, the names that the checkout's own copy lacks."""
-    checkout, found = project.repo_of(log).root, {}
+    """Return, by `.env` file of the run's worktrees, the names that the checkout's lacks."""
+    checkout = project.repo_of(log).root
+    found = {}
     for tree in (*log.folder.glob("trees/piece-*"), *log.folder.glob("left/*")):
         for top, folders, names in os.walk(tree) if tree.suffix != ".own" else ():
             folders[:] = set(folders) - {"node_modules", ".venv", ".git"}

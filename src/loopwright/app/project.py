@@ -30,14 +30,14 @@ class Project:
         return Store(make(self.folder))
 
     def names(self, most: int = -1) -> list[str]:
-        """Newest first. Asking creates nothing."""
+        """Return the names of the runs, newest first, without creating a store."""
         return self.store.names(most) if (self.folder / DATABASE).exists() else []
 
     def has(self, name: str) -> bool:
         return (self.folder / DATABASE).exists() and self.store.has(name)
 
     def run(self, name: str | None) -> RunLog:
-        """By its name or a unique prefix; with neither, the latest."""
+        """Open a run by its name or a unique prefix; with neither, the latest."""
         if not (names := self.names(50)):
             raise Refused(f"{self.repo.root} has no runs.", HOW_TO_START)
         if name is None:

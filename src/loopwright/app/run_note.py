@@ -38,7 +38,8 @@ def remember(log: RunLog, repo: Repo | None = None) -> None:
 def caught_up(project_folder: Path) -> Wiki:
     """Return the project's wiki, after writing each run's note that is missing or outdated."""
     if (project_folder / DATABASE).exists():
-        store, noted = Store(project_folder), Lessons(project_folder).noted()
+        store = Store(project_folder)
+        noted = Lessons(project_folder).noted()
         for key, name, cursor in store.cursors():
             if key not in noted or noted[key].cursor != cursor:
                 remember(store.open(name))
@@ -47,10 +48,13 @@ def caught_up(project_folder: Path) -> Wiki:
 
 def _remember(log: RunLog, repo: Repo | None) -> None:
     folder = log.folder.parents[1]
-    wiki, lessons = Wiki(folder), Lessons(folder)
+    wiki = Wiki(folder)
+    lessons = Lessons(folder)
     with exclusive_lock(make(wiki.folder / ".index") / "writing.lock"):
         run, supervised = log.snapshot()
-        last, mask, files = lessons.noted().get(log.key), masker_of(run), _files(run, repo)
+        last = lessons.noted().get(log.key)
+        mask = masker_of(run)
+        files = _files(run, repo)
         names = (run.name if n == 1 else f"{run.name}-{n}" for n in count(1))
         name = (
             wiki.whereabouts(last.note)
@@ -64,9 +68,11 @@ def _remember(log: RunLog, repo: Repo | None) -> None:
         body = _body(run, supervised, [text for text, _ in taught.values()], related, mask)
         data = (fields + body).encode()
         # A digest of 0 marks a note that a person has edited.
-        digest, file = zlib.crc32(data) or 1, wiki.file(name)
+        digest = zlib.crc32(data) or 1
+        file = wiki.file(name)
         if last and file.exists() and zlib.crc32(old := file.read_bytes()) != last.digest:
-            data, digest = _beside(old, run.status(supervised), body), 0
+            data = _beside(old, run.status(supervised), body)
+            digest = 0
         make(file.parent)
         write_whole(file, data)
         lessons.record(run.name, log.key, taught, Noted(run.cursor, name, digest))
@@ -168,7 +174,7 @@ def _evidence(run: Run) -> Iterator[str]:
                 for name, path in logs.items()
                 if path and not path.startswith("..")
             ]
-            yield from [f"{code(piece.id)} {attempt.n}: {', '.join(links)}"] * bool(links)
+            yield from ([f"{code(piece.id)} {attempt.n}: {', '.join(links)}"] if links else [])
 
 
 def _listed(rows: Iterable[str], otherwise: str = "None.") -> str:

@@ -61,7 +61,7 @@ class Visitor(NamedTuple):
         return credential is not None and credential.role == "person"
 
     def confirm(self) -> None:
-        """For an answer that has taken a while."""
+        """Check again that the visitor may see this, as an answer can take a while."""
         if not all(map(Credentials(self.site.root).find, self.held)):
             raise _unknown("that credential has been revoked.", self.site)
 
@@ -86,7 +86,8 @@ def project_named(request: Request) -> str:
 def person_in(request: Request, project: str) -> str:
     """The name to record. Anyone but a person is refused."""
     visitor = visitor_of(request)
-    credential, advice = visitor.credential_for(project), visitor.site.how_to_decide
+    credential = visitor.credential_for(project)
+    advice = visitor.site.how_to_decide
     if credential is None or credential.role != "person":
         raise HTTPException(403, f"this token can view, but not decide.\n{advice}")
     if not visitor.proven:
@@ -96,10 +97,14 @@ def person_in(request: Request, project: str) -> str:
 
 class Access:
     def __init__(self, app: ASGIApp, site: Site) -> None:
-        self._app, self._site, self._credentials = app, site, Credentials(site.root)
+        self._app = app
+        self._site = site
+        self._credentials = Credentials(site.root)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, headers, begun = Request(scope, receive), dict(HEADERS), False
+        request = Request(scope, receive)
+        headers = dict(HEADERS)
+        begun = False
         scope["site"] = self._site
 
         async def with_headers(message: Message) -> None:
@@ -116,7 +121,7 @@ class Access:
                 headers["Set-Cookie"] = (
                     f"{_cookie_name(request)}{visitor.new.project}={cookie_for(visitor.granted)}; "
                     f"Path=/; Max-Age={PERSON_SECONDS}; HttpOnly; SameSite=Lax"
-                ) + "; Secure" * bool(self._site.public)
+                ) + ("; Secure" if self._site.public else "")
             await self._app(scope, receive, with_headers)
         except ClientDisconnect:
             pass
@@ -127,7 +132,8 @@ class Access:
 
     def _check_source(self, request: Request) -> None:
         """Any port will do in Host, for the sake of an SSH tunnel: it is names that are rebound."""
-        headers, public = request.headers, self._site.public
+        headers = request.headers
+        public = self._site.public
         host = headers.get("host", "").lower()
         local = re.fullmatch(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", host)
         if not local and f"https://{host.removesuffix(':443')}" != public:

@@ -30,20 +30,24 @@ def refusal(request: Request, error: Exception) -> Response:
     headers: dict[str, str] = {}
     more: dict[str, object] = {}
     if isinstance(error, HTTPException):
-        status, text, headers = error.status_code, error.detail, dict(error.headers or {})
+        status = error.status_code
+        text = error.detail
+        headers = dict(error.headers or {})
     elif isinstance(error, LoopError):
         refused = isinstance(error, Refused | Waiting)
-        status, text = 404 if isinstance(error, Missing) else 409 if refused else 503, str(error)
+        status = 404 if isinstance(error, Missing) else 409 if refused else 503
+        text = str(error)
         more = {"exit": error.exit} | (
             {"code": "not-ratified"} if isinstance(error, NotRatified) else {}
         )
     else:
         logging.getLogger(__name__).error("a request failed", exc_info=error)
-        status, text = 500, "this is a bug in Loopwright.\nPlease report it, with the server's log."
+        status = 500
+        text = "this is a bug in Loopwright.\nPlease report it, with the server's log."
     if "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"error": strip_controls(text), **more}, status, headers)
     cause, _, rest = (text[:1].upper() + text[1:]).partition("\n")
-    ways = '<p><a href="/">Go to Fleet</a></p>' * ("visitor" in request.scope)
+    ways = '<p><a href="/">Go to Fleet</a></p>' if "visitor" in request.scope else ""
     if request.scope["site"].hosted and status in (401, 404):
         path = request.scope["raw_path"].decode(errors="replace")
         ways = _SIGN_IN.format(html.escape(path) if path.startswith("/p/") else "/") + ways

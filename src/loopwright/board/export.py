@@ -21,14 +21,15 @@ MAX_IMAGE_BYTES = 15 * 1000 * 1000
 
 
 def html_report(project: Project, name: str) -> str:
-    """It shows what a link that only views would: nothing of a hidden check."""
+    """Return a run as one HTML page. Like a view-only link, it shows no hidden check."""
     style = "".join(file.read_text(encoding="utf-8") for file in sorted(STATIC.glob("*.css")))
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     with RunCache().with_history(project.folder.name, name) as (snapshot, history):
         folder = project.store.run_folder(name)
         page = RunPage(snapshot, history, folder, Address(), person=False, live=False)
         page.images = _embedded(page)
-        run, diff = page.run, None
+        run = page.run
+        diff = None
         values = list(secret_values(Path(run.created.checkout), run.settings.copy))
         mask = Masker([*values, *map(escape, values)])
         with suppress(LoopError):  # a cleaned run has no commits
@@ -43,7 +44,8 @@ def html_report(project: Project, name: str) -> str:
 
 def _embedded(page: RunPage) -> dict[str, str]:
     """The latest screenshots, as far as an e-mail can carry them."""
-    found, room = {}, MAX_IMAGE_BYTES
+    found = {}
+    room = MAX_IMAGE_BYTES
     for name, number in reversed(page.history.images.items()):
         with suppress(LoopError):
             data, kind = files.image(page, number)

@@ -97,7 +97,8 @@ def record(server: Server) -> None:
 def _start(listener: socket.socket) -> Server:
     """Start the server's process, and wait until it answers."""
     # The child inherits the socket and the lease, so neither is ever free for another.
-    held, log = lease(), board_folder() / "server.log"
+    held = lease()
+    log = board_folder() / "server.log"
     if not held.take() or held.fd is None:
         raise Unready("the last board's server will not end.", f"See who holds {log.parent}/lease.")
     server = Server(listener.getsockname()[1])

@@ -28,7 +28,7 @@ def to_view(url: str) -> str:
 
 
 def to_decide(url: str) -> str:
-    """It works once, and makes that browser a person's."""
+    """Return a link that works once, and lets that browser make a person's decisions."""
     once = Credential("person", time.time() + LINK_SECONDS, once=True)
     return f"{url}{'&' if '?' in url else '?'}token={Credentials().issue(once)}"
 
@@ -39,7 +39,8 @@ def open_browser(url: str) -> bool:
         link = to_decide(url)
         argv = [word.replace("%s", link) for word in words]
         with suppress(OSError):
-            argv += [link] * (argv == words)
+            if argv == words:
+                argv += [link]
             exited = detach(argv, board_folder(), Path(os.devnull), env=outside_agents())
             deadline = time.monotonic() + OPENER_PATIENCE
             while exited() is None and time.monotonic() < deadline:
@@ -58,4 +59,6 @@ def _openers() -> list[list[str]]:
     if sys.platform == "darwin":
         return [] if os.environ.get("SSH_CONNECTION") else [["open"]]
     has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return [[name] for name in ("wslview", *["xdg-open"] * bool(has_screen)) if shutil.which(name)]
+    return [
+        [name] for name in ("wslview", *(["xdg-open"] if has_screen else [])) if shutil.which(name)
+    ]

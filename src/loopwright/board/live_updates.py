@@ -20,7 +20,8 @@ KEEP_ALIVE = 20.0
 
 class Listener:
     def __init__(self, sees: Callable[[str], bool], browser: bool) -> None:
-        self.sees, self.browser = sees, browser
+        self.sees = sees
+        self.browser = browser
         # A set, so that a browser that is slow to read costs no memory.
         self.changed: set[str] = set()
         self.ready = asyncio.Event()
@@ -28,7 +29,8 @@ class Listener:
 
 class News:
     def __init__(self, machine: RunCache, root: Path) -> None:
-        self._machine, self._root = machine, root
+        self._machine = machine
+        self._root = root
         self.build = build_stamp()
         self.over = False
         self._listeners: set[Listener] = set()
@@ -74,7 +76,8 @@ class News:
                     await asyncio.wait_for(listener.ready.wait(), KEEP_ALIVE)
                 listener.ready.clear()
                 visitor.confirm()
-                changed, listener.changed = listener.changed, set()
+                changed = listener.changed
+                listener.changed = set()
                 yield "".join(f"data: {name}\n\n" for name in changed) or ":\n\n"
 
     def _hear(self, pipe: int) -> None:

@@ -42,7 +42,8 @@ class Asked(msgspec.Struct, rename="camel"):
 
 class Leads:
     def __init__(self, machine: RunCache, news: News) -> None:
-        self._machine, self._news = machine, news
+        self._machine = machine
+        self._news = news
         writes = (self.up, self.plan, self.image, self.push)
         self.routes = [Route(f"/api/{verb.__name__}", verb, methods=["POST"]) for verb in writes]
         self.routes += [Route("/api/wait", self.wait), Route("/api/protocol", self.protocol)]
@@ -51,7 +52,8 @@ class Leads:
         return json({"protocol": VERSION})
 
     def up(self, request: Request) -> Response:
-        project, asked = _project(request, to_write=True), query_of(request, Asked)
+        project = _project(request, to_write=True)
+        asked = query_of(request, Asked)
         check_name(asked.loop, "--loop")
         store = self._machine.found(project)
         with store.naming():
@@ -84,7 +86,8 @@ class Leads:
 
     async def wait(self, request: Request) -> Response:
         log, asked = await self._log(request, to_write=False)
-        project, code = _project(request, to_write=False), Exit.DONE
+        project = _project(request, to_write=False)
+        code = Exit.DONE
         watch = await run_in_threadpool(Watch, log, asked.since, asked.wake_on)
         deadline = time.monotonic() + asked.timeout
         with self._news.listening(lambda other: other == project, browser=False) as listener:
@@ -101,7 +104,8 @@ class Leads:
         return json(await run_in_threadpool(watch.answer) | {"exit": code})
 
     async def _log(self, request: Request, *, to_write: bool) -> tuple[RunLog, Asked]:
-        project, asked = _project(request, to_write=to_write), query_of(request, Asked)
+        project = _project(request, to_write=to_write)
+        asked = query_of(request, Asked)
         return await run_in_threadpool(self._machine.open, project, asked.loop), asked
 
 

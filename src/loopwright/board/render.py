@@ -88,12 +88,13 @@ def _printable(value: object) -> object:
 
 
 def moment(at: float, precise: bool = False) -> Markup:
-    """In the server's time zone. A browser puts it in its own."""
+    """Return a `<time>` element in the server's time zone. A browser puts it in its own."""
     clock = "%H:%M:%S" if precise else "%H:%M"
     today = time.localtime(at)[:3] == time.localtime()[:3]
     shown = time.strftime(clock if today else f"%b %d, {clock}", time.localtime(at))
     exact = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
-    return Markup('<time datetime="{}"{}>{}</time>').format(exact, " data-precise" * precise, shown)
+    attribute = " data-precise" if precise else ""
+    return Markup('<time datetime="{}"{}>{}</time>').format(exact, attribute, shown)
 
 
 def ticked(sentence: str) -> Markup:
@@ -119,7 +120,7 @@ def _parser() -> Any:
         token = tokens[index]
         if "_" in token.markup:  # as in __init__.py
             return token.markup
-        return f"<{'/' * (token.nesting < 0)}{token.tag}>"
+        return f"</{token.tag}>" if token.nesting < 0 else f"<{token.tag}>"
 
     def block(_: object, tokens: Sequence[Token], index: int, *rest: object) -> str:
         return f"<pre>{escape(tokens[index].content)}</pre>"

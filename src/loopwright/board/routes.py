@@ -88,7 +88,8 @@ class Board:
 
     def wiki(self, request: Request) -> Response:
         project = project_named(request)
-        store, person = self.machine.store(project), visitor_of(request).decides_in(project)
+        store = self.machine.store(project)
+        person = visitor_of(request).decides_in(project)
         asked = query_of(request, wiki.Asked)
         page = wiki.WikiPage(caught_up(store.folder), project, store.names(), asked, person)
         return self._page(request, "wiki.html", page)

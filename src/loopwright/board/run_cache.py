@@ -52,7 +52,8 @@ class RunCache:
 
     def fleet(self, projects: list[str]) -> tuple[list[RunSnapshot], list[str]]:
         """Every run, and what kept some from being read."""
-        found, faults = [], []
+        found = []
+        faults = []
         for project in projects:
             try:
                 keys = self.store(project).keys()
@@ -67,7 +68,7 @@ class RunCache:
         return found, faults
 
     def find(self, name: str, projects: list[str]) -> RunSnapshot:
-        """By its name or a unique prefix, in any of these projects."""
+        """Find a run by its name or a unique prefix, in any of these projects."""
         runs = [(p, run) for p in projects for run in self._names(p) if run.startswith(name)]
         runs = [(project, run) for project, run in runs if run == name] or runs
         if not runs:
@@ -173,7 +174,7 @@ class RunCache:
 
 
 def project_of(run: Run, folder_name: str) -> Project:
-    """For what needs git as well as the log."""
+    """Open the run's project, for a request that needs git as well as the log."""
     if not run.created.checkout:
         raise Missing("a hosted board has none of the run's files.")
     checkout = Path(run.created.checkout)

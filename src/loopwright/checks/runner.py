@@ -295,7 +295,8 @@ class _OnCommit(_Sequence):
             self._early_failure = failure
 
     def run(self, check: Check, log: Path) -> CheckResult:
-        failure, self._early_failure = self._early_failure, None
+        failure = self._early_failure
+        self._early_failure = None
         if failure:
             raise failure
         checked = super().run(check, log)

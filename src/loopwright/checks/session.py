@@ -36,7 +36,9 @@ class Session:
 
     def run(self, check: Check, log: Path) -> CheckResult:
         """Run the check once. Raise ServiceFailed if a service does not outlast it."""
-        site, workspace_config, criterion = self._site, self._site.workspace_config, check.criterion
+        site = self._site
+        workspace_config = self._site.workspace_config
+        criterion = check.criterion
         env = self._reporting(check, self.env(criterion.dir), log.parent)
         timeout = criterion.timeout or workspace_config.settings.timeout
         command = site.command(criterion.command, env, timeout, criterion.dir)
@@ -75,7 +77,8 @@ class Session:
 
     def _report(self, check: Check) -> str:
         """A report is named from the check's folder, or from the root with that folder in it."""
-        report, folder = check.criterion.report or "", check.criterion.dir
+        report = check.criterion.report or ""
+        folder = check.criterion.dir
         return report if report.startswith(f"{folder}/") else os.path.join(folder, report)
 
 
@@ -83,8 +86,12 @@ class Session:
 def session_at(
     site: Site, prepare: Callable[[], object], halted: Callable[[], bool]
 ) -> Iterator[Session]:
-    """`prepare` brings the tree to its commit, while the loopback starts."""
-    workspace_config, loopback = site.workspace_config, None
+    """Open a session for running checks in a tree.
+
+    `prepare` brings the tree to its commit, while the loopback starts.
+    """
+    workspace_config = site.workspace_config
+    loopback = None
     online = not workspace_config.is_offline
     with ExitStack() as stack:
         if not why_shared_loopback(workspace_config.settings):
@@ -115,7 +122,8 @@ def _outcome(
         is_one_command = set(";&|\n").isdisjoint(check.criterion.command)
         passed = passed or (bool(failed) and is_one_command)
     if passed and (inventory.fault or failed - excused):
-        passed, detail = False, inventory.fault or "had failing tests"
+        passed = False
+        detail = inventory.fault or "had failing tests"
     return CheckResult(
         ended, detail, log, inventory, passed, excused=tuple(sorted(failed & excused))
     )

@@ -45,25 +45,27 @@ class ChangeGuard:
         halted: Callable[[], bool],
         announce: Callable[[str, Criterion, str], object],
     ) -> None:
-        self._workspace_config, self._checker, self._halted, self._announce = (
-            workspace_config,
-            checker,
-            halted,
-            announce,
-        )
+        self._workspace_config = workspace_config
+        self._checker = checker
+        self._halted = halted
+        self._announce = announce
         self._blind_spots: list[str] = []
         self._flaky: list[str] = []
 
     def guard_change(
         self, base: str, head: str, results: Sequence[Result], *, run: bool, complete: bool = True
     ) -> GuardReport:
-        """Without `run`, the static rules alone. `complete` says that no other check runs tests."""
+        """Return what the guard finds between two commits.
+
+        Without `run`, the static rules alone. `complete` says that no other check runs tests.
+        """
         repo = self._workspace_config.repo
         commands = [self._from_the_root(result.criterion) for result in results]
         cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
         files = {case.file for case in cases if _is_test_file(case)}
         static = StaticPass(TreeDiff(Tree(repo, base), Tree(repo, head), commands, files))
-        findings, proof = static.findings, None
+        findings = static.findings
+        proof = None
         if run and results:
             hybrids = Hybrids(static)
             found = [f for result in results for f in self._examine(result, static, hybrids)]
@@ -95,7 +97,8 @@ class ChangeGuard:
         return command
 
     def _examine(self, result: Result, static: StaticPass, hybrids: Hybrids) -> list[Finding]:
-        criterion, excused = result.criterion, result.excused or frozenset()
+        criterion = result.criterion
+        excused = result.excused or frozenset()
         found: list[Finding] = []
         if result.passed:
             now = replace(
@@ -168,9 +171,8 @@ class ChangeGuard:
             return first
         second = self._run(result, commit, f"{purpose}, again")
         if not result.criterion.hidden:
-            self._flaky += (
-                sorted(set(first.failed) ^ set(second.failed))
-                or [result.criterion.id] * second.passed
+            self._flaky += sorted(set(first.failed) ^ set(second.failed)) or (
+                [result.criterion.id] if second.passed else []
             )
         steady = [c for c in second.inventory.cases if c.outcome != "fail" or c.id in first.failed]
         return second._replace(inventory=replace(second.inventory, cases=steady))
@@ -178,7 +180,8 @@ class ChangeGuard:
     def _run(
         self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()
     ) -> CheckResult:
-        workspace_config, criterion = self._workspace_config, result.criterion
+        workspace_config = self._workspace_config
+        criterion = result.criterion
         check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
         with self._checker.checking(commit, [check], self._halted) as runner:
             log = log_for(workspace_config, criterion, "guard")
@@ -189,12 +192,15 @@ class ChangeGuard:
         red: list[str] = []
         green: list[str] = []
         for result in results:
-            failed, passes = result.before.ids("fail"), result.now.ids("pass")
+            failed = result.before.ids("fail")
+            passes = result.now.ids("pass")
             mended = [] if result.criterion.hidden else [test for test in failed if test in passes]
             only_excused = bool(failed) and failed.keys() <= (result.excused or set())
             found_none = result.before.runners and not result.before.cases
-            red += mended or [f"the check {result.criterion.id}"] * (
-                not result.passed_before and not only_excused and not found_none
+            red += mended or (
+                [f"the check {result.criterion.id}"]
+                if not result.passed_before and not only_excused and not found_none
+                else []
             )
             new = [case for case in _new_tests(result, static) if case.id not in (*red, *green)]
             if not new or result.criterion.hidden:
@@ -241,7 +247,8 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
     change = static.change
     if not static.tests and not change.of_role("test", "data"):
         return []
-    old, changed = {c.id for c in result.before.cases if c.outcome != "skip"}, set(change.paths)
+    old = {c.id for c in result.before.cases if c.outcome != "skip"}
+    changed = set(change.paths)
     # A file that failed to load on the base listed no tests, and they are not new for that.
     unloaded = {case.file for case in result.before.cases if not case.names} - changed
     return [
@@ -259,7 +266,8 @@ def _by_function(cases: list[Case]) -> list[list[Case]]:
 
 
 def _old_test_fails(check: str, cases: list[Case], old: CheckResult, hybrids: Hybrids) -> Finding:
-    first, ids = cases[0], [case.id for case in cases]
+    first = cases[0]
+    ids = [case.id for case in cases]
     what = (
         f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
     )
@@ -292,7 +300,8 @@ def _old_check_fails(check: str, old: CheckResult, what: str, hybrids: Hybrids) 
 
 def _merged(static: list[Finding], found: list[Finding]) -> list[Finding]:
     """An old test's failure is evidence for the finding that shows its lines, if there is one."""
-    merged, rest = list(static), []
+    merged = list(static)
+    rest = []
     for finding in found:
         same = (
             n

@@ -166,7 +166,8 @@ def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
     if answer is None:
         return False
     try:
-        amounts, note = _limits(moot) if answer == "adjust" else None, ""
+        amounts = _limits(moot) if answer == "adjust" else None
+        note = ""
         if answer not in ("stop", "approve"):
             note = _read("A note for the builder (Enter for none): ", moot)
         resolve.resolve(log, gate.id, answer, amounts, note)

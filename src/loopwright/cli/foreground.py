@@ -70,7 +70,8 @@ def notified(log: RunLog, *, yes: bool) -> AbstractContextManager[None]:
 
 
 def conclude(project: Project, log: RunLog) -> Exit:
-    run, supervised = log.state, log.lease.held or not log.state.driver.has_supervisor
+    run = log.state
+    supervised = log.lease.held or not log.state.driver.has_supervisor
     changes = None
     if not supervised:
         remember(log, project.repo_of(log))
@@ -91,7 +92,7 @@ def conclude(project: Project, log: RunLog) -> Exit:
 
 
 def acknowledge(project: Project, log: RunLog, text: str) -> None:
-    """After a decision that starts nothing by itself."""
+    """Confirm a decision, and say what to type next, as it starts nothing by itself."""
     run, supervised = log.snapshot()
     output.say(text)
     output.commands(next_steps(run, supervised, options.elsewhere(project)))
@@ -101,7 +102,10 @@ def acknowledge(project: Project, log: RunLog, text: str) -> None:
 
 @contextmanager
 def interrupts() -> Iterator[Callable[[], bool]]:
-    """The first signal asks for a clean stop. At the second we exit, and the shims do the rest."""
+    """Catch signals, and yield a function that says whether one has come.
+
+    The first asks for a clean stop. At the second we exit, and the shims do the rest.
+    """
     received: list[int] = []
 
     def handle(number: int, _: object) -> None:

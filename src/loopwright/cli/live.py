@@ -78,7 +78,8 @@ def panel(run: Run, spinner: str) -> list[Line]:
     if run.step:
         lines.append(Line(f"{spinner} {run.step}", "cyan"))
     if len(run.pieces) > 1:
-        busy, width = {piece.id for piece in run.under_way}, max(map(len, run.pieces))
+        busy = {piece.id for piece in run.under_way}
+        width = max(map(len, run.pieces))
         shown = sorted(run.pieces.values(), key=lambda piece: (piece.id not in busy, piece.done))
         for piece in shown[:MAX_ROWS]:
             mark, colour = (
@@ -89,7 +90,8 @@ def panel(run: Run, spinner: str) -> list[Line]:
                 else ("·", "dim")
             )
             lines.append(Line(f"{mark} {piece.id:<{width}}  {activity(run, piece)}", colour))
-        lines += [Line(f"  and {len(shown) - MAX_ROWS} more", "dim")] * (len(shown) > MAX_ROWS)
+        if len(shown) > MAX_ROWS:
+            lines += [Line(f"  and {len(shown) - MAX_ROWS} more", "dim")]
     for piece in run.pieces.values() if len(run.pieces) == 1 and run.ratified else ():
         lines.append(Line(f"{spinner} {activity(run, piece)}", "cyan"))
         verdicts = {v.criterion: v for v in piece.last.verdicts} if piece.last else {}
@@ -97,6 +99,7 @@ def panel(run: Run, spinner: str) -> list[Line]:
             if verdict := verdicts.get(name):
                 mark, colour = ("✓", "green") if verdict.passed else ("✗", "red")
             else:
-                mark, colour = spinner if piece.last and piece.last.checking == name else "·", "dim"
+                mark = spinner if piece.last and piece.last.checking == name else "·"
+                colour = "dim"
             lines.append(Line(f"  {mark} {name}", colour))
     return [*lines, Line(f"  {summary.spending(run, True)}", "dim")]

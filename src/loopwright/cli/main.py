@@ -61,7 +61,8 @@ def _with_command(args: list[str]) -> list[str]:
     lead = 0
     while lead < len(args) and re.fullmatch(r"--json|--dir(=.*)?", args[lead], re.DOTALL):
         lead += 2 if args[lead] == "--dir" else 1
-    shared, rest = args[:lead], args[lead:]
+    shared = args[:lead]
+    rest = args[lead:]
     if not rest:
         return ["run", *shared] if _something_is_piped() else ["--help"]
     first = rest[0]

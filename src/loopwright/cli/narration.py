@@ -23,7 +23,7 @@ class Line(NamedTuple):
 
 
 def narrate(run: Run, event: Event) -> list[Line]:
-    """`run` is the state just after the event."""
+    """Return the terminal's lines for an event. `run` is the state just after it."""
     told = describe(run, event)
     if not told.is_news:
         return []

@@ -22,7 +22,7 @@ def server_options(function: options.F) -> options.F:
 
 
 def open_for(project: Project, name: str, *, asked: bool) -> None:
-    """As a run starts. It never depends on the board, so a fault here is only a warning."""
+    """Open the board for a run that is starting. A fault here is only a warning."""
     try:
         if asked or (_is_watched() and (launch.is_up() or _accepts_the_offer())):
             server, _ = launch.ensure()
@@ -61,12 +61,11 @@ def visit(path: str, port: int | None, no_open: bool) -> None:
 def _show(url: str, *, no_open: bool) -> tuple[str, bool]:
     opened = not no_open and not is_own_agent() and links.open_browser(url)
     if why_not_a_person():
-        link, use = (
-            links.to_view(url),
-            "This link only views. To decide, run `loop board` in a terminal.",
-        )
+        link = links.to_view(url)
+        use = "This link only views. To decide, run `loop board` in a terminal."
     else:
-        link, use = links.to_decide(url), "This link works once, and lets that browser decide."
+        link = links.to_decide(url)
+        use = "This link works once, and lets that browser decide."
     output.rows([("Board", f"{link}\n{'It is open in your browser. ' * opened}{use}")])
     return link, opened
 

@@ -89,7 +89,8 @@ def messages(turn: Json, model: str) -> Reply:
         return [*events, {"type": "error", "error": turn["fail"]}], whole
     for i, block in enumerate(blocks):
         if block["type"] == "text":
-            empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+            empty = block | {"text": ""}
+            delta = {"type": "text_delta", "text": block["text"]}
         else:
             empty = block | {"input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}

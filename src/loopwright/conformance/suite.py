@@ -83,7 +83,8 @@ class Conformance:
         assert trial.git("status", "--short", "--ignored") == ""
         assert trial.git("config", "--local", "--list") == config
 
-        spent, reads = run["spent"], USAGE["cache_read"] * model.served
+        spent = run["spent"]
+        reads = USAGE["cache_read"] * model.served
         tokens = sum(USAGE.values()) * model.served
         if not self.reports_tokens:
             assert (spent["tokens"], spent["cacheReads"]) == (None, None)

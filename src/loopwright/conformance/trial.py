@@ -45,7 +45,9 @@ class Trial:
     """It sees no login, no config and no other agent of the caller's."""
 
     def __init__(self, folder: Path, programs: Mapping[str, Path]) -> None:
-        self.folder, self.root, self.home = folder, folder / "project", folder / "home"
+        self.folder = folder
+        self.root = folder / "project"
+        self.home = folder / "home"
         for name in ("project", "home", "bin", "scratch"):
             (folder / name).mkdir()
         basics = {name: Path(found) for name in _BASICS if (found := shutil.which(name))}
@@ -80,7 +82,8 @@ class Trial:
 
     def spawn(self, argv: Sequence[str], env: Mapping[str, str], stdin: Path) -> int:
         """Returns its pid. It writes to files, which can be read while it runs."""
-        out, err = self.folder / "out", self.folder / "err"
+        out = self.folder / "out"
+        err = self.folder / "err"
         with stdin.open("rb") as given, out.open("wb") as stdout, err.open("wb") as stderr:
             self._started.append(
                 subprocess.Popen(

@@ -62,7 +62,9 @@ class Forge(ABC):
     program: ClassVar[str]
 
     def __init__(self, host: str, path: str, folder: Path) -> None:
-        self.host, self.path, self._folder = host, path, folder
+        self.host = host
+        self.path = path
+        self._folder = folder
         # The project that holds our branch.
         self.fork = path
 
@@ -219,7 +221,8 @@ class GitHub(Forge):
         return Pull(made.number, made.html_url)
 
     def remarks(self, pull: Pull) -> Iterator[Remark]:
-        repo, n = f"repos/{self.path}", pull.number
+        repo = f"repos/{self.path}"
+        n = pull.number
         yield from self._failures(repo, self._get(f"{repo}/pulls/{n}", _HubPull).head.sha)
         for kind in (f"pulls/{n}/reviews", f"pulls/{n}/comments", f"issues/{n}/comments"):
             for said in self._items(f"{repo}/{kind}", list[_Comment]):
@@ -230,7 +233,8 @@ class GitHub(Forge):
     def _failures(self, repo: str, commit: str) -> Iterator[Remark]:
         for runs in self._pages(f"{repo}/commits/{commit}/check-runs", _CheckRuns):
             for job in (j for j in runs.check_runs if j.conclusion in ("failure", "timed_out")):
-                out, log = job.output or _Output(), f"{repo}/actions/jobs/{job.id}/logs"
+                out = job.output or _Output()
+                log = f"{repo}/actions/jobs/{job.id}/logs"
                 said = filter(None, (out.title, out.summary, out.text, self._log_of(log)))
                 yield Remark(f"job-{job.id}", "\n".join([f"CI failed: {job.name}", *said]))
         for page in self._pages(f"{repo}/commits/{commit}/status", _Statuses):
@@ -314,7 +318,8 @@ class GitLab(Forge):
             yield from self._failures(pipeline)
         for note in self._items(f"{address}/notes?sort=asc", list[_Note]):
             if not note.system and not note.resolved:
-                place, who = note.position or _Position(), (note.author or _User()).username
+                place = note.position or _Position()
+                who = (note.author or _User()).username
                 text = _comment(who, place.new_path, place.new_line, note.body)
                 yield Remark(f"note-{note.id}", text)
 
@@ -331,12 +336,15 @@ def _project(path: str) -> str:
 
 
 def _comment(who: str | None, path: str | None, line: int | None, body: str) -> str:
-    where = f" on {path}" * bool(path) + f":{line}" * bool(line)
+    where = (f" on {path}" if path else "") + (f":{line}" if line else "")
     return f"{who or 'Someone'} commented{where}:\n{body}"
 
 
 def forge_at(url: str, folder: Path, kind: str = "") -> Forge:
-    """For a remote's address, or a project's page. `kind` settles a host whose name does not."""
+    """Return the forge that hosts a project.
+
+    For a remote's address, or a project's page. `kind` settles a host whose name does not.
+    """
     if not (parts := _ADDRESS.fullmatch(url)):
         shown = one_line(re.sub(r"(?<=://).*@", "", url))  # it may hold a token
         raise Refused(f"{shown} is on neither GitHub nor GitLab.", "See `git remote -v`.")

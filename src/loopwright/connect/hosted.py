@@ -32,7 +32,9 @@ class Down(Unready):
 
 class Client:
     def __init__(self, url: str, token: str, version: int) -> None:
-        self.url, self._token, self._version = url, token, str(version)
+        self.url = url
+        self._token = token
+        self._version = str(version)
         # No redirect is followed, as it would carry the credential elsewhere.
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.HTTPHandler())
@@ -41,7 +43,7 @@ class Client:
             self._opener.add_handler(urllib.request.HTTPSHandler())
 
     def write(self, verb: str, body: bytes, key: str, **query: object) -> Any:
-        """It counts once, however often it is sent.
+        """Send a writing request. It counts once, however often it is sent.
 
         If its fate stays unknown, the next call with the same body is taken for its retry.
         """
@@ -65,7 +67,9 @@ class Client:
         request.add_header("Authorization", f"Bearer {self._token}")
         request.add_header("Loop-Protocol", self._version)
         request.add_header("Content-Type", kind)
-        deadline, pause, sent = None, 0.1, False
+        deadline = None
+        pause = 0.1
+        sent = False
         while True:
             try:
                 with self._opener.open(request, timeout=ANSWER_SECONDS) as reply:
@@ -100,7 +104,7 @@ class Client:
             raise Unready(cause, "See to it, or to LOOP_SERVER. Redirects are not followed.")
         if status == 200:
             return answer
-        error = LoopError(f"{answer.get('error')}" + f" (HTTP {status})" * (status >= 500))
+        error = LoopError(f"{answer.get('error')}" + (f" (HTTP {status})" if status >= 500 else ""))
         error.exit = Exit.UNREADY if status == 401 or status >= 500 else Exit.REFUSED
         if answer.get("exit") == Exit.WAITING:
             error.exit = Exit.WAITING
@@ -122,7 +126,8 @@ def address_of(server: str) -> str:
     advice = "Set it to an address such as https://loop.example.com."
     try:
         parts = urlsplit(server.strip())
-        host, _ = parts.hostname or "", parts.port
+        host = parts.hostname or ""
+        _ = parts.port
     except ValueError as error:
         raise Refused(f"LOOP_SERVER is not an address: {error}.", advice) from error
     plain = parts.path in ("", "/") and not (parts.query or parts.username) and host.isascii()

@@ -38,7 +38,10 @@ class Channels(Record, frozen=True):
 
 
 def send(channels: Channels, folder: Path, facts: Mapping[str, str]) -> Iterator[str]:
-    """`facts` are variables, LOOP_TITLE and LOOP_MESSAGE among them. Yields what went wrong."""
+    """Send a notification on every channel.
+
+    `facts` are variables, LOOP_TITLE and LOOP_MESSAGE among them. Yields what went wrong.
+    """
     ways: dict[str, list[str]] = {}
     has_screen = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if channels.desktop and sys.platform == "darwin":

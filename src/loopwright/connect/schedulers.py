@@ -37,7 +37,7 @@ class Job(NamedTuple):
 
 
 def schedule_of(text: str) -> str:
-    """From `hourly`, `daily`, `weekly`, `monthly`, `07:30`, or five cron fields."""
+    """Return five cron fields for `hourly`, `daily`, `weekly`, `monthly`, `07:30` or cron."""
     words = " ".join(text.lower().lstrip("@").split())
     if clock := re.fullmatch(r"(\d\d?):(\d\d)", words):
         words = f"{int(clock[2])} {int(clock[1])} * * *"

@@ -61,7 +61,8 @@ class TemporalClient:
     """A supervisor's connection, for use from any thread."""
 
     def __init__(self, where: Workers) -> None:
-        self._where, self._loop = where, asyncio.new_event_loop()
+        self._where = where
+        self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._client = self._do(_connect(where))
 
@@ -97,7 +98,8 @@ class TemporalClient:
         job = self._client.get_workflow_handle(name, result_type=bytes)
         result = asyncio.run_coroutine_threadsafe(job.result(), self._loop)
         heard = attended = looked = time.monotonic()
-        halted_at, cancelled = None, False
+        halted_at = None
+        cancelled = False
         try:
             while True:
                 wait([result], 0.1)
@@ -105,10 +107,8 @@ class TemporalClient:
                 halted_at = halted_at or (now if halted() else None)
                 try:
                     if result.done():
-                        done, result = (
-                            result,
-                            asyncio.run_coroutine_threadsafe(job.result(), self._loop),
-                        )
+                        done = result
+                        result = asyncio.run_coroutine_threadsafe(job.result(), self._loop)
                         return bytes(done.result())
                     if halted_at and now > halted_at + STOP_PATIENCE:
                         self._do(job.terminate(rpc_timeout=CALL))
@@ -145,7 +145,8 @@ class TemporalClient:
         return pending[0].HasField("last_started_time")
 
     def _has_workers(self) -> bool:
-        where, kind = self._where, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+        where = self._where
+        kind = TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
         asked = DescribeTaskQueueRequest(
             namespace=where.namespace, task_queue=TaskQueue(name=where.queue), task_queue_type=kind
         )
@@ -181,7 +182,8 @@ async def serve(
     interrupted: Callable[[], bool],
 ) -> None:
     """Take jobs until interrupted. Checks have their own slots, to wait behind no attempt."""
-    client, threads = await _connect(where), ThreadPoolExecutor(2 * slots)
+    client = await _connect(where)
+    threads = ThreadPoolExecutor(2 * slots)
 
     @activity.defn(name="loopwright.perform")
     async def one_job(order: bytes) -> bytes:

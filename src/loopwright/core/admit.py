@@ -102,7 +102,8 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.LandingStarted():
             _admit_landing(run, event)
         case e.PieceLanded():
-            landing, piece = run.integration.landing, piece_named(run, event.piece_id)
+            landing = run.integration.landing
+            piece = piece_named(run, event.piece_id)
             intended = landing and landing.commit == event.commit and piece.id in landing.batch
             require(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
@@ -147,7 +148,7 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         fate = (
             "ratified" if run.ratified and run.revision == len(run.drafts.proposals) else "declined"
         )
-        last = f" Revision {len(run.drafts.proposals)} was {fate}." * bool(run.drafts.proposals)
+        last = f" Revision {len(run.drafts.proposals)} was {fate}." if run.drafts.proposals else ""
         raise Refused(
             f"no plan of run {run.name} waits for a decision.{last}", "See `loop status`."
         )
@@ -241,18 +242,19 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
     _require_current(
         verdict is None or (run.is_current(verdict) and verdict.revision <= run.revision)
     )
-    bar, verdicts, commit = list(run.plan.criteria), run.baseline.verdicts, run.created.base
+    bar = list(run.plan.criteria)
+    verdicts = run.baseline.verdicts
+    commit = run.created.base
     if verdict and event.piece_id == WHOLE:
-        verdicts, commit = (), verdict.commit
+        verdicts = ()
+        commit = verdict.commit
     elif event.piece_id is not None:
         piece = piece_named(run, event.piece_id)
         if piece.candidate is None or piece.done:
             raise TooLate("that attempt is not the one to judge.")
-        bar, verdicts, commit = (
-            run.bar_of(piece),
-            piece.current.verdicts,
-            piece.candidate.commit,
-        )
+        bar = run.bar_of(piece)
+        verdicts = piece.current.verdicts
+        commit = piece.candidate.commit
     name = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
     # A critic can never stand in for a check, nor anything but a gate for a person.
     by: Judge = "critic" if verdict and verdict.judge != "check" else "check"
@@ -262,7 +264,8 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
     piece = piece_named(run, event.piece_id)
-    work, last = piece.candidate, piece.last
+    work = piece.candidate
+    last = piece.last
     if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:
         raise TooLate("that attempt is not the one to guard.")
     _require_current(not unjudged(run.bar_of(piece), last.verdicts, "check"))

@@ -69,8 +69,12 @@ def wait_for_agents(run: Run, now: float) -> float:
 def limits_after(
     run: Run, gate: GateRaised, answer: Answer, amounts: Amounts, now: float
 ) -> Budget:
-    """`adjust` sets the limits that it names. Other answers add to them."""
-    named, piece = amounts.named(), run.piece(gate.piece_id)
+    """Return the run's limits after this answer to a gate.
+
+    `adjust` sets the limits that it names. Other answers add to them.
+    """
+    named = amounts.named()
+    piece = run.piece(gate.piece_id)
     if answer == "adjust" and not named:
         raise Refused(
             "`adjust` needs a new limit.", "Add --attempts, --max-tokens, --max-cost or --max-time."

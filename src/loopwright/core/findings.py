@@ -79,5 +79,7 @@ def listed(findings: Sequence[Finding]) -> str:
 
 def _marked(sign: str, text: str) -> list[str]:
     lines = text.splitlines()
-    more = [f"{sign}... and {len(lines) - SHOWN_LINES} more lines"] * (len(lines) > SHOWN_LINES)
+    more = (
+        [f"{sign}... and {len(lines) - SHOWN_LINES} more lines"] if len(lines) > SHOWN_LINES else []
+    )
     return [sign + one_line(line, 200) for line in lines[:SHOWN_LINES]] + more

@@ -287,7 +287,8 @@ def _returned(run: Run, event: e.PieceReturned) -> Run:
 
 def _landed(run: Run, event: e.PieceLanded) -> Run:
     run = with_piece(run, event.piece_id, landed=True)
-    piece, landing = run.pieces[event.piece_id], run.integration.landing
+    piece = run.pieces[event.piece_id]
+    landing = run.integration.landing
     tree = landing.tree if landing else run.integration.tree
     own = (verdict for verdict in piece.current.verdicts if not verdict.share)
     trials = {
@@ -311,7 +312,8 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
 def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
     gate = next(gate for gate in run.gates if gate.id == event.gate_id)
     gates = tuple(replace(g, answer=event.action, by=by) if g is gate else g for g in run.gates)
-    run, raised = replace(run, gates=gates, limits=event.limits or run.limits), gate.raised
+    run = replace(run, gates=gates, limits=event.limits or run.limits)
+    raised = gate.raised
     if raised.kind == "review" and event.action != "stop":
         for name in raised.paths:
             verdict = Verdict(

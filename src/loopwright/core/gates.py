@@ -77,7 +77,8 @@ def _question(case: _Case) -> Stop | None:
 
 def _finding(case: _Case) -> Stop | None:
     """A finding goes back to the builder once, unless no attempt is left for that."""
-    piece, last = case.piece, case.last
+    piece = case.piece
+    last = case.last
     guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
     if last is None or not guarded:
         return None
@@ -263,7 +264,8 @@ def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
     if resource == "cost":
         return f"The cost limit is reached: {show_dollars(used)} of {show_dollars(limit)}."
     if used < limit:
-        wait, left = show_seconds(wait_for_agents(run, now)), show_seconds(limit - used)
+        wait = show_seconds(wait_for_agents(run, now))
+        left = show_seconds(limit - used)
         return f"The agent cannot go on for {wait}, and the time limit leaves {left}."
     return f"The time is used up: {show_seconds(used)} of {show_seconds(limit)}."
 

@@ -22,7 +22,8 @@ def with_its_parts(gate: e.GateRaised) -> e.GateRaised:
         return gate
     told, has_advice, advice = gate.detail.rpartition(_ADVICE)
     if not has_advice:
-        told, advice = gate.detail, ""
+        told = gate.detail
+        advice = ""
     why, heading, history = told.partition(_HISTORY)
     asked = why.removeprefix(_LEAD_ASKS).splitlines() if why.startswith(_LEAD_ASKS) else []
     return replace(

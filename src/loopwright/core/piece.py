@@ -9,7 +9,10 @@ from loopwright.core.verdict import Verdict, Work
 
 
 def deciding(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:
-    """For each criterion: a fail over a pass, then what `loop` saw over what it was told."""
+    """Return the verdict that counts for each criterion.
+
+    For each criterion: a fail over a pass, then what `loop` saw over what it was told.
+    """
     found: dict[str, Verdict] = {}
     for verdict in verdicts:
         both = (verdict, found.get(verdict.criterion, verdict))

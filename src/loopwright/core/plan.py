@@ -129,7 +129,10 @@ class Plan(Record, frozen=True):
 
 
 def covers(owned: str, path: str) -> bool:
-    """`src/api` covers `src/api/x` and not `src/apix`; `.` covers everything."""
+    """Return whether `path` is `owned` or lies under it.
+
+    `src/api` covers `src/api/x` and not `src/apix`; `.` covers everything.
+    """
     return owned in (".", path) or path.startswith(owned + "/")
 
 

@@ -17,7 +17,8 @@ def check_plan(plan: Plan) -> None:
     require(len(plan.criteria) <= MAX_CRITERIA, f"a plan holds at most {MAX_CRITERIA} criteria.")
     _distinct("criterion", [criterion.id for criterion in plan.criteria])
     for criterion in plan.criteria:
-        name, command = criterion.id, criterion.command
+        name = criterion.id
+        command = criterion.command
         require(bool(name.strip()) and "," not in name, f"{name!r} cannot name a criterion.", _MEND)
         usable = bool(command.strip()) and "\0" not in command
         require(
@@ -71,7 +72,7 @@ def check_pieces(pieces: Sequence[PieceSpec], criteria: Sequence[str]) -> None:
 
 
 def chain_lengths(pieces: Iterable[PieceSpec]) -> dict[str, int]:
-    """For each piece, how many must be built one after another from it to the end."""
+    """Return, for each piece, how many must be built in a row from it to the end."""
     needs = {piece.piece_id: piece.deps for piece in pieces}
     try:
         order = list(TopologicalSorter(needs).static_order())

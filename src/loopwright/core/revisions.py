@@ -57,7 +57,8 @@ def ratified(run: Run) -> Run:
     )
     specs = {spec.piece_id: spec for spec in plan.pieces}
     listed = {spec.piece_id: spec for spec in old.plan.pieces}
-    dropped, back = listed.keys() - specs.keys(), specs.keys() - listed.keys()
+    dropped = listed.keys() - specs.keys()
+    back = specs.keys() - listed.keys()
     for name in listed.keys() & specs.keys():
         if specs[name].owns == listed[name].owns:  # so a person's `piece scope` stands
             specs[name] = replace(specs[name], owns=run.pieces[name].spec.owns)

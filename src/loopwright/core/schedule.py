@@ -98,7 +98,8 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
     if run.meets_the_bar(piece):
         return Append(e.PiecePassed(piece.id))
     if (work := piece.candidate) and (last := piece.current):
-        bar, base_known = run.bar_of(piece), not _base_is_due(run)
+        bar = run.bar_of(piece)
+        base_known = not _base_is_due(run)
         # Checks cost no tokens, so finished work is judged for as long as there is time.
         if last.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
             if unjudged(bar, last.verdicts, "check"):

@@ -258,7 +258,10 @@ class Run(Record, frozen=True):
         ]
 
     def piece(self, piece_id: str) -> Piece:
-        """For WHOLE, a piece with no attempts, so that the shared budget alone speaks."""
+        """Return the piece of that id.
+
+        For WHOLE, a piece with no attempts, so that the shared budget alone speaks.
+        """
         return self.pieces.get(piece_id) or Piece(
             PieceSpec(WHOLE), self.limits.max_attempts_per_piece
         )
@@ -276,7 +279,7 @@ class Run(Record, frozen=True):
         )
 
     def first_free(self, agents: AgentSpec, now: float, skip: int = 0) -> AgentSpec:
-        """Of a list of agents, the first that no limit holds up, or else the soonest."""
+        """Return the first of the agents that no rate limit holds up, or else the soonest."""
         return min(agents.choices[skip:], key=lambda agent: max(now, self.free_at(agent)))
 
     def start_for(self, piece: Piece) -> str:
@@ -304,7 +307,7 @@ class Run(Record, frozen=True):
         )
 
     def disclosed(self, verdict: Verdict) -> Verdict:
-        """Without the names of a hidden check's tests."""
+        """Return the verdict without the names of a hidden check's tests."""
         plans = (proposal.plan for proposal in self.drafts.proposals)
         if not any(c.hidden and c.id == verdict.criterion for plan in plans for c in plan.criteria):
             return verdict
@@ -313,14 +316,15 @@ class Run(Record, frozen=True):
 
     def meets_the_bar(self, piece: Piece) -> bool:
         """Whether every criterion passed on the candidate, under this plan, unweakened."""
-        work, attempt = piece.candidate, piece.last
+        work = piece.candidate
+        attempt = piece.last
         if work is None or attempt is None or attempt.scrutiny is None or attempt.failures:
             return False
         on_it = (verdict for verdict in attempt.verdicts if verdict.commit == work.commit)
         return not piece.objections(attempt) and not unjudged(self.bar_of(piece), on_it)
 
     def checks_to_land(self, pieces: Iterable[Piece]) -> list[Criterion]:
-        """Those of the batch, and those of all that has landed."""
+        """Return the checks that a batch must pass: its own, and those of all that has landed."""
         specs = [piece.spec for piece in pieces]
         checks = (criterion for criterion in self.plan.criteria if criterion.command)
         return [

@@ -69,7 +69,8 @@ class _Reading:
         if line.title and line.is_ticked:
             self.done = line.depth if self.done is None else self.done
         elif line.title or self.done is None:
-            self.boxes += [line.number] * bool(line.title)
+            if line.title:
+                self.boxes += [line.number]
             self.nested.append(self._tidied(line))
 
     def _tidied(self, line: _Line) -> str:
@@ -79,17 +80,20 @@ class _Reading:
         if line.in_fence:
             return self.margin + line.text[min(line.depth, self.cut) :]
         self.items = [depth for depth in self.items if depth < line.depth]
-        self.margin, self.cut = "  " * min(len(self.items), MAX_LEVELS), line.depth
+        self.margin = "  " * min(len(self.items), MAX_LEVELS)
+        self.cut = line.depth
         text, is_item = re.subn(rf"^{_BULLET} +", "- ", line.text.lstrip())
-        self.items += [line.depth] * is_item
+        if is_item:
+            self.items += [line.depth]
         return self.margin + text
 
 
 def open_tasks(text: str) -> list[Task]:
-    """Each open box that is under no other open box. One under a ticked box counts."""
+    """Return each open box that is under no other open box. One under a ticked box counts."""
     found: list[_Reading] = []
     task: _Reading | None = None
-    heading, in_prose = "", False
+    heading = ""
+    in_prose = False
     for line in _lines(text):
         # As in Markdown, a box that is one space further in is a sibling.
         is_nested = task and line.depth > task.depth + bool(line.title)
@@ -119,9 +123,11 @@ def distinct(name: str, n: int, taken: Container[str]) -> str:
 
 def as_pieces(tasks: list[Task], *, parallel: bool) -> tuple[PieceSpec, ...]:
     pieces: dict[str, PieceSpec] = {}
-    uses, deps = Counter(task.title for task in tasks), tuple[str, ...]()
+    uses = Counter(task.title for task in tasks)
+    deps = tuple[str, ...]()
     for n, task in enumerate(tasks, 1):
-        name, brief = distinct(slug(task.title, f"task-{n}"), n, pieces), task.brief
+        name = distinct(slug(task.title, f"task-{n}"), n, pieces)
+        brief = task.brief
         if task.heading and uses[task.title] > 1:  # nothing else tells them apart
             brief = f"Under the heading: {one_line(task.heading, 300)}\n\n{brief}".strip()
         pieces[name] = PieceSpec(name, task.title, deps, brief=brief)
@@ -140,7 +146,9 @@ def ticked(data: bytes, text: str, title: str) -> bytes:
 
 def _lines(text: str) -> Iterator[_Line]:
     """Comments are left out, and so are the marks of a quotation that holds the list."""
-    fence, in_comment, is_quoted = "", False, False
+    fence = ""
+    in_comment = False
+    is_quoted = False
     for number, raw in enumerate(text.split("\n")):
         is_quoted = is_quoted if fence else raw.startswith(">")
         line = re.sub(r"^(?:> ?)+", "", raw) if is_quoted else raw

@@ -55,12 +55,10 @@ class AgentProcess:
     def __init__(
         self, workspace_config: WorkspaceConfig, turn: AgentTask, halt: CancelToken, tell: Tell
     ) -> None:
-        self._workspace_config, self._turn, self._halt, self._tell = (
-            workspace_config,
-            turn,
-            halt,
-            tell,
-        )
+        self._workspace_config = workspace_config
+        self._turn = turn
+        self._halt = halt
+        self._tell = tell
         self.agent = registry.load(turn.agent)
         # Advice, if the sandbox was seen to deny it a write.
         self.refused = ""
@@ -77,12 +75,16 @@ class AgentProcess:
         return last_lines(self._workspace_config.mask(self._tail.decode(errors="ignore")))
 
     def command(self, folder: Path, services: Services) -> Command:
-        """It works in the place that the services are for."""
-        workspace_config, turn, agent = self._workspace_config, self._turn, self.agent
-        prompt_file, result_file = folder / "prompt.md", result_file_in(folder)
+        """Return the agent's command, to be run in the tree that the services are for."""
+        workspace_config = self._workspace_config
+        turn = self._turn
+        agent = self.agent
+        prompt_file = folder / "prompt.md"
+        result_file = result_file_in(folder)
         result_file.parent.mkdir()
         prompt_file.write_text(escape_invalid_utf8(turn.prompt), encoding="utf-8")
-        site, tree = services.site, services.site.path
+        site = services.site
+        tree = services.site.path
         env = site.env(ports=services.ports) | turn.variables
         env |= {
             "LOOP_ROLE": turn.role,
@@ -90,9 +92,11 @@ class AgentProcess:
             "LOOP_PROMPT_FILE": str(prompt_file),
             "LOOP_RESULT_FILE": str(result_file),
         }
-        lent, builds = tuple(map(Path, turn.folders)), turn.role == "builder"
+        lent = tuple(map(Path, turn.folders))
+        builds = turn.role == "builder"
         installs = site.writable_beside() if builds else []
-        writable, confined = (result_file.parent, *installs, *lent), not workspace_config.unconfined
+        writable = (result_file.parent, *installs, *lent)
+        confined = not workspace_config.unconfined
         caches = tuple(filter(os.path.isdir, home_paths.caches(env)))
         launch = agent.launch(
             Request(tree, prompt_file, env, writable, turn.max_cost, turn.role, confined, caches)
@@ -168,7 +172,8 @@ class AgentProcess:
 
     def charge(self, total: Usage) -> None:
         if (more := BudgetSpent(*total) - self.spent) != BudgetSpent():
-            name, turn = self.agent.spec.name, self._turn
+            name = self.agent.spec.name
+            turn = self._turn
             self._tell(replace(more, agent=name, role=turn.role, piece_id=turn.piece_id))
             self.spent += more
 
@@ -208,7 +213,7 @@ def result_file_in(folder: Path) -> Path:
 
 
 def scrub(workspace_config: WorkspaceConfig, result_file: Path) -> None:
-    """Once it has been read, as it stays among the logs."""
+    """Mask the secrets in a result file that has been read, as it stays among the logs."""
     with suppress(OSError):
         if result_file.is_file() and result_file.lstat().st_size <= MAX_GOAL_BYTES:
             data = result_file.read_bytes()

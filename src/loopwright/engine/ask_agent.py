@@ -51,8 +51,12 @@ class NoAnswer(Exception):
 def consult(
     context: Context, question: Question, read: Callable[[Json, Path, Path], T], halt: CancelToken
 ) -> T:
-    """`read` gets the answer, the tree and the log folder. It raises Refused to have another."""
-    prompt, fault = question.prompt, ""
+    """Ask an agent a question until its answer can be used.
+
+    `read` gets the answer, the tree and the log folder. It raises Refused to have another.
+    """
+    prompt = question.prompt
+    fault = ""
     for _ in range(question.tries):
         folder = context.log_folder(question.role, question.piece_id or "run")
         space = Workspace(context, f"{question.role}-{folder.name}")
@@ -86,7 +90,8 @@ def _ask(
 ) -> Json:
     if halt():
         raise Halted
-    run, log = context.run, folder / "agent.log"
+    run = context.run
+    log = folder / "agent.log"
     where = (
         "Write it to the file named by $LOOP_RESULT_FILE."
         if question.agent.command
@@ -94,7 +99,8 @@ def _ask(
     )
     told = briefing(context, question.role, context.run.piece(question.piece_id))
     prompt = document(f"{question.prompt}\n{where}", told.sections)
-    spec, lent = run.first_free(question.agent, time.time()), tuple(map(str, told.folders))
+    spec = run.first_free(question.agent, time.time())
+    lent = tuple(map(str, told.folders))
     turn = AgentTask(
         question.role, question.piece_id, spec, prompt, question.variables, run.cost_left, lent
     )

@@ -58,7 +58,7 @@ def require_tools(
     site: Site,
     head: str,
 ) -> None:
-    """No money is spent on work that could not be checked."""
+    """Refuse to start if the agent's or a check's program is missing, before money is spent."""
     env = site.env()
     registry.require_installed(registry.load(spec), env)
     require_programs(spec.command, env, site.path, "the agent")
@@ -94,8 +94,10 @@ def take_turn(
     halt: CancelToken,
     tell: Tell,
 ) -> AgentOutcome:
-    agent_process, log = AgentProcess(workspace_config, turn, halt, tell), folder / "agent.log"
-    agent, command = agent_process.agent, agent_process.command(folder, services)
+    agent_process = AgentProcess(workspace_config, turn, halt, tell)
+    log = folder / "agent.log"
+    agent = agent_process.agent
+    command = agent_process.command(folder, services)
     ended = agent_process.run(command, log)
     result = builder_result(result_file_in(folder))
     scrub(workspace_config, result_file_in(folder))
@@ -105,7 +107,8 @@ def take_turn(
         file.writelines(
             f"loop: {escape_invalid_utf8(t)}\n" for t in (result.fault, agent_process.refused) if t
         )
-    trouble, timed_out = agent_process.trouble(ended), ended.cut in ("timeout", "idle")
+    trouble = agent_process.trouble(ended)
+    timed_out = ended.cut in ("timeout", "idle")
     if trouble and not timed_out:
         unready = trouble.hindrance == "unready"
         how = str(cannot_work(agent, trouble)) if unready else f"failed: {trouble.detail}"

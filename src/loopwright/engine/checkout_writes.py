@@ -33,7 +33,8 @@ class Surroundings:
 
     def changes(self) -> Changes:
         """The run's own branch is put back, and what it was moved to is kept."""
-        context, ours = self._context, self._context.run.ref
+        context = self._context
+        ours = self._context.run.ref
         now = context.repo.shared()
         # Other runs move their own branches.
         siblings = ours.rpartition("/")[0] + "/" if ours.count("/") > 2 else ours
@@ -51,7 +52,8 @@ class Surroundings:
     def _stamps(self) -> dict[str, tuple[int, int]]:
         if self._context.settings.in_place:
             return {}
-        root, stamps = self._context.repo.root, checkout_stamps(self._context.repo)
+        root = self._context.repo.root
+        stamps = checkout_stamps(self._context.repo)
         return {
             path: stamps[path] for path in stamps if not overlaps([str(home())], [str(root / path)])
         }

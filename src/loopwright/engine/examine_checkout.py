@@ -22,7 +22,9 @@ class Examiner:
     """For one push, and so one snapshot. The caller holds the run's lease."""
 
     def __init__(self, context: Context) -> None:
-        self._context, self._pool, self._halt = context, LocalChecker(context), CancelToken()
+        self._context = context
+        self._pool = LocalChecker(context)
+        self._halt = CancelToken()
         self._known: dict[tuple[Criterion, ...], tuple[list[Verdict], GuardReport]] = {}
 
     def examine(self, piece_id: str, n: int, checks: Sequence[Criterion]) -> PieceExamined:
@@ -34,11 +36,9 @@ class Examiner:
     @cached_property
     def _work(self) -> Work:
         """On top of what passed last, so that the guard also protects an earlier piece's tests."""
-        repo, run, piece_tree = (
-            self._context.repo,
-            self._context.run,
-            PieceTree(self._context, WHOLE),
-        )
+        repo = self._context.repo
+        run = self._context.run
+        piece_tree = PieceTree(self._context, WHOLE)
         snapshot = piece_tree.look()
         assert snapshot
         inside = snapshot.edited_submodules
@@ -56,7 +56,8 @@ class Examiner:
     def _examine(
         self, piece_id: str, n: int, checks: list[Criterion]
     ) -> tuple[list[Verdict], GuardReport]:
-        context, work = self._context, self._work
+        context = self._context
+        work = self._work
         if checks:
             judge(context, self._pool, None, self._halt)
         revision = context.run.revision

@@ -59,7 +59,9 @@ class PieceTree:
 
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
-        head, onto, work = self._context.run.head, self._onto(), self._piece.work
+        head = self._context.run.head
+        onto = self._onto()
+        work = self._piece.work
         begun = bool(work and work.files)
         if self._in_place or (
             (begun or onto == head)
@@ -80,8 +82,10 @@ class PieceTree:
             self.space.set_up_for_a_builder(commit, head, halted)
 
     def lend(self) -> tuple[str, str]:
-        """For an attempt on another machine: the commit to go on from, and what that is onto."""
-        work, head, repo = self.save().work, self._context.run.head, self._context.repo
+        """Return, for a worker's attempt, the commit to go on from and what it was built onto."""
+        work = self.save().work
+        head = self._context.run.head
+        repo = self._context.repo
         commit, onto = (work.commit, work.onto) if work.files else (head, head)
         if onto != work.onto:
             self._commit(repo.tree_of(head), head)
@@ -99,7 +103,9 @@ class PieceTree:
 
     def save(self) -> Saved:
         """Snapshot the files as they are, whatever was done to HEAD or the index."""
-        repo, piece, onto = self._context.repo, self._piece, self._onto()
+        repo = self._context.repo
+        piece = self._piece
+        onto = self._onto()
         snapshot = self.look()
         if snapshot and piece.work and (snapshot.tree, onto) == (piece.work.tree, piece.work.onto):
             return self._saved(piece.work.commit, snapshot.tree, onto, snapshot)
@@ -168,7 +174,8 @@ class PieceTree:
             return None
         if not self._in_place and not aside:
             return self.space.files.snapshot(self.space.furnished_by_us())
-        repo, copy = self._context.repo, self._context.run.settings.copy
+        repo = self._context.repo
+        copy = self._context.run.settings.copy
         with tempfile.TemporaryDirectory(dir=self._context.log.folder) as folder:
             index = Path(folder, "index")
             if self._in_place:
@@ -185,7 +192,7 @@ class PieceTree:
 
 
 def rescue_ignored(context: Context, space: Workspace) -> None:
-    """No snapshot holds an ignored file, such as a new `.env`, so those move to `left`."""
+    """Move ignored files, such as a new `.env`, to `left`, as no snapshot holds them."""
     if (ours := space.setup_record) is None:
         return
     space.discard_service_files()

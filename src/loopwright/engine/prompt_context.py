@@ -56,7 +56,8 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
         running = f" The landed work is served at {url}" if (url := context.log.preview) else ""
         how = f"Serve it from this folder, with PORT=$LOOP_PORT:\n{fenced(run.settings.dev)}"
         sections["Trying the work"] = f"{how}\n{running}".strip()
-    other, said = run.settings.companion, " ".join([brief, *(note.text for note in run.notes)])
+    other = run.settings.companion
+    said = " ".join([brief, *(note.text for note in run.notes)])
     needed = (
         other and (other.path or other.url) and re.search(rf"\b({_NEEDS[other.role]})", said, re.I)
     )

@@ -64,7 +64,8 @@ def free_piece_tree(piece_tree: PieceTree, context: Context) -> None:
 
 def loose_ends(context: Context) -> list[str]:
     """What `reconcile` would do."""
-    run, found = context.run, []
+    run = context.run
+    found = []
     if run.clock.running_since is not None:
         found.append("end any process that the last supervisor left, and stop its clock")
     for piece in run.pieces.values():
@@ -81,7 +82,7 @@ def loose_ends(context: Context) -> list[str]:
 
 
 def reconcile(context: Context) -> None:
-    """It starts nothing."""
+    """Put in order what a crash left, and start nothing."""
     recover(context)
     if context.run.integration.landing:
         move_branch(context, context.run.integration.landing)

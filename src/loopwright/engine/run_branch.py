@@ -17,7 +17,8 @@ def land(context: Context, landing: LandingStarted) -> None:
 
 def move_branch(context: Context, landing: LandingStarted) -> None:
     """Safe to repeat after a crash at any line."""
-    repo, run = context.repo, context.run
+    repo = context.repo
+    run = context.run
     with context.branch_lock:
         tip = repo.resolve(run.ref)
         if tip != landing.commit:
@@ -43,7 +44,8 @@ def move_branch(context: Context, landing: LandingStarted) -> None:
 def reclaim_branch(context: Context) -> None:
     """Undo a builder's move of the branch. What it committed there stays reachable."""
     with context.branch_lock:
-        repo, run = context.repo, context.run
+        repo = context.repo
+        run = context.run
         tip = repo.resolve(run.ref)
         ours = (run.head, run.integration.landing.commit if run.integration.landing else run.head)
         if tip not in ours and not users_checkouts(context):

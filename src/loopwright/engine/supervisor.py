@@ -38,7 +38,8 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
         with executor_for(context) as executor, Jobs(context, executor) as jobs:
             while not interrupted():
                 jobs.reap()
-                now, run = log.now(), log.refresh()
+                now = log.now()
+                run = log.refresh()
                 if run.ended or run.waiting:
                     break
                 actions = s.schedule(run, now)
@@ -67,10 +68,12 @@ class Jobs:
     """The jobs in flight, a thread each. Leaving the block halts them and waits for them."""
 
     def __init__(self, context: Context, executor: Executor) -> None:
-        self._context, self._executor = context, executor
+        self._context = context
+        self._executor = executor
         self._threads = ThreadPoolExecutor(MAX_THREADS)
         self._flying: dict[s.Job, tuple[Future[None], CancelToken]] = {}
-        self._news, self._busy_until = threading.Event(), 0.0
+        self._news = threading.Event()
+        self._busy_until = 0.0
 
     def __enter__(self) -> "Jobs":
         self._context.log.listeners.append(self._hear)

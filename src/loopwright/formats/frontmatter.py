@@ -14,7 +14,10 @@ _BLOCK = re.compile(
 
 
 def split(text: str) -> tuple[dict[str, Any], str]:
-    """Its fields and its prose. Every scalar is text, and keys are folded. Raises ValueError."""
+    """Return a Markdown file's front matter and its prose.
+
+    Its fields and its prose. Every scalar is text, and keys are folded. Raises ValueError.
+    """
     import yaml
 
     if not (block := _BLOCK.match(text)):

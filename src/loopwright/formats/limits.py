@@ -17,7 +17,8 @@ _TOML_TEXT = (
 
 
 def check_size(data: Any, what: str) -> None:
-    level, seen = [data], 0
+    level = [data]
+    seen = 0
     for depth in range(MAX_DEPTH + 1):
         holders = [item for item in level if isinstance(item, dict | list)]
         require(depth < MAX_DEPTH or not holders, f"{what} {TOO_DEEP}.", "Flatten it.")
@@ -29,7 +30,9 @@ def check_size(data: Any, what: str) -> None:
 
 
 def check_yaml(text: str, loader: Any) -> None:
-    """Before it is loaded: aliases can swell it, and libyaml's loader recurses in C.
+    """Refuse YAML that is too deep or too large.
+
+    Before it is loaded: aliases can swell it, and libyaml's loader recurses in C.
 
     Raises ValueError or YAMLError.
     """
@@ -42,10 +45,12 @@ def check_yaml(text: str, loader: Any) -> None:
     for event in yaml.parse(text, loader):
         if isinstance(event, yaml.ScalarEvent):
             anchors[event.anchor] = 1, len(event.value)
-            values, characters = values + 1, characters + len(event.value)
+            values = values + 1
+            characters = characters + len(event.value)
         elif isinstance(event, yaml.AliasEvent):
             more = anchors.get(event.anchor, (1, 0))
-            values, characters = values + more[0], characters + more[1]
+            values = values + more[0]
+            characters = characters + more[1]
         elif isinstance(event, yaml.CollectionStartEvent):
             within.append((event.anchor, values, characters))
             values += 1

@@ -51,13 +51,13 @@ def indent(text: str, by: str = "    ") -> str:
 
 
 def fenced(text: str) -> str:
-    """As a Markdown block, with a fence that the text cannot close."""
+    """Return the text as a Markdown block, with a fence that it cannot close."""
     body = text.replace("\0", "").removesuffix("\n")
     return f"{_fence(text, 3)}\n{body}\n{_fence(text, 3)}"
 
 
 def code(text: str, width: int = 200) -> str:
-    """As a Markdown span, so that it stays text."""
+    """Return the text as a Markdown code span, so that it stays text."""
     line = one_line(text, width)
     gap = " " if "`" in line else ""
     return f"{_fence(line, 1)}{gap}{line}{gap}{_fence(line, 1)}"

@@ -21,7 +21,8 @@ def run_as_user(
     """Run git with the user's hooks and none of our settings. No hook outlives this process."""
     argv = ["git", "--no-pager", "-c", f"core.hooksPath={repo.hooks}", *args]
     env = without_repo_variables(os.environ) | {"GIT_TERMINAL_PROMPT": "0"}
-    out, err = bytearray(), bytearray()
+    out = bytearray()
+    err = bytearray()
     command = Command(argv, folder or repo.root, env, repo.git_dir, timeout)
     ended = watch(command, halted, out.extend, err.extend)
     if ended.cut:

@@ -186,7 +186,8 @@ class CheckoutUpdate:
 
     @contextmanager
     def _changing_the_index(self) -> Iterator[None]:
-        index, backup = self._index.index, self._backup()
+        index = self._index.index
+        backup = self._backup()
         if (lock := index.with_suffix(".lock")).exists():
             cause = f"another git command holds {lock}. {UNCHANGED}"
             raise LoopError(cause, "Let it finish. If none is running, delete that file.")
@@ -223,7 +224,8 @@ class CheckoutUpdate:
         """
         if not self._repo.is_sparse:
             return set()
-        folder, index = self._scratch / "cone", self._scratch / "cone-index"
+        folder = self._scratch / "cone"
+        index = self._scratch / "cone-index"
         folder.mkdir()
         where = {"GIT_DIR": self._repo.git_dir, "GIT_WORK_TREE": folder, "GIT_INDEX_FILE": index}
         git = Git(folder, "index.sparse=false", **where)

@@ -94,7 +94,10 @@ class PrivateRepo:
         (self._tree / ".git").write_bytes(self._pointer)
 
     def lend_hooks(self) -> None:
-        """For the user's own commit: a hook may look for its helpers in the git folder."""
+        """Make the project's hooks available in this repository.
+
+        For the user's own commit: a hook may look for its helpers in the git folder.
+        """
         delete(self.git_dir / "hooks")
         (self.git_dir / "hooks").symlink_to(self._project.common_dir / "hooks")
 
@@ -135,7 +138,8 @@ class PrivateRepo:
         drivers = (f"{key} {value}" for key, value in settings if _DRIVER.match(key))
         words = set(re.findall(r"[\w.-]+", " ".join(drivers)))
         for name in words.intersection(names_in(self._project.common_dir)):
-            source, target = self._project.common_dir / name, self.git_dir / name
+            source = self._project.common_dir / name
+            target = self.git_dir / name
             if name in (*_STORAGE, "annex") or os.path.lexists(target):
                 continue
             if source.is_dir():

@@ -24,7 +24,9 @@ class Transit:
     """`key` names one run among all that share the remote."""
 
     def __init__(self, repo: Repo, remote: str, key: str) -> None:
-        self._repo, self._remote, self.key = repo, remote, key
+        self._repo = repo
+        self._remote = remote
+        self.key = key
         self._prefix = f"refs/loopwright-transit/{key}/"
         self._sent: set[str] = set()
         self._sending = threading.Lock()

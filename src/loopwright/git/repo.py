@@ -138,7 +138,7 @@ class Repo:
         return True
 
     def branch(self) -> str:
-        """Empty if HEAD is detached."""
+        """Return the current branch, or nothing if HEAD is detached."""
         return (self.git.maybe("symbolic-ref", "-q", "HEAD") or "").removeprefix("refs/heads/")
 
     def tip(self, ref: str) -> tuple[str, str] | None:
@@ -177,7 +177,10 @@ class Repo:
         return Git(self.root, **_OURSELVES)(*args, stdin=text)
 
     def set_ref(self, ref: str, commit: str, old: str | None = None) -> None:
-        """With `old`, only if the ref is still there; "" means that it must not exist yet."""
+        """Point a ref at a commit.
+
+        With `old`, only if the ref is still there; "" means that it must not exist yet.
+        """
         self.git("update-ref", "--no-deref", ref, commit, *([] if old is None else [old]))
 
     def refs(self, *prefixes: str) -> list[str]:
@@ -200,7 +203,7 @@ class Repo:
         return found | {"HEAD": (self.git_dir / "HEAD").read_text(errors="replace")}
 
     def unlock_refs(self, ref: str, prefix: str) -> None:
-        """Only for refs that nobody else writes."""
+        """Remove the lock files that a kill left. Only for refs that nobody else writes."""
         for lock in (self.common_dir / f"{ref}.lock", *(self.common_dir / prefix).rglob("*.lock")):
             with suppress(OSError):
                 lock.unlink()
@@ -216,7 +219,8 @@ class Repo:
 
     def worktrees(self) -> dict[Path, str]:
         """Every checkout of the repository, and the ref that it is on, if any."""
-        found, place = {}, Path()
+        found = {}
+        place = Path()
         listing = self.git("worktree", "list", "--porcelain", "-z")
         for field in listing.split("\0"):
             if field.startswith("worktree "):

@@ -32,7 +32,8 @@ def _listing(repo: Repo, commit: str) -> dict[str, Entry]:
 
 class Tree:
     def __init__(self, repo: Repo, commit: str) -> None:
-        self.repo, self.commit = repo, commit
+        self.repo = repo
+        self.commit = commit
         self._texts: dict[str, str] = {}
 
     @cached_property
@@ -47,7 +48,8 @@ class Tree:
         wanted = [p for p in paths if p in self.entries and 0 <= self.entries[p].size <= limit]
         request = "".join(self.entries[path].id + "\n" for path in wanted).encode()
         data = self.repo.git.raw("cat-file", "--batch", stdin=request) if wanted else b""
-        found, end = {}, -1
+        found = {}
+        end = -1
         for path in wanted:
             start = data.index(b"\n", end + 1) + 1
             end = start + self.entries[path].size

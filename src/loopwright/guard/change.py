@@ -23,7 +23,8 @@ class Edit:
     ) -> None:
         self.path = path
         self.old_id, self.new_id = ids
-        self.old, self.new = _as_utf8(old), _as_utf8(new)
+        self.old = _as_utf8(old)
+        self.new = _as_utf8(new)
 
     @cached_property
     def old_text(self) -> str:
@@ -47,7 +48,9 @@ class TreeDiff:
         self, old: Tree, new: Tree, commands: Sequence[str] = (), test_files: Iterable[str] = ()
     ) -> None:
         """`commands` are the checks, and `test_files` is where their runners found tests."""
-        self.old, self.new, self.commands = old, new, commands
+        self.old = old
+        self.new = new
+        self.commands = commands
         self._test_files = set(test_files)
         self.paths = sorted({path for path, _ in old.entries.items() ^ new.entries.items()})
 

@@ -57,7 +57,8 @@ class Inventory(msgspec.Struct, frozen=True):
 def known_failures(parts: Sequence[str], base: Inventory) -> tuple[set[str], list[str]]:
     """The ids that the parts name among the base's failures, and why any part names none."""
     failing = [case for case in base.cases if case.outcome == "fail"]
-    found, faults = set(), []
+    found = set()
+    faults = []
     for part in parts:
         named = [
             case

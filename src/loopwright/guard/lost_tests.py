@@ -39,13 +39,15 @@ def lost_tests(
             evidence="\n".join(failing),
             content=" ".join(failing),
         )
-    was, are = _groups(base), _groups(now)
+    was = _groups(base)
+    are = _groups(now)
     running = {case.function for case in now.cases if case.outcome != "skip"}
     # Tests that are new to the inventory may be old ones under other names.
     spare = Counter(case.function for key in are.keys() - was.keys() for case in _run(are[key]))
     lost: dict[str, list[str]] = defaultdict(list)
     for key, cases in was.items():
-        ran, runs = _run(cases), _run(are.get(key, []))
+        ran = _run(cases)
+        runs = _run(are.get(key, []))
         if not ran or not cases[0].names:
             continue
         skipped = {case.id for case in are.get(key, []) if case.outcome == "skip"}

@@ -35,8 +35,10 @@ Files = dict[str, Entry | bytes | None]
 
 class Hybrids:
     def __init__(self, static: StaticPass) -> None:
-        self._static, self._change = static, static.change
-        self._old, self._new = static.change.old, static.change.new
+        self._static = static
+        self._change = static.change
+        self._old = static.change.old
+        self._new = static.change.new
 
     def with_old_checks(self) -> str | None:
         """The candidate's source under the base's tests, data and config.
@@ -141,7 +143,8 @@ class Hybrids:
 
 
 def _mixed_json(old: str, new: str) -> str | None:
-    was, now = json.loads(old or "{}"), json.loads(new)
+    was = json.loads(old or "{}")
+    now = json.loads(new)
     mixed = {key: value for key, value in now.items() if key not in _NODE_CHECKS}
     mixed |= {key: was[key] for key in _NODE_CHECKS if key in was}
     # A new script changes no old one, unless npm runs it as a hook of one.
@@ -165,7 +168,9 @@ def _test_spans(source: bytes) -> list[tuple[int, int]]:
     """Where a Rust file has items that exist only for its tests."""
     from loopwright.guard.code.syntax import parse
 
-    spans, start, marked = [], None, False
+    spans = []
+    start = None
+    marked = False
     for item in parse("rust", source).named_children if b"test" in source else ():
         start = item.start_byte if start is None else start
         if item.type == "attribute_item":
@@ -173,8 +178,10 @@ def _test_spans(source: bytes) -> list[tuple[int, int]]:
                 re.match(rb"#\[(cfg\((all\()?test\b|(\w+::)?test\b)", item.text or b"")
             )
         elif "comment" not in item.type:
-            spans += [(start, item.end_byte)] * marked
-            start, marked = None, False
+            if marked:
+                spans.append((start, item.end_byte))
+            start = None
+            marked = False
     return spans
 
 

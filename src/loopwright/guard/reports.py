@@ -93,12 +93,15 @@ def _ended(cases: list[Case], code: object, file: str = "") -> list[Case]:
 
 def _lines(report: Path, tree: Path) -> list[Case]:
     with report.open("rb") as lines:
-        cases, code, file = [], None, ""
+        cases = []
+        code = None
+        file = ""
         for row in map(json.loads, lines):
             if "outcome" in row:
                 cases.append(_case(row["file"], row["names"], row["outcome"]))
             else:
-                code, file = row.get("exit"), row.get("file", "")
+                code = row.get("exit")
+                file = row.get("file", "")
                 code = code if type(code) is int else None
     # Python's exit 1 may be for coverage, which is no test's failure.
     return _ended(cases, 0 if code == 1 and not file else code, file)
@@ -144,11 +147,15 @@ def _go(report: Path, tree: Path) -> list[Case]:
 
 def _cargo(report: Path, tree: Path) -> list[Case]:
     lines, code = _printed(report)
-    cases, target, running = [], "", False
+    cases = []
+    target = ""
+    running = False
     for line in [*lines, "  Running the-end ("]:
         if start := re.match(r"\s+(?:Running (?:unittests )?(\S+) \(|Doc-tests )", line):
-            cases += [_case(target, [], "fail")] * running
-            target, running = start[1] or "", False
+            if running:
+                cases.append(_case(target, [], "fail"))
+            target = start[1] or ""
+            running = False
         elif line.startswith(("running ", "test result: ")):
             running = line.startswith("running ")
         elif test := re.match(r"test (.+?) \.\.\. (\w+)", line):

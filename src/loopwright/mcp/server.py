@@ -51,7 +51,9 @@ class Tools:
         drafts a plan for them to ratify. With no goal, open the run `loop` for you to lead."""
         if not goal.strip():
             return (await self._run("up", dir, loop=loop, agent=agent, model=model))[0]
-        flags = ["--detach", "--wait", "--file=-", *["--split"] * split]
+        flags = ["--detach", "--wait", "--file=-"]
+        if split:
+            flags.append("--split")
         flags += [f"--check={check}" for check in checks]
         options = {"name": loop, "agent": agent, "model": model, "agent-cmd": agent_cmd}
         return (await self._run("run", dir, goal, flags, **options))[0]
@@ -89,7 +91,7 @@ class Tools:
 
     async def logs(self, loop: str = "", piece: str = "", dir: str = "") -> Json:
         """The end of what the run's last ten agents and checks printed."""
-        answer, _ = await self._run("logs", dir, "", ["--", loop] * bool(loop), piece=piece)
+        answer, _ = await self._run("logs", dir, "", ["--", loop] if loop else [], piece=piece)
         logs = [log | {"text": log["text"][-MAX_LOG_TEXT:]} for log in answer["logs"][-MAX_LOGS:]]
         return answer | {"logs": logs}
 

@@ -28,7 +28,7 @@ _COMMON = set(
 def taught_by(
     run: Run, files: Sequence[str], mask: Callable[[str], str]
 ) -> dict[str, tuple[str, str]]:
-    """Each finished attempt's lesson, and what it was about."""
+    """Return each finished attempt's lesson, and what it was about."""
     found = {}
     for piece in run.pieces.values():
         about = " ".join(
@@ -63,7 +63,9 @@ def relevant(project_folder: Path, brief: str, but_run: str) -> list[Lesson]:
     words = [word for word in dict.fromkeys(words) if not word.isdigit()][:MAX_WORDS]
     if not words or not (project_folder.parents[1] / Lessons.FILE).exists():
         return []
-    least, room, found = 1 if len(words) <= 6 else 2, MAX_HINT_BYTES, dict[str, Lesson]()
+    least = 1 if len(words) <= 6 else 2
+    room = MAX_HINT_BYTES
+    found = dict[str, Lesson]()
     for lesson, marked in Lessons(project_folder).matching(words, but_run, CANDIDATES):
         shared = {word.lower()[:5] for word in re.findall("\1(.*?)\2", marked)}
         size = len(lesson.text.encode())

@@ -31,13 +31,13 @@ class Rail(NamedTuple):
     ratified: bool = False
 
     def covering(self, paths: Iterable[str]) -> list[str]:
-        """Its paths are patterns, as in .gitignore."""
+        """Return the paths that this rail covers. Its own are patterns, as in .gitignore."""
         from pathspec import GitIgnoreSpec
 
         return list(filter(GitIgnoreSpec.from_lines(self.paths).match_file, paths))
 
     def applies(self, paths: Sequence[str] = (), role: str = "", surface: str = "") -> bool:
-        """To work on these files or folders. What is left out excludes nothing."""
+        """Return whether it applies to work on these paths. What is not given excludes nothing."""
         if (role and role not in (self.roles or ROLES)) or (
             surface and self.surfaces and surface.lower() not in self.surfaces
         ):
@@ -98,7 +98,8 @@ def _unbraced(patterns: list[str]) -> list[str]:
     while patterns and len(done) + len(patterns) < MAX_PATTERNS:
         pattern, *patterns = patterns
         if braces := re.search(r"\{([^{}]*,[^{}]*)\}", pattern):
-            before, after = pattern[: braces.start()], pattern[braces.end() :]
+            before = pattern[: braces.start()]
+            after = pattern[braces.end() :]
             patterns = [before + part.strip() + after for part in braces[1].split(",")] + patterns
         else:
             done.append(pattern)
@@ -139,7 +140,10 @@ class Rails:
         return max(found, key=lambda rail: (rail.ratified, rail.scope == "project"))
 
     def propose(self, text: str, scope: Scope) -> Rail:
-        """It does not replace a ratified one of that id until it is ratified itself."""
+        """Store a rail as a proposal.
+
+        It does not replace a ratified one of that id until it is ratified itself.
+        """
         require(scope in self._folders, "this folder is in no project.", "Use --dir, or --user.")
         try:
             rail = parse(text)._replace(scope=scope)
@@ -176,12 +180,14 @@ class Rails:
 
 def for_prompt(rails: Iterable[Rail], role: str, owns: Sequence[str]) -> str:
     effect = {"ask": "A change there waits for a person.", "refuse": "Change nothing there."}
-    parts, room = [], MAX_IN_PROMPT
+    parts = []
+    room = MAX_IN_PROMPT
     for rail in sorted(
         (r for r in rails if r.applies(owns, role)), key=lambda r: r.mode == "advise"
     ):
-        where = f"For {', '.join(rail.paths)}. {effect.get(rail.mode, '')}\n" * bool(rail.paths)
-        where += f"Concerns: {', '.join(rail.surfaces)}.\n" * bool(rail.surfaces)
+        where = f"For {', '.join(rail.paths)}. {effect.get(rail.mode, '')}\n" if rail.paths else ""
+        if rail.surfaces:
+            where += f"Concerns: {', '.join(rail.surfaces)}.\n"
         body = rail.body if len(rail.body) <= room else f"Read it with `loop rails get {rail.id}`."
         room -= len(body)
         parts.append(f"## Rail {rail.id} ({rail.mode})\n\n{where}{body}")
@@ -189,7 +195,10 @@ def for_prompt(rails: Iterable[Rail], role: str, owns: Sequence[str]) -> str:
 
 
 def crossings(rails: Iterable[Rail], changed: dict[str, str]) -> list[Finding]:
-    """`changed` has each path's new content id, so that an approval covers exactly that."""
+    """Return a finding for each rail that these changes cross.
+
+    `changed` has each path's new content id, so that an approval covers exactly that.
+    """
     return [
         Finding(
             f"rail-{rail.mode}",

@@ -33,7 +33,9 @@ class Note(NamedTuple):
     @property
     def sections(self) -> dict[str, str]:
         """By heading. A `#` inside a fence is no heading."""
-        found, heading, fence = dict[str, str](), "", ""
+        found = dict[str, str]()
+        heading = ""
+        fence = ""
         for line in self.body.splitlines():
             if not fence and line.startswith("## "):
                 heading = line[3:].strip().lower()
@@ -58,7 +60,7 @@ class Note(NamedTuple):
 
 def keys_for(goal: str, files: list[Any]) -> set[str]:
     words = " ".join(re.findall(r"\w+", _folded(goal)))
-    goals = [f"goal:{zlib.crc32(words.encode())}"] * bool(words)
+    goals = [f"goal:{zlib.crc32(words.encode())}"] if words else []
     return {*goals, *(f"file:{name}" for name in files[:200])}
 
 
@@ -82,8 +84,9 @@ class Wiki:
         return next((str(file.relative_to(self.folder))[:-3] for file in moved), name)
 
     def find(self, name: str | None) -> Note:
-        """By its name or a unique prefix; with neither, the latest."""
-        names, wanted = [card.name for card in self.cards()], (name or "").removesuffix(".md")
+        """Find a note by its name or a unique prefix; with neither, the latest."""
+        names = [card.name for card in self.cards()]
+        wanted = (name or "").removesuffix(".md")
         found = [n for n in names if n == wanted] or [
             n for n in names if n.lower().startswith(wanted.lower())
         ]
@@ -207,9 +210,9 @@ def _listing(folder: Path, prefix: str = "") -> dict[str, int]:
 
 def _reason(keys: list[str]) -> str:
     files = [key[5:] for key in keys if key.startswith("file:")]
-    parts = ["the same goal"] * any(key.startswith("goal:") for key in keys)
+    parts = ["the same goal"] if any(key.startswith("goal:") for key in keys) else []
     return (
-        " and ".join([*parts, *[f"also changed {join_truncated(files, 3)}"] * bool(files)])
+        " and ".join([*parts, *([f"also changed {join_truncated(files, 3)}"] if files else [])])
         or "linked"
     )
 

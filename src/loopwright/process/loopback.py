@@ -97,7 +97,8 @@ class Loopback:
 
     def take_used_ports(self) -> set[int]:
         """Return the machine's ports that were connected to since the last call."""
-        used, self._relay.used_ports = self._relay.used_ports, set()
+        used = self._relay.used_ports
+        self._relay.used_ports = set()
         return used
 
     def _bound(

@@ -18,7 +18,8 @@ def require(result: int) -> None:
 
 
 def enter(user_namespace: str, network_namespace: str) -> None:
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     users, network = (os.open(path, os.O_RDONLY) for path in (user_namespace, network_namespace))
     if os.fstat(users).st_ino != os.stat("/proc/self/ns/user").st_ino:
         require(LIBC.setns(users, CLONE_NEWUSER))

@@ -18,7 +18,8 @@ class Log:
     def __init__(
         self, path: Path, mask: Masker | None = None, limit: int = MAX_LOG, tail: int = LOG_TAIL
     ) -> None:
-        self._mask, self._held = mask or Masker(), b""
+        self._mask = mask or Masker()
+        self._held = b""
         self._file = path.open("wb")
         self._room = limit - tail
         self._keep = tail - 100  # room for the line that marks the gap
@@ -30,14 +31,17 @@ class Log:
         if self._room:
             data = self._held + chunk
             cut = self._mask.settled(data)
-            chunk, self._held = self._mask.in_bytes(data[:cut]), data[cut:]
+            chunk = self._mask.in_bytes(data[:cut])
+            self._held = data[cut:]
         elif self._held:
-            chunk, self._held = self._held + chunk, b""
+            chunk = self._held + chunk
+            self._held = b""
         self._put(chunk)
 
     def _put(self, chunk: bytes) -> None:
         if self._room:
-            head, chunk = chunk[: self._room], chunk[self._room :]
+            head = chunk[: self._room]
+            chunk = chunk[self._room :]
             self._room -= len(head)
             self._file.write(head)
             self._file.flush()
@@ -74,7 +78,8 @@ class Lines:
 
     def flush(self) -> None:
         if self._pending:
-            line, self._pending = bytes(self._pending), bytearray()
+            line = bytes(self._pending)
+            self._pending = bytearray()
             self._sink(line)
 
     def _add(self, part: bytes) -> None:

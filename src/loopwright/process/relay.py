@@ -20,7 +20,10 @@ class Relay:
         self._serve(self._accept, listener)
 
     def datagrams(self, receiver: socket.socket) -> None:
-        """Each gets at most one reply, as a question to a name server does."""
+        """Pass datagrams on to the machine's loopback.
+
+        Each gets at most one reply, as a question to a name server does.
+        """
         self._serve(self._receive, receiver)
 
     def close(self) -> None:

@@ -55,7 +55,7 @@ def command_line(mounts: Mounts, cwd: Path) -> list[str]:
     binds |= {path: ("--ro-bind", str(path)) for path in present(mounts.read)}
     for path in present(mounts.write):
         binds[path] = ("--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path))
-    words = [*opening(), *["--unshare-net"] * (not mounts.network)]
+    words = [*opening(), *(["--unshare-net"] if not mounts.network else [])]
     for place in sorted(binds, key=lambda place: len(place.parts)):
         words += [*binds[place], str(place)]
     # Last, as the places for deeper mounts had to be made in them.
@@ -65,7 +65,7 @@ def command_line(mounts: Mounts, cwd: Path) -> list[str]:
 
 
 def why_unconfined(mode: SandboxMode) -> str:
-    """Nothing if the sandbox applies."""
+    """Return why the sandbox does not apply, or nothing if it does."""
     fault = TURNED_OFF if mode == "off" else obstacle()
     if fault and mode == "strict":
         raise Unready(f"the sandbox is strict, and {fault}.", f"{remedy()} Or use --sandbox auto.")

@@ -19,7 +19,8 @@ CANNOT_START = 127
 
 
 def main() -> int:
-    control, argv = int(sys.argv[1]), sys.argv[2:]
+    control = int(sys.argv[1])
+    argv = sys.argv[2:]
     os.set_inheritable(control, False)
     adopts = _adopt_orphans()
     signals = _signal_pipe()

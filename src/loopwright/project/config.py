@@ -59,7 +59,8 @@ class Config(Struct, frozen=True):
 
 
 def load(root: Path, files: ProjectFiles | None = None, *, toml: bool = True) -> Config:
-    files, remarks = files or ProjectFiles(root), list[str]()
+    files = files or ProjectFiles(root)
+    remarks = list[str]()
     layers = list(docs_agents.layers(files, remarks))
     if path := find_file(user_folder(), "config.toml"):
         layers.insert(0, (str(path), _read(read_text(path, "the config"), path)))

@@ -91,7 +91,8 @@ def carry(paths: Iterable[str], checkout: Path, tree: Path) -> None:
     """Copy each path, but never over what the worktree has, or through a link that leaves it."""
     copier = _Copier(checkout, tree)
     for path in paths:
-        source, target = checkout / path, tree / path
+        source = checkout / path
+        target = tree / path
         if os.path.exists(source) and target.parent.resolve().is_relative_to(tree):
             target.parent.mkdir(parents=True, exist_ok=True)
             copier.copy(str(source.resolve()), str(target))
@@ -101,7 +102,8 @@ class _Copier:
     """`node_modules` holds tens of thousands of files, so each gets few system calls."""
 
     def __init__(self, checkout: Path, tree: Path) -> None:
-        self._checkout, self._tree = checkout, tree
+        self._checkout = checkout
+        self._tree = tree
         self._can_share_blocks = sys.platform == "linux"
 
     def copy(self, source: str, target: str) -> None:

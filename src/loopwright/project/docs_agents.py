@@ -24,7 +24,7 @@ MAX_PERSONA = 16_000
 
 
 def layers(files: ProjectFiles, remarks: list[str]) -> Iterator[tuple[str, Layer]]:
-    """Each file's settings, under the names that `loop.toml` has for them."""
+    """Yield each file's settings, under the names that `loop.toml` has for them."""
     if not files.has(FOLDER):
         return
     found: dict[str, Layer] = {}
@@ -79,7 +79,8 @@ def _stack(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> 
 
 
 def _gates(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> Layer:
-    loop, checks = _table(found["quality-gates"], "loop"), dict[str, Criterion]()
+    loop = _table(found["quality-gates"], "loop")
+    checks = dict[str, Criterion]()
     gates = found["quality-gates"].get("gates") or []
     if not isinstance(gates, list) or not all(isinstance(gate, dict) for gate in gates if gate):
         raise ValueError("`gates` must be a list of { name, cmd }")
@@ -102,7 +103,8 @@ def _gates(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> 
         cycles = _text(loop, "max_cycles") and parse_count(loop["max_cycles"])
     except ValueError as error:
         raise ValueError(f"`loop.max_cycles`: {error}") from error
-    checker, fixer = _text(loop, "checker_agent"), _text(found["stack"], "fix_agent")
+    checker = _text(loop, "checker_agent")
+    fixer = _text(found["stack"], "fix_agent")
     return {
         "checks": tuple(checks.values()),
         "budget": cycles and {"attempts": cycles},
@@ -115,10 +117,8 @@ def _gates(found: dict[str, Layer], files: ProjectFiles, remarks: list[str]) -> 
 
 def _resolved(command: str, found: dict[str, Layer]) -> tuple[str, str]:
     """The command with its references filled in, or nothing and the reason."""
-    commands, duplication = (
-        _table(found["stack"], "commands"),
-        _table(found["quality-gates"], "dup_check"),
-    )
+    commands = _table(found["stack"], "commands")
+    duplication = _table(found["quality-gates"], "dup_check")
     if re.fullmatch(r"(see )?dup_check\.cmd", command, re.IGNORECASE):
         on = _text(duplication, "enabled").lower() not in ("false", "no", "off")
         return _text(duplication, "cmd") * on, "dup_check is off, or has no cmd."
@@ -138,7 +138,8 @@ def _resolved(command: str, found: dict[str, Layer]) -> tuple[str, str]:
 
 
 def _topology(found: dict[str, Layer], *_: object) -> Layer:
-    role, other = _text(found["topology"], "role").lower(), _table(found["topology"], "companion")
+    role = _text(found["topology"], "role").lower()
+    other = _table(found["topology"], "companion")
     if role not in ("frontend", "backend"):
         if other.get("path") and (hint := nearest(role, ("frontend", "backend"), 0.8)):
             raise ValueError(f"{role!r} is no `role`.{hint.rstrip('?')}")

@@ -66,7 +66,10 @@ def recalled(folder: Path) -> dict[str, str]:
 
 
 def for_children(repo: Repo, folder: Path, pass_env: Sequence[str] = ()) -> dict[str, str]:
-    """With no way to a forge, but for the variables in `pass_env`. Packages still install."""
+    """Return the environment of agents, checks and set-up.
+
+    With no way to a forge, but for the variables in `pass_env`. Packages still install.
+    """
     env = {k: v for k, v in outside_agents().items() if not _CREDENTIALS.fullmatch(k)}
     env["GIT_TERMINAL_PROMPT"] = "0"
     # The forge CLIs keep tokens in their config folders.

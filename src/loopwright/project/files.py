@@ -17,7 +17,10 @@ STDIN = Path("-")
 
 
 def read_text(path: Path, what: str, limit: int = MAX_GOAL_BYTES) -> str:
-    """`-` is stdin. Reading stops just past the limit, so an endless file is refused at once."""
+    """Return the text of a file that a person named.
+
+    `-` is stdin. Reading stops just past the limit, so an endless file is refused at once.
+    """
     source = "on stdin" if path == STDIN else f"in {path}"
     try:
         with open(
@@ -71,7 +74,8 @@ class ProjectFiles:
 
     def __init__(self, root: Path, tree: "Tree | None" = None, folder: str = "") -> None:
         """With `folder`, paths are from that folder of the project."""
-        self.root, self._tree = root / folder, tree
+        self.root = root / folder
+        self._tree = tree
         prefix = f"{folder}/" if folder else ""
         inside = (path for path in (tree.entries if tree else ()) if path.startswith(prefix))
         self._committed = {path.removeprefix(prefix).lower(): path for path in inside}
@@ -94,7 +98,7 @@ class ProjectFiles:
         return sorted({*committed, *(name.lower() for name in listed)})
 
     def text(self, path: str) -> str:
-        """Empty if there is no such file."""
+        """Return a file's text, or nothing if there is no such file."""
         if self._tree and (name := self._committed.get(path.lower())):
             try:
                 return decode(self._tree.read([name], MAX_GOAL_BYTES).get(name, b"\0"))
@@ -105,7 +109,7 @@ class ProjectFiles:
         return read_text(file, "the config") if file else ""
 
     def hint(self, path: str) -> str:
-        """For a file that only informs a guess."""
+        """Return a file's text, or nothing if it cannot be read, as it only informs a guess."""
         with suppress(Refused):
             return self.text(path)
         return ""

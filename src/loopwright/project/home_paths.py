@@ -36,7 +36,10 @@ _LOGINS = """
 
 
 def caches(env: Mapping[str, str]) -> list[Path]:
-    """Those of the tools that are installed. They are created, as a tool could not do that."""
+    """Return the cache folders that a sandboxed process may write to.
+
+    Those of the tools that are installed. They are created, as a tool could not do that.
+    """
     tools = _installed(env.get("PATH", ""))
     found = [path for tool in tools for path in _expanded(" ".join(_CACHES[tool]), env)]
     for folder in (folder for folder in found if not os.path.isdir(folder)):

@@ -50,7 +50,9 @@ def pip_install(arguments: str) -> str:
 def install_command(
     changed: list[str], tree: Path, before: Callable[[str], bytes | None], *, is_rebuilt: bool
 ) -> str:
-    """For a project with no `setup`. Go and Cargo fetch what they need by themselves.
+    """Return the command that installs what changed manifests ask for.
+
+    For a project with no `setup`. Go and Cargo fetch what they need by themselves.
 
     `is_rebuilt` says that its extension modules are seen to already.
     """
@@ -80,7 +82,10 @@ def _installs(path: PurePosixPath, tree: Path, old: bytes) -> Iterator[str]:
 
 
 def node_install(path: PurePosixPath, tree: Path) -> str:
-    """From the nearest folder with a lock file, as a workspace has one for all its packages."""
+    """Return the command that installs a package's dependencies.
+
+    From the nearest folder with a lock file, as a workspace has one for all its packages.
+    """
     for folder in path.parents:
         for lock, command in _NODE_INSTALLS.items():
             if (tree / folder / lock).exists():

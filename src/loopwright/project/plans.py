@@ -69,7 +69,7 @@ def _yaml(text: str) -> Any:
 
 
 def plan_from(data: Any, budget: p.Budget) -> p.Plan:
-    """`budget` has the amounts that the plan leaves out."""
+    """Return the plan in parsed data. `budget` has the amounts that it leaves out."""
     check_size(data, "the plan")
     require(isinstance(data, dict), "the plan must be an object with `sections`.", "Mend it.")
     if "sections" not in data:  # the sections may stand at the top
@@ -132,7 +132,10 @@ def completed(
 
 
 def answering_to(plan: p.Plan, checks: Sequence[p.Criterion]) -> p.Plan:
-    """Its pieces answer to these alone, so its own criteria are judged on the final head."""
+    """Return the plan with its pieces answering to these checks alone.
+
+    Its own criteria are then judged on the final head.
+    """
     names = tuple(check.id for check in checks)
     return _with(plan, pieces=p.Pieces(tuple(replace(s, criteria=names) for s in plan.pieces)))
 
@@ -153,7 +156,8 @@ def _tidied(data: Any, kind: Any, where: str) -> Any:
         data = {"command": data}
     if not isinstance(data, dict):
         return data
-    known, tidy = _fields(kind), {}
+    known = _fields(kind)
+    tidy = {}
     for written, value in data.items():
         field = known.get(str(written).strip().lower().replace("_", "").replace("-", ""))
         if field is None:

@@ -13,7 +13,7 @@ _VENV_NAMES = (".venv", "venv", "env")
 
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
-    """With the project's virtualenv active, if it has one."""
+    """Return the environment with the project's virtualenv active, if it has one."""
     if (python := interpreter(env)) and _is_venv(python.parent.parent):
         return {**env, "VIRTUAL_ENV": str(python.parent.parent)}
     chosen = [Path(env["VIRTUAL_ENV"])] if env.get("VIRTUAL_ENV") else []
@@ -37,7 +37,9 @@ class Overlay:
     """
 
     def __init__(self, env: Mapping[str, str], checkout: Path, tree: Path, own: Path) -> None:
-        self._env, self._checkout, self._tree = env, checkout, tree
+        self._env = env
+        self._checkout = checkout
+        self._tree = tree
         self._hook = own / _HOOK
         theirs = Path(env.get("VIRTUAL_ENV") or "/")
         theirs = theirs.parent.resolve() / theirs.name
@@ -54,7 +56,10 @@ class Overlay:
         _write_hook(self._hook, arguments)
 
     def create(self, extras: Sequence[str], *, wanted: bool) -> None:
-        """`extras` is what the checkout has and no worktree does, its virtualenvs among it."""
+        """Create the worktree's virtualenvs.
+
+        `extras` is what the checkout has and no worktree does, its virtualenvs among it.
+        """
         twins = {
             self._tree / path: _using(self._env, self._checkout / path)
             for path in extras
@@ -75,7 +80,10 @@ class Overlay:
         return dict(env) if venv is None else _using(env, venv)
 
     def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
-        """It is on PYTHONPATH too, for a command that names the user's Python by its path."""
+        """Return the environment with the import hook on PYTHONPATH.
+
+        It is on PYTHONPATH too, for a command that names the user's Python by its path.
+        """
         return _with_hook(env, self._hook)
 
     def _active(self, folder: str) -> Path | None:

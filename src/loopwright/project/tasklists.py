@@ -22,7 +22,7 @@ def change_at(path: Path, root: Path) -> str:
 
 
 def read_tasks(path: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
-    """It has no criteria: the project's checks are its bar."""
+    """Return a task list as a plan. It has no criteria: the project's checks are its bar."""
     text = read_text(path, "the task list")
     tasks = open_tasks(strip_controls(text))
     require(bool(tasks), f"{path} has no open task.", "Write each as `- [ ] what to do`.")
@@ -51,7 +51,8 @@ def read_change(folder: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
 
 def _scenarios(spec: str) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each with its requirement and its steps, but for those of requirements that are removed."""
-    removed, requirement = False, ""
+    removed = False
+    requirement = ""
     # A fence that is never closed hides nothing, as that would drop criteria without a word.
     fence = r"(?ms)^ *+(`{3,}+|~{3,}+).*?(?:(^ *+\1)|\Z)"
     prose = re.sub(fence, lambda match: "" if match[2] else match[0], spec)

@@ -68,7 +68,7 @@ class Credentials:
         return sorted(((key, c) for key, c in found if c), key=lambda pair: pair[1].issued)
 
     def revoke(self, key: str) -> bool:
-        """Of several callers at once, only one gets True."""
+        """Revoke a credential. Of several callers at once, only one gets True."""
         for file in self._folder.glob("[!.]*"):
             if file.name[:ID_LENGTH] == key:
                 with suppress(FileNotFoundError):

@@ -41,7 +41,8 @@ class Database:
     """Safe to share between threads."""
 
     def __init__(self, path: Path, migrations: list[tuple[str, ...]] | None = None) -> None:
-        self.path, self._migrations = path, migrations or MIGRATIONS
+        self.path = path
+        self._migrations = migrations or MIGRATIONS
         self.lock = threading.RLock()
         self._patience: float = BUSY_SECONDS
         with self._explained():

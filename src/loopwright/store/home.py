@@ -26,7 +26,10 @@ def make(folder: Path) -> Path:
 
 
 def project_folder(common_dir: Path) -> Path:
-    """All worktrees of a repository share one folder. Two repositories of one name do not."""
+    """Return the folder that holds a repository's runs.
+
+    All worktrees of a repository share one folder. Two repositories of one name do not.
+    """
     name = common_dir.parent.name if common_dir.name == ".git" else common_dir.name
     path = os.fsencode(common_dir)
     # Two cheap sums, as importing hashlib would slow every command.
@@ -35,7 +38,10 @@ def project_folder(common_dir: Path) -> Path:
 
 
 def hosted_root() -> Path:
-    """It is laid out as the home is. Neither server ever shows the other's runs."""
+    """Return the folder that holds the runs of `loop serve`.
+
+    It is laid out as the home is. Neither server ever shows the other's runs.
+    """
     return home() / "hosted"
 
 

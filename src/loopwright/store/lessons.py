@@ -57,7 +57,10 @@ class Lessons:
         self._database = Database(make(project_folder.parents[1]) / self.FILE, MIGRATIONS)
 
     def record(self, run: str, key: int, taught: dict[str, tuple[str, str]], noted: Noted) -> None:
-        """`taught` has each attempt's text and what it was about. A person's edit stands."""
+        """Store a run's lessons.
+
+        `taught` has each attempt's text and what it was about. A person's edit stands.
+        """
         with self._database.writing():
             for origin, (text, about) in taught.items():
                 for (number,) in self._database.query(
@@ -89,7 +92,8 @@ class Lessons:
 
     def matching(self, words: list[str], but_run: str, most: int) -> Iterator[tuple[Lesson, str]]:
         """The best first, each with its text and subject with every match between \\1 and \\2."""
-        query, phrases = self._database.query, [f'"{word}"' for word in words]
+        query = self._database.query
+        phrases = [f'"{word}"' for word in words]
         # Ranking costs by the row, and the commonest words say least, so they are left out of it.
         sql = "SELECT count(*) FROM words WHERE words MATCH ?"
         counts = sorted((n, phrase) for phrase in phrases if (n := query(sql, phrase)[0][0]))

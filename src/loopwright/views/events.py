@@ -35,7 +35,7 @@ class Description(NamedTuple):
 
 
 def describe(run: Run, event: e.Event) -> Description:
-    """`run` is the state just after the event, or any later one."""
+    """Describe an event. `run` is the state just after it, or any later one."""
     topics = [_of_attempts, _of_checks, _of_the_plan, _of_pieces, _of_the_machine, _of_the_run]
     if run.driver.reports_work:
         topics.insert(0, _of_an_outside_lead)
@@ -136,7 +136,8 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
 
 
 def _guards_word(run: Run, event: e.GuardFinished) -> Description:
-    findings, within = event.scrutiny.findings, f"attempt {event.n}"
+    findings = event.scrutiny.findings
+    within = f"attempt {event.n}"
     if not findings:
         return Description("pass", "the guard found no check weakened", within=within)
     unapproved = [

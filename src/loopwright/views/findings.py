@@ -17,7 +17,7 @@ NO_PROOF = (
 
 
 def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
-    """All but the findings, as rows of a heading and its text."""
+    """Yield all that the guard said but its findings, as rows of a heading and a text."""
     if found.proof:
         yield from _proof(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])

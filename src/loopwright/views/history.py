@@ -65,7 +65,8 @@ class History:
         self._heard = 0.0
 
     def add(self, entry: e.Entry) -> None:
-        self.cursor, event = entry.seq, entry.event
+        self.cursor = entry.seq
+        event = entry.event
         if isinstance(event, e.AgentStatus):
             if span := self._at_work(event.agent, event.piece_id):
                 span.step = event.text
@@ -126,21 +127,29 @@ class History:
         match event := entry.event:
             case e.AttemptStarted():
                 self._attempts[event.piece_id] = event.n
-                kind, name = "builder", event.agent
+                kind = "builder"
+                name = event.agent
             case e.AgentStarted():
-                kind, name = event.role, event.agent
+                kind = event.role
+                name = event.agent
             case e.CheckStarted() | e.TrialStarted():
-                kind, name = "check", event.criterion
+                kind = "check"
+                name = event.criterion
             case e.GuardStarted():
-                kind, name = "check", GUARD
+                kind = "check"
+                name = GUARD
             case e.SetupStarted() | e.ServiceStarted():
-                kind, name = "check", ""
+                kind = "check"
+                name = ""
             case e.GateRaised():
-                kind, name = "person", event.gate_id
+                kind = "person"
+                name = event.gate_id
             case e.PlanProposed():
-                kind, name = "person", PLAN
+                kind = "person"
+                name = PLAN
             case e.PieceAdded(held=True):
-                kind, name = "person", HELD
+                kind = "person"
+                name = HELD
             case _:
                 return
         piece_id = getattr(getattr(event, "spec", event), "piece_id", None) or WHOLE

@@ -18,7 +18,8 @@ Json = dict[str, Any]
 
 
 def run_json(run: Run, supervised: bool) -> Json:
-    view, plan = RunView(run, supervised), plan_json(run.plan)
+    view = RunView(run, supervised)
+    plan = plan_json(run.plan)
     pending = run.drafts.pending and {
         "revision": run.drafts.pending.revision,
         **plan_json(run.drafts.pending.plan),
@@ -121,7 +122,8 @@ def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
 
 
 def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
-    result, pause = attempt.result, attempt.pause
+    result = attempt.result
+    pause = attempt.pause
     last_word = result or pause
     return {
         "n": attempt.n,

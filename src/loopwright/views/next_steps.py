@@ -89,7 +89,8 @@ def _going_on(run: Run, status: Status, supervised: bool) -> Steps:
 
 
 def _taking(run: Run, status: Status) -> Steps:
-    name, settings = run.name, run.settings
+    name = run.name
+    settings = run.settings
     has_work = any(piece.work and piece.work.files for piece in run.pieces.values())
     if status == "running" or not has_work:
         if not run.resumable:

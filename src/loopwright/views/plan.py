@@ -26,12 +26,13 @@ def budget_text(budget: p.Budget) -> str:
 
 
 def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
-    """Its criteria and pieces. `in_full` is for ratifying: no command is cut short."""
+    """Yield a plan's criteria and pieces. `in_full` is for ratifying: nothing is cut short."""
     for criterion in plan.criteria:
         text = strip_controls(criterion.shown) if in_full else one_line(criterion.shown, 300)
-        text += f"  (detected in {criterion.source})" * bool(criterion.source)
-        more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] * in_full
-        changed = " (new or changed)" * (run.ratified and criterion not in run.plan.criteria)
+        if criterion.source:
+            text += f"  (detected in {criterion.source})"
+        more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] if in_full else []
+        changed = " (new or changed)" if run.ratified and criterion not in run.plan.criteria else ""
         yield (
             criterion.judged_by.title(),
             "\n".join(filter(None, [f"{criterion.id}: {text}{changed}", *more])),
@@ -67,7 +68,8 @@ def defaults(plan: p.Plan) -> list[str]:
         "max_seconds": "time",
         "max_parallel": "pieces at once",
     }
-    budget, usual = plan.sections.budget, p.Budget()
+    budget = plan.sections.budget
+    usual = p.Budget()
     return [word for key, word in names.items() if getattr(budget, key) == getattr(usual, key)]
 
 
@@ -76,30 +78,31 @@ def dropped(run: Run, plan: p.Plan) -> list[str]:
     gone = {c.id for c in run.plan.criteria} - {c.id for c in plan.criteria}
     kept = {piece.piece_id for piece in plan.pieces}
     gone |= {f"piece {piece.piece_id}" for piece in run.plan.pieces if piece.piece_id not in kept}
-    return [f"this revision drops {join_truncated(sorted(gone), 200)}."] * bool(gone)
+    return [f"this revision drops {join_truncated(sorted(gone), 200)}."] if gone else []
 
 
 def proposal(run: Run) -> list[tuple[str, str]]:
     if run.drafts.pending is None:
         return []
     plan = run.drafts.pending.plan
-    budget, usual = plan.sections.budget, defaults(plan)
+    budget = plan.sections.budget
+    usual = defaults(plan)
     return [
         (
             "Plan",
             f"revision {run.drafts.pending.revision}: {one_line(plan.reason, 300)}".rstrip(": "),
         ),
         ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
-        *[("Agents", roles_text(plan.sections.models.roles))] * bool(run.drafts.pending.cast),
+        *([("Agents", roles_text(plan.sections.models.roles))] if run.drafts.pending.cast else []),
         *rows(run, plan, in_full=True),
         *(("Runs", command) for command in other_commands(run)),
         *(("Warning", warning) for warning in dropped(run, plan)),
-        *[("Default", ", ".join(usual))] * bool(usual),
+        *([("Default", ", ".join(usual))] if usual else []),
     ]
 
 
 def other_commands(run: Run) -> list[str]:
-    """Those of the repository's config that ratifying approves, and that no plan shows."""
+    """Return the repository's commands that ratifying approves, and that no plan shows."""
     first = run.drafts.proposals[0].plan if run.drafts.proposals else run.plan
     shown = (first.sections.setup.command, *(criterion.command for criterion in first.criteria))
     return [command for command in run.settings.unapproved if command not in shown]

@@ -14,7 +14,7 @@ MAX_GOAL = 4000
 
 
 def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
-    """`changes` is None when git no longer has the commits."""
+    """Return a run's story as Markdown. `changes` is None when git no longer has the commits."""
     run = view.run
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
 

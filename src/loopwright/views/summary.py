@@ -60,7 +60,7 @@ def checks(run: Run) -> Rows:
         before = "not run" if name not in base else "passed" if base[name].passed else "failed"
         heading = criterion.judged_by.title() if name in latest else "Skipped"
         rows.append(
-            (heading, f"{name} {now}" + f"; {before} on the base" * bool(criterion.command))
+            (heading, f"{name} {now}" + (f"; {before} on the base" if criterion.command else ""))
         )
     return rows
 
@@ -107,14 +107,14 @@ def verdict_text(verdict: Verdict) -> str:
 
 def companion(run: Run) -> Rows:
     if (given := run.conditions.companion) is None:
-        return [("Companion", "not used")] * bool(run.settings.companion)
+        return [("Companion", "not used")] if run.settings.companion else []
     return [
         ("Companion", f"used, from {given.source}" if given.source else f"not used: {given.fault}")
     ]
 
 
 def confinement(run: Run, fault: str) -> str:
-    offline = ", with no network" * (not run.settings.sandbox.network)
+    offline = ", with no network" if not run.settings.sandbox.network else ""
     return f"none: {fault}" if fault else f"bubblewrap{offline}"
 
 
@@ -138,7 +138,8 @@ def warnings(run: Run) -> Iterator[str]:
 
 
 def spending(run: Run, supervised: bool) -> str:
-    spent, limits = run.spent, run.limits
+    spent = run.spent
+    limits = run.limits
     tokens = "tokens unknown"
     if spent.tokens is not None:
         tokens = f"{show_tokens(spent.tokens)} of {show_tokens(limits.max_tokens)} tokens"

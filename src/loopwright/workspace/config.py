@@ -63,8 +63,12 @@ class WorkspaceConfig:
         setup: str,
         criteria: Sequence[Criterion] = (),
     ) -> None:
-        self.repo, self.folder, self.base = repo, folder, base
-        self.settings, self._setup, self._criteria = settings, setup, criteria
+        self.repo = repo
+        self.folder = folder
+        self.base = base
+        self.settings = settings
+        self._setup = setup
+        self._criteria = criteria
         self.logs = folder / "logs"
         self.trees = folder / "trees"
         # By the criterion's id, the checks that were found to need to run alone.

@@ -34,7 +34,8 @@ class Carried:
         """Return the products that may have been built from other source than the commit's."""
         if not self.products:
             return []
-        repo, base = self._checkout.repo, self._checkout.base
+        repo = self._checkout.repo
+        base = self._checkout.base
         changed = repo.changed(base, commit)
         # The checkout may be on another commit than the base, or have been edited since.
         elsewhere = repo.changed(base, checkout_files(repo, scratch_index).snapshot().tree)
@@ -46,7 +47,8 @@ class Carried:
         return list(filter(is_outdated, self.products))
 
     def copy_to(self, tree: Path, outdated: list[Product]) -> None:
-        root, tracked = self._checkout.root, self._checkout.tracked
+        root = self._checkout.root
+        tracked = self._checkout.tracked
         stale = {path for product in outdated for path in product.carried}
         wanted = [*filter(dependencies.is_built, self.extras), *self._node_modules, *self._named]
         dependencies.carry([path for path in wanted if path not in stale], root, tree)

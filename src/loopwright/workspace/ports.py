@@ -79,7 +79,8 @@ class PortWatch:
     def take_sightings(self) -> list[Sighting]:
         """Return the project's listeners that were up at some time since the last call."""
         with self._looking:
-            seen, self._seen = self._seen, set()
+            seen = self._seen
+            self._seen = set()
         return sorted(seen)
 
     def take_used_ports(self) -> set[int]:
@@ -91,7 +92,8 @@ class PortWatch:
     def look(self) -> set[Sighting]:
         """Return the project's listeners that are up now."""
         with self._looking:
-            now, found = listeners(), set()
+            now = listeners()
+            found = set()
             for listener in now:
                 owner = self._owner(listener)
                 if listener.port in self._allowed or (owner == "unrelated" and self._online):

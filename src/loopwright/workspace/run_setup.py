@@ -25,7 +25,9 @@ _COMPILER_ERROR = re.compile(
 class SetupFailed(Unready):
     def __init__(self, command: str, how: str, log: Path) -> None:
         self.detail = f"could not run, as the set-up `{one_line(command)}` {how}"
-        self.command, self.how, self.log = command, how, log
+        self.command = command
+        self.how = how
+        self.log = log
         said = indent(last_lines(ends_of(log, 8192)[0]))
         super().__init__(
             f"the set-up `{one_line(command)}` {how}.\n{said}".rstrip(),
@@ -74,7 +76,8 @@ class Installer:
 
     def _run(self, line: str) -> tuple[str, Path]:
         """Return how it failed, or nothing, and its log."""
-        site, workspace_config = self._site, self._site.workspace_config
+        site = self._site
+        workspace_config = self._site.workspace_config
         log = workspace_config.log_folder("setup", site.path.name) / "setup.log"
         workspace_config.announce_setup(line, log)
         command = site.confined(site.command(line, site.env(), workspace_config.settings.timeout))

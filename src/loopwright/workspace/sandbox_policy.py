@@ -46,14 +46,15 @@ def confine(
     tree: Path | None = None,
     views: Path | None = None,
 ) -> Command:
-    """With a tree, the checkout's source shows as the tree's, through the folder `views`."""
+    """Return the command, wrapped to run in the sandbox.
+
+    With a tree, the checkout's source shows as the tree's, through the folder `views`.
+    """
     if workspace_config.unconfined:
         return command
-    repo, chosen, workers = (
-        workspace_config.repo,
-        workspace_config.settings.sandbox,
-        workspace_config.settings.workers,
-    )
+    repo = workspace_config.repo
+    chosen = workspace_config.settings.sandbox
+    workers = workspace_config.settings.workers
     env = {**command.env, "TMPDIR": str(TMP)}
 
     def paths(written: Sequence[str]) -> list[Path]:

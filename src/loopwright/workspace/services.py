@@ -27,7 +27,9 @@ READY_POLL = 0.2
 
 class ServiceFailed(Unready):
     def __init__(self, service: str, how: str, log: Path) -> None:
-        self.service, self.how, self.log = service, how, log
+        self.service = service
+        self.how = how
+        self.log = log
         self.fact = f"the service `{service}` {how}"
         said = indent(last_lines(ends_of(log, 8192)[0]))
         super().__init__(
@@ -155,7 +157,8 @@ class Services:
 @contextmanager
 def agents_services(site: Site, agent: AgentSpec) -> Iterator[Services]:
     """An agent is on the machine's loopback, unless it is a command that has no network."""
-    workspace_config, loopback = site.workspace_config, None
+    workspace_config = site.workspace_config
+    loopback = None
     with ExitStack() as stack:
         if workspace_config.settings.services:
             site.discard_service_files()

@@ -35,7 +35,8 @@ class Site(ABC):
         self, line: str, env: Mapping[str, str], timeout: float, folder: str = ""
     ) -> Command:
         if not (self.path / folder).is_dir():  # the shell then says so, and fails
-            line, folder = f"cd {shlex.quote(f'./{folder}')}", ""
+            line = f"cd {shlex.quote(f'./{folder}')}"
+            folder = ""
         return Command(shell(line), self.path / folder, env, self.workspace_config.folder, timeout)
 
     @abstractmethod

@@ -82,7 +82,8 @@ class Workspace(Site):
 
     def furnished_by_us(self) -> Callable[[str], bool]:
         """Whether an untracked path is ours, and so belongs in no commit."""
-        ours, workspace_config = self.setup_record or SetupRecord(), self.workspace_config
+        ours = self.setup_record or SetupRecord()
+        workspace_config = self.workspace_config
         kept = {path.rstrip("/") for path in ours.kept}
         of_services = set(ours.service_files)
 
@@ -120,7 +121,8 @@ class Workspace(Site):
 
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
         """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
-        ours, repo = self.setup_record, self.workspace_config.repo
+        ours = self.setup_record
+        repo = self.workspace_config.repo
         if ours is None or not ours.commit or ours.setup != self.workspace_config.setup:
             return True
         if strictly and ours.products != _names(self.workspace_config.carried.products):
@@ -150,7 +152,8 @@ class Workspace(Site):
 
     def create(self, commit: str, head: str | None = None) -> None:
         """Check the commit out afresh, with copies of what git does not carry."""
-        workspace_config, checkout = self.workspace_config, self.workspace_config.checkouts[0]
+        workspace_config = self.workspace_config
+        checkout = self.workspace_config.checkouts[0]
         with self._keeping_cargos_builds():
             self.remove()
             self.own.mkdir(parents=True)
@@ -263,7 +266,8 @@ class Workspace(Site):
         return [p for p in products if p.name in before.outdated or any(map(p.is_fed_by, changed))]
 
     def _setup_command(self, commit: str, outdated: list[Product]) -> str:
-        workspace_config, repo = self.workspace_config, self.workspace_config.repo
+        workspace_config = self.workspace_config
+        repo = self.workspace_config.repo
         command = workspace_config.setup or install_command(
             self._changed_since_base(commit),
             self.path,

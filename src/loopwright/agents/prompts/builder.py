@@ -7,7 +7,7 @@ from loopwright.agents.prompts.critic import is_a_share
 from loopwright.agents.prompts.sections import described, document, notes_for, services_of
 from loopwright.core.findings import listed
 from loopwright.core.outcome import outcome, setback
-from loopwright.core.piece import Piece
+from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
@@ -69,7 +69,8 @@ def _piece(run: Run, piece: Piece) -> str:
 
 
 def _bar(run: Run, piece: Piece) -> str:
-    bar, parts = run.bar_of(piece), []
+    bar = run.bar_of(piece)
+    parts = []
     if checks := [fenced(c.command_from_root) for c in bar if c.command and not c.hidden]:
         parts += [
             "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
@@ -98,7 +99,9 @@ def _spec(run: Run) -> str:
     return (
         f"\nThe change is specified in {change}. Under openspec/ touch only that folder, and not "
         "its tasks.md: `loop` ticks your task when it lands."
-    ) * bool(change)
+        if change
+        else ""
+    )
 
 
 def _lessons(piece: Piece) -> str:
@@ -111,50 +114,79 @@ def _lessons(piece: Piece) -> str:
 
 
 def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
+    """Yield all that stands between the piece's work so far and a pass."""
     last = next((attempt for attempt in reversed(piece.attempts) if attempt.counts), None)
-    if last and last.result:
-        if last.result.ending == "failed":
-            yield f"Attempt {last.n} was not checked: {last.result.detail}"
-        if last.result.ending == "asked":
-            yield f"Attempt {last.n} asked this. Any answer is in the notes.\n{last.result.detail}"
-        if left_out := last.result.work.left_out:
-            yield (
-                "These are named like a tool's own folder, so the checks did not get them: "
-                f"{join_truncated(left_out, 20)}. If one is part of the work, move it."
-            )
-        if strays := piece.strays(last):
-            paths = join_truncated(strays, 50)
-            yield f"Undo the changes to these paths, which are out of bounds: {paths}"
-    guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
-    objections = piece.objections(guarded) if guarded else []
-    rejected = {name for gate in run.gates if gate.answer == "reject" for name in gate.raised.paths}
-    if crossed := [
-        f for f in objections if f.rule == "rail-refuse" or (f.is_rail and f.id in rejected)
-    ]:
-        yield f"Undo these changes, which a rail does not allow.\n{fenced(listed(crossed))}"
-    if found := [finding for finding in objections if not finding.is_rail]:
+    if last:
+        yield from _faults_of_the_attempt(piece, last)
+    yield from _objections(run, piece)
+    if last:
+        yield from _why_it_did_not_land(last)
+    yield from _failed_criteria(run, piece, logs)
+
+
+def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
+    result = attempt.result
+    if result is None:
+        return
+    if result.ending == "failed":
+        yield f"Attempt {attempt.n} was not checked: {result.detail}"
+    if result.ending == "asked":
+        yield f"Attempt {attempt.n} asked this. Any answer is in the notes.\n{result.detail}"
+    if result.work.left_out:
         yield (
-            "These changes may weaken a check, so the work cannot pass with them. "
-            "Undo them and fix "
-            "the source instead. If the goal really needs one, leave it and say why in your "
-            f"summary: a person will decide.\n{fenced(listed(found))}"
+            "These are named like a tool's own folder, so the checks did not get them: "
+            f"{join_truncated(result.work.left_out, 20)}. If one is part of the work, move it."
         )
-    if last and last.returned:
-        why = setback(last.returned)
-        yield f"Attempt {last.n} passed, but {why}. This folder now has the landed work."
-        if last.returned.reason == "conflict" and last.result:
-            yield (
-                "Conflicts in text are marked in the files. One over a binary or "
-                "a deleted file has "
-                f"no marks, so compare each with your version in commit {last.result.work.commit}."
-            )
-    judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
-    when = f"after attempt {judged.n}" if judged else "before any work"
-    before = piece.repairs or [
-        v for v in run.baseline.verdicts if piece.spec.answers_to(v.criterion)
+    if strays := piece.strays(attempt):
+        paths = join_truncated(strays, 50)
+        yield f"Undo the changes to these paths, which are out of bounds: {paths}"
+
+
+def _objections(run: Run, piece: Piece) -> Iterator[str]:
+    guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
+    if guarded is None:
+        return
+    objections = piece.objections(guarded)
+    rejected = {name for gate in run.gates if gate.answer == "reject" for name in gate.raised.paths}
+    crossed = [
+        finding
+        for finding in objections
+        if finding.rule == "rail-refuse" or (finding.is_rail and finding.id in rejected)
     ]
+    if crossed:
+        yield f"Undo these changes, which a rail does not allow.\n{fenced(listed(crossed))}"
+    weakenings = [finding for finding in objections if not finding.is_rail]
+    if weakenings:
+        yield (
+            "These changes may weaken a check, so the work cannot pass with them. Undo them and "
+            "fix the source instead. If the goal really needs one, leave it and say why in your "
+            f"summary: a person will decide.\n{fenced(listed(weakenings))}"
+        )
+
+
+def _why_it_did_not_land(attempt: Attempt) -> Iterator[str]:
+    if attempt.returned is None:
+        return
+    why = setback(attempt.returned)
+    yield f"Attempt {attempt.n} passed, but {why}. This folder now has the landed work."
+    if attempt.returned.reason == "conflict" and attempt.result:
+        yield (
+            "Conflicts in text are marked in the files. One over a binary or a deleted file has "
+            f"no marks, so compare each with your version in commit {attempt.result.work.commit}."
+        )
+
+
+def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
+    judged = next((a for a in reversed(piece.attempts) if a.verdicts or a.returned), None)
+    if judged:
+        when = f"after attempt {judged.n}"
+        verdicts = list(judged.failures)
+    else:
+        when = "before any work"
+        on_the_base = [v for v in run.baseline.verdicts if piece.spec.answers_to(v.criterion)]
+        verdicts = list(piece.repairs) or on_the_base
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
-    for verdict in judged.failures if judged else before:
+    for verdict in verdicts:
         if not verdict.passed and run.is_current(verdict):
             yield _failure(criteria[verdict.criterion], verdict, when, logs)
 

@@ -24,7 +24,10 @@ Answer with one JSON object. It must give a verdict and evidence for every crite
 def critic_prompt(
     run: Run, piece: Piece, criteria: Sequence[Criterion], concern: str, patch: str
 ) -> str:
-    """With no concern of its own among several, this critic looks at how they hold together."""
+    """Return the prompt for a critic of these criteria.
+
+    With no concern of its own among several, this critic looks at how they hold together.
+    """
     found = piece.last.scrutiny if piece.last else None
     share = "Judge only this piece's share of the goal. Others build the rest.\n\n"
     cut = "\nThe rest is in the files." if len(patch) > MAX_PATCH else ""

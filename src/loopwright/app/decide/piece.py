@@ -64,7 +64,8 @@ def orphaned(run: Run, piece_id: str) -> list[str]:
 def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
     """The branch's work becomes an attempt of that piece, which is added if it is new."""
     context = Context(project.repo_of(log), log)
-    repo, run = context.repo, log.state
+    repo = context.repo
+    run = log.state
     if (commit := repo.resolve(branch)) is None:
         raise Refused(f"there is no branch or commit {branch!r}.", "See `git branch`.")
     onto = repo.git.maybe("merge-base", run.head, commit) or commit

@@ -16,7 +16,7 @@ from loopwright.store.runs import RunLog
 
 
 def ratify(log: RunLog, revision: int | None = None) -> Run:
-    """With `revision`, only if that is still the one proposed."""
+    """Ratify the proposed plan; with `revision`, only if that is still the one proposed."""
     run = log.decide(lambda run: [e.PlanRatified(revision or len(run.drafts.proposals))], "user")
     approve(log.folder.parents[1], run)
     return run

@@ -22,7 +22,7 @@ def from_text(run: Run, text: str, suffix: str = ".json") -> e.PlanProposed:
 
 
 def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
-    """From the board's editor, which may have been open for a while."""
+    """Propose the plan from the board's editor, unless another was proposed meanwhile."""
     plan = plan_from(data, Budget())  # an amount that was cleared has its default
 
     both = join_truncated([c.id for c in plan.criteria if c.command and c.judge == "person"])
@@ -70,7 +70,7 @@ def without(run: Run, names: Sequence[str]) -> e.PlanProposed:
 
 
 def as_it_stands(run: Run, plan: Plan) -> Plan:
-    """As it would work if ratified: what it leaves alone keeps what a person granted since."""
+    """Return the plan as it would work if ratified, with what a person has granted since."""
     if not run.ratified:
         return plan
     listed = {spec.piece_id: spec.owns for spec in run.plan.pieces}

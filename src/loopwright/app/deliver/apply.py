@@ -41,7 +41,8 @@ def apply(
 
 
 def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
-    run, repo = log.state, project.repo
+    run = log.state
+    repo = project.repo
     if run.settings.in_place:
         raise Refused(f"run {run.name} worked in place.", "Its work is in the checkout already.")
     if not run.passed and not unverified:

@@ -26,8 +26,9 @@ class Difference(NamedTuple):
 
 
 def difference(project: Project, log: RunLog) -> Difference:
-    """All that the run has changed, with what an unfinished attempt has written so far."""
-    run, repo = log.state, project.repo_of(log)
+    """Return all that the run has changed, with an unfinished attempt's work so far."""
+    run = log.state
+    repo = project.repo_of(log)
     if not all(map(repo.resolve, {run.created.base, run.result})):
         raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
     head = run.result

@@ -102,7 +102,8 @@ def _merge(
     if operation := repo.unfinished():
         raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
     target = _target(repo, run)
-    branch, head = target.branch, target.head
+    branch = target.branch
+    head = target.head
     require_deliverable(repo, run, head, "commit", confirm)
     tree, conflicts = _merged(repo, run, target)
     if conflicts:
@@ -113,7 +114,8 @@ def _merge(
     if tree == repo.tree_of(head):
         return Merged(branch, head, moved=False)
     with interrupts() as halted, leased(log), TemporaryDirectory(dir=log.folder) as scratch:
-        context, index = Context(repo, log), Path(scratch, "index")
+        context = Context(repo, log)
+        index = Path(scratch, "index")
         _checkout_after(context, index, target, tree)  # to refuse before the slow part
         try:
             if tree != repo.tree_of(run.head):
@@ -139,7 +141,8 @@ def _target(repo: Repo, run: Run) -> _Target:
     if (head := repo.resolve("HEAD")) is None:
         nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
         return _Target(branch, nothing, nothing, work, is_unborn=True)
-    fork, earlier = repo.git.maybe("merge-base", head, work), _merged_before(repo, run, head)
+    fork = repo.git.maybe("merge-base", head, work)
+    earlier = _merged_before(repo, run, head)
     if earlier and (not fork or repo.holds(earlier, fork)):
         fork = earlier
     if not fork:
@@ -159,7 +162,9 @@ def _adds_uncommitted(repo: Repo, run: Run, target: _Target) -> bool:
 
 
 def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
-    before, work, base = repo.tree_of(target.head), repo.tree_of(target.work), run.created.base
+    before = repo.tree_of(target.head)
+    work = repo.tree_of(target.work)
+    base = run.created.base
     merged = merge(repo, target.fork, before, work)
     if not merged.conflicts or not _adds_uncommitted(repo, run, target):
         return merged
@@ -198,7 +203,8 @@ def _commit(
     context: Context, target: _Target, tree: str, halted: Callable[[], bool], *, squash: bool
 ) -> str:
     """By `git commit` in a tree of ours, which runs the person's hooks and signs as they would."""
-    repo, run = context.repo, context.run
+    repo = context.repo
+    run = context.run
     hooked = any(os.access(repo.hooks / name, os.X_OK) for name in _HOOKS)
     signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
     if target.fork == target.head and not (squash or hooked or signs):
@@ -250,7 +256,9 @@ def _checkout_after(
     context: Context, index: Path, target: _Target, tree: str
 ) -> tuple[_Checkout, _Checkout]:
     """As it is, and as it would be with the person's own edits kept."""
-    repo, run, head = context.repo, context.run, target.head
+    repo = context.repo
+    run = context.run
+    head = target.head
     files = checkout_files(repo, index)
     now = _Checkout(files.git("write-tree"), files.snapshot().tree)
     since = head
@@ -258,7 +266,8 @@ def _checkout_after(
         began = merge(repo, target.fork, repo.tree_of(head), repo.tree_of(run.created.base))
         if not began.conflicts:
             since = repo.commit(began.tree, head, "What the run began with")
-    after, staged = merge(repo, since, now.files, tree), merge(repo, head, now.staged, tree)
+    after = merge(repo, since, now.files, tree)
+    staged = merge(repo, head, now.staged, tree)
     lost = set(staged.conflicts).difference(repo.changed(head, since))
     if clashes := after.conflicts or in_the_way(repo, now.files, after.tree) or sorted(lost):
         paths = join_truncated(clashes)
@@ -274,7 +283,8 @@ def _checkout_after(
 
 
 def _move(context: Context, index: Path, target: _Target, commit: str) -> None:
-    repo, why = context.repo, f"loop merge {context.run.name}"
+    repo = context.repo
+    why = f"loop merge {context.run.name}"
     now, after = _checkout_after(context, index, target, repo.tree_of(commit))
     files = checkout_files(repo, index)
     if files.snapshot().tree != now.files:

@@ -39,9 +39,12 @@ class Preview:
     def __init__(
         self, project: Project, log: RunLog, piece_id: str | None, port: int | None, patience: float
     ) -> None:
-        repo, run = project.repo_of(log), log.state
+        repo = project.repo_of(log)
+        run = log.state
         require(not run.delivery.cleaned, f"run {run.name} was cleaned, so its work is gone.")
-        self._log, self._piece_id, self._patience = log, piece_id, patience
+        self._log = log
+        self._piece_id = piece_id
+        self._patience = patience
         self.command = run.settings.dev
         if not self.command:
             config = configs.load(repo.root)
@@ -50,7 +53,8 @@ class Preview:
             cause = "the project has no dev server that `loop` knows."
             raise Refused(cause, "Set `dev` in loop.toml.")
         self._workspace_config = Context(repo, log).for_previews
-        self._port, self._wanted = port or free_port(), port
+        self._port = port or free_port()
+        self._wanted = port
         self._commit(run)
 
     def serve(
@@ -133,12 +137,14 @@ class Preview:
             self._port = free_port()
 
     def _address(self, services: Services, is_going: Callable[[], bool]) -> str | None:
-        deadline, doubtful = time.monotonic() + self._patience, None
+        deadline = time.monotonic() + self._patience
+        doubtful = None
         while is_going():
             for url, is_sure in _answering(self._port, set(map(int, services.ports.values()))):
                 if is_sure:
                     return url
-                doubtful, deadline = doubtful or url, min(deadline, time.monotonic() + GRACE)
+                doubtful = doubtful or url
+                deadline = min(deadline, time.monotonic() + GRACE)
             if time.monotonic() > deadline:
                 return doubtful
             time.sleep(POLL)

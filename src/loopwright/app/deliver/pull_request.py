@@ -26,7 +26,8 @@ PUSH_PATIENCE = 600
 
 def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tuple[Pull, bool]:
     """Push the run's branch, never by force. Returns its pull request, and whether that is new."""
-    run, repo = log.state, project.repo_of(log)
+    run = log.state
+    repo = project.repo_of(log)
     remote, forge = forge_of_run(repo)
     target = target or run.settings.target
     require_deliverable(repo, run, f"refs/remotes/{remote}/{target}", "publish", confirm)

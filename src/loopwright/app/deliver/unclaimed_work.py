@@ -44,7 +44,8 @@ def _has_work_that_no_snapshot_holds(context: Context) -> bool:
 
 
 def _commits_with_work(context: Context) -> set[str]:
-    repo, run = context.repo, context.run
+    repo = context.repo
+    run = context.run
     # A person may have committed on the branch too.
     commits = {run.head, repo.resolve(run.ref) or run.head}
     commits.update(ref.rpartition("/")[2] for ref in repo.refs(private_ref(run.name, "displaced")))
@@ -58,7 +59,8 @@ def _commits_with_work(context: Context) -> set[str]:
 
 
 def _is_claimed(context: Context, commit: str) -> bool:
-    repo, run = context.repo, context.run
+    repo = context.repo
+    run = context.run
     if repo.tree_of(commit) == repo.tree_of(run.created.base):
         return True
     return (

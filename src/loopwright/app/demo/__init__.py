@@ -20,7 +20,7 @@ from loopwright.store.home import home, make
 
 
 def start_demo(*, as_team: bool = False) -> Started:
-    """It reads no config, so that it is the same for everyone."""
+    """Create the demo's run. It reads no config, so that it is the same for everyone."""
     folder = Path(tempfile.mkdtemp(prefix="shop-", dir=make(home() / "demo")))
     files = sample.FILES | (sample.TEAM_FILES if as_team else {})
     for name, text in files.items():

@@ -71,7 +71,8 @@ def critic() -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    role, text = os.environ["LOOP_ROLE"], sys.stdin.read()
+    role = os.environ["LOOP_ROLE"]
+    text = sys.stdin.read()
     answer = lead() if role == "lead" else critic() if role == "critic" else builder(text)
     answer["usage"] = {"tokens": 0, "costUsd": 0}
     Path(os.environ["LOOP_RESULT_FILE"]).write_text(json.dumps(answer), encoding="utf-8")

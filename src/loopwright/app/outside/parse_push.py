@@ -135,7 +135,8 @@ def _read(item: msgspec.Raw) -> Pushed:
         raise Refused(f"it is not JSON: {_fault(error)}.") from error
     require(isinstance(event, dict), _NO_OBJECT)
     check_size(event, "it")
-    kind, payload = event.get("type"), event.get("payload")
+    kind = event.get("type")
+    payload = event.get("payload")
     require(kind not in PERSONS, f"`type`: {kind} is a person's event, and cannot be pushed.")
     require(event.get("origin", "agent") == "agent", "`origin`: a pushed event is an agent's.")
     if not isinstance(kind, str) or kind not in PAYLOADS:

@@ -64,12 +64,13 @@ def propose(log: RunLog, text: str, key: str = "") -> int:
 
 
 def push(log: RunLog, batch: list[Pushed], project: "Project | None", key: str = "") -> int:
-    """All of it or none. Returns the cursor. With no project, no command is ever run.
+    """Write all of a push or none, and return the cursor. With no project, no command is run.
 
     A refused push can still leave events of `loop`'s own: what it found, and a gate.
     """
     require_outside(log)
-    events, key = events_of(batch), _bound(key, msgspec.json.encode(batch))
+    events = events_of(batch)
+    key = _bound(key, msgspec.json.encode(batch))
     if (earlier := log.receipt(key)) is not None:
         return earlier
     _require_images(log, events)
@@ -89,7 +90,7 @@ def push(log: RunLog, batch: list[Pushed], project: "Project | None", key: str =
         from loopwright.app.outside.verify_claim import wait_at
 
         unrecorded = any(isinstance(event, e.BudgetSpent) for event in events)
-        advice = " Its spending is not recorded: push that by itself now." * unrecorded
+        advice = " Its spending is not recorded: push that by itself now." if unrecorded else ""
         raise wait_at(log, error.gate, f"{error}{advice}") from error
     except Refused:
         if (earlier := log.receipt(key)) is None:  # else its first try has only just got through
@@ -107,7 +108,8 @@ def _rehearsed(
 ) -> tuple[list[tuple[e.Origin, e.Event]], dict[int, tuple[Run, str]]]:
     """What to write, and each pass that is claimed with the state that it would meet."""
     steps: list[tuple[e.Origin, e.Event]] = []
-    claimed, now = {}, time.time()
+    claimed = {}
+    now = time.time()
     for index, event in enumerate(events):
         with blaming(index):
             admit.check_report(run, event, now)

@@ -20,7 +20,8 @@ from loopwright.project.settings import commands_to_approve, settings_from
 
 def open_run(folder: Path, name: str, agent: str, model: str) -> Started:
     check_name(name, "--loop")
-    place, remarks = locate(folder), []
+    place = locate(folder)
+    remarks = []
     if place.repo:
         refuse_own_agents(Project(place.repo), "up")
     config = configs.load(place.root)
@@ -33,7 +34,7 @@ def open_run(folder: Path, name: str, agent: str, model: str) -> Started:
             settings_for(agent, model, settings_from(config)),
             unapproved=tuple(one for one in commands_to_approve(config) if one not in approved),
         )
-        events = [LoopInit("", config.budget.over(Budget()))] * bool(config.budget.named())
+        events = [LoopInit("", config.budget.over(Budget()))] if config.budget.named() else []
         try:
             remarks += record(project, name, settings, events, named=True)[1]
         except Refused:

@@ -28,7 +28,8 @@ class Watch:
         require(
             since <= last, f"the run has only {last} events, so --since {since} is from another."
         )
-        self._log, self._wake_on = log, wake_on
+        self._log = log
+        self._wake_on = wake_on
         self._entries: list[e.Entry] = []
         self._cursor = since
 
@@ -51,7 +52,8 @@ class Watch:
         return self._wake_on == "any" or entry.origin == "user"
 
     def _shown(self, entry: e.Entry) -> Json:
-        run, event = self._log.state, entry.event
+        run = self._log.state
+        event = entry.event
         fields: Json = msgspec.to_builtins(event)
         kind = fields.pop("type")
         match event:

@@ -23,7 +23,8 @@ class Fitted(NamedTuple):
 
 def fit(place: Place, base: str, *, in_place: bool) -> Fitted:
     """The config comes from the base. A file that the base lacks comes from the checkout."""
-    repo, remarks = place.repo, []
+    repo = place.repo
+    remarks = []
     config = None if base else configs.load(place.root)
     if (
         repo
@@ -58,12 +59,16 @@ def fits(branch: str, pattern: str) -> bool:
 
 
 def take_fitting_branch(repo: Repo, config: Config, name: str) -> list[str]:
-    """For a run in place. No file changes, as the new branch begins where HEAD is."""
+    """Switch the checkout to a branch that fits the project's naming.
+
+    For a run in place. No file changes, as the new branch begins where HEAD is.
+    """
     if not config.fits:
         return []
     if fits(current := repo.branch(), config.fits):
         return [f"You stay on {current}, which fits {config.fits}."]
-    stem, taken = config.branch.replace("<id>", name), repo.refs("refs/heads")
+    stem = config.branch.replace("<id>", name)
+    taken = repo.refs("refs/heads")
     choices = (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3)))
     branch = next(choice for choice in choices if f"refs/heads/{choice}" not in taken)
     require(

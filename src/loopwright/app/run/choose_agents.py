@@ -23,7 +23,9 @@ def named_builder(agent: str, command: str, model: str, config: Config) -> Agent
     if agent and command:
         raise Refused("--agent and --agent-cmd each name the builder.", "Give one of them.")
     if not agent and not command:
-        agent, command, model = config.agent, config.agent_cmd, model or config.model
+        agent = config.agent
+        command = config.agent_cmd
+        model = model or config.model
     elif not model and ":" not in agent and agent == config.agent and not command:
         model = config.model
     if command:
@@ -52,7 +54,10 @@ def named_role(role: str, agent: str, command: str, model: str, otherwise: str) 
 def critic_for(
     builder: AgentSpec, agent: str, command: str, model: str, otherwise: str
 ) -> AgentSpec | None:
-    """By default another vendor's agent if one is ready, as it shares fewer blind spots."""
+    """Choose the critic.
+
+    By default another vendor's agent if one is ready, as it shares fewer blind spots.
+    """
     if agent or command or otherwise or builder.command or not builder.name:
         return named_role("critic", agent, command, model, otherwise)
     if builder.then:
@@ -69,7 +74,8 @@ def critic_for(
 
 def obstacles(but: str = "") -> dict[str, str | None]:
     """Every known agent, and what keeps it from being ready."""
-    env, names = outside_agents(), [name for name in registry.names() if name != but]
+    env = outside_agents()
+    names = [name for name in registry.names() if name != but]
 
     def look(name: str) -> str | None:
         try:

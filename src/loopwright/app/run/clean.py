@@ -26,7 +26,7 @@ def clean(project: Project, log: RunLog, *, abandon: bool) -> Path | None:
 
 
 def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
-    """Its note and its lessons stay."""
+    """Delete a run from the store. Its wiki note and its lessons stay."""
     caught_up(project.folder)
     context = Context(project.repo_of(log), log)
     with context.repo.locked(), leased(log):
@@ -41,7 +41,8 @@ def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
 
 
 def _clean(context: Context, *, abandon: bool) -> None:
-    repo, name = context.repo, context.run.name
+    repo = context.repo
+    name = context.run.name
     if context.run.delivery.cleaned:
         return
     require(

@@ -80,11 +80,12 @@ def with_a_bar(
 
 def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
     """A plan made only of what the person typed or approved is ratified by that."""
-    typed, written = sources.typed, sources.written
+    typed = sources.typed
+    written = sources.written
     if settings.lead and not written:
         hints = ", ".join(f"`{command}`" for command in sources.hints)
-        asked = "Draft the first revision." + f" The project's files suggest: {hints}." * bool(
-            hints
+        asked = "Draft the first revision." + (
+            f" The project's files suggest: {hints}." if hints else ""
         )
         return [e.DraftRequested(asked, typed)]
     plan = plans.with_budget(written or typed, typed.sections.budget)
@@ -96,8 +97,9 @@ def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
 
 
 def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
-    """Those that come from the repository's config, which anyone may have written."""
-    config, written = sources.config, sources.written if sources.has_bar else None
+    """Return the commands from the repository's config, which anyone may have written."""
+    config = sources.config
+    written = sources.written if sources.has_bar else None
     used = {} if written or request.checks else {f"checks.{c.id}": c.command for c in config.checks}
     if not (written and written.sections.setup.command):
         used["setup"] = config.setup

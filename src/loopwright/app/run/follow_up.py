@@ -18,7 +18,8 @@ def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
     _, forge = forge_of_run(project.repo)
     if (pull := forge.open_pull(run.created.branch)) is None:
         raise Refused(f"{run.created.branch} has no open pull request.", "`loop pr` opens one.")
-    fresh, room = [], MAX_BRIEF
+    fresh = []
+    room = MAX_BRIEF
     for remark in (
         remark
         for remark in forge.remarks(pull)

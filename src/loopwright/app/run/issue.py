@@ -13,7 +13,7 @@ _PAGE = re.compile(r"(https?://.+?)(/-)?/(?:issues|work_items)/(\d{1,12})/?(?:[?
 
 
 def goal_from_issue(folder: Path, name: str) -> str:
-    """`12`, `#12`, or the issue's address."""
+    """Return an issue's text as a goal. `name` is `12`, `#12`, or the issue's address."""
     page = _PAGE.fullmatch(name.strip())
     number = page[3] if page else name.strip().removeprefix("#")
     if not re.fullmatch(r"[0-9]{1,12}", number):

@@ -67,7 +67,8 @@ def check_name(name: str, option: str = "--name", what: str = "run") -> None:
 
 def choose_name(project: Project, goal: str, name: str, pattern: str) -> tuple[str, str]:
     """A name that no run has, and its branch. With no pattern there is no public branch."""
-    runs, repo = project.names(), project.repo
+    runs = project.names()
+    repo = project.repo
     if name in runs:
         raise Refused(f"there is already a run named {name}.", "Choose another --name.")
     # Folded, as the disk may be. Git keeps refs as files, so `loop` blocks `loop/x`.
@@ -89,7 +90,10 @@ def choose_name(project: Project, goal: str, name: str, pattern: str) -> tuple[s
 
 
 def take_base(project: Project, revision: str, copy: tuple[str, ...]) -> Base:
-    """With no revision, the checkout as it is: HEAD, then a commit of what is uncommitted."""
+    """Return the commit that a run starts from.
+
+    With no revision, the checkout as it is: HEAD, then a commit of what is uncommitted.
+    """
     repo = project.repo
     if revision:
         if (commit := repo.resolve(revision)) is None:
@@ -106,7 +110,8 @@ def take_base(project: Project, revision: str, copy: tuple[str, ...]) -> Base:
     with tempfile.TemporaryDirectory(dir=make(project.folder)) as scratch:
         files = checkout_files(repo, Path(scratch, "index"))
         snapshot = files.snapshot(lambda path: is_named(path, copy))
-    tree, left_out = snapshot.tree, (*snapshot.nested_repos, *snapshot.edited_submodules)
+    tree = snapshot.tree
+    left_out = (*snapshot.nested_repos, *snapshot.edited_submodules)
     unreadable = tuple(map(escape_invalid_utf8, snapshot.unreadable))
     if head and tree == repo.tree_of(head):
         return Base(head, (), left_out, unreadable)

@@ -19,13 +19,16 @@ _OPTION = re.compile(r"(?<!\S)--(attempts|max-[a-z]+|timeout|check|agent|model|d
 
 def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     """Rows of a heading and its text."""
-    limits, created = run.limits, run.created
+    limits = run.limits
+    created = run.created
     budget = f"{plan.budget_text(limits)} ({show_seconds(run.settings.timeout)} a process)"
     base = created.base[:10]
     if created.uncommitted:
         files = count(len(created.uncommitted), "uncommitted file")
         base += f", with {files}: {join_truncated(created.uncommitted)}"
-    known, critic, lead = run.settings.known_failures, run.settings.critic, run.settings.lead
+    known = run.settings.known_failures
+    critic = run.settings.critic
+    lead = run.settings.lead
     workers = run.settings.workers
     rows = [
         ("Budget", budget),
@@ -77,7 +80,9 @@ def _sandbox(run: Run) -> str:
     fault = TURNED_OFF if mode == "off" else obstacle()
     if any(confined.fault == fault for confined in run.conditions.confinements):
         return ""
-    return summary.confinement(run, fault) + f". {remedy()}" * (bool(fault) and mode != "off")
+    return summary.confinement(run, fault) + (
+        f". {remedy()}" if bool(fault) and mode != "off" else ""
+    )
 
 
 def _agent(spec: AgentSpec) -> str:

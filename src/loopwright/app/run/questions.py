@@ -19,7 +19,7 @@ _VAGUE = set(
 
 
 def is_vague(goal: str) -> bool:
-    """Only a goal that names nothing at all. A lead is then the one to judge it."""
+    """Return whether a goal names nothing at all, as "make it better" does."""
     return _VAGUE.issuperset(re.findall(r"\w+", goal[:1000].lower()))
 
 
@@ -34,6 +34,6 @@ def with_companion(config: Config, answers: Answers, ask: Asker | None) -> Confi
         answers.companion = escape_invalid_utf8(ask(question))
     if not (place := answers.companion):
         remark = "No companion is set. Give its `path` or `url` in docs/agents/topology.md."
-        return replace(config, remarks=(*config.remarks, *[remark] * (place is None)))
+        return replace(config, remarks=(*config.remarks, *([remark] if place is None else [])))
     is_url = re.match(r"\w+://|[\w.-]+@", place)
     return replace(config, companion=replace(other, **{"url" if is_url else "path": place}))

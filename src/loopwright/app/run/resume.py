@@ -32,7 +32,8 @@ def prepare(
     project: Project, log: RunLog, changes: Changes, pick: choose_agents.Picker | None
 ) -> list[str]:
     """Record the changes, and return remarks for the person. The caller holds the lease."""
-    run, repo = log.state, project.repo_of(log)
+    run = log.state
+    repo = project.repo_of(log)
     follow_up = _follow_up(project, run, changes)
     remarks = []
     if changes.from_pr and not follow_up:
@@ -54,7 +55,10 @@ def prepare(
 
 
 def resume_from_afar(project: Project, log: RunLog) -> None:
-    """For a caller that is not in the run's own shell. The supervisor stays up for gates."""
+    """Resume a run in the background.
+
+    For a caller that is not in the run's own shell. The supervisor stays up for gates.
+    """
     with leased(log):
         require(log.state.resumable, f"run {log.state.name} has ended for good.")
         prepare(project, log, Changes(), None)

@@ -24,7 +24,7 @@ def sandbox_for(flag: str, config: Config) -> Sandbox:
 def loosenings(config: Config) -> list[str]:
     """What the repository's own config takes away from the sandbox. That needs approval."""
     asked = {k: v for k, v in config.sandbox.items() if config.is_the_repos(f"sandbox.{k}")}
-    found = ["without a sandbox"] * (asked.get("mode") == "off")
+    found = ["without a sandbox"] if asked.get("mode") == "off" else []
     found += [f"able to {way} {path}" for way in ("write", "read") for path in asked.get(way, ())]
     return found
 

@@ -37,7 +37,8 @@ def start(
     ask: Asker | None = None,
 ) -> Started:
     """Everything that can be refused is looked at before anything is written."""
-    place, remarks = locate(folder, request.expected_root), list[str]()
+    place = locate(folder, request.expected_root)
+    remarks = list[str]()
     if place.repo:
         refuse_own_agents(Project(place.repo), "run")
     config, files, base = branch.fit(place, request.base, in_place=request.in_place)
@@ -93,7 +94,8 @@ def _only_a_remark(dry_run: bool, remarks: list[str]) -> Iterator[None]:
 
 
 def _named_builder(request: Request, sources: PlanInputs) -> AgentSpec | None:
-    config, planned = sources.config, sources.roles.builder
+    config = sources.config
+    planned = sources.roles.builder
     config = replace(config, agent=planned, agent_cmd="", model="") if planned else config
     return choose_agents.named_builder(request.agent, request.agent_cmd, request.model, config)
 
@@ -116,7 +118,8 @@ def _settings(
     builder: AgentSpec,
     answers: trusted_commands.Answers,
 ) -> Settings:
-    config, defaults = sources.config, Settings()
+    config = sources.config
+    defaults = Settings()
     lead = _lead(request, sources, builder)
     planned = sources.roles.critic or config.critic
     critic = choose_agents.critic_for(

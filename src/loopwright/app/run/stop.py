@@ -24,7 +24,7 @@ def stop(project: Project, log: RunLog) -> Run:
 
 def tell_to_stop(log: RunLog) -> None:
     stop = RunStopped("`loop stop` stopped it.")
-    log.decide(lambda run: [stop] * (run.resumable and not run.stopped), "user")
+    log.decide(lambda run: [stop] if run.resumable and not run.stopped else [], "user")
 
 
 def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:

@@ -54,7 +54,10 @@ def in_background(
     lease = log.lease.fd
     assert lease is not None
     argv = [sys.executable, "-P", "-m", "loopwright", "resume", log.state.name]
-    argv += ["--wait"] * wait + ["--yes"] * yes
+    if wait:
+        argv.append("--wait")
+    if yes:
+        argv.append("--yes")
     argv += ["--dir", os.fspath(project.repo.root), "--lease", str(lease)]
     detach(argv, project.repo.root, log.folder / "supervisor.log", [lease], env)
 

@@ -25,11 +25,13 @@ class Rail(NamedTuple):
 
 @lru_cache(maxsize=32)
 def layout(needs: Needs) -> Rail:
-    deps, order = dict(needs), _ordered(needs)
+    deps = dict(needs)
+    order = _ordered(needs)
     last_user = {dep: name for name in order for dep in deps[name]}
     # Each track carries one piece's line down to the last piece that needs it.
     tracks: list[str | None] = [None] * (MAX_TRACKS + 1)
-    rows, middle = [], HEIGHT // 2
+    rows = []
+    middle = HEIGHT // 2
     for name in order:
         joining = [n for n, held in enumerate(tracks) if held in deps[name]]
         ending = [n for n in joining if last_user[tracks[n] or ""] == name]
@@ -56,7 +58,8 @@ def _ordered(needs: Needs) -> list[str]:
     for place, deps in enumerate(waits):
         for dep in deps:
             users.setdefault(dep, []).append(place)
-    ready, order = [place for place, deps in enumerate(waits) if not deps], []
+    ready = [place for place, deps in enumerate(waits) if not deps]
+    order = []
     while ready:
         order.append(name := needs[heapq.heappop(ready)][0])
         for place in users.get(name, ()):

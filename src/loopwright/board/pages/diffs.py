@@ -106,7 +106,8 @@ def _ends(run: Run, asked: Asked) -> tuple[str, str]:
 def _parsed(path: str, patch: bytes) -> tuple[list[Line], str, bool]:
     header, *hunks = re.split(r"\n(?=@@ -)", patch.decode(errors="replace"))
     facts = [line for line in header.split("\n") if line.startswith(_FACTS)]
-    facts += ["not shown, as it is binary or over 2 MB"] * ("\nBinary files " in header)
+    if "\nBinary files " in header:
+        facts += ["not shown, as it is binary or over 2 MB"]
     lines: list[Line] = []
     for hunk in hunks:
         lines += _hunk(path, hunk.split("\n")[: MAX_FILE_LINES + 1 - len(lines)])
@@ -118,7 +119,8 @@ def _parsed(path: str, patch: bytes) -> tuple[list[Line], str, bool]:
 def _hunk(path: str, lines: list[str]) -> Iterator[Line]:
     match = _HUNK.match(lines[0])
     assert match
-    old, new = int(match[1]), int(match[2])
+    old = int(match[1])
+    new = int(match[2])
     yield Line("hunk", None, None, highlighted("", lines[:1])[0])
     # A change of type has the header of a second part, which is no part of this one.
     body = [line for line in lines[1:] if line[:1] in ("+", "-", " ", "d")]
@@ -135,4 +137,5 @@ def _hunk(path: str, lines: list[str]) -> Iterator[Line]:
         else:
             next(before)
             yield Line("same", old, new, next(after))
-        old, new = old + (line[0] != "+"), new + (line[0] != "-")
+        old = old + (line[0] != "+")
+        new = new + (line[0] != "-")

@@ -24,7 +24,9 @@ class Drawer:
     def __init__(
         self, run: Run, history: History, supervised: bool, piece_id: str, n: int | None
     ) -> None:
-        self._run, self._history, self._supervised = run, history, supervised
+        self._run = run
+        self._history = history
+        self._supervised = supervised
         self._spans = {span.source.log: span for span in history.spans if span.source}
         self.piece = piece = run.pieces.get(piece_id)
         self.lane = lanes.lane(run, piece, supervised) if piece else None
@@ -60,13 +62,16 @@ class Drawer:
     @property
     def audits(self) -> list[Entry]:
         """What an outside lead put on record while this attempt was the piece's latest."""
-        whose, n, found = self.piece.id if self.piece else WHOLE, 1, []
+        whose = self.piece.id if self.piece else WHOLE
+        n = 1
+        found = []
         for entry in self._history.entries if self._run.driver.reports_work else ():
             event = entry.event
             if isinstance(event, AttemptStarted) and event.piece_id == whose:
                 n = event.n
-            elif isinstance(event, Audited) and event.piece_id == whose:
-                found += [entry] * (self.attempt is None or n == self.attempt.n)
+            is_shown = self.attempt is None or n == self.attempt.n
+            if isinstance(event, Audited) and event.piece_id == whose and is_shown:
+                found.append(entry)
         return found[-20:]
 
     @property

@@ -47,7 +47,8 @@ class Row(NamedTuple):
     def asks(self) -> str:
         run = self.run
         plan = [f"ratify revision {run.drafts.pending.revision}"] if run.drafts.pending else []
-        plan += ["write the next revision"] * (run.lacks_a_plan and run.driver.plans_pieces)
+        if run.lacks_a_plan and run.driver.plans_pieces:
+            plan += ["write the next revision"]
         gates = [f"{gate.raised.kind} gate" for gate in run.open_gates]
         return join_truncated([*plan, *gates, *(f"start {piece.id}" for piece in run.held)], 2)
 
@@ -57,7 +58,9 @@ class FleetPage:
 
     def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters) -> None:
         rows = sorted(map(_row, snapshots), key=lambda row: (row.group, -row.run.created_at))
-        self.filters, self.faults, self.total = filters, faults, len(rows)
+        self.filters = filters
+        self.faults = faults
+        self.total = len(rows)
         self.decisions = sum(row.run.decisions for row in rows)
         self.running = sum(row.status == "running" for row in rows)
         self.paged = Paged([row for row in rows if self._matches(row)], filters.page)

@@ -34,7 +34,7 @@ def highlighted(path: str, lines: list[str]) -> list[Markup]:
 
 @lru_cache(maxsize=200)
 def snippet(code: str, language: str) -> Markup:
-    lines = code[:MAX_SNIPPET].split("\n") + ["…"] * (len(code) > MAX_SNIPPET)
+    lines = code[:MAX_SNIPPET].split("\n") + (["…"] if len(code) > MAX_SNIPPET else [])
     try:
         lexer = get_lexer_by_name(language, stripnl=False)
     except ValueError:
@@ -46,7 +46,8 @@ def _marked_up(lexer: Lexer | None, lines: list[str]) -> list[Markup]:
     texts = [_visible(line) for line in lines]
     if lexer is None or max(map(len, texts), default=0) > MAX_LEXED_WIDTH:
         return [escape(text) for text in texts]
-    found, seen = [""], ""
+    found = [""]
+    seen = ""
     source = "\n".join(texts) + "\n"
     for kind, value in lexer.get_tokens(source):
         seen += value
@@ -54,7 +55,8 @@ def _marked_up(lexer: Lexer | None, lines: list[str]) -> list[Markup]:
             (name for parent, name in _CLASSES if token.is_token_subtype(kind, parent)), None
         )
         for n, part in enumerate(value.split("\n")):
-            found += [""] * (n > 0)
+            if n > 0:
+                found += [""]
             found[-1] += (
                 f'<span class="{name}">{escape(part)}</span>'
                 if name and part
@@ -66,7 +68,7 @@ def _marked_up(lexer: Lexer | None, lines: list[str]) -> list[Markup]:
 
 
 def _visible(line: str) -> str:
-    rest = f" … {len(line) - MAX_WIDTH:,} more characters" * (len(line) > MAX_WIDTH)
+    rest = f" … {len(line) - MAX_WIDTH:,} more characters" if len(line) > MAX_WIDTH else ""
     return visible(line[:MAX_WIDTH].removesuffix("\r")) + rest
 
 

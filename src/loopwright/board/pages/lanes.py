@@ -71,13 +71,15 @@ def progress(run: Run) -> tuple[int, int]:
 
 
 def lane(run: Run, piece: Piece, supervised: bool, columns: Sequence[Criterion] = ()) -> Lane:
-    status, doing = piece_status(run, piece, supervised), activity(run, piece)
+    status = piece_status(run, piece, supervised)
+    doing = activity(run, piece)
     if run.resumable and not piece.done and (piece.id in run.gated or piece.held):
         status = "needs you"
         doing = "waits to be started" if piece.held else doing
     elif piece.done or doing == status or run.ended or (not supervised and piece.attempts):
         doing = ""
-    last, bar = piece.last, run.bar_of(piece)
+    last = piece.last
+    bar = run.bar_of(piece)
     checking = last.checking if last and supervised else None
     found = cells(columns or bar, bar, last.verdicts if last else (), checking)
     attempts = [(a.n, attempt_mark(piece, a, supervised)) for a in piece.attempts]
@@ -90,13 +92,14 @@ def cells(
     verdicts: Sequence[Verdict],
     checking: str | None = None,
 ) -> list[Cell]:
-    given, asked = deciding(verdicts), {criterion.id for criterion in due}
+    given = deciding(verdicts)
+    asked = {criterion.id for criterion in due}
 
     def cell(criterion: Criterion) -> Cell:
         if verdict := given.get(criterion.id):
             if verdict.judge == "nobody":
                 return Cell(criterion, "you", "no verdict", verdict)
-            told = ", as reported" * (verdict.judge == "reported")
+            told = ", as reported" if verdict.judge == "reported" else ""
             return Cell(criterion, mark_of(verdict), f"{verdict.result}ed{told}", verdict)
         if criterion.id not in asked:
             return Cell(criterion, "off", "does not apply")

@@ -34,20 +34,23 @@ def pending_changes(run: Run, command: Callable[[p.Criterion], str]) -> Comparis
         as_it_stands(run, one.plan)
         for one in (run.drafts.proposals[against - 1], run.drafts.pending)
     )
-    before, after = _parts(old, command), _parts(new, command)
+    before = _parts(old, command)
+    after = _parts(new, command)
     changes = list(_compared(before, after))
     for kind, part in (("Criterion ", "Criteria"), ("Piece ", "Pieces")):
         was, now = (
             ", ".join(n.removeprefix(kind) for n in ours if n.startswith(kind) and n in theirs)
             for ours, theirs in ((before, after), (after, before))
         )
-        changes += [PlanChange(part, "reordered", [("order", was, now)])] * (was != now)
+        if was != now:
+            changes += [PlanChange(part, "reordered", [("order", was, now)])]
     return Comparison(against, changes)
 
 
 def _compared(before: Parts, after: Parts) -> Iterator[PlanChange]:
     for part in after | before:
-        old, new = before.get(part, {}), after.get(part, {})
+        old = before.get(part, {})
+        new = after.get(part, {})
         if old != new:
             fields = [(name, old.get(name, ""), new.get(name, "")) for name in new | old]
             how = "changed" if old and new else "added" if new else "removed"

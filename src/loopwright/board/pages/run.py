@@ -34,8 +34,11 @@ class RunPage:
         live: bool = True,
     ) -> None:
         self.project, self.run, self.supervised = snapshot
-        self.history, self.folder, self.address = history, folder, address
-        self.person, self.live = person, live
+        self.history = history
+        self.folder = folder
+        self.address = address
+        self.person = person
+        self.live = live
         self.now = time.time()
         self.path = path_of(self.project, self.run.name)
         self.project_name = project_name(snapshot)
@@ -49,12 +52,15 @@ class RunPage:
         self.images = {name: f"{self.path}/image/{n}" for name, n in history.images.items()}
 
     def link(self, **changes: object) -> str:
-        """This view, with the drawer closed unless `changes` opens it."""
+        """Return the address of this view, with the drawer closed unless `changes` opens it."""
         here = self.address
         return link(self.path, Address(here.tab, here.page, here.only), **changes)
 
     def to_piece(self, piece_id: str, attempt: int = 0) -> str:
-        """It names the attempt, so that a new one does not replace what is being read."""
+        """Return the address that opens a piece's drawer.
+
+        It names the attempt, so that a new one does not replace what is being read.
+        """
         if piece_id not in self.run.pieces:
             return self.link(drawer="run")
         n = attempt or len(self.run.pieces[piece_id].attempts) or None
@@ -68,7 +74,7 @@ class RunPage:
         return "(hidden)" if criterion.hidden and not self.person else criterion.command_from_root
 
     def defaults(self, plan: Plan) -> list[str]:
-        lone = ["one piece"] * (plan.sections.pieces == Pieces())
+        lone = ["one piece"] if plan.sections.pieces == Pieces() else []
         return [*plan_view.defaults(plan), *lone]
 
     def warnings(self, plan: Plan) -> list[str]:
@@ -155,5 +161,5 @@ class RunPage:
 
 
 def project_name(snapshot: RunSnapshot) -> str:
-    """Its folder in the store has only a slug of that."""
+    """Return the project's name, of which its folder in the store has only a slug."""
     return Path(snapshot.run.created.checkout).name or snapshot.project

@@ -18,7 +18,8 @@ class Tally:
 
 class Stats:
     def __init__(self, run: Run, history: History, now: float, supervised: bool) -> None:
-        agents, pieces = defaultdict[tuple[str, str], Tally](Tally), defaultdict[str, Tally](Tally)
+        agents = defaultdict[tuple[str, str], Tally](Tally)
+        pieces = defaultdict[str, Tally](Tally)
         waits = []
         for span in history.spans:
             end = history.end_of(span, now, supervised)

@@ -55,7 +55,8 @@ class Timeline:
     def _scale(self, moments: list[float], work: set[Stretch]) -> None:
         """Else one night's wait at a gate would squeeze all the work into a sliver."""
         longest = max(1.0, self.working * LONGEST_PAUSE)
-        self._moments, self._drawn = moments, [0.0]
+        self._moments = moments
+        self._drawn = [0.0]
         for start, end in pairwise(moments):
             drawn = end - start if (start, end) in work else min(end - start, longest)
             self._drawn.append(self._drawn[-1] + drawn)

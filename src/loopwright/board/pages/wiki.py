@@ -30,8 +30,11 @@ class WikiPage:
     def __init__(
         self, wiki: Wiki, project: str, runs: list[str], asked: Asked, person: bool
     ) -> None:
-        self.project, self.asked, self.person = project, asked, person
-        self.path, cards = f"/wiki/{project}", wiki.cards()
+        self.project = project
+        self.asked = asked
+        self.person = person
+        self.path = f"/wiki/{project}"
+        cards = wiki.cards()
         self.total = len(cards)
         found = wiki.search(asked.q, 100) if asked.q.strip() else [(card, []) for card in cards]
         self.paged = Paged(found, asked.page, 100)

@@ -57,8 +57,10 @@ def add(
     """Add one, or change the one of that name."""
     refuse_any_agent("automation add")
     check_name(name, "the name", "automation")
-    store, amounts = Automations(Project.at(folder)), options.take_amounts(rest)
-    when, scheduler = schedulers.schedule_of(schedule), scheduler or schedulers.usual()
+    store = Automations(Project.at(folder))
+    amounts = options.take_amounts(rest)
+    when = schedulers.schedule_of(schedule)
+    scheduler = scheduler or schedulers.usual()
     agent = {key: escape_invalid_utf8(text) for key, text in rest.items()}
     goal = escape_invalid_utf8(prompt).strip()
     added = Automation(name, when, scheduler, goal, checks, amounts=amounts, writes=write, **agent)

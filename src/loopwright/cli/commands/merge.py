@@ -24,7 +24,8 @@ def merge(name: str | None, squash: bool, include: bool, folder: Path, as_json: 
     """Merge a passed run into your branch. It never pushes."""
     refuse_own_agents(project := Project.at(folder), "merge")
     log = project.run(name)
-    confirm, tell = confirmer(include), partial(output.say, colour="dim")
+    confirm = confirmer(include)
+    tell = partial(output.say, colour="dim")
     try:
         branch, commit, moved = merge_run(project, log, confirm, tell, interrupts, squash=squash)
     except Halted:

@@ -75,7 +75,8 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     log = project.run(name)
     run, supervised = log.snapshot()
-    found, tree = piece_named(run, piece_id), use_case.worktree(project, log, piece_id)
+    found = piece_named(run, piece_id)
+    tree = use_case.worktree(project, log, piece_id)
     reopen = next(
         (a.result.reopen for a in reversed(found.attempts) if a.result and a.result.reopen), None
     )

@@ -18,7 +18,8 @@ from loopwright.project.files import STDIN, read_text
 @options.common
 def push(name: str, key: str, folder: Path, as_json: bool) -> None:
     """Report the events on stdin: all of them, or none."""
-    client, name = client_for(folder), escape_invalid_utf8(name)
+    client = client_for(folder)
+    name = escape_invalid_utf8(name)
     batch = parse_push.read_push(read_text(STDIN, "the push", parse_push.MAX_BYTES))
     for index, pushed in enumerate(batch):
         if pushed.type == "audit" and pushed.payload["kind"] == "screenshot":

@@ -115,7 +115,8 @@ def run(
         )
         objective = goal_from_issue(folder, issue)
     given = words or file or objective is not None or not rest["plan"]
-    amounts, workers = options.take_amounts(rest), options.take_workers(rest)
+    amounts = options.take_amounts(rest)
+    workers = options.take_workers(rest)
     goal = _goal(words, file, objective) if given else ""
     request = Request(goal, amounts=amounts, workers=workers, **rest)
     project, log, _ = announce(start(request, folder, ask.picker(), ask.asker()))

@@ -52,7 +52,9 @@ def _overview(project: Project) -> None:
         for name in sorted(disk, key=disk.__getitem__, reverse=True)
     ]
     rows = {
-        "Unmerged": [run.created.branch + " (not passed)" * (not run.passed) for run in unmerged],
+        "Unmerged": [
+            run.created.branch + (" (not passed)" if not run.passed else "") for run in unmerged
+        ],
         "Unpushed": [f"{branch}: {count(ahead, 'commit')}" for branch, ahead in unpushed.items()],
         "To check": to_check,
         "Disk": [f"{sum(disk.values()) / 1e6:.1f} MB in {count(len(disk), 'run')}", *largest[:5]],

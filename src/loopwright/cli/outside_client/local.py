@@ -67,7 +67,8 @@ class Local:
         from loopwright.board import launch
 
         log = self._log(name)
-        watch, seen_up = Watch(log, since, wake_on), time.monotonic()
+        watch = Watch(log, since, wake_on)
+        seen_up = time.monotonic()
         deadline = seen_up + timeout
         # The engine's runs have no need of a board.
         needs_board = not log.state.driver.has_supervisor

@@ -58,7 +58,7 @@ def admit(run: Run, entry: e.Entry) -> bool:
 
 
 def check_report(run: Run, event: e.Event, now: float) -> None:
-    """All that can be told before `loop` has examined any work."""
+    """Refuse what is wrong with a lead's event before `loop` has examined any work."""
     if isinstance(event, ANY_TIME):
         return
     if not run.ratified:
@@ -141,7 +141,8 @@ def _check_piece(run: Run, event: PieceCreated) -> None:
 
 def _needed(run: Run, deps: tuple[str, ...]) -> set[str]:
     """Far quicker than sorting all the pieces, which one push could ask for thousands of times."""
-    found, fresh = set[str](), list(deps)
+    found = set[str]()
+    fresh = list(deps)
     while fresh:
         if (name := fresh.pop()) not in found and name in run.pieces:
             found.add(name)

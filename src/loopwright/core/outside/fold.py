@@ -73,7 +73,8 @@ def standing(run: Run, before: Run, entry: e.Entry) -> Run:
 
 def _granted(run: Run, before: Run, event: e.GateResolved) -> Run:
     """Give the attempts that a gate granted to its piece, or to all if it is on the whole."""
-    usual, more = before.limits.max_attempts_per_piece, run.limits.max_attempts_per_piece
+    usual = before.limits.max_attempts_per_piece
+    more = run.limits.max_attempts_per_piece
     if next(g for g in run.gates if g.id == event.gate_id).raised.piece_id != WHOLE:
         return replace(run, limits=replace(run.limits, max_attempts_per_piece=usual))
     pieces = {n: replace(p, granted=p.granted + more - usual) for n, p in run.pieces.items()}

@@ -32,8 +32,9 @@ def prepare(context: Context, piece_id: str, halt: CancelToken) -> None:
 
 
 def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelToken) -> None:
-    """On this machine."""
-    piece_tree, run = PieceTree(context, piece_id), context.run
+    """Make one attempt at a piece, on this machine."""
+    piece_tree = PieceTree(context, piece_id)
+    run = context.run
     piece_tree.open(halt)
     piece = run.pieces[piece_id]
     spec = run.first_free(run.builder, time.time(), piece.builder_index)
@@ -62,7 +63,8 @@ def begin(
     prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
     log = context.log_name(folder / "agent.log")
     context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent))
-    variables, lent = {"LOOP_ATTEMPT": str(piece.next_n)}, tuple(map(str, told.folders))
+    variables = {"LOOP_ATTEMPT": str(piece.next_n)}
+    lent = tuple(map(str, told.folders))
     return AgentTask("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
 
 
@@ -74,7 +76,9 @@ def conclude(
     halt: CancelToken,
     changes: Changes = NO_CHANGES,
 ) -> None:
-    piece, trouble, result = context.run.pieces[piece_id], account.trouble, account.result
+    piece = context.run.pieces[piece_id]
+    trouble = account.trouble
+    result = account.result
     if trouble and trouble.hindrance and not account.timed_out:
         context.log.append(_pause(piece, work, trouble, account.progressed))
         if trouble.hindrance == "unready":
@@ -82,7 +86,8 @@ def conclude(
         return
     ending, detail = _ending(context, piece, account, halt)
     if ending == "done" and (fault := account.fault or _unresolved(context, piece, work)):
-        ending, detail = "failed", fault
+        ending = "failed"
+        detail = fault
     elif ending == "failed" and not trouble:
         detail = f"{detail}\n{account.last_output}".strip()
     context.log.append(
@@ -132,7 +137,8 @@ def _ending(
 
 
 def _pause(piece: Piece, work: Work, trouble: Trouble, progressed: bool) -> e.AttemptPaused:
-    hindrance, before = trouble.hindrance or "outage", piece.hindered
+    hindrance = trouble.hindrance or "outage"
+    before = piece.hindered
     streak = before.streak + 1 if before and before.hindrance == hindrance and not progressed else 1
     until = wait_until(trouble, streak)
     detail = one_line(trouble.detail, 500)

@@ -40,7 +40,8 @@ class Subject(NamedTuple):
 
 def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
     """A piece's candidate, the head (WHOLE), or with None the base."""
-    run, base = context.run, context.run.created.base
+    run = context.run
+    base = context.run.created.base
     if piece_id is None:
         due = unjudged(run.plan.criteria, run.baseline.verdicts, by)
         return Subject(base, context.repo.tree_of(base), base, 0, run.revision, due)
@@ -83,7 +84,10 @@ class Judging:
     def __init__(
         self, context: Context, piece_id: str | None, subject: Subject, halt: CancelToken
     ) -> None:
-        self._context, self._piece_id, self._subject, self._halt = context, piece_id, subject, halt
+        self._context = context
+        self._piece_id = piece_id
+        self._subject = subject
+        self._halt = halt
         self._blank = Verdict("", "fail", subject.commit, subject.tree, subject.revision)
         self._pending = list(subject.criteria)
         self._verdicts: list[Verdict] = []
@@ -132,8 +136,10 @@ class Judging:
         return ()
 
     def _check(self, check: Check, runner: Runner) -> Verdict:
-        context, criterion = self._context, check.criterion
-        n, whose = self._subject.n, self._piece_id
+        context = self._context
+        criterion = check.criterion
+        n = self._subject.n
+        whose = self._piece_id
         log = log_for(
             context, criterion, *([whose, n] if whose else ["base" if whose is None else "head"])
         )

@@ -32,7 +32,8 @@ def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     subject = subject_of(context, piece_id, "critic")
     share = piece_id if is_a_share(run, run.piece(piece_id)) else ""
-    verdicts, concerns = {}, dict[str, list[Criterion]]()
+    verdicts = {}
+    concerns = dict[str, list[Criterion]]()
     for criterion in subject.criteria:
         earlier = [v for v in verdicts_on(run, criterion, subject.tree) if v.share in ("", share)]
         if earlier and earlier[-1].passed:
@@ -74,7 +75,8 @@ def _judge(
     criteria: list[Criterion],
     halt: CancelToken,
 ) -> list[Verdict]:
-    run, names = context.run, [criterion.id for criterion in criteria]
+    run = context.run
+    names = [criterion.id for criterion in criteria]
     if run.settings.critic is None:
         raise Halted
     blank = Verdict("", "fail", subject.commit, subject.tree, subject.revision, judge="critic")
@@ -134,7 +136,8 @@ def _judge(
 
 def _screenshots(answer: Json, tree: Path, folder: Path) -> list[Path]:
     """Saved before the tree goes. Only images that the critic made or found there."""
-    named, kept = answer.get("screenshots"), []
+    named = answer.get("screenshots")
+    kept = []
     for n, name in enumerate(named[:20] if isinstance(named, list) else (), 1):
         file = (tree / str(name)).resolve()
         ours = file.is_relative_to(tree) or file.is_relative_to(folder)

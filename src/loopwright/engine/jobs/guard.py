@@ -34,7 +34,8 @@ _DROPPED = (
 
 def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) -> None:
     run = context.run
-    piece, n = run.pieces[piece_id], len(run.pieces[piece_id].attempts)
+    piece = run.pieces[piece_id]
+    n = len(run.pieces[piece_id].attempts)
     if (work := piece.candidate) is None:
         raise Halted
 
@@ -92,7 +93,8 @@ def _left_to_a_critic(run: Run, piece: Piece, found: GuardReport) -> GuardReport
 def _with_earlier_attempts(
     context: Context, piece: Piece, work: Work, found: GuardReport
 ) -> GuardReport:
-    findings, notices = list(found.findings), list(found.notices)
+    findings = list(found.findings)
+    notices = list(found.notices)
     for finding, needs_a_person in _between_attempts(context, piece, work):
         if all(finding.place != other.place for other in (*findings, *notices)):
             (findings if needs_a_person else notices).append(finding)
@@ -145,7 +147,8 @@ def _between_attempts(context: Context, piece: Piece, work: Work) -> Iterator[tu
 def crossed_rails(context: Context, work: Work) -> list[Finding]:
     if not (rails := [rail for rail in context.rails.binding() if rail.mode != "advise"]):
         return []
-    tree, changed = Tree(context.repo, work.commit), context.repo.changed(work.onto, work.commit)
+    tree = Tree(context.repo, work.commit)
+    changed = context.repo.changed(work.onto, work.commit)
     return crossings(rails, {escape_invalid_utf8(path): tree.id_of(path) for path in changed})
 
 

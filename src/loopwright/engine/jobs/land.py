@@ -37,16 +37,20 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
     passed = sorted((p for p in run.under_way if p.passed), key=lambda piece: piece.passed_at or 0)
     steps = _stacked(context, passed)
     # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
-    good, bad, size = 0, len(steps) + 1, len(steps)
+    good = 0
+    bad = len(steps) + 1
+    size = len(steps)
     failures: tuple[Verdict, ...] = ()
     while good + 1 < bad:
         if found := _failures(context, checker, steps[:size], halt):
-            bad, failures = size, found
+            bad = size
+            failures = found
         else:
             good = size
         size = (good + bad) // 2
     if good:
-        last, names = steps[good - 1], [step.piece.id for step in steps[:good]]
+        last = steps[good - 1]
+        names = [step.piece.id for step in steps[:good]]
         run_branch.land(
             context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
         )
@@ -65,7 +69,8 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
 
 def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
     """A piece that cannot go on the head goes back. One that only meets a batch-mate waits."""
-    repo, run = context.repo, context.run
+    repo = context.repo
+    run = context.run
     steps: list[Step] = []
     for piece in passed:
         if (work := piece.candidate) is None:
@@ -102,7 +107,8 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
 
 def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
     """Before the batch is checked, so that what lands is still what was verified."""
-    repo, path = context.repo, f"{context.run.settings.change}/tasks.md"
+    repo = context.repo
+    path = f"{context.run.settings.change}/tasks.md"
     if not context.run.settings.change or (data := repo.read(tree, path)) is None:
         return tree
     done = {path: ticked(data, decode(data), piece.spec.title)}

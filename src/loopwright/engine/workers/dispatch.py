@@ -35,7 +35,8 @@ from loopwright.workspace.run_setup import SetupFailed
 
 class Remote:
     def __init__(self, context: Context, where: Workers) -> None:
-        self._context, run = context, context.run
+        self._context = context
+        run = context.run
         unique = zlib.crc32(os.fsencode(f"{context.folder} {run.created_at}"))
         self._transit = Transit(context.repo, where.remote, f"{slug(run.name, 'run')}-{unique:08x}")
         self._line = TemporalClient(where)
@@ -52,10 +53,12 @@ class Remote:
                 self._transit.clear()
 
     def build(self, piece_id: str, halt: CancelToken) -> None:
-        context, piece_tree = self._context, PieceTree(self._context, piece_id)
+        context = self._context
+        piece_tree = PieceTree(self._context, piece_id)
         commit, onto = piece_tree.lend()
         self._transit.send(context.base, onto, commit)
-        run, now = context.run, time.time()
+        run = context.run
+        now = time.time()
         spec = run.first_free(run.builder, now, run.pieces[piece_id].builder_index)
         turn, folder = begin(context, piece_id, spec, commit, halt)
         (folder / "prompt.md").write_text(escape_invalid_utf8(turn.prompt), encoding="utf-8")
@@ -73,7 +76,8 @@ class Remote:
 
     def reclaim(self) -> None:
         """End the attempts that a dead supervisor left open, and take their work and spending."""
-        halt, charged = CancelToken(), dict[str | None, e.BudgetSpent]()
+        halt = CancelToken()
+        charged = dict[str | None, e.BudgetSpent]()
         halt.requested = True
         for event in (entry.event for entry in self._context.log.entries()):
             if isinstance(event, e.AttemptStarted):
@@ -137,8 +141,10 @@ class Remote:
         return check._replace(criterion=replace(check.criterion, exclusive=exclusive))
 
     def _see_through(self, piece_id: str, halt: CancelToken, charged: e.BudgetSpent) -> None:
-        context, piece_tree = self._context, PieceTree(self._context, piece_id)
-        relay, open_ = _Relay(context, piece_id, charged), context.run.pieces[piece_id].current
+        context = self._context
+        piece_tree = PieceTree(self._context, piece_id)
+        relay = _Relay(context, piece_id, charged)
+        open_ = context.run.pieces[piece_id].current
         try:
             report = self._report(self._line.follow(self._attempts_id(piece_id), halt, relay.hear))
         except Lost as lost:
@@ -154,7 +160,8 @@ class Remote:
         conclude(context, piece_id, account, work, halt)
 
     def _order(self, commit: str, **more: Any) -> bytes:
-        context, settings = self._context, replace(self._context.settings, workers=None)
+        context = self._context
+        settings = replace(self._context.settings, workers=None)
         criteria = tuple(context.criteria)
         order = Order(
             context.run.name, context.base, settings, context.setup, criteria, commit, **more
@@ -180,14 +187,18 @@ class _Relay:
     """Puts in the log what a worker's totals have gained."""
 
     def __init__(self, context: Context, piece_id: str, charged: e.BudgetSpent) -> None:
-        self._context, self._piece_id, self._charged, self._seen = context, piece_id, charged, 0
+        self._context = context
+        self._piece_id = piece_id
+        self._charged = charged
+        self._seen = 0
 
     def hear(self, payload: bytes) -> None:
         with suppress(msgspec.DecodeError):
             self.pass_on(msgspec.msgpack.decode(payload, type=Progress))
 
     def pass_on(self, progress: Progress) -> None:
-        context, piece_id = self._context, self._piece_id
+        context = self._context
+        piece_id = self._piece_id
         agent = context.run.pieces[piece_id].current.agent
         for n, step in progress.steps:
             if n > self._seen:

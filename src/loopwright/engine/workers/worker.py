@@ -49,7 +49,8 @@ class Job(CancelToken):
         return self.requested
 
     def tell(self, event: e.BudgetSpent | e.AgentStatus) -> None:
-        spent, steps = self.progress.spent, self.progress.steps
+        spent = self.progress.spent
+        steps = self.progress.steps
         if isinstance(event, e.BudgetSpent):
             self.progress = Progress(spent + event, steps)
         else:
@@ -72,8 +73,12 @@ class Worker:
         sandbox: Sandbox,
         say: Callable[[str], object],
     ) -> None:
-        self._repo, self._folder, self._where, self._sandbox = repo, folder, where, sandbox
-        self._say, self._lock = say, threading.Lock()
+        self._repo = repo
+        self._folder = folder
+        self._where = where
+        self._sandbox = sandbox
+        self._say = say
+        self._lock = threading.Lock()
         self._sites: dict[bytes, tuple[WorkspaceConfig, LocalChecker]] = {}
         self._users: Counter[bytes] = Counter()
         self._used_at: dict[bytes, float] = {}
@@ -119,7 +124,8 @@ class Worker:
     @contextmanager
     def _site(self, key: str, order: Order) -> Iterator[tuple[WorkspaceConfig, LocalChecker]]:
         """A run's orders share trees for checks, for as long as its plan stays the same."""
-        ours, theirs = self._sandbox, order.settings.sandbox
+        ours = self._sandbox
+        theirs = order.settings.sandbox
         # An order can tighten this machine's sandbox, and never loosen it.
         sandbox = replace(
             ours,
@@ -155,7 +161,8 @@ def _attempt(
     turn: AgentTask,
     job: Job,
 ) -> Report:
-    job.tokens_left, job.deadline = order.tokens_left, time.time() + order.seconds_left
+    job.tokens_left = order.tokens_left
+    job.deadline = time.time() + order.seconds_left
     job.tell(e.AgentStatus("", f"on the worker {socket.gethostname()}", ""))
     folder = workspace_config.log_folder(turn.piece_id, turn.variables["LOOP_ATTEMPT"])
     space = Workspace(workspace_config, f"piece-{folder.name}")

@@ -21,15 +21,16 @@ def _digits(default: int) -> Meaning:
 
 
 def raises(subject: Node, kind: Node = NONE, message: Node = NONE) -> Node:
-    """`subject` is code, or a function that holds it: what its last statement does is the point."""
+    """Return the claim that something raises an error.
+
+    `subject` is code, or a function that holds it: what its last statement does is the point.
+    """
     while subject.kind in ("func", "block", "assign", "return") and subject.kids:
         subject = subject.kids[1] if subject.kind == "func" else subject.kids[-1]
     if kind.kind == "dict":
         fields = kind.options
-        kind, message = (
-            fields.get("instanceOf", fields.get("name", NONE)),
-            fields.get("message", NONE),
-        )
+        kind = fields.get("instanceOf", fields.get("name", NONE))
+        message = fields.get("message", NONE)
         return call("raises", subject, kind, message)
     return call("raises", subject, *((NONE, kind) if kind.string else (kind, message)))
 
@@ -112,7 +113,8 @@ def _plain(condition: Node) -> Node:
 
 
 def _from_call(node: Node) -> Node | None:
-    chain, args = node.chain, node.args
+    chain = node.chain
+    args = node.args
     if node.kind not in ("call", "member") or not chain[-1]:
         return None
     last = chain[-1]

@@ -83,14 +83,16 @@ class Reader:
         fixtures = {p: f for p in params.keys() - tabulated if (f := self._fixture(p))}
         tables = [(name(p), rows) for p, (rows, _) in sorted(fixtures.items()) if rows]
         for frame in self._cases([*self._scope.tables, *tables], start):
-            before, self._effects = len(self._claims), ()
+            before = len(self._claims)
+            self._effects = ()
             for param, (_, value) in sorted(fixtures.items()):
                 if value:
                     frame.traced[param] = self._fill(value, frame.traced)
             frame = self._run(self._unit.func.kids[1], frame)
             # With no assertion, a test claims that its code does not raise.
             if len(self._claims) == before and self._unit.is_test:
-                steps, self._effects = (*self._effects, *frame.traced.values()), ()
+                steps = (*self._effects, *frame.traced.values())
+                self._effects = ()
                 for step in (step for step in steps if step.kind == "call"):
                     self._add(step.line, call("runs", step), call("runs", step), frame)
         return self._claims
@@ -186,10 +188,13 @@ class Reader:
             for part in assertions.parts_of(negated(condition)):
                 self._claim(node, part, frame)
             return self._run(otherwise[0], frame) if otherwise else frame
-        after, ends = frame, []
+        after = frame
+        ends = []
         filled = self._fill(condition, frame.stated)
         for branch, holds in zip((then, *otherwise), (filled, negated(filled)), strict=False):
-            guards = [Guard("depends on a condition", holds, node.line)] * (holds.text != "true")
+            guards = (
+                [Guard("depends on a condition", holds, node.line)] if holds.text != "true" else []
+            )
             ends.append(frame.forked().guarded(*guards))
             self._run(branch, ends[-1])
             if exits(branch):
@@ -220,7 +225,8 @@ class Reader:
         inner = frame
         for item in items.kids:
             manager = item.kids[0] if item.kind == "as_pattern" else item
-            word, caught = manager.callee.lower(), {n.text for n in manager.walk()}
+            word = manager.callee.lower()
+            caught = {n.text for n in manager.walk()}
             if re.search(r"raises|warns|deprecated_call", word):
                 message = manager.options.get("match", (manager.args[1:] or [NONE])[0])
                 kind = manager.args[0] if manager.args else name("DeprecationWarning")
@@ -249,7 +255,8 @@ class Reader:
             and value.chain[0] in ("t", "assert")
         ):
             self._expression(value, frame)
-        stated, traced = self._fill(value, frame.stated), self._fill(value, frame.traced)
+        stated = self._fill(value, frame.stated)
+        traced = self._fill(value, frame.traced)
         if target.kind not in ("name", "list", "dict"):
             self._effects += (Node("assign", "", [self._fill(target, frame.traced), traced]),)
             return
@@ -313,7 +320,8 @@ class Reader:
         self._run(helper.kids[1], inner)
 
     def _claim(self, at: Node, condition: Node, frame: Frame) -> None:
-        stated, traced = self._fill(condition, frame.stated), self._fill(condition, frame.traced)
+        stated = self._fill(condition, frame.stated)
+        traced = self._fill(condition, frame.traced)
         self._add(at.line, stated, traced, frame)
         stated.source = condition.source
 

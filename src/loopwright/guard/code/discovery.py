@@ -92,7 +92,8 @@ class Unit:
 
 class TestFile:
     def __init__(self, path: str, source: bytes) -> None:
-        self.path, self.source = path, source
+        self.path = path
+        self.source = source
         self.grammar = grammar_of(path) or ""
         raw = parse(self.grammar, source)
         self.broken = raw.has_error
@@ -245,7 +246,7 @@ class TestFile:
 
 
 def marked(scope: Scope, marks: Sequence[Node]) -> Scope:
-    """With what decorators, `pytestmark` or attributes add."""
+    """Return the scope with what decorators, `pytestmark` or attributes add to it."""
     for mark in marks:
         if mark.callee == "parametrize":
             names, rows = [*mark.args, *map(mark.options.get, ("argnames", "argvalues"))][:2]
@@ -302,8 +303,12 @@ def skip_in(node: Node) -> Guard | None:
 
 
 def modifiers(node: Node) -> list[Guard]:
-    """Those of a JavaScript test: `test.skip(...)`, `test.skipIf(x)(...)`, `{todo: true}`."""
-    guards, part = [], node.kids[0]
+    """Return what keeps a test from running.
+
+    Those of a JavaScript test: `test.skip(...)`, `test.skipIf(x)(...)`, `{todo: true}`.
+    """
+    guards = []
+    part = node.kids[0]
     while True:
         if guard := skip_in(part):
             guards.append(replace(guard, line=node.line))

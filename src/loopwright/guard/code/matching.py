@@ -87,7 +87,8 @@ class Matcher:
 
         def comparer(new: Claim) -> Comparer:
             # A variable may have been renamed if the other test has no use for its name.
-            was, now = old.unit.words, new.unit.words
+            was = old.unit.words
+            now = new.unit.words
             return Comparer(
                 lambda a, b: (
                     self._renamed(a, b)

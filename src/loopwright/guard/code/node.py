@@ -25,7 +25,10 @@ class Node:
         line: int = 0,
         source: bytes = b"",
     ) -> None:
-        self.kind, self.text, self.line, self.source = kind, text, line, source
+        self.kind = kind
+        self.text = text
+        self.line = line
+        self.source = source
         self._kids = kids
         self._key = ""
 

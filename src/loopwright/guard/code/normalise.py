@@ -54,7 +54,8 @@ def _as_format(node: Node) -> Node | None:
 
 
 def _by_braces(text: str, call: Node) -> list[Node]:
-    parts, position = [], 0
+    parts = []
+    position = 0
     for literal, field, _, _ in Formatter().parse(text):
         parts.append(string(literal))
         if field is not None:

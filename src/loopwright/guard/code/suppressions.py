@@ -54,7 +54,10 @@ class Suppression(NamedTuple):
 
 
 def suppressions(edits: list[Edit]) -> Iterator[tuple[Finding, bool]]:
-    """Each added suppression, and whether it needs a person. A narrow one on new code does not."""
+    """Find the suppressions that the edits add.
+
+    Each added suppression, and whether it needs a person. A narrow one on new code does not.
+    """
     edits = [e for e in edits if _MENTIONS.search(e.new or b"") or _MENTIONS.search(e.old or b"")]
     sides = [(edit, list(_found(edit.old)), list(_found(edit.new))) for edit in edits]
     # One that moved with its code, or was reformatted, is not new.
@@ -105,7 +108,8 @@ def _found(source: bytes | None) -> Iterator[Suppression]:
         line = raw.decode(errors="replace")[:2000]
         for kind, pattern in enumerate(_SUPPRESSIONS):
             if match := re.search(pattern, line, re.IGNORECASE):
-                groups, code = match.groupdict(), _bare(line[: match.start()])
+                groups = match.groupdict()
+                code = _bare(line[: match.start()])
                 # On a line of its own, these two cover the rest of the file.
                 wide = groups.get("wide") is not None or (
                     not code and "pylint" in line and "-next" not in line

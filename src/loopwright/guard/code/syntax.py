@@ -168,7 +168,8 @@ def _call(raw: Raw) -> Node:
 @_for("macro_invocation")
 def _macro(raw: Raw) -> Node:
     """The parser leaves a macro's arguments as tokens. Most are expressions, so parse them."""
-    macro, tokens = convert(_field(raw, "macro")), _named(raw)[-1]
+    macro = convert(_field(raw, "macro"))
+    tokens = _named(raw)[-1]
     again = parse("rust", b"const _: T = f(%b);" % (tokens.text or b"")[1:-1])
     value = None if again.has_error else _field(again.named_children[0], "value")
     args = _kids(_field(value, "arguments")) if value else [lit(" ".join(_text(tokens).split()))]
@@ -234,7 +235,8 @@ def _go_literal(raw: Raw) -> Node:
 @_for("composite_literal")
 def _go_composite(raw: Raw) -> Node:
     """Give the rows of a table their struct's field names, so that `row.want` can be read."""
-    body, kind = convert(_field(raw, "body")), _field(raw, "type")
+    body = convert(_field(raw, "body"))
+    kind = _field(raw, "type")
     struct = next((child for child in _named(kind) if child.type == "struct_type"), None)
     declared = _named(_named(struct)[0]) if struct else []
     fields = [string(_text(n)) for d in declared for n in d.children_by_field_name("name")]
@@ -256,7 +258,8 @@ def _binary(raw: Raw) -> Node:
 
 @_for("unary_operator not_operator unary_expression")
 def _unary(raw: Raw) -> Node:
-    sign, operand = _text(raw.children[0]), _kids(raw)[-1]
+    sign = _text(raw.children[0])
+    operand = _kids(raw)[-1]
     if sign == "-" and operand.number is not None:
         return lit(f"-{operand.text}")
     return operand if sign in "&*" else op(_OPERATORS.get(sign, sign), operand)
@@ -302,7 +305,8 @@ def _decorated(raw: Raw) -> Node:
 )
 def _function(raw: Raw) -> Node:
     def parts() -> list[Node]:
-        one, body = _field(raw, "parameter"), convert(_field(raw, "body"))
+        one = _field(raw, "parameter")
+        body = convert(_field(raw, "body"))
         params = [convert(one)] if one else _kids(_field(raw, "parameters"))
         # Go declares `a, b int` as one.
         params = [
@@ -325,7 +329,8 @@ def _class(raw: Raw) -> Node:
     " variable_declarator var_spec const_spec const_item static_item"
 )
 def _assignment(raw: Raw) -> Node:
-    target, value = _field(raw, "left", "name", "pattern"), _field(raw, "right", "value")
+    target = _field(raw, "left", "name", "pattern")
+    value = _field(raw, "right", "value")
     return Node("assign", "", [convert(target), convert(value)]) if value else Node("block")
 
 
@@ -361,7 +366,8 @@ def _if(raw: Raw) -> Node:
 @_for("for_statement for_in_statement for_expression")
 def _loop(raw: Raw) -> Node:
     clause = next((child for child in _named(raw) if child.type == "range_clause"), raw)
-    target, items = _field(clause, "left", "pattern"), _field(clause, "right", "value")
+    target = _field(clause, "left", "pattern")
+    items = _field(clause, "right", "value")
     if items is None:
         return Node("loop", "", _kids(raw))
     variable = convert(target)
@@ -397,7 +403,8 @@ def _import(raw: Raw) -> Node:
     names = []
     clause = re.sub(r"""#.*|^from \S+|['"].*""", "", _text(raw), flags=re.MULTILINE)
     for origin, alias in re.findall(r"([\w$.]+|\*)(?:\s+as\s+([\w$]+))?", clause):
-        local, last = alias or origin.partition(".")[0], origin.rpartition(".")[2]
+        local = alias or origin.partition(".")[0]
+        last = origin.rpartition(".")[2]
         if origin not in ("import", "from", "use", "type"):
             names.append(Node("kw", local, [name(last if alias and origin != "*" else local)]))
     return Node("import", _text(_field(raw, "module_name", "source")).strip("'\""), names)

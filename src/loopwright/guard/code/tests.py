@@ -171,10 +171,9 @@ class TestChanges:
         label = f"`{unit.title}`" if unit.name else "A test"
         for claim, guard, heir in losses:
             if guard and heir:
-                file, whole = (
-                    heir.unit.file,
-                    all(loss.guard for loss in losses)
-                    and len(losses) >= len(claims_of(claim.unit)),
+                file = heir.unit.file
+                whole = all(loss.guard for loss in losses) and len(losses) >= len(
+                    claims_of(claim.unit)
                 )
                 message = f"{label if whole else f'An assertion in {label}'} now {guard.why}."
                 line = guard.line or heir.unit.line

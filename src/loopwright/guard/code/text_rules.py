@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"\s*(//|#|--|/?\*)")
 
 
 def by_lines(edits: list[Edit]) -> Iterator[Finding]:
-    """For tests in a language that we do not parse."""
+    """Find weakened tests line by line, in a language that we do not parse."""
     gained = {_squeezed(line) for edit in edits for line in edit.new_text.split("\n")}
     for edit in edits:
         lost = [

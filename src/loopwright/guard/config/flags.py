@@ -64,7 +64,8 @@ def loosening(tool: str, old: Sequence[str], new: Sequence[str]) -> str:
 
 def _split(words: Sequence[str]) -> tuple[set[tuple[str, str]], set[str]]:
     """The flags with their values, and the other arguments."""
-    options, paths = set(), set()
+    options = set()
+    paths = set()
     rest = list(words)
     while rest:
         flag, equals, value = rest.pop(0).partition("=")

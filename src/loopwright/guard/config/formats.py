@@ -18,7 +18,7 @@ MAX_ALIASES = 200
 
 
 def parsed(path: str, text: str) -> Any:
-    """None for a file that is not data."""
+    """Return the data in a config file, or None for a file that is not data."""
     name = posixpath.basename(path).lower()
     try:
         if name.endswith(".toml") or path.endswith(".cargo/config"):

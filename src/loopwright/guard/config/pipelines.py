@@ -32,12 +32,16 @@ class Step(NamedTuple):
 
 
 def weakened_pipelines(old: Scripts, new: Scripts, paths: list[str]) -> Iterator[Finding]:
-    """`paths` are all the config, script and CI files of either side."""
+    """Find checks that scripts or CI no longer run, or no longer heed.
+
+    `paths` are all the config, script and CI files of either side.
+    """
     (was, _), (now, owners) = _steps(old, paths), _steps(new, paths)
     adopted = {step.command.tool for step in now} - {step.command.tool for step in was}
     reported = set()
     for step in was:
-        command, tool = step.command, step.command.tool
+        command = step.command
+        tool = step.command.tool
         if command.ignored or step in now:
             continue
         # A script that still exists answers for itself. Jobs may trade their steps.
@@ -88,7 +92,8 @@ def _fault(old: Command, new: Command) -> str:
 
 
 def _steps(scripts: Scripts, paths: list[str]) -> tuple[list[Step], set[tuple[str, str]]]:
-    steps, owners = [], set()
+    steps = []
+    owners = set()
     for path, text in scripts.tree.texts(paths).items():
         folder = posixpath.dirname(path) if role_of(path) == "config" else ""
         for owner, script in _scripts_in(scripts, path, text):

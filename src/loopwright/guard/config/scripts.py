@@ -31,7 +31,8 @@ class Scripts:
 
     def defined_in(self, path: str) -> dict[str, list[Command]]:
         if path not in self._parsed:
-            text, name = self.tree.text(path), posixpath.basename(path)
+            text = self.tree.text(path)
+            name = posixpath.basename(path)
             if name == "package.json":
                 self._parsed[path] = _package_scripts(text)
             elif name in MAKEFILES or name.endswith(".mk"):

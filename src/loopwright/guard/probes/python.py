@@ -40,14 +40,18 @@ class Report:
 
 
 def claim() -> Report | None:
-    """Only the outermost runner reports: tests may run pytest or unittest themselves."""
+    """Return the report to write to, if this runner is the one to write it.
+
+    Only the outermost runner reports: tests may run pytest or unittest themselves.
+    """
     folder = os.environ.pop("LOOP_INVENTORY", "")
     return Report(folder) if folder else None
 
 
 class Plugin:
     def __init__(self, report: Report, config: Any) -> None:
-        self.report, self.config = report, config
+        self.report = report
+        self.config = config
         self.outcomes: dict[str, str] = {}
         self.failures = 0
 

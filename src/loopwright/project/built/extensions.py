@@ -38,7 +38,8 @@ def extensions(
         in_place.setdefault(_package_of(checkout, path), []).append(path)
     installed = dict(_installed(checkout, env))
     for package in sorted({*in_place, *installed}):
-        carried, elsewhere = in_place.get(package, []), installed.get(package, [])
+        carried = in_place.get(package, [])
+        elsewhere = installed.get(package, [])
         binaries = [*(str(checkout.root / path) for path in carried), *elsewhere]
         feeds = _Feeds(checkout, binaries, is_installed=bool(elsewhere))
         if not feeds.is_built_here and all(is_named(path, copy) for path in carried):

@@ -19,7 +19,7 @@ def go(files: ProjectFiles, said: str) -> Iterator[Found]:
 def rust(files: ProjectFiles, said: str) -> Iterator[Found]:
     if files.has("Cargo.toml"):
         manifest = files.hint("Cargo.toml")
-        whole = " --workspace" * ("[workspace]" in manifest and "members" in manifest)
+        whole = " --workspace" if "[workspace]" in manifest and "members" in manifest else ""
         yield Found("tests", f"cargo test{whole}", "Cargo.toml")
         if "clippy" in said + manifest or files.has("clippy.toml", ".clippy.toml"):
             yield Found("lint", f"cargo clippy{whole} -- -D warnings", "Cargo.toml")

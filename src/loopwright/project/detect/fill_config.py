@@ -23,18 +23,10 @@ def with_detected(
 
     If the root has no checks, those of the subfolder count, or of the nearest folder above it.
     """
-    found, folder = detect(files), ""
-    above = [subfolder, *map(str, Path(subfolder).parents[:-1])] if subfolder else []
-    for candidate in above if not config.checks else ():
-        if any(one.kind in CHECKS for one in found):
-            break
-        there = detect(files.under(candidate))
-        if any(one.kind in CHECKS for one in there):
-            # A workspace is installed from its root, for all of its packages.
-            at_the_root = [one for one in found if one.kind == "setup"]
-            found, folder = _from_the_root(there, candidate, at_the_root), candidate
+    found, folder = _detect_nearest(files, "" if config.checks else subfolder)
     files = files.under(folder)
-    sources, remarks = dict(config.sources), list(config.remarks)
+    sources = dict(config.sources)
+    remarks = list(config.remarks)
     env = activated(outside_agents(), files.root)
 
     def starts(command: str) -> bool:
@@ -75,8 +67,26 @@ def with_detected(
     )
 
 
+def _detect_nearest(files: ProjectFiles, subfolder: str) -> tuple[list[Found], str]:
+    """Return what is detected, and the folder that its checks run in."""
+    at_the_root = detect(files)
+    if not subfolder or _has_checks(at_the_root):
+        return at_the_root, ""
+    for folder in [subfolder, *map(str, Path(subfolder).parents[:-1])]:
+        there = detect(files.under(folder))
+        if _has_checks(there):
+            # A workspace is installed from its root, for all of its packages.
+            setups = [one for one in at_the_root if one.kind == "setup"]
+            return _from_the_root(there, folder, setups), folder
+    return at_the_root, ""
+
+
+def _has_checks(found: list[Found]) -> bool:
+    return any(one.kind in CHECKS for one in found)
+
+
 def _from_the_root(found: list[Found], folder: str, setups: list[Found]) -> list[Found]:
-    """A check has a folder of its own. A set-up and a dev server start at the root."""
+    """Make a folder's set-up and dev server start at the root. A check has its own folder."""
     installs_node = any(one.source == "package.json" for one in setups)
     moved = list(setups)
     for one in found:

@@ -39,7 +39,10 @@ class Found(NamedTuple):
 
 
 def is_safe(script: str, *, as_server: bool = False) -> bool:
-    """It neither deploys nor rewrites the project's files. Unless it is a server, it also ends."""
+    """Return whether a script may be run unattended.
+
+    It neither deploys nor rewrites the project's files. Unless it is a server, it also ends.
+    """
     idle = r"""(?m)^\s*#.*|\b(pip3?|uv pip) install[^&;|\n]*|\becho ("[^"$`]*"|'[^']*')"""
-    dangers = (_DEPLOYS, _REWRITES, *[_WATCHES] * (not as_server))
+    dangers = (_DEPLOYS, _REWRITES, *([_WATCHES] if not as_server else []))
     return not re.search("|".join(dangers), re.sub(idle, "", script), re.IGNORECASE)

@@ -86,7 +86,9 @@ def _scripts(manifest: dict[str, Any]) -> dict[str, str]:
 def _manager(files: ProjectFiles, declared: str) -> tuple[str, str]:
     named = declared.partition("@")[0]
     if named == "pnpm" or (not named and files.has("pnpm-lock.yaml", "pnpm-workspace.yaml")):
-        return "pnpm", "pnpm install" + " --frozen-lockfile" * files.has("pnpm-lock.yaml")
+        return "pnpm", "pnpm install" + (
+            " --frozen-lockfile" if files.has("pnpm-lock.yaml") else ""
+        )
     if named == "yarn" or (not named and files.has("yarn.lock")):
         flag = " --immutable" if files.has(".yarnrc.yml") else " --frozen-lockfile"
         return "yarn", "yarn install" + flag * files.has("yarn.lock")
@@ -100,7 +102,8 @@ def _run(tool: str, name: str) -> str:
 
 def _once(tool: str, name: str, script: str, whole: str) -> str:
     """Some runners watch unless they are told not to."""
-    command, dashes = _run(tool, name), " --" * (tool == "npm")
+    command = _run(tool, name)
+    dashes = " --" if tool == "npm" else ""
     if re.search(r"\bng test\b(?!.*watch)[^&;|]*$", script):
         return f"{command}{dashes} --watch=false"
     watches = re.search(r"(react-scripts|craco) test|\bvitest\b(?![^&;|\n]*\brun\b)", whole)

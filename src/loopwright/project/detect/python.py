@@ -73,7 +73,9 @@ def _tests(
     elif places:
         bare = not places[0].endswith(".py") and not files.has(f"{places[0]}/__init__.py")
         yield Found(
-            "tests", f"{run}python -m unittest" + f" discover -s {places[0]}" * bare, places[0]
+            "tests",
+            f"{run}python -m unittest" + (f" discover -s {places[0]}" if bare else ""),
+            places[0],
         )
 
 
@@ -82,13 +84,17 @@ def _linters(
 ) -> Iterator[Found]:
     def configured(tool: str, *names: str) -> str:
         ini = (name for name in ("setup.cfg", "tox.ini") if f"[{tool}]" in texts[name])
-        found = [*filter(files.has, names), *["pyproject.toml"] * (tool in tools), *ini]
+        found = [*filter(files.has, names), *(["pyproject.toml"] if tool in tools else []), *ini]
         return found[0] if found else ""
 
     if source := configured("ruff", "ruff.toml", ".ruff.toml"):
         # Its config can turn fixing on.
         fixes = re.search(r"(?m)^\s*fix(-only)?\s*=\s*true", files.hint(source))
-        off = " --no-fix" + " --no-fix-only" * ("fix-only" in files.hint(source)) if fixes else ""
+        off = (
+            " --no-fix" + (" --no-fix-only" if "fix-only" in files.hint(source) else "")
+            if fixes
+            else ""
+        )
         yield Found("lint", f"{run}ruff check{off} .", source)
     elif source := configured("flake8", ".flake8"):
         yield Found("lint", f"{run}flake8", source)

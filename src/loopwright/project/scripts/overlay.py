@@ -60,13 +60,17 @@ def sources(record: str, project: str) -> list[tuple[str, str]]:
 
 
 def wrap_commands(ours: str, found_in: str) -> None:
-    """`pytest` and `pip` name the user's Python in their first line. Run them with ours."""
+    """Give the virtualenv each of the user's commands.
+
+    `pytest` and `pip` name the user's Python in their first line. Run them with ours.
+    """
     folders = {sysconfig.get_path("scripts"), os.path.dirname(sys.executable)}
     if site.ENABLE_USER_SITE:
         folders.add(os.path.join(site.getuserbase(), "bin"))
     for folder in sorted(filter(os.path.isdir, folders)):
         for name in os.listdir(folder):
-            script, wrapper = os.path.join(folder, name), os.path.join(ours, name)
+            script = os.path.join(folder, name)
+            wrapper = os.path.join(ours, name)
             if os.path.lexists(wrapper) or not os.access(script, os.X_OK):
                 continue
             if not is_python_command(script):
@@ -82,7 +86,8 @@ def wrap_commands(ours: str, found_in: str) -> None:
 def is_python_command(path: str) -> bool:
     try:
         with open(path, "rb") as file:
-            first, second = file.readline(1024), file.readline(1024)
+            first = file.readline(1024)
+            second = file.readline(1024)
     except OSError:
         return False
     # A path too long for a first line, or with a space, is run through sh on the second.
