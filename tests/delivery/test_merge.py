@@ -203,3 +203,18 @@ def test_an_interrupt_changes_nothing_and_leaves_nothing(project, number):
     merging.send_signal(number)
     project.finish(merging).expect(130)
     assert (standing(project), project.worktrees()) == (before, [])
+
+
+def test_a_follow_up_merges_over_what_was_applied_before_it(project):
+    run = project.run("echo one >> notes", check="test -f notes").expect(0)
+    project.loop("apply").expect(0)
+    project.write({"mine": "an edit of my own"})
+    project.person("resume", "--findings", "Say it twice").expect(0)
+    project.person("merge").expect(0)
+    assert (project.root / "notes").read_text() == "one\none\n"
+    assert project.git("status", "--porcelain").strip() == "?? mine"
+    assert "Follow up: Say it twice" in project.git("log", "--format=%s")
+    name = run.json["run"]
+    [prompt] = project.root.parent.glob(f"state/*/*/runs/{name}/logs/qa-2-1/prompt.md")
+    assert "The last failure" not in prompt.read_text()
+    assert "Other builders" not in prompt.read_text()

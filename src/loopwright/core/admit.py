@@ -45,9 +45,10 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.RunResumed() | e.DraftRequested() | e.FailuresExcused():
             require(run.resumable, f"run {run.name} has ended for good.")
         case e.RunReopened():
+            require(not run.delivery.cleaned, f"run {run.name} was cleaned.", "Start a new run.")
             require(
-                run.verified and not run.delivery.cleaned,
-                f"run {run.name} has not passed, or was cleaned.",
+                run.verified,
+                f"run {run.name} has not passed.",
                 "While it is going, use `loop note`.",
             )
             check_pieces([*(PieceSpec(name) for name in run.pieces), event.spec], ())

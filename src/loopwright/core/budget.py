@@ -97,9 +97,11 @@ def limits_after(
 
 
 def _require_enough(run: Run, piece: Piece, limits: Budget, now: float) -> None:
-    """Else the same gate would come straight back."""
+    """Refuse limits under which the same gate would come straight back."""
     granted = replace(piece, granted=limits.max_attempts_per_piece)
     short = used_up(replace(run, limits=limits), granted, now)
     require(
-        not short, f"the {join_truncated(short)} would still be used up.", "Allow more of that."
+        not short,
+        f"the {join_truncated(short)} would still be used up.",
+        "Set a limit above what is used.",
     )

@@ -51,7 +51,7 @@ def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]
     seen += [finding.message for finding in piece.objections(attempt)[:1]]
     parts = [
         f"{verdict_word}: {title(mask(piece.spec.title or run.plan.goal), 100)}.",
-        f"The builder said: {one_line(mask(said), 350)}" if said else "",
+        f"The builder said: {one_line(mask(said), 350).rstrip('.')}." if said else "",
         f"Seen by loop: {mask('; '.join(filter(None, seen)))}",
     ]
     return one_line(" ".join(parts), MAX_TEXT)

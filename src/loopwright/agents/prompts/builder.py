@@ -56,16 +56,21 @@ def builder_prompt(
 
 
 def _piece(run: Run, piece: Piece) -> str:
-    others = [
-        f"- {p.id}: {one_line(p.spec.title)}"
-        for p in run.pieces.values()
-        if p is not piece and not p.cancelled
-    ]
-    rest = "Other builders have these pieces, so leave their work to them:\n" + "\n".join(
-        others[:50]
-    )
-    own = f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip()
-    return f"{own}\n\n{rest}" if is_a_share(run, piece) else piece.spec.brief
+    if not is_a_share(run, piece):
+        return piece.spec.brief
+    others = [p for p in run.pieces.values() if p is not piece and not p.cancelled]
+    groups = {
+        "These pieces have passed and landed:": [other for other in others if other.landed],
+        "Other builders have these pieces, so leave their work to them:": [
+            other for other in others if not other.landed
+        ],
+    }
+    parts = [f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip()]
+    for heading, pieces in groups.items():
+        if pieces:
+            lines = [f"- {p.id}: {one_line(p.spec.title)}".rstrip(": ") for p in pieces[:50]]
+            parts.append("\n".join([heading, *lines]))
+    return "\n\n".join(parts)
 
 
 def _bar(run: Run, piece: Piece) -> str:
@@ -183,7 +188,12 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         verdicts = list(judged.failures)
     else:
         when = "before any work"
-        on_the_base = [v for v in run.baseline.verdicts if piece.spec.answers_to(v.criterion)]
+        on_the_base = [
+            verdict
+            for verdict in run.baseline.verdicts
+            if piece.spec.answers_to(verdict.criterion)
+            and verdict.criterion not in run.integration.landed_criteria  # mended since
+        ]
         verdicts = list(piece.repairs) or on_the_base
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
     for verdict in verdicts:
@@ -201,4 +211,6 @@ def _failure(criterion: Criterion, verdict: Verdict, when: str, logs: Path) -> s
     output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
     rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
     command = criterion.command_from_root
+    if not output.strip():
+        return f"The check `{command}` {verdict.detail} {when}, and printed nothing."
     return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"

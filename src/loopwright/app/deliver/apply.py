@@ -69,11 +69,8 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
             work = theirs if work == run.head else work
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
-        since = run.created.base
-        if run.delivery.applied and merge(
-            repo, since, ours, repo.tree_of(run.delivery.applied)
-        ) == (ours, []):
-            since = run.delivery.applied  # what we applied before is no edit of the user's
+        # What we applied before is no edit of the user's.
+        since = run.delivery.applied if is_still_applied(repo, run, ours) else run.created.base
         merged = merge(repo, since, ours, repo.tree_of(work))
         if clashes := merged.conflicts or in_the_way(repo, ours, merged.tree):
             raise LoopError(
@@ -85,6 +82,14 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
             staged = update.leave_uncommitted()
         log.append(RunApplied(work))
     return Applied(repo.changed(ours, merged.tree), staged)
+
+
+def is_still_applied(repo: Repo, run: Run, files: str) -> bool:
+    """Return whether this tree of the checkout holds all that an earlier `apply` put there."""
+    applied = run.delivery.applied
+    if not applied:
+        return False
+    return merge(repo, run.created.base, files, repo.tree_of(applied)) == (files, [])
 
 
 def persons_commits(repo: Repo, run: Run) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from loopwright.app.deliver.apply import WAITING, in_the_way, persons_commits
+from loopwright.app.deliver.apply import WAITING, in_the_way, is_still_applied, persons_commits
 from loopwright.app.project import Project, leased
 from loopwright.checks.check import Check, log_for
 from loopwright.checks.runner import LocalChecker
@@ -59,7 +59,7 @@ def require_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Con
     name = f"run {run.name}"
     require(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
     require(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
-    require(not run.delivery.cleaned, f"{name} was cleaned, so its work is gone.")
+    require(not run.delivery.cleaned, f"{name} was cleaned, so it has no branch to deliver.")
     private = list(run.created.uncommitted)
     # What has been committed there since is private no more.
     if private and (there := repo.resolve(into)):
@@ -266,6 +266,11 @@ def _checkout_after(
         began = merge(repo, target.fork, repo.tree_of(head), repo.tree_of(run.created.base))
         if not began.conflicts:
             since = repo.commit(began.tree, head, "What the run began with")
+    if is_still_applied(repo, run, now.files):  # nor is what we applied before a follow-up
+        applied = repo.tree_of(run.delivery.applied)
+        with_it = merge(repo, run.created.base, repo.tree_of(since), applied)
+        if not with_it.conflicts:
+            since = repo.commit(with_it.tree, head, "What was applied")
     after = merge(repo, since, now.files, tree)
     staged = merge(repo, head, now.staged, tree)
     lost = set(staged.conflicts).difference(repo.changed(head, since))

@@ -8,7 +8,7 @@ from loopwright.core import events as e
 from loopwright.core.plan import PieceSpec
 from loopwright.core.state import Run
 from loopwright.errors import Refused, require
-from loopwright.formats.text import escape_invalid_utf8, fenced
+from loopwright.formats.text import escape_invalid_utf8, fenced, title
 
 MAX_BODY, MAX_REMARK, MAX_BRIEF = 60_000, 8000, 100_000
 
@@ -37,7 +37,9 @@ def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
 def follow_up_on_findings(run: Run, findings: str) -> list[e.Event]:
     require(bool(findings.strip()), "the findings are empty.", "Say what you saw.")
     brief = f"A person tried the work, and found:\n\n{escape_invalid_utf8(findings)}"
-    return [_reopening(run, "qa", "Mend what QA found", brief, [])]
+    return [
+        _reopening(run, "qa", f"Follow up: {title(escape_invalid_utf8(findings), 60)}", brief, [])
+    ]
 
 
 def _reopening(run: Run, kind: str, name: str, brief: str, keys: Sequence[str]) -> e.RunReopened:
