@@ -74,3 +74,12 @@ def test_only_the_bases_own_failures_can_be_approved():
 def test_a_run_that_is_told_to_stop_raises_no_budget_gate():
     told = story(1, settings=Settings(builder=AgentSpec("agent"), on_exhausted="stop")).failed()
     assert isinstance(stop_for(told.run, told.run.pieces["a"], told.now), e.RunStopped)
+
+
+def test_an_answer_closes_the_gate_of_work_that_was_adopted_over_a_paused_attempt():
+    nothing = Work("commit", "tree", "base", files=0)
+    told = Story().going().building().add(e.AttemptPaused("a", 1, nothing, "limit", "", 0))
+    told.add(e.PieceAdopted("a", "a-branch", nothing), "user")
+    told.add(stop_for(told.run, told.run.pieces["a"], told.now))
+    told.add(e.GateResolved("g1", "continue"), "user")
+    assert stop_for(told.run, told.run.pieces["a"], told.now) is None

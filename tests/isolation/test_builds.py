@@ -180,6 +180,7 @@ def test_nor_is_one_of_another_commit(extension):
     extension.commit({"table.def": "7\n"})
     extension.commit({"table.def": "6\n"})
     extension.sh("python setup.py -q build_ext --inplace --force").expect(0)
+    extension.sh("touch -d '1 hour ago' fast.cxx; touch -d '1 minute ago' shop/*.so").expect(0)
     run = extension.run("touch README", *ONCE, "--from", "HEAD~1", check=IMPORT).expect(6)
     assert results(run) == ["fail", "fail"]
 

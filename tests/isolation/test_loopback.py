@@ -40,8 +40,12 @@ def test_the_bases_server_does_not_answer_for_the_work(project, every_way):
         exit $code"""
     agent = f'until test -e "$NOTES/base-is-up"; do sleep 0.02; done; {BREAK}'
     run = project.run(agent, *ONCE, check=check).expect(6)
-    assert results(run) == ["pass", "fail"]
-    assert "served 0" in run.attempts[0]["verdicts"][0]["excerpt"]
+    [verdict] = run.attempts[0]["verdicts"]
+    assert verdict["result"] == "fail"
+    assert "served 0" in verdict["excerpt"]
+    # With one loopback the base's check runs again alone, and the gate need not wait for that.
+    base = [verdict["result"] for verdict in run.json["baseline"]]
+    assert base == ["pass"] or (not base and not run.json["sandbox"][0]["ownLoopback"])
 
 
 def test_a_builders_server_does_not_answer_for_another_piece(project, every_way):

@@ -107,7 +107,7 @@ class World:
             self.offer(self.rng.choice(self.changes_of_mind()), "user")
         if self.happens(0.1):
             self.offer(self.rng.choice(self.asides()))
-        if self.happens(0.02) and self.run.resumable:
+        if (self.happens(0.02) or self.run.lacks_a_plan) and self.run.resumable:
             self.add(e.DraftRequested("a note on the bar"), "user")
         if self.run.stopped or not self.run.resumable or self.happens(0.04):
             return self.restart()

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
+from loopwright.core import revisions
 from loopwright.core.budget import MAX_GRANT, used_up
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.piece import Piece
@@ -164,7 +165,7 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         specs = {name: piece.spec for name, piece in run.pieces.items()}
         specs |= {spec.piece_id: spec for spec in run.drafts.pending.plan.pieces}
         chain_lengths(specs.values())
-        owned = [specs[name].owns for name, piece in run.pieces.items() if piece.building]
+        owned = [piece.spec.owns for piece in revisions.ratified(run).building]
         apart = not any(
             overlaps(ours, theirs) for n, ours in enumerate(owned) for theirs in owned[:n]
         )

@@ -20,6 +20,7 @@ _NOISE = "|".join(
         r"\b(?:\d+[hm] ?)*\d+(?:[.,]\d+)? ?(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?)\b",
         r"\b(?:duration\w*|elapsed|took|real|user|sys|pid|port|seed|goroutine)\W{1,3}[\d.:]+",
         r"\(node:\d+\)|(?<=') \(\d+\)(?= panicked)",
+        r"^ +(?:Compiling|Checking|Downloaded) \S+ v\d.*",  # Cargo, only while its cache is cold
         r"^[-=_]+|[-=_]+$",  # rules stretch to fill the line around a timing
     ]
 )

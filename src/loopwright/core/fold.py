@@ -117,7 +117,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             piece = Piece(event.spec, granted, held=event.held, repairs=event.repairs)
             return reordered(replace(run, pieces={**run.pieces, piece.id: piece}))
         case e.PieceHandedOver():
-            ended = sum(a.result is not None for a in run.pieces[event.piece_id].attempts)
+            ended = run.pieces[event.piece_id].last_ended_n
             return with_piece(
                 run,
                 event.piece_id,
@@ -337,7 +337,7 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
         run,
         piece.id,
         granted=event.limits.max_attempts_per_piece if event.limits else piece.granted,
-        attempts_answered=sum(attempt.result is not None for attempt in piece.attempts),
+        attempts_answered=piece.last_ended_n,
         # A rate limit outlasts the answer; a count of server errors starts afresh.
         hindered=piece.hindered if piece.hindered and piece.hindered.hindrance == "limit" else None,
     )

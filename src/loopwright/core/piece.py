@@ -109,13 +109,19 @@ class Piece(Record, frozen=True):
         return len(self.attempts) + (0 if self.last and self.last.pause else 1)
 
     @property
+    def last_ended_n(self) -> int:
+        """The number of the last attempt that has ended. An adoption may leave one paused."""
+        return max((attempt.n for attempt in self.attempts if attempt.result), default=0)
+
+    @property
     def used(self) -> int:
         return sum(attempt.counts for attempt in self.attempts)
 
     @property
     def last_n(self) -> int:
         """The number of the last attempt that the budget allows."""
-        return self.granted + sum(bool(a.result) and not a.counts for a in self.attempts)
+        over = self.attempts[: self.last_ended_n]
+        return self.granted + sum(not attempt.counts for attempt in over)
 
     def strays(self, attempt: Attempt) -> list[str]:
         outside = attempt.result.work.outside if attempt.result else ()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -24,6 +25,7 @@ class Checkout:
         self.repo = repo
         self.root = repo.root
         self.base = base
+        self.first_seen_at = time.time_ns()
 
     @cached_property
     def tracked(self) -> list[str]:

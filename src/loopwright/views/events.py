@@ -32,6 +32,8 @@ class Description(NamedTuple):
     # Whether it is worth a line while the run goes on, and the lines that follow it then.
     is_news: bool = False
     more_news: tuple[str, ...] = ()
+    # The same for a list of all events, where no heading above it says which commit is meant.
+    with_commit: str = ""
 
 
 def describe(run: Run, event: e.Event) -> Description:
@@ -128,7 +130,8 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
             drop = f"loop ratify --drop {verdict.criterion}"
             advice.append(f"If the goal is not to mend that: {drop}{known}")
         return _news("fact", f"on the base, {text}", *advice, output=verdict.excerpt)
-    told = _news(verdict.result, text, within=verdict.commit[:7])
+    with_commit = f"{verdict.judge} {verdict.criterion} {verdict.result}ed on {verdict.commit[:7]}"
+    told = _news(verdict.result, text, within=verdict.commit[:7])._replace(with_commit=with_commit)
     if verdict.judge != "check":
         return told._replace(prose=verdict.excerpt, images=verdict.attachments)
     ending = last_lines(verdict.excerpt, FAILURE_LINES).splitlines()

@@ -11,6 +11,9 @@ from loopwright.project.built.node import node_products, share_files
 from loopwright.project.built.product import Product
 from loopwright.project.checkout import Checkout
 
+# Setuptools rounds the time of a build down to a whole second. In nanoseconds.
+_STAMP_SLACK = 10**9
+
 
 class Carried:
     """What the checkout has now, beside what git tracks."""
@@ -41,7 +44,9 @@ class Carried:
         elsewhere = repo.changed(base, checkout_files(repo, scratch_index).snapshot().tree)
 
         def is_outdated(product: Product) -> bool:
-            built_in = [p for p in elsewhere if stamp(repo.root / p)[1] <= product.built_at]
+            # Only an edit made while we watched is known to have come after the build.
+            since = max(product.built_at + _STAMP_SLACK, self._checkout.first_seen_at)
+            built_in = [p for p in elsewhere if stamp(repo.root / p)[1] <= since]
             return any(map(product.is_fed_by, [*changed, *built_in, *product.newer_sources]))
 
         return list(filter(is_outdated, self.products))
