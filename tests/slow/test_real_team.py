@@ -63,5 +63,7 @@ def test_from_an_empty_folder_to_a_node_project_with_a_dependency(folder, index_
     """
     args = ["--lead-cmd", answering(**draft), "--critic-cmd", critic("npm test"), "--yes"]
     run = folder.run(agent, *args, check=None).expect(0).json
-    assert run["sandbox"] == [{"applied": True, "why": None}]
+    assert run["sandbox"] == [
+        {"applied": True, "why": None, "ownLoopback": True, "whyShared": None}
+    ]
     assert folder.files(run["head"]) == ["a.test.js", "package-lock.json", "package.json"]
