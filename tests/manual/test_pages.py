@@ -45,7 +45,7 @@ def test_every_page_is_listed_in_the_readme():
 
 
 def test_the_menu_says_what_each_command_says_of_itself():
-    rows = {name: said for section in SECTIONS.values() for name, (_, said) in section.items()}
+    rows = {name: said for section in SECTIONS.values() for name, said in section.items()}
     assert rows == {name: loop.get_command(None, name).get_short_help_str(66) for name in rows}
 
 
