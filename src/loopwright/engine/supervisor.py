@@ -31,10 +31,11 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
     """Work until the run ends, waits for a person or is interrupted. Needs the run's lease."""
     log = context.log
     recover(context)
-    if not context.settings.workers:
-        context.record_confinement(context.confinement)
+    # First of all: any other event would charge the time since a supervisor was killed.
     log.append(RunResumed())
     try:
+        if not context.settings.workers:
+            context.record_confinement(context.confinement)
         with executor_for(context) as executor, Jobs(context, executor) as jobs:
             while not interrupted():
                 jobs.reap()
