@@ -8,6 +8,8 @@ import pytest
 
 from support.project import CHECK, FIX, HANG, until
 
+pytestmark = pytest.mark.slow
+
 STREAMS = Path(__file__).with_name("streams")
 
 
@@ -116,7 +118,6 @@ def test_a_reset_past_the_time_limit_raises_the_budget_gate_at_once(project):
     assert "cannot go on for" in gate["detail"]
 
 
-@pytest.mark.slow
 def test_retries_after_server_errors_are_bounded(project):
     install(project, "claude", f"{replay('claude-500')}; exit 1")
     assert "failed 4 times in a row" in start(project).expect(6).gate["detail"]

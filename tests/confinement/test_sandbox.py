@@ -11,6 +11,8 @@ from support.programs import BASICS, ambient, base_python
 from support.project import CHECK, FIX, answering, by_attempt, until
 from support.team import MAKE, by_piece, critic, meet, plan, run_team, team_args
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(project):

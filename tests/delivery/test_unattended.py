@@ -14,6 +14,8 @@ from support.project import CHECK, FIX, HANG, answering, by_attempt
 from support.standin import stand_in
 from support.team import meet
 
+pytestmark = pytest.mark.slow
+
 CRONTAB = """\
 if [ "$1" != -l ]; then cat > "$NOTES/crontab"
 elif [ -e "$NOTES/crontab" ]; then cat "$NOTES/crontab"
@@ -51,7 +53,6 @@ def test_a_repositorys_own_hook_waits_for_approval(project):
     assert not (project.notes / "ran").exists()
 
 
-@pytest.mark.slow
 def test_an_apprise_url_is_told_and_stays_secret(project):
     heard = []
     with stand_in(lambda _, body: heard.append(json.loads(body)) or (200, {}, b"")) as url:
@@ -66,7 +67,6 @@ def add(project, *args, scheduler="none"):
     return project.loop("automation", "add", "nightly", *when, *args).expect(0)
 
 
-@pytest.mark.slow
 def test_cron_gets_one_line_that_works_with_no_environment(project):
     project.offer("crontab", CRONTAB)
     project.write({"../notes/crontab": "0 0 * * * theirs\n"})
@@ -105,7 +105,6 @@ def test_a_bad_schedule_is_refused(text):
         schedule_of(text)
 
 
-@pytest.mark.slow
 def test_a_prompt_only_looks_and_leaves_a_note(project):
     add(
         project,
@@ -123,7 +122,6 @@ def test_a_prompt_only_looks_and_leaves_a_note(project):
     assert (state["status"], state["head"]) == ("proposed", state["base"])
 
 
-@pytest.mark.slow
 def test_writing_needs_an_approval_that_lapses(project):
     definition = ("--write", "--prompt", "Fix the answer", "--agent-cmd", FIX, "--check", CHECK)
     add(project, *definition)
@@ -157,13 +155,11 @@ def test_the_hook_runs_in_the_project(project):
     assert project.note("told") == "passed"
 
 
-@pytest.mark.slow
 def test_a_hook_that_hangs_is_given_up(project):
     notify(project, f"command = '{HANG}'")
     assert "no answer in 10s" in project.run(FIX).expect(0).err
 
 
-@pytest.mark.slow
 def test_an_automation_tells_of_a_failure_and_of_findings_once(project):
     notify(project, """command = 'echo "$LOOP_EVENT $LOOP_MESSAGE" >> "$NOTES/told"'""")
     add(project, "--check", "true")
@@ -177,7 +173,6 @@ def test_an_automation_tells_of_a_failure_and_of_findings_once(project):
     assert project.note("told").splitlines() == told
 
 
-@pytest.mark.slow
 def test_an_automation_uses_the_repositorys_commands_once_they_are_approved(project):
     hook = """[notify]\ncommand = 'touch "$NOTES/ran"'"""
     project.commit({".gitignore": "built", "loop.toml": f"setup = 'touch built'\n{hook}"})

@@ -7,6 +7,8 @@ import pytest
 from support.programs import ambient, base_python
 from support.project import CHECK, FIX, by_attempt
 
+pytestmark = pytest.mark.slow
+
 IMPORTS = "-c 'import shop, helper; print(shop.ANSWER); assert shop.ANSWER == 42'"
 FIX_SHOP = "echo 'ANSWER = 42' > src/shop/__init__.py"
 FINDER = """
@@ -59,7 +61,6 @@ def test_the_checkouts_good_code_cannot_pass_for_the_worktrees_bad(project, brea
     assert run.json["baseline"][0]["result"] == "pass"
 
 
-@pytest.mark.slow
 def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):
     site = python_project(project, ".venv", pip=True)
     with zipfile.ZipFile(project.notes / "extra-1-py3-none-any.whl", "w") as wheel:

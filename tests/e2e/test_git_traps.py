@@ -8,7 +8,7 @@ import pytest
 from support.project import CHECK, FIX, by_attempt
 
 # These traps are for `loop` to get out of by itself.
-pytestmark = pytest.mark.usefixtures("unconfined")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unconfined")]
 
 HOOKS = """
     pre-commit prepare-commit-msg post-commit post-checkout post-index-change reference-transaction

@@ -2,6 +2,8 @@ import pytest
 
 from support.project import CHECK, FIX, answering, by_attempt
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"{n}\n" for n in range(20))
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from support.project import CHECK, FIX, HANG, LOOP, by_attempt, until
 
+pytestmark = pytest.mark.slow
+
 # Children that a kill of the process group would miss. All of them hold the output pipe.
 STRAYS = f"""
 {HANG} &

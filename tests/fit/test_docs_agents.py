@@ -13,6 +13,8 @@ from loopwright.project import config
 from support.project import CHECK, FIX, answering
 from support.team import plan
 
+pytestmark = pytest.mark.slow
+
 HOUSE = {
     "vcs": "base_branch: develop  # where work starts\nbranch_pattern: 'feature/<id>-<slug>'",
     "stack": "qa_mode: cli\nfix_agent: keeper\ncommands:\n"

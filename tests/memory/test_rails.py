@@ -6,6 +6,8 @@ from support.lead import created, judged, local_lead, passed, started
 from support.project import FIX, Project, by_attempt
 from support.team import critic, plan, run_team
 
+pytestmark = pytest.mark.slow
+
 
 def rail(name="schema", mode="ask", applies="{paths: [db/]}"):
     return f"---\nid: {name}\nkind: data\nmode: {mode}\napplies: {applies}\n---\nMind the {name}.\n"
@@ -80,7 +82,6 @@ def test_each_role_gets_its_own_rails_and_a_users_rails_cross_projects(project, 
     assert binding(Project(tmp_path / "other", project.env)) == ["tone"]
 
 
-@pytest.mark.slow
 def test_an_outside_lead_is_bound_too(project, board):
     ratified(project, rail())
     lead = local_lead(board).ratified()
