@@ -22,6 +22,11 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+def suspend_process() -> None:
+    """Stop this process until it is continued."""
+    signal.raise_signal(signal.SIGSTOP)
+
+
 def try_lock(file: int | BinaryIO, *, shared: bool = False) -> bool:
     """Lock an open file if that needs no wait. The lock goes when the file is closed."""
     kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX

@@ -7,8 +7,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from support.board import held, release, serious_violations
-from support.project import FIX, HANG, PNG, answering, by_attempt, until
+from support.board import serious_violations
+from support.project import FIX, HANG, PNG, answering, by_attempt, held, until
 from support.shop import FILES, PYTEST, TESTS, edited, with_python_tools, writing
 from support.team import MAKE, by_piece, pieces, plan, saved, team_args
 
@@ -87,7 +87,7 @@ def test_a_person_sees_a_run_through(project, board, page):
     page.evaluate("window.same = true")
     os.kill(project.loop("board", "--json").json["pid"], signal.SIGKILL)
     expect(page.locator("#trouble")).to_contain_text("not answering")
-    release(project, "cart")
+    project.release("cart")
     project.loop("board").expect(0)
     expect(page).to_have_title(re.compile(r"^\(2\)"))
     expect(page.locator("#trouble")).to_be_empty()
@@ -121,7 +121,7 @@ def test_an_update_keeps_the_scroll_the_drawer_and_what_is_being_typed(project, 
     scroll, address = page.evaluate("scrollY"), page.url
     assert scroll > 300
 
-    release(project, "go")
+    project.release("go")
     lane(page, "p0", "landed")
     page.keyboard.type("!")
     expect(note).to_have_value("half a though!t")
@@ -263,3 +263,42 @@ def test_pieces_follow_two_criteria_that_swap_their_ids(project, board, page):
     press(page, "Save as a revision")
     expect(page.locator("#revision-2")).to_be_visible()
     assert [piece["criteria"] for piece in project.state()["pieces"]] == [["b"], ["a"]]
+
+
+def test_a_person_steps_in_from_the_board(project, board, page):
+    agent = f"case $LOOP_PIECE in main) echo 1 > answer; {held('never')};; *) touch more;; esac"
+    project.run(agent, "--detach").expect(0)
+    project.reach("never")
+    page.goto(board.persons_link())
+    page.get_by_label("A note to the run").fill("Write bonjour")
+    for _ in range(2):
+        press(page.locator("#run-notes"), "Interrupt with it")
+    expect(page.locator("#run-notes")).to_contain_text("read by attempt 2")
+
+    page.locator("#lane-main .named").click()
+    for _ in range(2):
+        press(page, "Take it over")
+    expect(page.locator("#toast")).to_contain_text("is yours")
+    page.keyboard.press("Escape")
+    lane(page, "main", "needs you")
+    assert serious_violations(page) == []
+    (project.worktree() / "answer").write_text("42\n")
+    page.get_by_label("The message of its commit").fill("Answer it")
+    press(page, "Hand it back")
+    lane(page, "main", "landed")
+
+    page.locator("#passed").get_by_label("One more change").fill("Add more")
+    assert serious_violations(page) == []
+    press(page, "Add the follow-up")
+    lane(page, "also-2", "landed")
+    expect(page.locator("#passed")).to_contain_text("also-2 is unjudged")
+    assert project.git("log", "-2", "--format=%s", "loop/fix-it") == "Add more\nAnswer it"
+
+
+def test_the_board_offers_to_keep_the_bar(project, board, page):
+    project.loop(*team_args(project, plan("a"), answering(question="Shall I?"))).expect(6)
+    board.decide("propose", base=1, plan=plan("a", "b")).expect(200)
+    page.goto(board.persons_link())
+    press(page, "Keep the bar as it is")
+    expect(page.locator("#revision-2")).to_have_count(0)
+    assert (project.state()["proposed"], list(pieces(project.state()))) == (None, ["a"])

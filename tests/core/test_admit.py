@@ -70,9 +70,15 @@ CASES = {
     "one that it does not take": (at_a_gate(), e.GateResolved("g1", "approve"), "user", "not take"),
     "one to no gate": (at_a_gate(), e.GateResolved("g2", "stop"), "user", "does not exist"),
     "an empty note": (Story().going(), e.NoteAdded(" "), "user", "is empty"),
-    "a reopening before the end": (
-        Story().going(),
+    "a follow-up to a run that was given up": (
+        Story().going().add(e.RunStopped("", final=True)),
         e.RunReopened(p.PieceSpec("more")),
+        "user",
+        "ended for good",
+    ),
+    "a new base before the end": (
+        Story().going(),
+        e.BaseMoved("theirs", "tree", "main"),
         "user",
         "has not passed",
     ),

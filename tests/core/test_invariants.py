@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from loopwright.core import admit
+from loopwright.core import admit, notes
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.fold import fold
@@ -91,6 +91,18 @@ def overlook_the_budget(patch):
     patch.setattr(admit, "used_up", lambda *_: [])
 
 
+def overlook_notes(patch):
+    patch.setattr(notes, "unread_by", lambda *_: [])
+
+
+def overlook_late_notes(patch):
+    patch.setattr(notes, "unread_by_any", lambda *_: [])
+
+
+def give_attempts_away(patch):
+    patch.setattr(admit, "is_next_attempt_free", lambda *_: True)
+
+
 def keep_passes_beside_a_check_that_clashes(patch):
     patch.setattr(Run, "stands", lambda run, verdict: True)
 
@@ -102,6 +114,9 @@ def keep_passes_beside_a_check_that_clashes(patch):
         (let_the_engine_write_a_persons_events, LedWorld, invariants.only_a_person_decides),
         (land_on_a_stale_parent, World, invariants.the_branch_only_moves_on),
         (take_an_outside_leads_word, LedWorld, invariants.a_claimed_pass_was_examined),
+        (overlook_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
+        (overlook_late_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
+        (give_attempts_away, World, invariants.an_uncharged_attempt_was_bought),
         (overlook_the_budget, World, invariants.attempts_start_within_the_budget),
         (
             keep_passes_beside_a_check_that_clashes,

@@ -107,7 +107,7 @@ def test_at_a_terminal_the_gate_is_asked_in_place(project):
     terminal.reply("continue, adjust, stop or later?", "c")
     terminal.reply("A note", "It is 42")
     assert terminal.end() == 0
-    assert "attempt 3 of 5" in terminal.screen
+    assert "attempt 3 of 6, not charged" in terminal.screen
 
 
 def test_a_gate_can_be_left_for_later(project):

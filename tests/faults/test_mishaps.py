@@ -15,10 +15,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support.board import held, release
 from support.ordeal import BUILDER, MORTAL, Ordeal
 from support.programs import ambient
-from support.project import HANG, until
+from support.project import HANG, held, until
 
 pytestmark = pytest.mark.slow
 PAUSING = f'{BUILDER}echo up > "$NOTES/$LOOP_PIECE"; {held("go")}'
@@ -105,7 +104,7 @@ def test_a_locked_store(project, ordeal, holder):
             store.execute("BEGIN IMMEDIATE")
         else:
             fcntl.flock(queue, fcntl.LOCK_EX)
-        release(project, "go")
+        project.release("go")
         assert "locked" in project.finish(supervisor).expect(7).err
     ordeal.finish()
 
@@ -133,7 +132,7 @@ def test_a_deleted_worktree(project, ordeal, when):
     for tree in project.worktrees():
         shutil.rmtree(tree)
     if when == "under the builder":
-        release(project, "go")
+        project.release("go")
         assert project.finish(supervisor).code in (0, 7)
     ordeal.finish()
 
@@ -165,7 +164,7 @@ def test_a_clock_jump(project, ordeal, hours):
     supervisor = mid_attempt(ordeal)
     (project.notes / "next").write_text(str(hours * 3600))
     (project.notes / "next").replace(project.notes / "clock")
-    release(project, "go")
+    project.release("go")
     state = project.finish(supervisor).expect(0).json
     assert 0 < state["spent"]["seconds"] < 3600
     ordeal.passed(state)
@@ -195,7 +194,7 @@ def test_a_closed_terminal(project, ordeal):
     until(lambda: terminal.screen and all((project.notes / p).exists() for p in ordeal.pieces))
     terminal.hang_up()
     assert terminal.process.wait() == 130
-    release(project, "go")
+    project.release("go")
     ordeal.finish()
 
 

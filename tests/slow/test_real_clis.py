@@ -81,3 +81,26 @@ def test_a_logged_out_cli_is_exit_7(project, agent):
         project.write({"../home/.codex/config.toml": f'openai_base_url = "{model.url}/v1"'})
         assert f"{agent}: not logged in" in project.loop("fix it", "--check", CHECK).expect(7).err
         assert "login" in project.loop(*args(agent)).expect(7).err
+
+
+def test_a_note_interrupts_claude_and_its_conversation_reopens_from_a_takeover(project):
+    def begun(name):
+        return lambda: list(project.root.parent.glob(f"state/*/*/runs/*/trees/*/{name}"))
+
+    turns = [shell("claude", f"touch {name}; {HANG}") for name in ("first", "second")]
+    with scripted(project, "claude", [*turns, {"text": "I was on the second."}]) as model:
+        process = project.spawn(*args("claude"))
+        until(begun("first"))
+        project.person("note", "Write bonjour", "--now").expect(0)
+        until(begun("second"))
+        assert "Write bonjour" in json.dumps(model.requests[-1])
+        project.person("takeover", "--json").expect(0)
+        reopen = project.loop("piece", "show", "main", "--json").json["reopen"].rpartition("&& ")[2]
+        project.finish(process).expect(6)
+        project.offer("myshell", f"echo 'Where were you?' | {reopen} -p; {FIX}")
+        said = project.person("takeover", env={"SHELL": "myshell"}).expect(0).out
+        assert (reopen in said, "I was on the second." in said) == (True, True)
+        assert "touch second" in json.dumps(model.requests[-1])
+        run = project.person("handback", "--json").expect(0)
+    assert [attempt["ending"] for attempt in run.attempts] == ["interrupted", "interrupted", "done"]
+    assert project.files(run.json["head"]) == ["answer", "first", "second"]

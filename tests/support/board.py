@@ -94,12 +94,3 @@ def serious_violations(page):
     found = page.evaluate("axe.run()")["violations"]
     serious = (v for v in found if v["impact"] in ("serious", "critical"))
     return [(v["id"], v["nodes"][0]["html"], v["nodes"][0]["failureSummary"]) for v in serious]
-
-
-def held(name):
-    """Holds a script until the test calls `release`."""
-    return f'until test -e "$NOTES/{name}"; do sleep 0.02; done'
-
-
-def release(project, name):
-    (project.notes / name).touch()

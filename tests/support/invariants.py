@@ -10,7 +10,8 @@ from loopwright.core.state import Run
 
 DECISIONS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
-    *(e.FailuresExcused, e.RunReopened, e.RunResettled),
+    *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
+    *(e.PieceTakenOver, e.PieceHandedBack),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
 
@@ -62,8 +63,14 @@ def attempts_used(world, until, piece_id):
     ours = [x for x in events(world, e.Event, until) if getattr(x, "piece_id", None) == piece_id]
     if world.run.settings.outside:
         return sum(isinstance(event, e.AttemptStarted) for event in ours)
+    is_free = {x.n: x.is_free for x in ours if isinstance(x, e.AttemptStarted)}
     ended = [x for x in ours if isinstance(x, e.AttemptFinished) and x.ending != "interrupted"]
-    return len(ended) + sum(isinstance(event, e.PieceAdopted) for event in ours)
+    charged = [x for x in ended if not is_free[x.n]]
+    return len(charged) + sum(isinstance(event, e.PieceAdopted) for event in ours)
+
+
+def judged(criteria):
+    return {criterion for criterion in criteria if criterion.judge != "nobody"}
 
 
 def seconds_supervised(world, until):
@@ -84,16 +91,69 @@ def attempts_start_within_the_budget(world):
         spent, limits = events(world, e.BudgetSpent, entry), run.limits
         piece = run.pieces[entry.event.piece_id]
         assert events(world, e.PlanRatified, entry)
-        assert attempts_used(world, entry, piece.id) < piece.granted
+        assert entry.event.is_free or attempts_used(world, entry, piece.id) < piece.granted
         assert sum(one.tokens for one in spent) < limits.max_tokens
         assert sum(one.cost_usd or 0 for one in spent) < (limits.max_cost_usd or float("inf"))
         assert seconds_supervised(world, entry) < limits.max_seconds
 
 
+def an_uncharged_attempt_was_bought(world):
+    """By a note or a conflict that came after the start of the last attempt that ran its course."""
+    for _, entry in steps(world, e.AttemptStarted):
+        piece_id, is_owed, was_owed = entry.event.piece_id, False, False
+        for event in events(world, e.Event, entry):
+            if getattr(event, "piece_id", "") not in (None, piece_id):
+                continue
+            match event:
+                case (
+                    e.NoteAdded() | e.PieceReturned(reason="conflict") | e.PieceMoved(conflicts=[_])
+                ):
+                    is_owed = True
+                case e.AttemptStarted():
+                    is_owed, was_owed = False, is_owed
+                case e.AttemptFinished(ending="interrupted") | e.AttemptPaused():
+                    is_owed = is_owed or was_owed
+        assert is_owed or not entry.event.is_free
+
+
+def notes_unread(world, until, piece_id=None):
+    """Those for the piece that came after its last prompt; or with none, after the run's last."""
+    unread = []
+    for event in events(world, e.Event, until):
+        if isinstance(event, e.NoteAdded) and event.piece_id in (None, piece_id):
+            unread.append(event)
+        elif isinstance(event, e.AttemptStarted | e.PieceHandedBack):
+            unread = [] if piece_id in (None, event.piece_id) else unread
+    return unread
+
+
+def no_work_passes_before_a_builder_has_read_its_notes(world):
+    for _, entry in steps(world, e.PiecePassed):
+        assert not notes_unread(world, entry, entry.event.piece_id)
+    for _, entry in steps(world, e.LandingStarted):
+        assert not any(notes_unread(world, entry, name) for name in entry.event.batch)
+    for _, entry in steps(world, e.RunFinished):
+        assert not notes_unread(world, entry)
+
+
+def a_piece_lands_after_those_that_it_needs(world):
+    for run, entry in steps(world, e.LandingStarted):
+        landed = {event.piece_id for event in events(world, e.PieceLanded, entry)}
+        for name in entry.event.batch:
+            assert all(d in landed or run.pieces[d].cancelled for d in run.pieces[name].spec.deps)
+
+
+def no_builder_starts_on_a_piece_that_a_person_has(world):
+    for _, entry in steps(world, e.AttemptStarted | e.PiecePassed):
+        turns = events(world, e.PieceTakenOver | e.PieceHandedBack, entry)
+        ours = [event for event in turns if event.piece_id == entry.event.piece_id]
+        assert not ours or isinstance(ours[-1], e.PieceHandedBack)
+
+
 def a_piece_passes_on_one_commit(world):
     for run, entry in steps(world, e.PiecePassed):
         piece = run.pieces[entry.event.piece_id]
-        assert set(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+        assert judged(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
 
 
 def a_piece_passes_past_the_guard_or_a_person(world):
@@ -106,14 +166,16 @@ def a_piece_passes_past_the_guard_or_a_person(world):
 
 def a_run_passes_on_its_whole_bar(world):
     for run, entry in steps(world, e.RunFinished):
-        assert set(run.plan.criteria) <= met(
+        assert judged(run.plan.criteria) <= met(
             world, entry, run.integration.tree, isolated(world, entry)
         )
 
 
 def the_branch_moves_only_to_a_verified_tree(world):
     for run, entry in world.history:
-        if (after := fold(run, entry)).head != run.head and run.head:
+        if isinstance(entry.event, e.BaseMoved):  # to the person's own branch
+            assert run.passed
+        elif (after := fold(run, entry)).head != run.head and run.head:
             intents = steps(world, e.LandingStarted)
             [(_, intent)] = [step for step in intents if step[1].event.commit == after.head]
             landed = [p for p in run.pieces.values() if p.landed or p.id in intent.event.batch]
@@ -124,7 +186,8 @@ def the_branch_moves_only_to_a_verified_tree(world):
 def the_branch_only_moves_on(world):
     """Else a landing would drop the work that landed before it."""
     for _, entry in steps(world, e.LandingStarted):
-        tips = ["base", *(landed.commit for landed in events(world, e.PieceLanded, entry))]
+        moves = events(world, e.PieceLanded | e.BaseMoved, entry)
+        tips = ["base", *(x.base if isinstance(x, e.BaseMoved) else x.commit for x in moves)]
         assert entry.event.parent == tips[-1]
 
 
@@ -169,6 +232,10 @@ OF_EVERY_RUN = (
 )
 OF_THE_ENGINE = (
     *OF_EVERY_RUN,
+    an_uncharged_attempt_was_bought,
+    no_work_passes_before_a_builder_has_read_its_notes,
+    a_piece_lands_after_those_that_it_needs,
+    no_builder_starts_on_a_piece_that_a_person_has,
     a_piece_passes_on_one_commit,
     a_piece_passes_past_the_guard_or_a_person,
     a_run_passes_on_its_whole_bar,

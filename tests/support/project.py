@@ -45,6 +45,15 @@ def by_attempt(*scripts):
     return "\n".join(["case $LOOP_ATTEMPT in", *cases, f"*) {scripts[-1]}\n;;", "esac"])
 
 
+def held(name):
+    """A script that says it has come this far, and waits for `Project.release`."""
+    return f'echo . > "$NOTES/at-{name}"; until test -e "$NOTES/go-{name}"; do sleep 0.02; done'
+
+
+# Keeps an agent's prompt as the note PIECE-ATTEMPT, and counts its calls in `calls`.
+KEEP_PROMPT = 'cat > "$NOTES/$LOOP_PIECE-$LOOP_ATTEMPT"; echo "$LOOP_PIECE" >> "$NOTES/calls"'
+
+
 def answering(**result):
     return f"printf '%s' '{json.dumps(result)}' > \"$LOOP_RESULT_FILE\""
 
@@ -166,6 +175,20 @@ class Project:
         """What an agent or a check wrote to $NOTES/name, once it has."""
         path = self.notes / name
         return until(lambda: path.exists() and path.read_text(), f"the note {name}").strip()
+
+    def reach(self, name):
+        """Wait until a script is `held` there."""
+        self.note(f"at-{name}")
+
+    def release(self, name):
+        (self.notes / f"go-{name}").touch()
+
+    @property
+    def calls(self):
+        return self.note("calls").split()
+
+    def show(self, run, path):
+        return self.git("show", f"{run['head']}:{path}")
 
     def files(self, revision):
         return self.git("ls-tree", "-r", "-z", "--name-only", revision).split("\0")[:-1]

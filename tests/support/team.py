@@ -2,6 +2,8 @@
 
 import json
 
+from support.project import answering, by_attempt
+
 # A builder that writes a file named after its piece.
 MAKE = 'echo "$LOOP_PIECE" >> "$NOTES/order"; echo $LOOP_ATTEMPT > "$LOOP_PIECE"'
 
@@ -51,6 +53,13 @@ def critic(condition="true", notes=""):
     echo "{{\\"criteria\\": {{$(each $result)}}, \\"evidence\\": {{$(each seen)}},
            \\"notes\\": \\"{notes}\\"}}" > "$LOOP_RESULT_FILE"
     """
+
+
+def lead(*drafts):
+    """Answers with each draft in turn, and keeps its prompts as the notes lead-N."""
+    steps = [answering(**draft) for draft in drafts]
+    counted = 'echo x >> "$NOTES/drafts"; LOOP_ATTEMPT=$(($(wc -l < "$NOTES/drafts")))'
+    return f'{counted}; cat > "$NOTES/lead-$LOOP_ATTEMPT"; touch by-the-lead\n{by_attempt(*steps)}'
 
 
 def meet(ours, theirs):

@@ -6,9 +6,10 @@ from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
 from loopwright.core.admit import admit
-from loopwright.core.budget import Amounts, limits_after
+from loopwright.core.budget import Amounts, is_next_attempt_free, limits_after
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.fold import fold
+from loopwright.core.follow_ups import follow_up
 from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.verdict import Verdict, Work
@@ -26,7 +27,9 @@ class World:
         self.kind = False
 
     def play(self):
-        settings = Settings(builder=BUILDERS, critic=AGENT, lead=AGENT)
+        settings = Settings(
+            builder=BUILDERS, critic=None if self.happens(0.1) else AGENT, lead=AGENT
+        )
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
@@ -53,11 +56,13 @@ class World:
             deps = tuple(piece.piece_id for piece in pieces if rng.random() < 0.3)
             owns = tuple(rng.sample(["a", "a/b", "ab", "c"], rng.randint(0, 2)))
             answers = rng.choice([None, tuple(c.id for c in criteria if rng.random() < 0.5)])
-            pieces.append(p.PieceSpec(f"p{n}", deps=deps, owns=owns, criteria=answers))
+            brief = rng.choice(["", "", "a brief"])
+            pieces.append(p.PieceSpec(f"p{n}", deps=deps, owns=owns, brief=brief, criteria=answers))
         cost = rng.choice([None, 2.0])
         budget = p.Budget(rng.randint(1, 4), 1000, cost, rng.choice([60, 9000]), rng.randint(1, 3))
         return p.Plan(
-            "goal", p.Sections(p.Criteria(tuple(criteria)), budget, pieces=p.Pieces(tuple(pieces)))
+            rng.choice(["goal", "goal", "another goal"]),
+            p.Sections(p.Criteria(tuple(criteria)), budget, pieces=p.Pieces(tuple(pieces))),
         )
 
     def criterion(self, name):
@@ -80,9 +85,26 @@ class World:
 
     def afterwards(self):
         """What a person does with a run that has ended."""
-        head, follow_up = self.run.head, p.PieceSpec(f"more{self.run.cursor}")
+        head, n = self.run.head, self.run.cursor
         taken = [e.RunApplied(head), e.RunMerged("main", head), e.RunPublished("url", head)]
-        return [e.RunReopened(follow_up), e.RunReopened(follow_up), *taken, e.RunCleaned()]
+        moved = e.BaseMoved(f"theirs{n}", f"their-tree{n}", "main")
+        more = [self.follow_up(), self.follow_up(), self.takeover()]
+        return [*more, moved, *taken, e.RunCleaned()]
+
+    def follow_up(self):
+        checks = self.rng.choice([[], [p.Criterion("", "true")]])
+        return follow_up(self.run, "also", "More", "Do more.", checks)
+
+    def takeover(self):
+        piece = self.rng.choice(list(self.run.pieces.values()))
+        unchanged = Work(self.run.head, self.run.integration.tree, self.run.head)
+        return e.PieceTakenOver(piece.id, unchanged if piece.landed else None)
+
+    def note(self):
+        piece_id = self.rng.choice([None, *self.run.pieces])
+        return e.NoteAdded(
+            f"note {self.run.cursor}", piece_id, now=self.happens(0.3), to_lead=False
+        )
 
     def happens(self, chance):
         return not self.kind and self.rng.random() < chance
@@ -105,6 +127,8 @@ class World:
             self.meddle()
         if self.happens(0.06) and self.run.ratified:
             self.offer(self.rng.choice(self.changes_of_mind()), "user")
+        if self.happens(0.04):
+            self.offer(self.note(), "user")
         if self.happens(0.1):
             self.offer(self.rng.choice(self.asides()))
         if (self.happens(0.02) or self.run.lacks_a_plan) and self.run.resumable:
@@ -117,6 +141,7 @@ class World:
             *(piece for piece in run.pieces.values() if piece.building),
             *run.open_gates,
             *(e.PieceReleased(piece.id) for piece in run.held),
+            *(e.PieceHandedBack(piece.id, self.snapshot()) for piece in run.taken_over),
             *([run.drafts.pending] if run.drafts.pending and not run.integration.landing else []),
         ]
         return self.perform(self.rng.choice(choices)) if choices else None
@@ -133,6 +158,9 @@ class World:
             e.FailuresExcused(("test",)),
             e.BuilderChosen(BUILDERS),
             e.RunResettled(Sandbox("auto")),
+            e.BarKept(),
+            self.follow_up(),
+            self.takeover(),
         ]
 
     def asides(self):
@@ -157,7 +185,7 @@ class World:
         match action:
             case s.Append():
                 self.add(action.event)
-            case e.PieceReleased():
+            case e.PieceReleased() | e.PieceHandedBack():
                 self.offer(action, "user")
             case s.Draft() if run.ratified and self.happens(0.1):
                 self.add(e.Surveyed("Nothing needs to change."))
@@ -166,13 +194,13 @@ class World:
             case e.PlanProposed():
                 self.decide(action)
             case s.Prepare():
-                self.add(e.PiecePrepared(action.piece_id))
+                for_a_person = run.pieces[action.piece_id].is_taken_over
+                self.add(e.PiecePrepared(action.piece_id, for_a_person))
             case s.Build():
-                piece = run.pieces[action.piece_id]
-                builder = run.first_free(run.builder, self.now, piece.builder_index)
-                self.add(e.AttemptStarted(piece.id, piece.next_n, builder.name))
+                self.build(run.pieces[action.piece_id])
             case s.StopBuilder():
-                self.finish(run.pieces[action.piece_id], "budget")
+                ending = "budget" if action.over_budget else "interrupted"
+                self.finish(run.pieces[action.piece_id], ending)
             case s.Judge() | s.Critique():
                 self.judge(action.piece_id, "check" if isinstance(action, s.Judge) else "critic")
             case s.Guard():
@@ -184,6 +212,17 @@ class World:
             case _:
                 self.work(action)
 
+    def build(self, piece):
+        run = self.run
+        if piece.work and piece.work.files and piece.work.onto != run.head:
+            conflicts = ("shared",) if self.happens(0.3) else ()
+            return self.add(e.PieceMoved(piece.id, piece.work, self.snapshot(), conflicts))
+        builder = run.first_free(run.builder, self.now, piece.builder_index)
+        is_free = is_next_attempt_free(run, piece)
+        return self.add(
+            e.AttemptStarted(piece.id, piece.next_n, builder.name, "", "", len(run.notes), is_free)
+        )
+
     def decide(self, proposal):
         if not self.happens(0.1) and not self.offer(e.PlanRatified(proposal.revision), "user"):
             return None
@@ -192,7 +231,8 @@ class World:
 
     def snapshot(self):
         n, outside = self.run.cursor, ("stray",) * self.happens(0.1)
-        return Work(f"commit{n}", f"tree{n}", self.run.head, int(not self.happens(0.1)), outside)
+        paths = () if self.happens(0.1) else (self.rng.choice(["shared", f"own{n}"]),)
+        return Work(f"commit{n}", f"tree{n}", self.run.head, len(paths), outside, paths=paths)
 
     def work(self, piece):
         if self.happens(0.3):
@@ -222,7 +262,7 @@ class World:
         if piece_id is None:
             due, place = (
                 unjudged(run.plan.criteria, run.baseline.verdicts, by),
-                ("base", "base-tree"),
+                (run.created.base, "base-tree"),
             )
         elif piece_id == WHOLE:
             due, place = (
@@ -249,7 +289,7 @@ class World:
         if run.integration.landing:
             left = [name for name in run.integration.landing.batch if not run.pieces[name].landed]
             return [self.add(e.PieceLanded(name, run.integration.landing.commit)) for name in left]
-        batch = [piece for piece in run.under_way if piece.passed]
+        batch = s.ready_to_land(run)
         if self.happens(0.2):
             self.add(e.CheckIsolated(self.rng.choice(run.plan.criteria).id))
         if self.happens(0.15):
@@ -295,7 +335,7 @@ class World:
             self.verdict(rng.choice(run.plan.criteria), work.commit, work.tree), result="pass"
         )
         events = [
-            e.AttemptStarted(piece.id, piece.next_n, "a"),
+            e.AttemptStarted(piece.id, piece.next_n, "a", is_free=self.happens(0.5)),
             e.PiecePassed(piece.id),
             e.LandingStarted(piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), parent),
             e.PieceLanded(piece.id, "forged"),
@@ -305,8 +345,6 @@ class World:
         ]
         if self.happens(0.3):
             self.offer(rng.choice(self.persons_events()), rng.choice(["loop", "agent"]))
-        elif self.happens(0.1):
-            self.offer(e.NoteAdded("a note"), "user")
         else:
             self.offer(rng.choice(events), rng.choice(["loop", "loop", "agent", "user"]))
 
@@ -323,6 +361,10 @@ class World:
             e.FailuresExcused(("test",)),
             e.RunReopened(p.PieceSpec("forged")),
             e.RunResettled(Sandbox("off")),
+            e.BarKept(),
+            e.BaseMoved("forged", "forged", "main"),
+            self.takeover(),
+            e.PieceHandedBack(piece.id, self.snapshot()),
             e.PieceReleased(piece.id),
             e.PieceScoped(piece.id, ()),
             e.PieceCancelled(piece.id),

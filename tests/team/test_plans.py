@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
-from support.project import CHECK, FIX, answering, by_attempt
-from support.team import MAKE, by_piece, critic, pieces, plan, run_team, saved, tries
+from support.project import CHECK, FIX, answering
+from support.team import MAKE, by_piece, critic, lead, pieces, plan, run_team, saved, tries
 
 TOML = """
 goal = "team"
@@ -16,12 +16,6 @@ pieceId = "a"
 criteria = ["a"]
 """
 TASTE = {"id": "taste", "label": "It is tasteful"}
-
-
-def lead(*drafts):
-    steps = [answering(**draft) for draft in drafts]
-    counted = 'echo x >> "$NOTES/drafts"; LOOP_ATTEMPT=$(($(wc -l < "$NOTES/drafts")))'
-    return f'{counted}; cat > "$NOTES/lead-$LOOP_ATTEMPT"; touch by-the-lead\n{by_attempt(*steps)}'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

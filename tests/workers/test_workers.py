@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from support.board import held, release
 from support.clis import scripted, shell
 from support.cluster import Cluster
 from support.programs import ambient
-from support.project import CHECK, FIX, by_attempt, until
+from support.project import CHECK, FIX, by_attempt, held, until
 from support.team import by_piece, meet, plan, team_args, tries
 
 pytestmark = pytest.mark.slow
@@ -74,7 +73,7 @@ def test_a_kill_mid_attempt_loses_no_landed_work_and_lands_nothing_twice(project
         running.wait()
         running = project.spawn("resume", "--json")
         until(lambda: len(project.note("b").split()) == 2, "the next attempt")
-    release(project, "go")
+    project.release("go")
     project.finish(running).expect(0)
     assert (landings(project), project.git("rev-parse", "loop/team~")) == (["a", "b"], landed)
     if victim == "supervisor":  # the work of the attempt that it left was kept
@@ -98,7 +97,7 @@ def test_steps_and_spending_arrive_live_and_the_budget_stops_the_attempt(project
             return attempts and "echo 42" in attempts[0]["step"] and state["spent"]["tokens"]
 
         assert 0 < until(live) < 1000
-        release(project, "go")
+        project.release("go")
         done = project.finish(running).expect(6)
     assert (done.gate["kind"], done.attempts[0]["ending"]) == ("budget", "budget")
     assert done.json["spent"]["tokens"] == 1300

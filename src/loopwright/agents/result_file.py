@@ -26,6 +26,7 @@ class BuilderResult(NamedTuple):
     # Why the file was set aside. The checks decide anyway, so this does not fail the attempt.
     fault: str = ""
     dispute: str = ""
+    commit: str = ""
 
 
 def read_result(path: Path) -> Json:
@@ -77,6 +78,7 @@ def builder_result(path: Path) -> BuilderResult:
         answer = read_result(path)
     except ValueError as error:
         return BuilderResult(fault=f"the result file was not read: {error}")
+    commit = answer.get("commit")
     blocked = _text(answer.get("blocked"))
     asked = [blocked and f"Blocked: {blocked}", _text(answer.get("question"))]
     return BuilderResult(
@@ -85,6 +87,7 @@ def builder_result(path: Path) -> BuilderResult:
         "\n".join(filter(None, asked)),
         usage_in(answer),
         dispute=_text(answer.get("dispute")),
+        commit=commit if isinstance(commit, str) else "",
     )
 
 

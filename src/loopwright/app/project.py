@@ -9,6 +9,7 @@ from loopwright.errors import Refused
 from loopwright.formats.text import join_truncated, nearest
 from loopwright.git.repo import Repo
 from loopwright.store.home import make, project_folder
+from loopwright.store.lease import PATIENCE
 from loopwright.store.runs import DATABASE, RunLog, Store
 
 HOW_TO_START = 'Start one: loop "GOAL" --check "COMMAND"'
@@ -63,8 +64,8 @@ class Project:
         return repo if repo and repo.common_dir == self.repo.common_dir else self.repo
 
 
-def take_lease(log: RunLog) -> None:
-    if not log.lease.take():
+def take_lease(log: RunLog, patience: float = PATIENCE) -> None:
+    if not log.lease.take(patience):
         name = log.state.name
         raise Refused(
             f"run {name} is in the hands of another `loop`.",

@@ -18,13 +18,14 @@ from loopwright.core.budget import Amounts
 from loopwright.core.events import PlanProposed
 from loopwright.core.state import Gate, Run
 from loopwright.errors import Refused
-from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.formats.amounts import parse_cost_limit, parse_count, parse_seconds
 from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
 from loopwright.system import (
     discard_typed_input,
 )
 from loopwright.views import plan
+from loopwright.views.revisions import proposal
 from loopwright.views.terminal import gate_text
 
 POLL = 0.1
@@ -35,7 +36,7 @@ _typed_ahead: list[str] = []
 _AMOUNTS: dict[str, Callable[[str], float]] = {
     "attempts": parse_count,
     "tokens": parse_count,
-    "cost": parse_dollars,
+    "cost": parse_cost_limit,
     "time": parse_seconds,
 }
 
@@ -89,30 +90,30 @@ def offer(question: str) -> bool:
     return False
 
 
-def ask_about_the_plan(log: RunLog, interrupted: Callable[[], bool]) -> None:
+def ask_about_the_plan(log: RunLog, pending: PlanProposed, interrupted: Callable[[], bool]) -> None:
+    """Return when that revision is settled, here or elsewhere, or is left for later."""
+
+    def moot() -> bool:
+        return interrupted() or log.refresh().drafts.pending != pending or log.state.ended
+
+    keep = ["keep"] if log.state.ratified else []
+    choices = ["ratify", "edit", "decline", *keep, LATER]
+    output.rows(proposal(log.state))
+    if keep:
+        _tell("`keep` keeps the bar as it is, and asks for no other revision.")
     with suppress(Unanswered):
-        while (pending := log.refresh().drafts.pending) and not log.state.ended:
-
-            def moot(pending: object = pending) -> bool:
-                return interrupted() or log.refresh().drafts.pending != pending or log.state.ended
-
-            output.rows(plan.proposal(log.state))
-            reply = _read(f"ratify, edit, decline or {LATER}? ", moot).lower()
+        while not moot():
+            reply = _read(f"{', '.join(choices[:-1])} or {LATER}? ", moot).lower()
             try:
-                match next(
-                    (
-                        w
-                        for w in ("ratify", "edit", "decline", LATER)
-                        if reply and w.startswith(reply)
-                    ),
-                    "",
-                ):
+                match next((word for word in choices if reply and word.startswith(reply)), ""):
                     case "ratify":
                         ratify.ratify(log, pending.revision)
                     case "edit":
                         log.append(edited_plan(log, log.state), origin="user")
                     case "decline":
                         ratify.decline(log, _read("Why? ", moot), pending.revision)
+                    case "keep":
+                        ratify.keep_the_bar(log)
                     case "later":
                         return
             except Refused as error:
@@ -133,29 +134,26 @@ def edited_plan(log: RunLog, run: Run) -> PlanProposed:
         ) from error
 
 
-def ask_about_gates(log: RunLog, interrupted: Callable[[], bool]) -> None:
-    """Returns when they are answered, here or elsewhere, or the person leaves them for later."""
-    for gate in log.state.open_gates:
+def ask_about_gate(log: RunLog, gate: Gate, interrupted: Callable[[], bool]) -> None:
+    """Return when it is answered, here or elsewhere, or is left for later."""
 
-        def moot(gate: Gate = gate) -> bool:
-            return interrupted() or gate not in log.refresh().open_gates or log.state.ended
+    def moot() -> bool:
+        return interrupted() or gate not in log.refresh().open_gates or log.state.ended
 
-        questions = resolve.questions_at(log.state, gate)
-        opening = (
-            "The lead has questions. Press Enter to skip one." if questions else gate_text(gate)
-        )
-        _tell(f"\n{opening}\n")
-        # What was typed before the question is no answer to it.
-        _typed_ahead.clear()
-        discard_typed_input()
-        with suppress(Unanswered):
-            replies = [(text, _read(f"{text}\n> ", moot)) for text in questions]
-            if note := "\n".join(f"{text}\n{reply}" for text, reply in replies if reply):
-                with suppress(Refused):  # it was answered elsewhere
-                    resolve.resolve(log, gate.id, "continue", note=note)
-                continue
-            while not _answer(log, gate, moot):
-                pass
+    questions = resolve.questions_at(log.state, gate)
+    opening = "The lead has questions. Press Enter to skip one." if questions else gate_text(gate)
+    _tell(f"\n{opening}\n")
+    # What was typed before the question is no answer to it.
+    _typed_ahead.clear()
+    discard_typed_input()
+    with suppress(Unanswered):
+        replies = [(text, _read(f"{text}\n> ", moot)) for text in questions]
+        if note := "\n".join(f"{text}\n{reply}" for text, reply in replies if reply):
+            with suppress(Refused):  # it was answered elsewhere
+                resolve.resolve(log, gate.id, "continue", note=note)
+            return
+        while not _answer(log, gate, moot):
+            pass
 
 
 def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
@@ -167,9 +165,11 @@ def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
         return False
     try:
         amounts = _limits(moot) if answer == "adjust" else None
-        note = ""
-        if answer not in ("stop", "approve"):
-            note = _read("A note for the builder (Enter for none): ", moot)
+        note = None
+        if answer == "continue" and gate.raised.kind == "question" and gate.raised.piece_id:
+            note = _read("Your answer, in a note for the builder: ", moot)
+        elif answer not in ("stop", "approve"):
+            note = _read("A note for the builder (Enter for none): ", moot) or None
         resolve.resolve(log, gate.id, answer, amounts, note)
     except (Refused, ValueError) as error:
         _tell(str(error))

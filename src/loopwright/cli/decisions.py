@@ -2,13 +2,13 @@
 
 from loopwright.cli import output
 from loopwright.core.state import Run
-from loopwright.views import plan
+from loopwright.views.revisions import proposal
 from loopwright.views.terminal import gate_text
 
 
 def show_decisions(run: Run) -> None:
     if not run.takes_decisions:
         return
-    output.rows(plan.proposal(run))
+    output.rows(proposal(run))
     for gate in run.open_gates:
         output.say(f"\n{gate_text(gate)}")

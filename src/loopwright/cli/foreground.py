@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
@@ -12,10 +13,12 @@ from loopwright.app.project import Project
 from loopwright.app.run.supervise import await_answer, drive
 from loopwright.app.run_note import remember
 from loopwright.cli import ask, options, output
+from loopwright.cli.attendant import Attendant
 from loopwright.cli.decisions import show_decisions
 from loopwright.cli.live import SHOW_CURSOR, View
 from loopwright.errors import Exit, LoopError
 from loopwright.store.runs import RunLog
+from loopwright.system import suspend_process
 from loopwright.views.json import run_json
 from loopwright.views.model import RunView
 from loopwright.views.next_steps import next_steps
@@ -27,27 +30,32 @@ _EXITS = {
     "waiting": Exit.WAITING,
     "proposed": Exit.WAITING,
 }
+_SUSPENDED = (
+    b"\nSuspended. Agents and checks that are running go on, and no limit holds them until `fg` or"
+    b" `bg`. To stop them, type `fg` and press Ctrl-C.\n"
+)
 
 
 def in_foreground(project: Project, log: RunLog, *, wait: bool, yes: bool = False) -> Exit:
     """The caller holds the run's lease."""
     view = View(log)
 
-    def attend(log: RunLog, interrupted: Callable[[], bool]) -> None:
-        view.stop()
-        if ask.can_ask():
-            ask.ask_about_the_plan(log, interrupted)
-            ask.ask_about_gates(log, interrupted)
-        elif wait:
-            show_decisions(log.state)
-            output.commands(next_steps(log.state, True, options.elsewhere(project)))
-            await_answer(log, interrupted)
-        view.start()
+    with interrupts() as interrupted, suspensions(log), notified(log, yes=yes):
+        attendant = Attendant(log, view, interrupted, yes=yes)
 
-    with interrupts() as interrupted, notified(log, yes=yes):
+        def attend(log: RunLog, interrupted: Callable[[], bool]) -> None:
+            if ask.can_ask():
+                attendant.wait()
+            elif wait:
+                with view.paused():
+                    show_decisions(log.state)
+                    output.commands(next_steps(log.state, True, options.elsewhere(project)))
+                await_answer(log, interrupted)
+
         view.start()
         try:
-            drive(project, log, attend, interrupted, yes=yes)
+            with attendant:
+                drive(project, log, attend, interrupted, yes=yes)
         except LoopError as error:
             view.stop()
             log.lease.release()
@@ -126,3 +134,22 @@ def interrupts() -> Iterator[Callable[[], bool]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def suspensions(log: RunLog) -> Iterator[None]:
+    """At Ctrl-Z, give the cursor back and say what goes on, before the process stops."""
+
+    def suspend() -> None:
+        # Between two writes, or every other `loop` would wait for the store.
+        with log.between_writes():
+            with suppress(OSError):
+                os.write(2, (SHOW_CURSOR if os.isatty(2) else b"") + _SUSPENDED)
+            suspend_process()
+
+    # From a thread, as the signal may come in the middle of this thread's own write.
+    before = signal.signal(signal.SIGTSTP, lambda *_: threading.Thread(target=suspend).start())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTSTP, before)

@@ -2,7 +2,8 @@
 
 import queue
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from loopwright.cli import output
 from loopwright.cli.narration import Line, narrate
@@ -26,16 +27,34 @@ class View:
         self._log = log
         self._news: queue.SimpleQueue[tuple[Run, Entry] | None] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._terminal = threading.Lock()
 
     def start(self) -> None:
         self._log.listeners.append(self._hear)
-        show = self._draw if output.is_rich(output.words()) else self._print
-        self._thread = threading.Thread(target=show, daemon=True)
-        self._thread.start()
+        self._show()
 
     def stop(self) -> None:
         if self._thread:
             self._log.listeners.remove(self._hear)
+            self._hide()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal to the block. What happens meanwhile is shown after it."""
+        with self._terminal:
+            self._hide()
+            try:
+                yield
+            finally:
+                self._show()
+
+    def _show(self) -> None:
+        show = self._draw if output.is_rich(output.words()) else self._print
+        self._thread = threading.Thread(target=show, daemon=True)
+        self._thread.start()
+
+    def _hide(self) -> None:
+        if self._thread:
             self._news.put(None)
             self._thread.join()
             self._thread = None

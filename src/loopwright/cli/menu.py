@@ -21,7 +21,10 @@ SECTIONS = {
         "ratify": "Accept the proposed plan, or a revision of your own.",
         "decline": "Refuse the proposed plan.",
         "resolve": "Answer a gate.",
-        "note": "Tell the builder something, from its next attempt on.",
+        "note": "Tell the builder something that it must read before work passes.",
+        "also": "Ask for one more change to a run, even one that has passed.",
+        "takeover": "Stop a piece's agent, and open a shell in its worktree.",
+        "handback": "Have your edits judged as an attempt, and go on with the run.",
     },
     "Control": {
         "stop": "End a run's processes and save its work.",

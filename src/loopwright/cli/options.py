@@ -11,7 +11,7 @@ from loopwright.cli import output
 from loopwright.core.budget import Amounts
 from loopwright.core.settings import Workers
 from loopwright.errors import LoopError, require
-from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
+from loopwright.formats.amounts import parse_cost_limit, parse_count, parse_dollars, parse_seconds
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -88,6 +88,16 @@ def budget(function: F) -> F:
         click.option("--max-tokens", type=COUNT, help="Tokens, without cache reads (500k)."),
         click.option("--max-cost", type=DOLLARS, help="Dollars, where the agent reports them."),
         click.option("--max-time", type=TIME, help="Time, without waits for a person (8h)."),
+    )(function)
+
+
+def grants(function: F) -> F:
+    cost = _amount("usd", parse_cost_limit)
+    return together(
+        click.option("--attempts", type=COUNT, help="Attempts."),
+        click.option("--max-tokens", type=COUNT, help="Tokens, without cache reads."),
+        click.option("--max-cost", type=cost, help="Dollars. `none` lifts the limit."),
+        click.option("--max-time", type=TIME, help="Time, without waits for a person."),
     )(function)
 
 

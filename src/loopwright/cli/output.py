@@ -16,7 +16,7 @@ COLOURS = {
     **dict.fromkeys(["Passed", "passed", "ok"], "green"),
     **dict.fromkeys(["Stopped", "stopped", "Error", "problem"], "red"),
     **dict.fromkeys(["Waiting", "waiting", "Interrupted", "interrupted"], "yellow"),
-    **dict.fromkeys(["Warning", "warning", "Skipped", "Flaky", "Unseen"], "yellow"),
+    **dict.fromkeys(["Warning", "warning", "Skipped", "Flaky", "Unseen", "Unjudged"], "yellow"),
 }
 
 

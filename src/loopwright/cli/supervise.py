@@ -1,4 +1,4 @@
-"""What `run`, `resume` and `demo` share: their options, and setting a supervisor to work."""
+"""What the commands that drive a run share: their options, and setting a supervisor to work."""
 
 import os
 
@@ -9,7 +9,7 @@ from loopwright.app.run import supervise
 from loopwright.app.run.create import Started
 from loopwright.app.run.preamble import brief
 from loopwright.cli import output
-from loopwright.cli.foreground import conclude, in_foreground
+from loopwright.cli.foreground import acknowledge, conclude, in_foreground
 from loopwright.errors import Exit
 from loopwright.store.runs import RunLog
 
@@ -37,6 +37,17 @@ def work(project: Project, log: RunLog, *, wait: bool, detach: bool, yes: bool) 
     log.lease.release()
     conclude(project, log)
     return Exit.DONE
+
+
+def go_on(
+    project: Project, log: RunLog, text: str, *, wait: bool = False, detach: bool = False
+) -> Exit:
+    """Confirm a decision. A live supervisor takes it from here; if there is none, we become it."""
+    if not log.lease.take():
+        acknowledge(project, log, text)
+        return Exit.DONE
+    output.say(text)
+    return work(project, log, wait=wait, detach=detach, yes=False)
 
 
 def announce(started: Started) -> Started:

@@ -3,19 +3,28 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import revisions
-from loopwright.core.budget import MAX_GRANT, used_up
+from loopwright.core import follow_ups, notes, revisions
+from loopwright.core.budget import MAX_GRANT, is_next_attempt_free, used_up
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.piece import Piece
-from loopwright.core.plan import Judge, PieceSpec, overlaps
-from loopwright.core.plan_validation import chain_lengths, check_pieces, check_plan
-from loopwright.core.state import WHOLE, Run, piece_named, unjudged
+from loopwright.core.plan import MAX_CRITERIA, Judge, PieceSpec, overlaps
+from loopwright.core.plan_validation import chain_lengths, check_judges, check_pieces, check_plan
+from loopwright.core.state import (
+    WHOLE,
+    Run,
+    one_more_change,
+    piece_named,
+    require_own_pieces,
+    require_resumable,
+    unjudged,
+)
 from loopwright.errors import Refused, require
 from loopwright.formats.text import join_truncated
 
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
-    *(e.FailuresExcused, e.RunReopened, e.RunResettled),
+    *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
+    *(e.PieceTakenOver, e.PieceHandedBack),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
 AGENTS_EVENTS = (e.AgentStatus, e.BudgetSpent)
@@ -44,23 +53,34 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.PlanProposed() | e.PlanRatified() | e.PlanDeclined():
             _admit_plan(run, event)
         case e.RunResumed() | e.DraftRequested() | e.FailuresExcused():
-            require(run.resumable, f"run {run.name} has ended for good.")
+            require_resumable(run)
+        case e.BarKept():
+            require_resumable(run)
+            require(run.ratified, "no plan is ratified, so there is no bar to keep.")
+            require(run.is_being_revised, f"no revision of run {run.name} is open.")
         case e.RunReopened():
-            require(not run.delivery.cleaned, f"run {run.name} was cleaned.", "Start a new run.")
-            require(
-                run.verified,
-                f"run {run.name} has not passed.",
-                "While it is going, use `loop note`.",
-            )
-            check_pieces([*(PieceSpec(name) for name in run.pieces), event.spec], ())
+            _admit_follow_up(run, event)
+        case e.NotesFollowedUp():
+            unread = notes.unread_by_any(run)
+            _require_current(bool(unread) and event == follow_ups.for_notes(run, unread))
+            _require_current(run.all_landed and not run.ended and not run.drafts.pending)
+        case e.BaseMoved():
+            require(run.verified and not run.settings.in_place, f"run {run.name} has not passed.")
+        case e.PieceTakenOver() | e.PieceHandedBack():
+            _admit_takeover(run, event)
+        case e.PieceMoved():
+            piece = piece_named(run, event.piece_id)
+            _may_work(run, piece)
+            _require_current(not piece.building and not piece.passed)
         case e.RunStopped():
-            require(run.resumable, f"run {run.name} has already ended.")
+            require_resumable(run)
         case e.RunFinished():
             _active(run)
             require(
                 run.all_landed and not run.drafts.pending and not run.drafts.requests,
                 "work or a plan is open.",
             )
+            _require_current(not notes.unread_by_any(run))
             passes = [verdict for verdict in run.on_head if verdict.passed]
             require(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
         case e.BudgetSpent():
@@ -78,7 +98,11 @@ def admit(run: Run, entry: e.Entry) -> None:
             require(not piece_named(run, event.piece_id).building, "its builder is at work.")
             require(event.turn < len(run.builder.choices), "the run has no such builder.")
         case e.PiecePrepared():
-            _may_work(run, piece_named(run, event.piece_id))
+            piece = piece_named(run, event.piece_id)
+            if piece.is_taken_over:
+                _require_current(event.for_a_person and not piece.building)
+            else:
+                _may_work(run, piece)
         case e.AttemptStarted():
             _admit_attempt(run, event, entry.at)
         case e.AgentStatus() | e.AgentStarted() if event.piece_id != WHOLE:
@@ -95,6 +119,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             piece = piece_named(run, event.piece_id)
             require(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
             require(not piece.passed and not piece.cancelled, "the piece is past judging.")
+            _require_no_unread_note(run, piece)
         case e.PieceReturned():
             piece = piece_named(run, event.piece_id)
             _require_current(
@@ -117,29 +142,85 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.GateResolved():
             _admit_answer(run, event)
         case e.NoteAdded():
-            require(
-                bool(event.text.strip()), "the note is empty.", "Say what the builder should do."
-            )
-            require(run.resumable, f"run {run.name} has ended, so no builder would read the note.")
-            if event.piece_id is not None:
-                require(
-                    not piece_named(run, event.piece_id).done,
-                    "no attempt at that piece is due.",
-                    "Leave out --piece.",
-                )
-            names = [criterion.id for criterion in (run.drafts.pending or run).plan.criteria]
-            require(
-                event.crit_id in (None, *names),
-                f"there is no criterion {event.crit_id!r}.",
-                f"The bar has: {join_truncated(names, 20)}.",
-            )
+            _admit_note(run, event)
+
+
+def _admit_note(run: Run, event: e.NoteAdded) -> None:
+    require(bool(event.text.strip()), "the note is empty.", "Say what the builder should do.")
+    require_resumable(run)
+    if event.piece_id is not None:
+        piece = piece_named(run, event.piece_id)
+        require(
+            not piece.done and not _is_landing(run, piece),
+            "no attempt at that piece is due.",
+            "Leave out --piece, or ask for one more change with `loop also`.",
+        )
+    require(
+        not event.now or not (run.driver.reports_work or event.to_lead),
+        "this note is for a lead, which `loop` cannot interrupt.",
+        "Leave out --now.",
+    )
+    names = [criterion.id for criterion in run.latest_plan.criteria]
+    require(
+        event.crit_id in (None, *names),
+        f"there is no criterion {event.crit_id!r}.",
+        f"The bar has: {join_truncated(names, 20)}.",
+    )
+
+
+def _require_no_unread_note(run: Run, piece: Piece) -> None:
+    _require_current(not notes.unread_by(run, piece))
+
+
+def _is_landing(run: Run, piece: Piece) -> bool:
+    return run.integration.landing is not None and piece.id in run.integration.landing.batch
+
+
+def _require_open_to_more(run: Run) -> None:
+    """Refuse a run that a person can no longer add to. One that has passed is still open."""
+    require(not run.delivery.cleaned, f"run {run.name} was cleaned.", "Start a new run.")
+    require_own_pieces(run)
+    if not run.passed:
+        require_resumable(run)
+    require(run.ratified, "the plan is not ratified.", "Ratify it, or edit it: loop ratify --edit")
+
+
+def _admit_follow_up(run: Run, event: e.RunReopened) -> None:
+    _require_open_to_more(run)
+    require(
+        not run.is_being_revised,
+        f"a revision of run {run.name} is open.",
+        "Ratify it, or drop it with `loop ratify --keep`.",
+    )
+    check_pieces([*(PieceSpec(name) for name in run.pieces), event.spec], ())
+    room = MAX_CRITERIA - len(run.plan.criteria)
+    require(len(event.criteria) <= room, f"a plan holds at most {MAX_CRITERIA} criteria.")
+
+
+def _admit_takeover(run: Run, event: e.PieceTakenOver | e.PieceHandedBack) -> None:
+    _require_open_to_more(run)
+    piece = piece_named(run, event.piece_id)
+    require(not piece.cancelled, f"piece {piece.id} was cancelled.")
+    if isinstance(event, e.PieceHandedBack):
+        require(piece.is_taken_over, f"piece {piece.id} is not taken over.", "See `loop status`.")
+        require(not piece.building, f"the builder of {piece.id} has yet to stop.", "Try again.")
+        return
+    require(not _is_landing(run, piece), f"piece {piece.id} is landing.", "Try again in a moment.")
+    _require_current(not piece.is_taken_over and piece.landed == (event.work is not None))
+    awaited = [] if piece.attempts else run.awaited_by(piece)
+    require(
+        not awaited,
+        f"piece {piece.id} comes after {join_truncated(awaited)}.",
+        "Take it over once that has landed.",
+    )
 
 
 def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDeclined) -> None:
-    require(run.resumable, f"run {run.name} has ended for good.")
+    require_resumable(run)
     if isinstance(event, e.PlanProposed):
         _require_current(event.revision == len(run.drafts.proposals) + 1)
         check_plan(event.plan)
+        check_judges(event.plan, run.plan)
         if not run.driver.plans_pieces:  # its pieces may come later, one by one
             return
         require(bool(event.plan.pieces), "the plan has no pieces.", "Mend the plan.")
@@ -181,7 +262,7 @@ def _admit_piece_change(
     event: e.PieceAdded | e.PieceReleased | e.PieceScoped | e.PieceCancelled | e.PieceAdopted,
 ) -> None:
     require(run.ratified, "the plan is not ratified.", "Ratify it, or edit it: loop ratify --edit")
-    require(run.resumable, f"run {run.name} has ended for good.", "Start a new run.")
+    require_resumable(run)
     if isinstance(event, e.PieceAdded):
         require(bool(event.repairs) or not run.settings.in_place, "a run in place has one piece.")
         specs = [replace(piece.spec, criteria=None) for piece in run.pieces.values()]
@@ -189,8 +270,8 @@ def _admit_piece_change(
         gone = [dep for dep in event.spec.deps if run.pieces[dep].cancelled]
         return require(not gone, f"piece {join_truncated(gone)} was cancelled.")
     piece = piece_named(run, event.piece_id)
-    landing = run.integration.landing is not None and piece.id in run.integration.landing.batch
-    require(not piece.done and not landing, f"piece {piece.id} has landed or was cancelled.")
+    is_over = piece.done or _is_landing(run, piece)
+    require(not is_over, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
     if isinstance(event, e.PieceCancelled):
         waiting = [other.id for other in others if piece.id in other.spec.deps]
@@ -213,9 +294,8 @@ def _admit_piece_change(
             piece.held, f"piece {piece.id} does not wait to be started.", "See `loop piece list`."
         )
     elif isinstance(event, e.PieceAdopted):
-        require(
-            not piece.building and not piece.passed, f"piece {piece.id} is at work, or has passed."
-        )
+        is_busy = piece.building or piece.is_taken_over
+        require(not is_busy and not piece.passed, f"piece {piece.id} is at work, or has passed.")
     return None
 
 
@@ -223,6 +303,7 @@ def _may_work(run: Run, piece: Piece) -> None:
     _active(run)
     begun = piece.id in run.queue.active
     free = begun or (not piece.held and all(run.pieces[dep].done for dep in piece.spec.deps))
+    _require_current(not piece.is_taken_over and not run.awaited_by(piece))
     _require_current(
         free and not piece.done and piece.id not in run.gated and not run.budget_gate_open
     )
@@ -232,7 +313,12 @@ def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
     piece = piece_named(run, event.piece_id)
     _may_work(run, piece)
     _require_current(not piece.building and not piece.passed and event.n == piece.next_n)
-    _require_current(not used_up(run, piece, now))
+    _require_current((event.notes_seen or 0) <= len(run.notes))
+    short = set(used_up(run, piece, now))
+    if event.is_free:
+        _require_current(is_next_attempt_free(run, piece))
+        short.discard("attempts")
+    _require_current(not short)
     busy = run.building
     claimed = [path for p in busy for path in p.spec.owns]
     _require_current(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
@@ -254,6 +340,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
         piece = piece_named(run, event.piece_id)
         if piece.candidate is None or piece.done:
             raise TooLate("that attempt is not the one to judge.")
+        _require_current(verdict is None or not piece.was_briefed_after(verdict))
         bar = run.bar_of(piece)
         verdicts = piece.current.verdicts
         commit = piece.candidate.commit
@@ -280,6 +367,9 @@ def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _require_current(
         run.integration.landing is None and all(piece.passed and not piece.done for piece in batch)
     )
+    for piece in batch:
+        _require_current(not run.awaited_by(piece))
+        _require_no_unread_note(run, piece)
     require(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.current.verdicts]
     passes = (
@@ -295,8 +385,9 @@ def _admit_answer(run: Run, event: e.GateResolved) -> None:
     if gate is None or gate.answer is not None:
         state = "does not exist" if gate is None else f"is already resolved ({gate.answer})"
         still = ", ".join(gate.id for gate in run.open_gates) or "none"
-        raise Refused(f"gate {event.gate_id} of run {run.name} {state}.", f"Open gates: {still}.")
-    require(run.resumable, f"run {run.name} has ended for good.")
+        advice = one_more_change(run) if run.verified else f"Open gates: {still}."
+        raise Refused(f"gate {event.gate_id} of run {run.name} {state}.", advice)
+    require_resumable(run)
     require(
         event.action in gate.answers,
         f"a {gate.raised.kind} gate does not take `{event.action}`.",

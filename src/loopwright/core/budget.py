@@ -1,7 +1,10 @@
 """What is used up, and what a person's answer to a gate grants."""
 
+import math
+
 from msgspec.structs import replace
 
+from loopwright.core import conflicts, notes
 from loopwright.core.events import Answer, GateRaised, Resource
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Record
@@ -19,7 +22,7 @@ FIELDS: dict[Resource, str] = {
 
 
 class Amounts(Record, frozen=True):
-    """Amounts that a person named. None leaves that resource alone."""
+    """Amounts that a person named. None leaves a resource alone; an infinite cost is no limit."""
 
     attempts: int | None = None
     tokens: int | None = None
@@ -30,7 +33,12 @@ class Amounts(Record, frozen=True):
         return {r: amount for r in FIELDS if (amount := getattr(self, r)) is not None}
 
     def over(self, budget: Budget) -> Budget:
-        return replace(budget, **{FIELDS[r]: amount for r, amount in self.named().items()})
+        return _with_amounts(budget, self.named())
+
+
+def _with_amounts(budget: Budget, amounts: dict[Resource, float]) -> Budget:
+    limits = {FIELDS[r]: None if amount == math.inf else amount for r, amount in amounts.items()}
+    return replace(budget, **limits)
 
 
 def usage(run: Run, piece: Piece, now: float) -> dict[Resource, tuple[float, float | None]]:
@@ -46,6 +54,20 @@ def usage(run: Run, piece: Piece, now: float) -> dict[Resource, tuple[float, flo
 def used_up(run: Run, piece: Piece, now: float) -> list[Resource]:
     amounts = usage(run, piece, now).items()
     return [r for r, (used, limit) in amounts if limit is not None and used >= limit]
+
+
+def is_next_attempt_free(run: Run, piece: Piece) -> bool:
+    """Whether a note or a conflict has bought the piece an attempt that is not charged."""
+    has_tried = any(attempt.counts for attempt in piece.attempts)
+    has_note = has_tried and bool(notes.unread_by(run, piece))
+    return has_note or conflicts.is_yet_to_be_mended(piece)
+
+
+def lacking(run: Run, piece: Piece, out: list[Resource]) -> list[Resource]:
+    """Return those of the used-up resources that the piece's next attempt needs."""
+    if "attempts" in out and is_next_attempt_free(run, piece):
+        return [resource for resource in out if resource != "attempts"]
+    return out
 
 
 def blocking(run: Run, piece: Piece, now: float) -> list[Resource]:
@@ -80,6 +102,8 @@ def limits_after(
             "`adjust` needs a new limit.", "Add --attempts, --max-tokens, --max-cost or --max-time."
         )
     if answer != "adjust":
+        if run.limits.max_cost_usd is None:  # there is no limit to add to
+            named.pop("cost", None)
         planned = run.plan.sections.budget
         again = {r: getattr(planned, FIELDS[r]) or getattr(run.limits, FIELDS[r]) for r in FIELDS}
         again["attempts"] = min(again["attempts"], MAX_GRANT)
@@ -90,7 +114,7 @@ def limits_after(
         floor = {r: max(used, limit or 0) for r, (used, limit) in usage(run, piece, now).items()}
         named = {r: floor[r] + amount for r, amount in more.items()}
     current = replace(run.limits, max_attempts_per_piece=piece.granted)
-    limits = replace(current, **{FIELDS[r]: amount for r, amount in named.items()})
+    limits = _with_amounts(current, named)
     if gate.kind == "budget" and amounts.named():
         _require_enough(run, piece, limits, now)
     return limits

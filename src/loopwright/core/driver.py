@@ -17,7 +17,6 @@ class Driver(Record, frozen=True):
     # A lead names its own gates, and may well count g1, g2.
     gate_prefix: str
     # Words for a person.
-    note_reader: str
     last_resort: str
     done_word: str
     builder_title: str
@@ -29,7 +28,6 @@ ENGINE = Driver(
     lands_work=True,
     plans_pieces=True,
     gate_prefix="g",
-    note_reader="next attempt",
     last_resort="a repair piece",
     done_word="landed",
     builder_title="Builder",
@@ -40,7 +38,6 @@ OUTSIDE_LEAD = Driver(
     lands_work=False,
     plans_pieces=False,
     gate_prefix="loop-",
-    note_reader="lead",
     last_resort="its lead's last piece",
     done_word="passed",
     builder_title="Led by",

@@ -4,7 +4,7 @@ from typing import Literal, TypeVar
 
 from loopwright.core.findings import GuardReport
 from loopwright.core.outside.events import OutsideEvent
-from loopwright.core.plan import Budget, PieceSpec, Plan, Record
+from loopwright.core.plan import Budget, Criterion, PieceSpec, Plan, Record
 from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
 from loopwright.core.verdict import DiffLine, Verdict, Work
 
@@ -98,10 +98,28 @@ class RunPublished(Record, frozen=True, tag="run.published"):
 
 
 class RunReopened(Record, frozen=True, tag="run.reopened"):
-    """A run that had passed gets one more piece, for what a review or a person found."""
+    """A follow-up: one more piece, for what a person asks or a review found."""
 
     spec: PieceSpec
+    # The remarks on the pull request that it answers.
     answers: tuple[str, ...] = ()
+    # They join the bar, in a revision that is ratified at once.
+    criteria: tuple[Criterion, ...] = ()
+
+
+class NotesFollowedUp(Record, frozen=True, tag="notes.followed-up"):
+    """A follow-up for notes to the whole run that came too late for every piece."""
+
+    spec: PieceSpec
+    criteria: tuple[Criterion, ...]
+
+
+class BaseMoved(Record, frozen=True, tag="base.moved"):
+    """The work so far is merged, so the run goes on from this commit of the person's branch."""
+
+    base: str
+    tree: str
+    branch: str
 
 
 class Surveyed(Record, frozen=True, tag="run.surveyed"):
@@ -117,6 +135,8 @@ class DraftRequested(Record, frozen=True, tag="draft.requested"):
 
     why: str
     seed: Plan | None = None
+    # The fields of the seed's budget that they set, even if to the default.
+    set_amounts: tuple[str, ...] = ()
 
 
 class PlanProposed(Record, frozen=True, tag="plan.proposed"):
@@ -124,6 +144,8 @@ class PlanProposed(Record, frozen=True, tag="plan.proposed"):
     plan: Plan
     # Who works once it is ratified, if that changes.
     cast: Cast | None = None
+    # It also lifts a cost limit that was set at a gate, which no plan holds.
+    lifts_cost_limit: bool = False
 
 
 class PlanRatified(Record, frozen=True, tag="plan.ratified"):
@@ -133,6 +155,10 @@ class PlanRatified(Record, frozen=True, tag="plan.ratified"):
 class PlanDeclined(Record, frozen=True, tag="plan.declined"):
     revision: int
     why: str
+
+
+class BarKept(Record, frozen=True, tag="bar.kept"):
+    """The ratified plan stays. Any proposed revision is dropped, and the lead drafts no other."""
 
 
 class AgentStarted(Record, frozen=True, tag="agent.started"):
@@ -173,6 +199,7 @@ class CheckIsolated(Record, frozen=True, tag="check.isolated"):
 
 class PiecePrepared(Record, frozen=True, tag="piece.prepared"):
     piece_id: str
+    for_a_person: bool = False
 
 
 class AttemptStarted(Record, frozen=True, tag="attempt.started"):
@@ -182,6 +209,10 @@ class AttemptStarted(Record, frozen=True, tag="attempt.started"):
     log: str = ""
     # The commit that it begins from. With none, it goes on from the piece's work so far.
     parent: str = ""
+    # How many notes the run had when the prompt was written. None is all so far.
+    notes_seen: int | None = None
+    # A note or a conflict bought it, so it is not charged to the piece's attempts.
+    is_free: bool = False
 
 
 class AgentStatus(Record, frozen=True, tag="agent.status"):
@@ -261,6 +292,9 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     checkout_writes: tuple[str, ...] = ()
     # How a service failed while it worked.
     service_fault: str = ""
+    commit_message: str = ""
+    # Else `summary` is only the last that the builder printed.
+    wrote_summary: bool = False
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -333,14 +367,42 @@ class PieceReturned(Record, frozen=True, tag="piece.returned"):
     """A piece that had passed goes on from the head, with `work` if it has any left to land.
 
     `conflict` and `clash` (it fails with the landed work) go back to the builder, as does a landed
-    piece that fails a `revision`. A `stale` one is only judged again.
+    piece that fails a `revision`. A `stale` one is only judged again. For a `note` it goes back
+    to the builder as it is.
     """
 
     piece_id: str
-    reason: Literal["conflict", "clash", "stale", "revision"]
+    reason: Literal["conflict", "clash", "stale", "revision", "note"]
     work: Work | None
     verdicts: tuple[Verdict, ...] = ()
     paths: tuple[str, ...] = ()
+
+
+class PieceMoved(Record, frozen=True, tag="piece.moved"):
+    """Before an attempt, the piece's work was merged with what has landed since."""
+
+    piece_id: str
+    before: Work
+    work: Work
+    conflicts: tuple[str, ...] = ()
+
+
+class PieceTakenOver(Record, frozen=True, tag="piece.taken-over"):
+    """A person works in the piece's worktree, and no agent does until they hand it back."""
+
+    piece_id: str
+    # For a piece that had landed: the head, with no change yet.
+    work: Work | None = None
+
+
+class PieceHandedBack(Record, frozen=True, tag="piece.handed-back"):
+    """What the person left is the piece's next attempt."""
+
+    piece_id: str
+    work: Work
+    commit_message: str = ""
+    # The paths outside the piece's own that they changed themselves.
+    allowed: tuple[str, ...] = ()
 
 
 class GuardStarted(Record, frozen=True, tag="guard.started"):
@@ -423,6 +485,10 @@ class NoteAdded(Record, frozen=True, tag="note.added"):
     crit_id: str | None = None
     bar: bool = False
     place: DiffLine | None = None
+    # It ends the attempts under way.
+    now: bool = False
+    # The lead answers it, so it binds no builder. None if that was not recorded.
+    to_lead: bool | None = None
 
 
 class FailuresExcused(Record, frozen=True, tag="failures.excused"):
@@ -452,11 +518,14 @@ Event = (
     | RunMerged
     | RunPublished
     | RunReopened
+    | NotesFollowedUp
+    | BaseMoved
     | Surveyed
     | RunCleaned
     | DraftRequested
     | PlanProposed
     | PlanDeclined
+    | BarKept
     | AgentStarted
     | AgentLimited
     | TrialStarted
@@ -468,6 +537,9 @@ Event = (
     | PieceCancelled
     | PieceAdopted
     | PieceReturned
+    | PieceMoved
+    | PieceTakenOver
+    | PieceHandedBack
     | PlanRatified
     | SetupStarted
     | ServiceStarted

@@ -5,7 +5,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import old_logs, revisions
+from loopwright.core import follow_ups, old_logs, piece_moves, revisions
 from loopwright.core.outside import fold as outside_fold
 from loopwright.core.outside.events import (
     Audited,
@@ -79,29 +79,36 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.RunApplied():
             return with_delivery(run, applied=event.commit)
         case e.RunMerged():
-            return with_delivery(run, merged=event)
+            return with_delivery(run, merged=event, unmerged=())
         case e.RunPublished():
             return with_delivery(run, published=event)
         case e.Surveyed():
             return with_drafts(replace(run, survey_text=event.findings, step=""), requests=())
         case e.RunReopened():
-            piece = Piece(event.spec, run.plan.sections.budget.max_attempts_per_piece)
             handled = run.delivery.handled_pr_remarks + event.answers
-            run = with_delivery(replace(run, passed=False), merged=None, handled_pr_remarks=handled)
-            return reordered(replace(run, pieces={**run.pieces, piece.id: piece}))
+            run = with_delivery(run, handled_pr_remarks=handled)
+            return follow_ups.added(run, event.spec, event.criteria)
+        case e.NotesFollowedUp():
+            return follow_ups.added(run, event.spec, event.criteria)
+        case e.BaseMoved():
+            return piece_moves.base_moved(run, event)
         case e.RunCleaned():
             return with_delivery(run, cleaned=True)
         case e.DraftRequested():
-            run = with_drafts(run, requests=(*run.drafts.requests, event.why))
+            set_amounts = event.set_amounts or run.drafts.set_amounts
+            requests = (*run.drafts.requests, event.why)
+            run = with_drafts(run, requests=requests, set_amounts=set_amounts)
             return seeded(run, event.seed or run.drafts.seed)
         case e.PlanProposed():
-            return revisions.proposed(run, event)
+            return revisions.proposed(run, event, entry.origin)
         case e.PlanRatified():
             cast = run.drafts.pending and run.drafts.pending.cast
             run = replace(run, ratified_by=entry.by)
             return revisions.ratified(recast(run, cast) if cast else run)
         case e.PlanDeclined():
-            return with_drafts(run, pending=None)
+            return revisions.declined(run)
+        case e.BarKept():
+            return revisions.kept(run)
         case e.CheckIsolated():
             return with_conditions(
                 run, isolated={**run.conditions.isolated, event.criterion: event}
@@ -136,21 +143,13 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.PieceCancelled():
             return reordered(with_piece(run, event.piece_id, cancelled=True))
         case e.PieceAdopted():
-            earlier = run.pieces[event.piece_id]
-            run = withdrawing(run, lambda gate: gate.piece_id == earlier.id and not gate.shared)
-            n = len(earlier.attempts) + 1
-            attempt = Attempt(
-                n,
-                event.source,
-                parent=event.work.onto,
-                result=e.AttemptFinished(earlier.id, n, event.work, "done"),
-            )
-            run = with_piece(
-                run, earlier.id, attempts=(*earlier.attempts, attempt), work=event.work
-            )
-            return reordered(
-                with_piece(run, earlier.id, held=False, generation=earlier.generation + 1)
-            )
+            return piece_moves.adopted(run, event)
+        case e.PieceMoved():
+            return piece_moves.moved(run, event)
+        case e.PieceTakenOver():
+            return piece_moves.taken_over(run, event)
+        case e.PieceHandedBack():
+            return piece_moves.handed_back(run, event, entry.at)
         case e.PiecePrepared():
             run = replace(run, queue=run.queue.started(event.piece_id))
             return with_piece(run, event.piece_id, prepared=True)
@@ -164,8 +163,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             run = with_piece(run, event.piece_id, work=event.work, hindered=event)
             return with_attempt(run, event.piece_id, pause=event, step="")
         case e.AttemptFinished():
-            run = with_piece(run, event.piece_id, work=event.work, hindered=None)
-            return with_attempt(run, event.piece_id, result=event, step="", finished_at=entry.at)
+            return _attempt_finished(run, event, entry.at)
         case e.CheckStarted():
             if event.piece_id is None:
                 return with_baseline(run, started_at=run.baseline.started_at or entry.at)
@@ -183,7 +181,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.PiecePassed():
             return with_piece(run, event.piece_id, passed_at=entry.at)
         case e.PieceReturned():
-            return _returned(run, event)
+            return piece_moves.returned(run, event)
         case e.LandingStarted():
             return with_integration(run, landing=event)
         case e.PieceLanded():
@@ -202,7 +200,10 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.CompanionGiven():
             return with_conditions(run, companion=event)
         case e.NoteAdded():
-            return replace(run, notes=(*run.notes, event))
+            note = old_logs.with_its_reader(
+                event, has_lead=bool(run.settings.lead), is_drafting=bool(run.drafts.requests)
+            )
+            return replace(run, notes=(*run.notes, note))
         case LoopInit() | Metrics() | PieceCreated() | VerdictAdded() | PieceExamined() | Audited():
             return run
         case _:
@@ -221,10 +222,28 @@ def _late(entry: e.Entry) -> bool:
 
 def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
     piece = run.pieces[event.piece_id]
-    attempt = Attempt(event.n, event.agent, event.log, parent=event.parent or run.start_for(piece))
+    attempt = Attempt(
+        event.n,
+        event.agent,
+        event.log,
+        parent=event.parent or run.start_for(piece),
+        notes_seen=len(run.notes) if event.notes_seen is None else event.notes_seen,
+        is_free=event.is_free,
+    )
     run = replace(run, queue=run.queue.started(piece.id))
     # An attempt that was paused starts again under its number.
     return with_piece(run, piece.id, attempts=(*piece.attempts[: event.n - 1], attempt))
+
+
+def _attempt_finished(run: Run, event: e.AttemptFinished, at: float) -> Run:
+    piece = run.pieces[event.piece_id]
+    # A person who approved with a note is not asked again about the very same commit.
+    before = piece.attempts[-2].verdicts if piece.current.is_free and event.n > 1 else ()
+    approved = tuple(
+        v for v in before if v.judge == "person" and v.passed and v.commit == event.work.commit
+    )
+    run = with_piece(run, piece.id, work=event.work, hindered=None)
+    return with_attempt(run, piece.id, result=event, step="", finished_at=at, verdicts=approved)
 
 
 def _step(run: Run, piece_id: str, text: str) -> Run:
@@ -266,28 +285,10 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
     return run
 
 
-def _returned(run: Run, event: e.PieceReturned) -> Run:
-    piece = run.pieces[event.piece_id]
-    last = piece.current
-    if event.reason == "stale" and last.result and event.work:
-        # The same work on the new base, to be judged afresh.
-        last = replace(
-            superseding(last, lambda _: True),
-            result=replace(last.result, work=event.work),
-            scrutiny=None,
-        )
-    else:
-        last = replace(last, returned=event)
-    changes = {"passed_at": None, "landed": False, "generation": piece.generation + 1}
-    run = with_piece(
-        run, piece.id, attempts=(*piece.attempts[:-1], last), work=event.work, **changes
-    )
-    return reordered(run) if piece.landed else run
-
-
 def _landed(run: Run, event: e.PieceLanded) -> Run:
-    run = with_piece(run, event.piece_id, landed=True)
     piece = run.pieces[event.piece_id]
+    run = with_piece(run, piece.id, landed=True, landed_n=len(piece.attempts), conflict=None)
+    run = with_delivery(run, unmerged=(*run.delivery.unmerged, piece.id))
     landing = run.integration.landing
     tree = landing.tree if landing else run.integration.tree
     own = (verdict for verdict in piece.current.verdicts if not verdict.share)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.core.budget import blocking, usage, wait_for_agents
+from loopwright.core import notes
+from loopwright.core.budget import blocking, lacking, usage, wait_for_agents
 from loopwright.core.events import (
     AttemptFinished,
     GateKind,
@@ -16,7 +17,7 @@ from loopwright.core.events import (
     RunStopped,
 )
 from loopwright.core.findings import Finding, listed
-from loopwright.core.fingerprint import signature
+from loopwright.core.fingerprint import failed_alike, signature
 from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion
@@ -48,7 +49,16 @@ class _Case(NamedTuple):
     def is_a_repeat(self) -> bool:
         if self.last is None or self.previous is None:
             return False
-        return bool(signature(self.last)) and signature(self.last) == signature(self.previous)
+        if not failed_alike(self.previous, self.last):
+            return False
+        # What has landed since both began may be the fix, so it gets one attempt on the head.
+        bases = {one.result.work.onto for one in (self.previous, self.last) if one.result}
+        return len(bases) > 1 or self.run.head in bases
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the work cannot go back to a builder to be put right."""
+        return bool(self.exhausted) or (self.last is not None and self.last.is_a_persons)
 
     def gate(self, kind: GateKind, why: str, advice: str, paths: Sequence[str] = ()) -> GateRaised:
         return raised(self.run, self.piece, kind, why, advice, tuple(paths))
@@ -61,9 +71,12 @@ def stop_for(run: Run, piece: Piece, now: float) -> Stop | None:
     ]
     last = unanswered[-1] if unanswered and unanswered[-1] is piece.last else None
     previous = unanswered[-2] if len(unanswered) > 1 else None
-    case = _Case(run, piece, now, blocking(run, piece, now), last, previous)
+    exhausted = lacking(run, piece, blocking(run, piece, now))
+    case = _Case(run, piece, now, exhausted, last, previous)
     rules = GATE_RULES
-    if not case.exhausted:  # else the scheduler raises one gate for all pieces
+    if last and notes.unread_by(run, piece):
+        rules = NOTED_RULES
+    elif not exhausted:  # else the scheduler raises one gate for all pieces
         rules += STUCK_RULES
     return next(filter(None, (rule(case) for rule in rules)), None)
 
@@ -93,7 +106,7 @@ def _finding(case: _Case) -> Stop | None:
     faults = [finding for finding in findings if finding.rule != "rail-ask"]
     has_stayed = any(finding.place in sent_back for finding in faults)
     is_finished = not faults and not last.failures
-    if case.exhausted or has_stayed or is_finished:
+    if case.is_final or has_stayed or is_finished:
         return objection(case.run, piece, findings)
     return None
 
@@ -103,7 +116,7 @@ def _out_of_scope(case: _Case) -> Stop | None:
         return None
     strays = case.piece.strays(case.last)
     was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))
-    if not strays or not (was_sent_back or case.exhausted):
+    if not strays or not (was_sent_back or case.is_final):
         return None
     own = join_truncated(case.piece.spec.owns) or "its own change"
     why = f"The work goes outside {own}: {join_truncated(strays, 20)}."
@@ -129,6 +142,8 @@ def _out_of_attempts(case: _Case) -> Stop | None:
 def _changed_nothing(case: _Case) -> Stop | None:
     if case.result is None or case.result.ending != "done" or case.result.work.files:
         return None
+    if case.is_final:  # a person handed it back as it was, for the builder to go on
+        return None
     advice = "say in a note what should change, or stop if there is nothing to do."
     return case.gate("stuck", "The builder changed nothing.", advice)
 
@@ -152,6 +167,8 @@ Rules = tuple[Callable[[_Case], Stop | None], ...]
 # The first rule that applies wins: a person must see a finding before granting more budget.
 GATE_RULES: Rules = (_question, _finding, _out_of_scope, _fails_as_the_base_does, _out_of_attempts)
 STUCK_RULES: Rules = (_changed_nothing, _failed_alike, _server_is_down)
+# A note that has come since may settle all the rest, so the builder gets it first.
+NOTED_RULES: Rules = (_question,)
 
 
 def handing_over(run: Run, piece: Piece, stop: Stop) -> PieceHandedOver | None:
@@ -278,7 +295,7 @@ def _evidence(piece: Piece) -> str:
     """The last failure and how common it is; and, when nothing changed, the last words."""
     parts = []
     if failed := [attempt for attempt in piece.attempts if signature(attempt)]:
-        alike = [str(a.n) for a in failed if signature(a) == signature(failed[-1])]
+        alike = [str(a.n) for a in failed if failed_alike(a, failed[-1])]
         heading = "The last failure"
         if len(alike) > 1:
             heading = f"The failure common to attempts {', '.join(alike)}"

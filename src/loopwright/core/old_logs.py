@@ -1,4 +1,4 @@
-"""Read the facts that earlier releases stored only inside a sentence.
+"""Read the facts that earlier releases did not store, or stored only inside a sentence.
 
 No other code takes a stored sentence apart.
 """
@@ -50,3 +50,11 @@ def names_a_hidden_check(pause: e.RunPaused, criteria: Iterable[Criterion]) -> b
         return pause.names_hidden_check
     programs = (criterion.command.split()[0] for criterion in criteria if criterion.hidden)
     return "the check `" in pause.error and any(name in pause.error for name in programs)
+
+
+def with_its_reader(note: e.NoteAdded, *, has_lead: bool, is_drafting: bool) -> e.NoteAdded:
+    if note.to_lead is not None:
+        return note
+    is_on_the_bar = note.bar or note.crit_id is not None
+    answers_the_lead = note.piece_id is None and is_drafting
+    return replace(note, to_lead=has_lead and (is_on_the_bar or answers_the_lead))

@@ -39,6 +39,10 @@ class Attempt(Record, frozen=True):
     returned: PieceReturned | None = None
     # An outside lead made it. It counts from its start, as its end may never be reported.
     reported: bool = False
+    # How many notes the run had when its prompt was written, or when a person handed it back.
+    notes_seen: int = 0
+    is_free: bool = False
+    is_a_persons: bool = False
 
     @property
     def building(self) -> bool:
@@ -49,9 +53,27 @@ class Attempt(Record, frozen=True):
         return self.reported or (self.result is not None and self.result.ending != "interrupted")
 
     @property
+    def is_charged(self) -> bool:
+        return self.counts and not self.is_free
+
+    @property
     def failures(self) -> list[Verdict]:
         later = self.returned.verdicts if self.returned else ()
         return [verdict for verdict in (*self.verdicts, *later) if not verdict.passed]
+
+
+class Conflict(Record, frozen=True):
+    """A piece's work has met landed work on the same lines. It is kept until the piece lands."""
+
+    # The work before it was marked, and the tree with the marks.
+    unmarked: Work
+    marked_tree: str
+    # All that have been in conflict so far.
+    paths: tuple[str, ...]
+    # The number of the last attempt before it.
+    after_attempt: int
+    # Where in the log it first arose, which is its place in the line.
+    since: int
 
 
 class Piece(Record, frozen=True):
@@ -78,6 +100,13 @@ class Piece(Record, frozen=True):
     builder_index: int = 0
     # The last pause, kept until an attempt ends or a person answers, to lengthen the next wait.
     hindered: AttemptPaused | None = None
+    conflict: Conflict | None = None
+    is_follow_up: bool = False
+    is_taken_over: bool = False
+    # The number of the attempt that last landed. The piece may have been reopened since.
+    landed_n: int = 0
+    # The revision that last changed its title or its brief.
+    briefed_in: int = 0
 
     @property
     def id(self) -> str:
@@ -115,13 +144,19 @@ class Piece(Record, frozen=True):
 
     @property
     def used(self) -> int:
-        return sum(attempt.counts for attempt in self.attempts)
+        return sum(attempt.is_charged for attempt in self.attempts)
 
     @property
     def last_n(self) -> int:
         """The number of the last attempt that the budget allows."""
         over = self.attempts[: self.last_ended_n]
-        return self.granted + sum(not attempt.counts for attempt in over)
+        under_way = self.attempts[self.last_ended_n :]
+        free = sum(not one.is_charged for one in over) + sum(one.is_free for one in under_way)
+        return self.granted + free
+
+    def was_briefed_after(self, verdict: Verdict) -> bool:
+        """Whether the verdict was given against a brief that has changed since."""
+        return verdict.judge != "check" and verdict.revision < self.briefed_in
 
     def strays(self, attempt: Attempt) -> list[str]:
         outside = attempt.result.work.outside if attempt.result else ()
@@ -140,7 +175,8 @@ class Piece(Record, frozen=True):
     @property
     def candidate(self) -> Work | None:
         """The last attempt's work, if it is fit to be judged."""
-        if not self.last or self.last.returned or not (result := self.last.result):
+        if self.is_taken_over or not self.last or self.last.returned or not self.last.result:
             return None
+        result = self.last.result
         fit = result.ending == "done" and result.work.files and not self.strays(self.last)
         return result.work if fit else None

@@ -11,7 +11,8 @@ MAX_CRITERIA = 200
 MAX_PIECES = 1000
 GOAL = "goal"
 
-Judge = Literal["check", "critic", "person"]
+# "nobody" is for a follow-up that has neither a check nor a critic.
+Judge = Literal["check", "critic", "person", "nobody"]
 
 
 class Record(Struct, frozen=True, rename="camel"):
@@ -40,7 +41,9 @@ class Criterion(Record, frozen=True):
 
     @property
     def judged_by(self) -> Judge:
-        return "check" if self.command else "person" if self.judge == "person" else "critic"
+        if self.command:
+            return "check"
+        return self.judge if self.judge in ("person", "nobody") else "critic"
 
     @property
     def is_defined(self) -> bool:

@@ -42,6 +42,16 @@ def check_plan(plan: Plan) -> None:
     check_pieces(plan.pieces, [criterion.id for criterion in plan.criteria])
 
 
+def check_judges(plan: Plan, standing: Plan) -> None:
+    """Only a follow-up may go unjudged, and that is in the standing plan already."""
+    for criterion in plan.criteria:
+        require(
+            criterion.judged_by != "nobody" or criterion in standing.criteria,
+            f"nobody would judge {criterion.id}.",
+            "Give it a command, or leave it to a critic or a person.",
+        )
+
+
 def check_pieces(pieces: Sequence[PieceSpec], criteria: Sequence[str]) -> None:
     require(len(pieces) <= MAX_PIECES, f"a plan holds at most {MAX_PIECES:,} pieces.")
     _distinct("piece", [piece.piece_id for piece in pieces])

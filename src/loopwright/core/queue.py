@@ -63,7 +63,7 @@ class Queue(Record, frozen=True):
 
 
 def _has_begun(piece: Piece) -> bool:
-    return piece.prepared or bool(piece.attempts)
+    return piece.prepared or bool(piece.attempts) or piece.is_taken_over
 
 
 def _may_begin(piece: Piece, pieces: Mapping[str, Piece]) -> bool:

@@ -7,6 +7,15 @@ from loopwright.core.plan import Plan, Record
 from loopwright.core.verdict import Verdict
 
 
+class Edit(Record, frozen=True):
+    """A revision that a person made of an earlier one."""
+
+    revision: int
+    based_on: int
+    # How many notes the run had by then.
+    notes_before: int
+
+
 class Drafts(Record, frozen=True):
     """The plans that were proposed, and what the lead is asked to draft next."""
 
@@ -15,6 +24,8 @@ class Drafts(Record, frozen=True):
     pending: e.PlanProposed | None = None
     # What the person typed, which a lead's draft must keep.
     seed: Plan = Plan()
+    set_amounts: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
     # Why the lead should draft, oldest first. Empty when it need not.
     requests: tuple[str, ...] = ()
 
@@ -77,6 +88,8 @@ class Delivery(Record, frozen=True):
     # The commit that was applied to the checkout.
     applied: str = ""
     merged: e.RunMerged | None = None
+    # The pieces that have landed since the last merge, in order.
+    unmerged: tuple[str, ...] = ()
     published: e.RunPublished | None = None
     # The failed jobs and the comments of its pull request that a piece was given.
     handled_pr_remarks: tuple[str, ...] = ()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from loopwright.core import conflicts, follow_ups, gates, notes
 from loopwright.core import events as e
-from loopwright.core import gates
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
@@ -49,9 +49,10 @@ class Land(Record, frozen=True):
 
 
 class StopBuilder(Record, frozen=True):
-    """End the piece's builder: the budget has run out."""
+    """End the piece's builder: the budget has run out, or a person has stepped in."""
 
     piece_id: str
+    over_budget: bool = True
 
 
 class Append(Record, frozen=True):
@@ -71,12 +72,13 @@ def schedule(run: Run, now: float) -> list[Action]:
     pieces = run.under_way
     wanted = [*(_next(run, piece, now) for piece in pieces), _next_for_the_whole(run, now)]
     actions = [action for action in wanted if action]
-    passed = [piece for piece in pieces if piece.passed]
+    passed = ready_to_land(run)
     if passed and _may_land(run, passed, pieces, now):
         actions.append(Land())
     if run.ratified and not run.budget_gate_open:
         actions += _newcomers(run, pieces)
     spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
+    spending = [action for action in spending if not run.piece(action.piece_id).is_taken_over]
     if spending and exhausted_shared(run, now):
         actions = [action for action in actions if action not in spending]
         # What is already paid for is judged first.
@@ -90,32 +92,71 @@ def schedule(run: Run, now: float) -> list[Action]:
     return list(_within_limits(run, actions, now))
 
 
+def ready_to_land(run: Run) -> list[Piece]:
+    """Return the pieces that have passed and wait for no other, the first to pass first."""
+    passed = [piece for piece in run.under_way if piece.passed]
+    if not run.integration.landing:
+        passed = [piece for piece in passed if not conflicts.waits_for(run, piece)]
+    return sorted(passed, key=lambda piece: piece.passed_at or 0)
+
+
+def is_overtaken(run: Run, job: Job) -> bool:
+    """Whether a person has made a job that is under way pointless."""
+    if isinstance(job, Draft):
+        return not run.drafts.requests
+    piece = run.piece(job.piece_id or WHOLE)
+    if piece.cancelled or (piece.is_taken_over and not isinstance(job, Prepare)):
+        return True
+    return isinstance(job, Judge | Guard | Critique) and notes.is_interrupted(run, piece)
+
+
 def _next(run: Run, piece: Piece, now: float) -> Action | None:
     if piece.building:
+        if piece.is_taken_over or notes.is_interrupted(run, piece):
+            return StopBuilder(piece.id, over_budget=False)
         return StopBuilder(piece.id) if exhausted_shared(run, now, waits=False) else None
-    if piece.passed or (piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now)):
+    if piece.is_taken_over:
+        return Prepare(piece.id)
+    if piece.passed:
+        if notes.unread_by(run, piece) and not run.integration.landing:
+            return Append(e.PieceReturned(piece.id, "note", piece.work))
         return None
-    if run.meets_the_bar(piece):
-        return Append(e.PiecePassed(piece.id))
-    if (work := piece.candidate) and (last := piece.current):
-        bar = run.bar_of(piece)
-        base_known = not _base_is_due(run)
+    if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
+        return None
+    if piece.candidate and not notes.is_interrupted(run, piece):
         # Checks cost no tokens, so finished work is judged for as long as there is time.
-        if last.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
-            if unjudged(bar, last.verdicts, "check"):
-                return Judge(piece.id) if base_known or not run.settings.known_failures else None
-            # A green is measured against the base. A failure need not wait to go back.
-            return Guard(piece.id) if base_known or last.failures else None
-        if last.scrutiny and not piece.objections(last):
-            if review := gates.review(run, piece, bar, last.verdicts, work.commit, work.tree):
-                return Append(review)
-            if not last.failures:
-                return Critique(piece.id)
+        if piece.current.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
+            return _next_check(run, piece)
+        if not notes.unread_by(run, piece) and (action := _next_verdict(run, piece)):
+            return action
     if stop := gates.stop_for(run, piece, now):
         return Append(gates.handing_over(run, piece, stop) or stop)
     pause = piece.hindered  # a rate limit holds for all pieces, and is applied later
-    retrying = pause and pause.hindrance == "outage" and now < pause.until
-    return None if retrying else Build(piece.id)
+    if pause and pause.hindrance == "outage" and now < pause.until:
+        return None
+    return None if piece.conflict and conflicts.waits_for(run, piece) else Build(piece.id)
+
+
+def _next_check(run: Run, piece: Piece) -> Action | None:
+    """The checks and then the guard; or nothing, while they wait for the base's checks."""
+    base_known = not _base_is_due(run)
+    if unjudged(run.bar_of(piece), piece.current.verdicts, "check"):
+        return Judge(piece.id) if base_known or not run.settings.known_failures else None
+    # A green is measured against the base. A failure need not wait to go back.
+    return Guard(piece.id) if base_known or piece.current.failures else None
+
+
+def _next_verdict(run: Run, piece: Piece) -> Action | None:
+    """A critic, a person or the pass; or nothing, if the work has failed."""
+    work = piece.candidate
+    last = piece.current
+    if run.meets_the_bar(piece):
+        return Append(e.PiecePassed(piece.id))
+    if work is None or last.scrutiny is None or piece.objections(last):
+        return None
+    if review := gates.review(run, piece, run.bar_of(piece), last.verdicts, work.commit, work.tree):
+        return Append(review)
+    return None if last.failures else Critique(piece.id)
 
 
 def _next_for_the_whole(run: Run, now: float) -> Action | None:
@@ -129,6 +170,9 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
         return None
     if not run.integration.tree:
         return Append(e.RunStopped("Every piece was cancelled.", final=True))
+    has_failed = any(not verdict.passed for verdict in run.on_head)  # a repair will read them
+    if final and not has_failed and (unread := notes.unread_by_any(run)):
+        return Append(follow_ups.for_notes(run, unread))
     bar = head_bar(run)
     verdicts = [verdict for verdict in run.on_head if any(c.id == verdict.criterion for c in bar)]
     if unjudged(bar, verdicts, "check"):
@@ -152,7 +196,8 @@ def head_bar(run: Run) -> list[Criterion]:
 
 
 def _reopening(run: Run, failures: tuple[Verdict, ...]) -> e.PieceReturned:
-    landed = (piece for piece in run.pieces.values() if piece.landed)
+    landed = [piece for piece in run.pieces.values() if piece.landed]
+    landed.sort(key=lambda piece: -piece.briefed_in)  # a new brief is the likeliest to be unmet
     piece = next(p for p in landed if any(p.spec.answers_to(v.criterion) for v in failures))
     theirs = tuple(verdict for verdict in failures if piece.spec.answers_to(verdict.criterion))
     return e.PieceReturned(piece.id, "revision", None, theirs)
@@ -171,7 +216,7 @@ def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) ->
         return True
     if run.integration.recheck and WHOLE not in run.gated and not run.budget_gate_open:
         return False
-    first = min(passed, key=lambda piece: piece.passed_at or 0)
+    first = passed[0]
     ended = first.current.finished_at
     judged = (p.current for p in pieces if p.candidate and not p.passed)
     company = any(not a.failures and abs(a.finished_at - ended) < TOGETHER for a in judged)

@@ -22,7 +22,7 @@ from loopwright.core.run_parts import (
 )
 from loopwright.core.settings import AgentSpec, Cast, Settings
 from loopwright.core.verdict import Verdict
-from loopwright.errors import Refused
+from loopwright.errors import Refused, require
 from loopwright.formats.text import nearest
 
 Status = Literal["proposed", "running", "waiting", "interrupted", "passed", "stopped"]
@@ -38,8 +38,10 @@ def private_ref(run: str, *names: str) -> str:
 def unjudged(
     criteria: Iterable[Criterion], verdicts: Iterable[Verdict], by: Judge | None = None
 ) -> list[Criterion]:
+    """Return the criteria that still wait for a verdict: from `by`, or from any judge."""
     judged = {verdict.criterion for verdict in verdicts}
-    return [c for c in criteria if c.id not in judged and by in (None, c.judged_by)]
+    due = (c for c in criteria if c.id not in judged and c.judged_by != "nobody")
+    return [criterion for criterion in due if by in (None, criterion.judged_by)]
 
 
 class Gate(Record, frozen=True):
@@ -120,11 +122,17 @@ class Run(Record, frozen=True):
 
     @property
     def latest_plan(self) -> Plan:
-        return self.drafts.proposals[-1].plan if self.drafts.proposals else self.plan
+        """The plan to show and to edit. A declined revision does not replace a ratified one."""
+        return self.drafts.pending.plan if self.drafts.pending else self.plan
 
     @property
-    def note_reader(self) -> str:
-        return "lead" if self.drafts.requests else self.driver.note_reader
+    def unjudged_criteria(self) -> list[Criterion]:
+        """Those of follow-ups that have neither a check nor a critic."""
+        return [criterion for criterion in self.plan.criteria if criterion.judged_by == "nobody"]
+
+    @property
+    def is_being_revised(self) -> bool:
+        return self.ratified and bool(self.drafts.pending or self.drafts.requests)
 
     @property
     def is_taken(self) -> bool:
@@ -138,10 +146,16 @@ class Run(Record, frozen=True):
         return [piece for piece in self.pieces.values() if piece.held and not piece.done]
 
     @property
+    def taken_over(self) -> list[Piece]:
+        pieces = (self.pieces[name] for name in self.queue.active)
+        return [piece for piece in pieces if piece.is_taken_over]
+
+    @property
     def decisions(self) -> int:
         """How many things a person is asked for."""
         plan = bool(self.drafts.pending) or (self.lacks_a_plan and self.driver.plans_pieces)
-        return len(self.open_gates) + len(self.held) + plan if self.resumable else 0
+        pieces = len(self.held) + len(self.taken_over)
+        return len(self.open_gates) + pieces + plan if self.resumable else 0
 
     @property
     def lacks_a_plan(self) -> bool:
@@ -202,11 +216,26 @@ class Run(Record, frozen=True):
 
     @property
     def under_way(self) -> list[Piece]:
-        """The pieces that have begun, and wait for no person."""
+        """The pieces that have begun, and wait for no person and no other piece."""
         gated = self.gated
         frozen = self.budget_gate_open
-        pieces = (self.pieces[name] for name in self.queue.active if name not in gated)
-        return [p for p in pieces if self.ratified and (not frozen or p.building or p.passed)]
+
+        def can_move(piece: Piece) -> bool:
+            if piece.is_taken_over:  # until its builder has gone and its worktree is ready
+                return piece.building or not piece.prepared
+            if piece.id in gated:
+                return False
+            if piece.building:
+                return True
+            return (piece.passed or not frozen) and not self.awaited_by(piece)
+
+        pieces = (self.pieces[name] for name in self.queue.active if self.ratified)
+        return list(filter(can_move, pieces))
+
+    def awaited_by(self, piece: Piece) -> list[str]:
+        """Return the pieces that it comes after, and whose work has yet to land."""
+        deps = (self.pieces[name] for name in piece.spec.deps)
+        return [dep.id for dep in deps if not (dep.done or dep.landed_n)]
 
     @property
     def building(self) -> list[Piece]:
@@ -233,11 +262,9 @@ class Run(Record, frozen=True):
 
     @property
     def on_head(self) -> tuple[Verdict, ...]:
-        return tuple(
-            v
-            for v in self.integration.verdicts
-            if v.tree == self.integration.tree and self.stands(v)
-        )
+        """The verdicts that count for the head. A pass of some of the goal does not."""
+        on_it = (v for v in self.integration.verdicts if v.tree == self.integration.tree)
+        return tuple(v for v in on_it if self.stands(v) and not (v.passed and v.share))
 
     @property
     def result(self) -> str:
@@ -344,6 +371,25 @@ class Run(Record, frozen=True):
         if supervised or not self.driver.has_supervisor:
             return "running"
         return "interrupted" if self.started else "proposed"
+
+
+def require_resumable(run: Run) -> None:
+    """Refuse a run that has ended for good, and say how to get more done."""
+    if run.resumable:
+        return
+    if run.verified and not run.delivery.cleaned:
+        raise Refused(f"run {run.name} has ended: it passed.", one_more_change(run))
+    advice = "Start a new run. `loop also` adds only to one that is going or has passed."
+    raise Refused(f"run {run.name} has ended for good.", advice)
+
+
+def one_more_change(run: Run) -> str:
+    return f'For one more change: loop also "CHANGE" --run {run.name}'
+
+
+def require_own_pieces(run: Run) -> None:
+    cause = f"the pieces of run {run.name} are its lead's to set."
+    require(run.driver.plans_pieces, cause, "Tell the lead, with `loop note`.")
 
 
 def piece_named(run: Run, piece_id: str) -> Piece:

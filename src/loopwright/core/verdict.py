@@ -18,6 +18,8 @@ class Work(Record, frozen=True):
     fenced: tuple[str, ...] = ()
     # New folders that the snapshot left out, as they are named like a tool's.
     left_out: tuple[str, ...] = ()
+    # The first of the paths that it changes.
+    paths: tuple[str, ...] = ()
 
 
 class Server(Record, frozen=True):
@@ -74,6 +76,10 @@ class Verdict(Record, frozen=True):
     # The project's other servers: those kept from a check that failed, and those in its reach.
     hidden: tuple[Server, ...] = ()
     exposed: tuple[Server, ...] = ()
+    # In seconds, the durations that a failed check compared with a limit.
+    timings: tuple[float, ...] = ()
+    # What a critic added to a pass.
+    notes: str = ""
 
     @property
     def passed(self) -> bool:

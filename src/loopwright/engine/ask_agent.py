@@ -61,7 +61,7 @@ def consult(
         folder = context.log_folder(question.role, question.piece_id or "run")
         space = Workspace(context, f"{question.role}-{folder.name}")
         try:
-            _furnish(space, question, halt)
+            _furnish(context, space, question, halt)
             with agents_services(space, question.agent) as services:
                 if question.role == "critic":
                     with suppress(ServiceFailed):  # it can still read the work
@@ -78,9 +78,11 @@ def consult(
     raise NoAnswer(f"gave no valid answer in {question.tries} tries: {fault.rstrip('.')}")
 
 
-def _furnish(space: Workspace, question: Question, halt: CancelToken) -> None:
+def _furnish(context: Context, space: Workspace, question: Question, halt: CancelToken) -> None:
     space.create(question.commit)
     if question.role == "critic":
+        # The messages on the run's branch are its builders' own account.
+        space.files.private.follow(context.run.ref, context.base)
         with suppress(SetupFailed):  # it can still read the work
             space.set_up(question.commit, halt)
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from loopwright.core.events import (
@@ -12,27 +13,35 @@ from loopwright.core.events import (
     ServiceStarted,
     SetupStarted,
 )
+from loopwright.core.persons_edits import default_amounts
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import Service
 from loopwright.core.state import Run
 from loopwright.git.repo import Repo
 from loopwright.memory.rails import Rails
+from loopwright.project.commit_style import commit_style
 from loopwright.store.runs import RunLog
 from loopwright.workspace.config import WorkspaceConfig
 
 
 class Context(WorkspaceConfig):
-    def __init__(self, repo: Repo, log: RunLog) -> None:
+    def __init__(self, repo: Repo, log: RunLog, *, yes: bool = False) -> None:
         run = log.state
         super().__init__(
             repo, log.folder, run.created.base, run.settings, run.plan.sections.setup.command
         )
         self.log = log
+        self._yes = yes
         self.left = log.folder / "left"
         self.project_folder = log.folder.parents[1]
         self.rails = Rails(log.folder.parents[3], self.project_folder)
         # Held while the run's branch and the log's idea of it may differ.
         self.branch_lock = threading.Lock()
+        self._tree_locks: dict[str, threading.Lock] = {}
+
+    def tree_lock(self, piece_id: str) -> threading.Lock:
+        """Held by the job that makes, uses or removes the piece's worktree."""
+        return self._tree_locks.setdefault(piece_id, threading.Lock())
 
     @property
     def setup(self) -> str:
@@ -51,6 +60,16 @@ class Context(WorkspaceConfig):
     @property
     def run(self) -> Run:
         return self.log.state
+
+    @property
+    def raisable_amounts(self) -> list[str]:
+        """The fields of the budget that a lead may ask more of. A person must see the plan."""
+        is_unseen = self._yes and not self.run.ratified
+        return [] if is_unseen else default_amounts(self.run)
+
+    @cached_property
+    def commit_style(self) -> str:
+        return commit_style(self.repo, self.base)
 
     @property
     def for_previews(self) -> WorkspaceConfig:

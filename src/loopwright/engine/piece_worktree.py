@@ -1,6 +1,7 @@
 """Where a piece's builder works: a worktree of its own or, in place, the user's checkout."""
 
 import os
+import re
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -20,10 +21,12 @@ from loopwright.git.snapshot import Snapshot, checkout_files
 from loopwright.project.dependencies import is_named
 from loopwright.project.dotenv import new_variables
 from loopwright.store.home import write_whole
+from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.site import CheckoutSite, Site
 from loopwright.workspace.workspace import Workspace
 
 MAX_LEFT_OUT = 20
+MAX_PATHS = 200
 
 
 class Saved(NamedTuple):
@@ -81,6 +84,16 @@ class PieceTree:
         if self.space.is_stale(commit):
             self.space.set_up_for_a_builder(commit, head, halted)
 
+    def open_for_a_person(self, halted: Callable[[], bool]) -> None:
+        """Open it, with a fresh repository: their git would obey an agent's config and hooks."""
+        with suppress(SetupFailed):  # that may be what they have come to mend
+            self.open(halted)
+        if not self._in_place:
+            onto = self.save().work.onto
+            private = self.space.files.private
+            private.create(sparse=private.is_sparse)
+            private.point_at(onto, self.space.files.index)
+
     def lend(self) -> tuple[str, str]:
         """Return, for a worker's attempt, the commit to go on from and what it was built onto."""
         work = self.save().work
@@ -136,6 +149,13 @@ class PieceTree:
     def begin_with(self, tree: str, onto: str) -> Work:
         return self.described(self._commit(tree, onto), tree, onto, self._piece.spec.owns)
 
+    def begin_again(self, head: str) -> None:
+        """Start a landed piece on the head, under its old path, where its conversation is."""
+        repo = self._context.repo
+        if not self.space.setup_record:
+            self._commit(repo.tree_of(head), repo.resolve(self.ref) or head)
+            self._onto_file.unlink(missing_ok=True)
+
     def described(self, commit: str, tree: str, onto: str, owns: tuple[str, ...]) -> Work:
         changed = self._context.repo.changed(onto, commit) if commit != onto else []
         outside = (
@@ -150,7 +170,8 @@ class PieceTree:
             for p in shared
             if not covers(change, p) or p == f"{change}/tasks.md"
         )
-        return Work(commit, tree, onto, len(changed), tuple(outside), tuple(fenced))
+        paths = tuple(map(escape_invalid_utf8, changed[:MAX_PATHS]))
+        return Work(commit, tree, onto, len(changed), tuple(outside), tuple(fenced), paths=paths)
 
     def _commit(self, tree: str, parent: str) -> str:
         repo = self._context.repo
@@ -189,6 +210,14 @@ class PieceTree:
     @property
     def _piece(self) -> Piece:
         return self._context.run.piece(self.piece_id)
+
+
+def unresolved(context: Context, piece: Piece, work: Work) -> str:
+    """Say which file still has conflict marks. Checks do not read every file, so one could land."""
+    for path in piece.conflict.paths if piece.conflict else ():
+        if re.search(rb"(?m)^<{7} [0-9a-f]{40}", context.repo.read(work.commit, path) or b""):
+            return f"{path} still has conflict marks"
+    return ""
 
 
 def rescue_ignored(context: Context, space: Workspace) -> None:

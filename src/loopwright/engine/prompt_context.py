@@ -40,14 +40,17 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
     sections = {"Rails": rails.for_prompt(context.rails.binding(), role, piece.spec.owns)}
     if role == "builder":
         sections["How this project's builder works"] = run.settings.persona
+        sections["Commit messages"] = context.commit_style
         if context.repo.is_sparse and not run.settings.workers:
             sections["A sparse checkout"] = (
                 "This folder has only part of the project, and the checks get all of it. "
                 "`git sparse-checkout add FOLDER` brings more."
             )
         with suppress(LoopError):  # hints are never worth a run
+            # A piece's task is its own text, if it has any, and not the whole run's goal.
+            task = f"{piece.spec.title} {piece.spec.brief}".strip() or run.plan.goal
             found = lessons.relevant(
-                context.project_folder, " ".join([brief, *piece.spec.owns]), run.name
+                context.project_folder, " ".join([task, *piece.spec.owns]), run.name
             )
             sections["Hints"] = lessons.for_prompt(found)
     if role == "critic":

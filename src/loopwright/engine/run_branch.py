@@ -33,9 +33,9 @@ def move_branch(context: Context, landing: LandingStarted) -> None:
                     f"Give those commits another name: git branch -m {run.created.branch} NEW-NAME",
                 )
             repo.set_ref(run.ref, landing.commit, old=tip or "")
-            # So that an agent at work can look at what has landed.
+            # So that a builder can look at what has landed. A critic may not read its messages.
             for space in workspaces(context):
-                if not space.path.name.startswith("check-"):
+                if not space.path.name.startswith(("check-", "critic-")):
                     space.files.private.follow(run.ref, landing.commit)
         left = [name for name in landing.batch if not context.run.pieces[name].landed]
         context.log.append(*(PieceLanded(name, landing.commit) for name in left))

@@ -15,6 +15,7 @@ from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.executors import Executor, executor_for
 from loopwright.engine.jobs import build, check, critique, draft, guard, land
+from loopwright.engine.piece_moves import move_to_the_head
 from loopwright.engine.recovery import recover
 from loopwright.errors import HiddenCheckUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8
@@ -91,14 +92,15 @@ class Jobs:
     def perform(self, actions: list[s.Action], run: Run, now: float) -> None:
         spent = exhausted_shared(run, now, waits=False)
         for job, (_, halt) in self._flying.items():
-            if run.piece(job.piece_id or "").cancelled:
+            if s.is_overtaken(run, job):
                 halt.requested = True
             elif spent and isinstance(job, s.Critique | s.Draft):
                 halt.over_budget = halt.requested = True
         for action in actions:
             if isinstance(action, s.StopBuilder):
                 if flight := self._flying.get(s.Build(action.piece_id)):
-                    flight[1].over_budget = flight[1].requested = True
+                    flight[1].over_budget = action.over_budget
+                    flight[1].requested = True
             elif not isinstance(action, s.Append) and action not in self._flying:
                 halt = CancelToken()
                 future = self._threads.submit(self._work, action, halt)
@@ -128,7 +130,9 @@ class Jobs:
             case s.Prepare():
                 build.prepare(self._context, job.piece_id, halt)
             case s.Build():
-                self._executor.build(job.piece_id, halt)
+                with self._context.tree_lock(job.piece_id):
+                    move_to_the_head(self._context, job.piece_id)
+                    self._executor.build(job.piece_id, halt)
             case s.Judge():
                 check.judge(self._context, self._executor, job.piece_id, halt)
             case s.Guard():

@@ -1,5 +1,6 @@
 """Amounts as people type and read them: 500k, $5, 1h30m. Parsers raise ValueError."""
 
+import math
 import re
 
 MAX_AMOUNT = 1e15
@@ -34,6 +35,11 @@ def parse_dollars(text: str) -> float:
         # An unquoted $5 is empty by the time that the shell hands it over.
         raise ValueError(f"{text!r} is not a cost above zero, such as 5, 0.50 or '$5' (in quotes)")
     return float(match[1])
+
+
+def parse_cost_limit(text: str) -> float:
+    """Return infinity for "none"."""
+    return math.inf if _bare(text) == "none" else parse_dollars(text)
 
 
 def parse_seconds(text: str) -> float:

@@ -42,6 +42,23 @@ def title(text: str, width: int = 72) -> str:
     return one_line(text.strip().partition("\n")[0].lstrip("# "), width)
 
 
+def first_sentence(text: str) -> str:
+    """Return the first sentence of the first line, without its full stop."""
+    sentence = re.split(r"(?<!e\.g)(?<!i\.e)\.(?: +|$)", title(text, 1000), maxsplit=1)[0]
+    return sentence.strip()
+
+
+def subject_line(text: str, width: int = 72) -> str:
+    """Return the first sentence. A long one ends at a clause, or else at a word."""
+    sentence = first_sentence(text)
+    if len(sentence) <= width:
+        return sentence
+    start = sentence[: width + 1]
+    clauses = re.finditer(r"[,;:] | \(| (?:and|but|so|because|which|while|when|by|with) ", start)
+    ends = [clause.start() for clause in clauses if clause.start() >= width // 3]
+    return start[: ends[-1]].rstrip(",;:") if ends else start.rpartition(" ")[0] or start[:width]
+
+
 def last_lines(text: str, lines: int = 20, width: int = 2000) -> str:
     return "\n".join(strip_controls(text[-width:]).strip("\n").splitlines()[-lines:]).rstrip()
 

@@ -8,6 +8,7 @@ files: once an agent has had it, running git there would obey the agent's config
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -93,13 +94,24 @@ class PrivateRepo:
         delete(self._tree / ".git")
         (self._tree / ".git").write_bytes(self._pointer)
 
-    def lend_hooks(self) -> None:
-        """Make the project's hooks available in this repository.
+    def pose_as_checkout(self, branch: str, parents: Sequence[str], index: Path) -> None:
+        """Make it look like the user's own checkout, just before a commit with these parents.
 
-        For the user's own commit: a hook may look for its helpers in the git folder.
+        A hook may read the branch's name, files under `.git/`, and helpers beside the hooks.
         """
-        delete(self.git_dir / "hooks")
-        (self.git_dir / "hooks").symlink_to(self._project.common_dir / "hooks")
+        self.point_at("", index)
+        self.write("HEAD", f"ref: refs/heads/{branch}\n")
+        if parents:
+            self.follow(f"refs/heads/{branch}", parents[0])
+        if parents[1:]:
+            self.write("MERGE_HEAD", "".join(f"{parent}\n" for parent in parents[1:]))
+            self.write("MERGE_MODE", "no-ff")
+        for link, target in (
+            (self.git_dir / "hooks", self._project.common_dir / "hooks"),
+            (self._tree / ".git", self.git_dir),
+        ):
+            delete(link)
+            link.symlink_to(target)
 
     def follow(self, ref: str, commit: str) -> None:
         """Move one of its refs as the project's has moved, while an agent may be at work."""

@@ -42,7 +42,6 @@ def taught_by(
 
 def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]) -> str:
     assert attempt.result
-    verdict_word = "Worked" if piece.passed and attempt is piece.last else "Did not pass"
     said = attempt.result.lesson or attempt.result.summary.strip().rpartition("\n")[2]
     seen = [outcome(piece, attempt)]
     for verdict in map(run.disclosed, attempt.failures[:2]):
@@ -50,20 +49,38 @@ def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]
         seen.append(join_truncated(verdict.failed, 3) or one_line(mask(last), 120))
     seen += [finding.message for finding in piece.objections(attempt)[:1]]
     parts = [
-        f"{verdict_word}: {title(mask(piece.spec.title or run.plan.goal), 100)}.",
+        f"{_how_it_went(piece, attempt)}: {title(mask(piece.spec.title or run.plan.goal), 100)}.",
         f"The builder said: {one_line(mask(said), 350).rstrip('.')}." if said else "",
         f"Seen by loop: {mask('; '.join(filter(None, seen)))}",
     ]
     return one_line(" ".join(parts), MAX_TEXT)
 
 
+def _how_it_went(piece: Piece, attempt: Attempt) -> str:
+    """Work that failed nothing must not put a later builder off doing the same."""
+    assert attempt.result
+    if attempt.failures:
+        return "Did not pass"
+    if attempt.returned or (piece.passed and attempt is piece.last):
+        return "Worked"
+    if attempt.result.ending == "asked":
+        return "Asked a person"
+    if piece.objections(attempt) and attempt is not piece.last:
+        return "Was sent back by the guard"
+    if piece.strays(attempt):
+        return "Needed more paths than it owned"
+    if not attempt.verdicts:
+        return "Was not checked"
+    return "Met its checks, and waited for a person" if attempt is piece.last else "Met its checks"
+
+
 def relevant(project_folder: Path, brief: str, but_run: str) -> list[Lesson]:
-    """One word in common is chance, unless the brief has few."""
+    """A word or two in common is chance, unless the brief has few."""
     words = [w for w in re.findall(r"[^\W_]{2,}", brief[:20_000].lower()) if w not in _COMMON]
     words = [word for word in dict.fromkeys(words) if not word.isdigit()][:MAX_WORDS]
     if not words or not (project_folder.parents[1] / Lessons.FILE).exists():
         return []
-    least = 1 if len(words) <= 6 else 2
+    least = 1 if len(words) <= 3 else max(2, len(words) // 5)
     room = MAX_HINT_BYTES
     found = dict[str, Lesson]()
     for lesson, marked in Lessons(project_folder).matching(words, but_run, CANDIDATES):

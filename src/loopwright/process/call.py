@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,17 @@ def call(
                 raise Unready(cause, "See what it waits for, then try again.") from error
             raise
     return Reply(process.returncode, out, err)
+
+
+def hand_the_terminal_to(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+    """Run a program for the person, and wait for it. Ctrl-C is then the program's to answer."""
+    try:
+        process = subprocess.Popen(argv, cwd=cwd, env=env)
+    except OSError as error:
+        raise Unready(f"cannot start {argv[0]}: {error.strerror}.", "See to $SHELL.") from error
+    while process.returncode is None:
+        with suppress(KeyboardInterrupt):
+            process.wait()
 
 
 def detach(

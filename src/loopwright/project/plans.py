@@ -140,6 +140,15 @@ def answering_to(plan: p.Plan, checks: Sequence[p.Criterion]) -> p.Plan:
     return _with(plan, pieces=p.Pieces(tuple(replace(s, criteria=names) for s in plan.pieces)))
 
 
+def without_criteria(plan: p.Plan, names: Sequence[str]) -> p.Plan:
+    criteria = tuple(criterion for criterion in plan.criteria if criterion.id not in names)
+    pieces = (
+        replace(s, criteria=s.criteria and tuple(name for name in s.criteria if name not in names))
+        for s in plan.pieces
+    )
+    return _with(plan, criteria=p.Criteria(criteria), pieces=p.Pieces(tuple(pieces)))
+
+
 def with_budget(plan: p.Plan, budget: p.Budget) -> p.Plan:
     return _with(plan, budget=budget)
 
@@ -182,7 +191,7 @@ def _tidied(data: Any, kind: Any, where: str) -> Any:
         elif isinstance(value, str):
             listed = key in ("deps", "owns", "checks", "criteria", "changed")
             value = [escape_invalid_utf8(value)] if listed else escape_invalid_utf8(value)
-        if value is not None:
+        if value is not None or key == "maxCostUsd":  # there, null is "no limit"
             tidy[key] = value
     return tidy
 

@@ -85,6 +85,12 @@ class RunLog:
         self._saved = state.cursor
         return state
 
+    @contextmanager
+    def between_writes(self) -> Iterator[None]:
+        """Keep this process's other threads out of the store during the block."""
+        with self._database.lock:
+            yield
+
     def snapshot(self) -> tuple[Run, bool]:
         """Return the run's latest state, and whether anything drives it."""
         supervised = self.lease.held

@@ -2,6 +2,7 @@
 
 import time
 
+from loopwright.core import conflicts
 from loopwright.core.events import AttemptPaused
 from loopwright.core.piece import Piece
 from loopwright.core.plan import overlaps
@@ -13,6 +14,10 @@ from loopwright.formats.text import join_truncated, one_line
 def activity(run: Run, piece: Piece) -> str:
     if piece.done:
         return "cancelled" if piece.cancelled else "landed"
+    if piece.is_taken_over:
+        return "taken over, and waits for `loop handback`"
+    if reason := _why_it_stands_back(run, piece):
+        return reason
     if piece.passed:
         return "passed, waits to land" if run.driver.lands_work else "passed"
     if gates := [gate for gate in run.open_gates if gate.raised.piece_id == piece.id]:
@@ -43,6 +48,19 @@ def until(moment: float) -> str:
     left = max(0.0, moment - time.time())
     when = time.strftime("%a %H:%M" if left > 43200 else "%H:%M:%S", time.localtime(moment))
     return f"waiting until {when} ({show_seconds(round(left))})"
+
+
+def _why_it_stands_back(run: Run, piece: Piece) -> str:
+    """Say which other piece a piece that has begun is waiting for."""
+    if not piece.attempts or piece.building or piece.id in run.gated or not run.driver.lands_work:
+        return ""
+    if awaited := run.awaited_by(piece):
+        return f"waits for {join_truncated(awaited)} to land"
+    if (piece.passed or conflicts.is_yet_to_be_mended(piece)) and (
+        rival := conflicts.waits_for(run, piece)
+    ):
+        return f"waits for {rival}, which is mending a conflict in the same file"
+    return ""
 
 
 def _why_not_begun(run: Run, piece: Piece) -> str:

@@ -60,7 +60,9 @@ def _of_attempts(run: Run, event: e.Event) -> Description | None:
     match event:
         case e.AttemptStarted():
             by = f", by {event.agent}" if run.builder.then or run.driver.reports_work else ""
-            return _news("busy", f"attempt {event.n} of {run.pieces[event.piece_id].last_n}{by}")
+            free = ", not charged" if event.is_free else ""
+            last_n = run.pieces[event.piece_id].last_n
+            return _news("busy", f"attempt {event.n} of {last_n}{by}{free}")
         case e.AgentStarted(role="lead"):
             return _news("busy", "the lead is drafting the plan")
         case e.AgentStarted():
@@ -133,7 +135,8 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
     with_commit = f"{verdict.judge} {verdict.criterion} {verdict.result}ed on {verdict.commit[:7]}"
     told = _news(verdict.result, text, within=verdict.commit[:7])._replace(with_commit=with_commit)
     if verdict.judge != "check":
-        return told._replace(prose=verdict.excerpt, images=verdict.attachments)
+        prose = f"{verdict.excerpt}\n\n{verdict.notes}".strip()
+        return told._replace(prose=prose, images=verdict.attachments)
     ending = last_lines(verdict.excerpt, FAILURE_LINES).splitlines()
     return told._replace(output=verdict.excerpt, more_news=tuple(ending))
 
@@ -162,11 +165,13 @@ def _of_the_plan(run: Run, event: e.Event) -> Description | None:
                 "you", f"plan revision {event.revision} is proposed", event.plan.reason
             )
         case e.PlanRatified():
-            rows = plan.rows(run, run.plan, in_full=False)
+            rows = plan.in_brief(run)
             shown = (f"{heading:<8} {text}" for heading, text in rows)
             return _news("pass", f"plan revision {event.revision} is ratified", *shown)
         case e.PlanDeclined():
             return Description("fail", f"plan revision {event.revision} is declined", event.why)
+        case e.BarKept():
+            return _news("fact", "the bar stays as it is")
         case e.GateRaised():
             text = f"gate {event.gate_id} ({event.kind}) waits for you"
             # If all waits, the gate itself is shown next.
@@ -212,6 +217,15 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
             return Description("pass", "passed")
         case e.PieceReturned():
             return _news("paused", f"goes back: {setback(event)}", within="the work")
+        case e.PieceMoved() if event.conflicts:
+            text = f"conflicts with the landed work in {join_truncated(event.conflicts)}"
+            return _news("paused", text, within="the work")
+        case e.PieceMoved():
+            return _news("idle", f"moved onto the head, {event.work.onto[:7]}", within="the work")
+        case e.PieceTakenOver():
+            return _news("you", "a person has taken it over")
+        case e.PieceHandedBack():
+            return _news("fact", f"handed back, with {count(event.work.files, 'file')} changed")
         case e.LandingStarted():
             return Description("idle", f"landing as {event.commit[:7]}")
         case e.PieceLanded():
@@ -251,9 +265,11 @@ def _of_the_run(run: Run, event: e.Event) -> Description | None:
             return Description("fail", "the run was stopped", output=event.reason)
         case e.RunFinished():
             return Description("pass", "the run passed")
-        case e.RunReopened():
-            text = f"the run was reopened: {event.spec.title}"
-            return Description("fact", text, output=event.spec.brief)
+        case e.RunReopened() | e.NotesFollowedUp():
+            text = f"follow-up {event.spec.piece_id}: {one_line(event.spec.title)}"
+            return _news("busy", text, output=event.spec.brief)
+        case e.BaseMoved():
+            return Description("fact", f"the run goes on from {event.branch}, at {event.base[:7]}")
         case e.Surveyed():
             return Description("fact", "its findings", event.findings)
         case e.RunApplied():

@@ -22,7 +22,7 @@ Start = (
     | e.TrialStarted
     | e.GuardStarted
 )
-PLAN, HELD, GUARD = "the plan", "its start", "the guard"
+PLAN, HELD, GUARD, HANDBACK = "the plan", "its start", "the guard", "the handback"
 
 
 class Span(Struct):
@@ -85,7 +85,7 @@ class History:
 
     def settle(self, run: Run) -> None:
         """End the waits at gates that went away with no answer. `run` is at the same cursor."""
-        asked = {PLAN, HELD, *(gate.id for gate in run.open_gates)}
+        asked = {PLAN, HELD, HANDBACK, *(gate.id for gate in run.open_gates)}
         for span in [s for s in self.open if s.kind == "person" and s.name not in asked]:
             later = self.entries[bisect_right(self.entries, span.seq, key=lambda x: x.seq) :]
             ends = (x.at for x in later if _may_withdraw(x.event, span.piece_id))
@@ -150,6 +150,9 @@ class History:
             case e.PieceAdded(held=True):
                 kind = "person"
                 name = HELD
+            case e.PieceTakenOver():
+                kind = "person"
+                name = HANDBACK
             case _:
                 return
         piece_id = getattr(getattr(event, "spec", event), "piece_id", None) or WHOLE
@@ -189,8 +192,18 @@ class History:
                 if entry.origin == "agent":  # an outside lead need not say that an attempt ended
                     close(event.piece_id, "builder")
                 close(event.piece_id, "person", name=HELD)
+                close(event.piece_id, "person", name=HANDBACK)
                 if isinstance(event, e.PieceAdopted):
                     self._attempts[event.piece_id] = self._attempts.get(event.piece_id, 0) + 1
+            case e.PieceTakenOver():
+                close(event.piece_id, "check", "critic")
+                close(event.piece_id, "person", name=HELD)
+            case e.PieceHandedBack():
+                close(event.piece_id, "person")
+                self._attempts[event.piece_id] = self._attempts.get(event.piece_id, 0) + 1
+            case e.BarKept():
+                close(WHOLE, "person", name=PLAN)
+                close(WHOLE, "lead")
             case e.PlanProposed() | e.PlanRatified() | e.PlanDeclined():
                 close(WHOLE, "person", name=PLAN)
                 if entry.origin == "loop":
@@ -221,4 +234,4 @@ class History:
 def _may_withdraw(event: e.Event, piece_id: str) -> bool:
     kinds = (e.PieceCancelled, e.PieceScoped, e.PieceAdopted, e.AttemptStarted, e.PiecePassed)
     about_it = isinstance(event, kinds) and piece_id in (event.piece_id, WHOLE)
-    return about_it or isinstance(event, e.PlanRatified)
+    return about_it or isinstance(event, e.PlanRatified | e.BarKept | e.PieceHandedBack)

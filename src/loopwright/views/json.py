@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from loopwright.core.events import Confined, NoteAdded
+from loopwright.core.events import Confined
+from loopwright.core.notes import readers
 from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Plan
@@ -28,6 +29,7 @@ def run_json(run: Run, supervised: bool) -> Json:
         "run": run.name,
         "status": view.status,
         "verified": run.verified,
+        "unjudged": [criterion.id for criterion in run.unjudged_criteria],
         "ready": run.ratified,
         "cursor": run.cursor,
         "branch": run.created.branch,
@@ -41,7 +43,7 @@ def run_json(run: Run, supervised: bool) -> Json:
         },
         "pieces": [piece_json(run, piece, supervised) for piece in run.pieces.values()],
         "gates": [_gate(gate) for gate in run.gates],
-        "notes": [_note(note) for note in run.notes],
+        "notes": [_note(run, index) for index in range(len(run.notes))],
         "spent": {
             "tokens": run.spent.tokens,
             "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
@@ -99,6 +101,8 @@ def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
         return "cancelled"
     if piece.landed or piece.passed:
         return "landed" if piece.landed else "passed"
+    if piece.is_taken_over and run.resumable:
+        return "waiting"
     status = "waiting" if piece.id in run.gated and not run.ended else run.status(supervised)
     if not piece.attempts and piece.id not in run.gated and len(run.pieces) > 1:
         return "pending"
@@ -117,6 +121,8 @@ def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
         **msgspec.to_builtins(piece.spec),
         "status": piece_status(run, piece, supervised),
         "activity": activity(run, piece),
+        "followUp": piece.is_follow_up,
+        "takenOver": piece.is_taken_over,
         "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
     }
 
@@ -140,6 +146,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "summary": result.summary if result else "",
         "lesson": result.lesson if result else "",
         "step": attempt.step,
+        "charged": attempt.is_charged,
         "checkoutWrites": list(result.checkout_writes) if result else [],
         "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
@@ -158,6 +165,7 @@ def verdict_json(run: Run, verdict: Verdict) -> Json:
         "reused",
         "judge",
         "attachments",
+        "notes",
     )
     lists = ("failed", "excused", "flaky", "skipped")
     tests = {name: getattr(run.disclosed(verdict), name) for name in lists}
@@ -183,6 +191,14 @@ def _gate(gate: Gate) -> Json:
     }
 
 
-def _note(note: NoteAdded) -> Json:
-    about = {"pieceId": note.piece_id, "critId": note.crit_id, "bar": note.bar}
-    return {"text": note.text, **about, "place": msgspec.to_builtins(note.place)}
+def _note(run: Run, index: int) -> Json:
+    note = run.notes[index]
+    return {
+        "text": note.text,
+        "pieceId": note.piece_id,
+        "critId": note.crit_id,
+        "bar": note.bar,
+        "place": msgspec.to_builtins(note.place),
+        "now": note.now,
+        "readBy": [{"pieceId": piece.id, "n": one.n} for piece, one in readers(run, index)],
+    }

@@ -9,6 +9,7 @@ from loopwright.core.plan import Criterion
 from loopwright.core.state import Gate, Run
 from loopwright.views import isolation, summary
 from loopwright.views.next_steps import Choice, choices_at, next_steps
+from loopwright.views.notes import NoteView, note_views
 from loopwright.views.summary import Remark
 
 
@@ -58,6 +59,7 @@ class RunView:
         run = self.run
         topics = {
             "Guard": summary.guard(run),
+            "Critic": summary.critics_notes(run),
             "Isolation": isolation.rows(run),
             "Companion": summary.companion(run),
             "Warnings": (("Warning", text) for text in summary.warnings(run)),
@@ -68,6 +70,10 @@ class RunView:
         """Return rows of a heading and its text: on those topics, or on all."""
         chosen = (one for one in self.remarks if not topics or one.topic in topics)
         return [(remark.heading, remark.text) for remark in chosen]
+
+    @cached_property
+    def notes(self) -> list[NoteView]:
+        return note_views(self.run)
 
     @property
     def red_to_green(self) -> list[str]:

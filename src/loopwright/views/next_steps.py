@@ -40,17 +40,27 @@ def _decisions(run: Run) -> Steps:
         yield f"ratify {name}", "accept the plan"
         yield f"ratify {name} --edit", "edit it first"
         yield f'decline {name} --why "WHY"', "refuse it"
+    if run.is_being_revised and run.takes_decisions:
+        yield f"ratify {name} --keep", "keep the bar as it is"
     if run.resumable:
+        for piece in run.taken_over:
+            yield f"handback --run {name} --piece {piece.id}", "have your edits judged"
+            yield f"takeover --run {name} --piece {piece.id}", "open its shell again"
         for piece in run.held:
             yield f"piece start {piece.id} --run {name}", "build it"
     if run.takes_decisions:
         for gate in run.open_gates:
+            piece = run.piece(gate.raised.piece_id)
+            if piece.is_taken_over:
+                continue
             for choice in (*choices_at(gate), Choice("stop", "give up")):
                 note = f' --note "{choice.note}"' if choice.note else ""
                 yield (
                     f"resolve {shlex.quote(gate.id)} {choice.answer} --run {name}{note}",
                     choice.label,
                 )
+            if piece.attempts and run.driver.has_supervisor:
+                yield f"takeover --run {name} --piece {piece.id}", "do it yourself"
     for verdict in run.inherited_failures:
         check = shlex.quote(verdict.criterion)
         if len(run.plan.criteria) > 1:
@@ -84,8 +94,9 @@ def _going_on(run: Run, status: Status, supervised: bool) -> Steps:
         yield f"stop {name}", "stop it"
     elif run.lacks_a_plan and run.resumable:
         yield f"ratify {name} --edit", "write the next revision"
-    elif run.resumable and not supervised:
-        yield f"resume {name}", "start it" if status == "proposed" else "go on"
+    elif run.resumable and not supervised and not (run.waiting and run.taken_over):
+        why = "go on, once you have decided" if status == "waiting" else "go on"
+        yield f"resume {name}", "start it" if status == "proposed" else why
 
 
 def _taking(run: Run, status: Status) -> Steps:
@@ -101,6 +112,8 @@ def _taking(run: Run, status: Status) -> Steps:
         if settings.dev:
             yield f"preview {name}", "try it"
         yield f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds mended"
+    if run.verified:
+        yield f'also "CHANGE" --run {name}', "ask for one more change"
     if run.is_taken:
         yield f"clean {name}", "remove its branch and snapshots"
     elif run.passed:

@@ -1,19 +1,30 @@
 """A plan in words, as a person reads it before ratifying."""
 
+import os
 from collections.abc import Iterator
 
 import msgspec
 from msgspec.structs import asdict
 
 from loopwright.core import plan as p
+from loopwright.core.events import PlanProposed
+from loopwright.core.persons_edits import above_the_default
+from loopwright.core.revisions import as_it_stands
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line, strip_controls
 
+_AMOUNTS = {
+    "max_attempts_per_piece": "attempts",
+    "max_tokens": "tokens",
+    "max_seconds": "time",
+    "max_parallel": "pieces at once",
+}
+
 
 def as_text(run: Run) -> str:
     """The latest revision, for an editor."""
-    return msgspec.json.format(msgspec.json.encode(run.latest_plan)).decode() + "\n"
+    return msgspec.json.format(msgspec.json.encode(as_it_stands(run))).decode() + "\n"
 
 
 def budget_text(budget: p.Budget) -> str:
@@ -25,30 +36,35 @@ def budget_text(budget: p.Budget) -> str:
     )
 
 
-def rows(run: Run, plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
+def rows(plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
     """Yield a plan's criteria and pieces. `in_full` is for ratifying: nothing is cut short."""
     for criterion in plan.criteria:
         text = strip_controls(criterion.shown) if in_full else one_line(criterion.shown, 300)
         if criterion.source:
             text += f"  (detected in {criterion.source})"
         more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] if in_full else []
-        changed = " (new or changed)" if run.ratified and criterion not in run.plan.criteria else ""
-        yield (
-            criterion.judged_by.title(),
-            "\n".join(filter(None, [f"{criterion.id}: {text}{changed}", *more])),
-        )
+        heading = "Unjudged" if criterion.judged_by == "nobody" else criterion.judged_by.title()
+        yield heading, "\n".join(filter(None, [f"{criterion.id}: {text}", *more]))
     if plan.sections.setup.command:
         yield "Set-up", plan.sections.setup.command
-    for piece in plan.pieces if len(plan.pieces) > 1 else ():
-        facts = {"after": piece.deps, "owns": piece.owns, "answers to": piece.criteria}
-        told = [f"{word} {join_truncated(items)}" for word, items in facts.items() if items]
-        yield (
-            "Piece",
-            "; ".join(
-                [f"{piece.piece_id}: {one_line(piece.title or piece.brief)}".rstrip(": "), *told]
-            ),
-        )
-    yield from (("Warning", warning) for warning in warnings(run, plan))
+    for piece in plan.pieces:
+        if len(plan.pieces) > 1 or (in_full and piece.brief):
+            yield "Piece", _piece_text(piece, in_full=in_full)
+
+
+def _piece_text(piece: p.PieceSpec, *, in_full: bool) -> str:
+    facts = {"after": piece.deps, "owns": piece.owns, "answers to": piece.criteria}
+    told = [f"{word} {join_truncated(items)}" for word, items in facts.items() if items]
+    name = f"{piece.piece_id}: {one_line(piece.title or piece.brief)}".rstrip(": ")
+    line = "; ".join([name, *told])
+    is_told = piece.brief.strip() in line
+    return line if is_told or not in_full else f"{line}\n{piece.brief.strip()}"
+
+
+def in_brief(run: Run) -> list[tuple[str, str]]:
+    """Return the rows of the run's own plan, with its warnings."""
+    warned = [("Warning", warning) for warning in warnings(run, run.plan)]
+    return [*rows(run.plan, in_full=False), *warned]
 
 
 def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
@@ -60,20 +76,48 @@ def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
             yield f"there is no critic, so you will be asked to judge {criterion.id}."
 
 
+def warnings_before_ratifying(run: Run, plan: p.Plan) -> list[str]:
+    found = [*warnings(run, plan), *_dropped(run, plan), *_missing_agents(run)]
+    if idle := [piece.piece_id for piece in plan.pieces if piece.criteria == ()]:
+        found.append(
+            f"piece {join_truncated(idle)} answers to nothing, so any change of its would pass."
+        )
+    if fields := above_the_default(run, plan):
+        amounts = join_truncated([_AMOUNTS[field] for field in fields])
+        usual = f"{budget_text(p.Budget())}, {p.Budget().max_parallel} at once"
+        found.append(f"this plan asks for more {amounts} than the default ({usual}).")
+    is_judged = any(criterion.judged_by in ("critic", "person") for criterion in plan.criteria)
+    has_work = any(piece.attempts for piece in run.pieces.values())
+    if plan.goal != run.plan.goal and has_work and not is_judged:
+        found.append(
+            "the goal changes, and only checks judge the work, so what meets them still passes. "
+            "To have a builder act on it, add a note or a criterion."
+        )
+    return found
+
+
+def _missing_agents(run: Run) -> Iterator[str]:
+    """The agents that the run began with were looked for then."""
+    cast = run.drafts.pending.cast if run.drafts.pending else None
+    if cast is None:
+        return
+    from loopwright.agents import registry  # `loop status` has no other use for these
+
+    for role, chosen in asdict(cast).items():
+        for spec in chosen.choices if chosen else ():
+            agent = registry.load(spec)
+            if not spec.command and not registry.is_installed(agent, os.environ):
+                yield f"the {role}, {spec.name}, is not installed. Run `{agent.how_to_install}`."
+
+
 def defaults(plan: p.Plan) -> list[str]:
     """The parts of the budget that nobody set."""
-    names = {
-        "max_attempts_per_piece": "attempts",
-        "max_tokens": "tokens",
-        "max_seconds": "time",
-        "max_parallel": "pieces at once",
-    }
     budget = plan.sections.budget
     usual = p.Budget()
-    return [word for key, word in names.items() if getattr(budget, key) == getattr(usual, key)]
+    return [word for key, word in _AMOUNTS.items() if getattr(budget, key) == getattr(usual, key)]
 
 
-def dropped(run: Run, plan: p.Plan) -> list[str]:
+def _dropped(run: Run, plan: p.Plan) -> list[str]:
     """A warning, if the plan leaves out some of what is ratified."""
     gone = {c.id for c in run.plan.criteria} - {c.id for c in plan.criteria}
     kept = {piece.piece_id for piece in plan.pieces}
@@ -81,22 +125,17 @@ def dropped(run: Run, plan: p.Plan) -> list[str]:
     return [f"this revision drops {join_truncated(sorted(gone), 200)}."] if gone else []
 
 
-def proposal(run: Run) -> list[tuple[str, str]]:
-    if run.drafts.pending is None:
-        return []
-    plan = run.drafts.pending.plan
+def whole(run: Run, proposed: PlanProposed) -> list[tuple[str, str]]:
+    """Return all that a person is asked to ratify, but for the goal."""
+    plan = proposed.plan
     budget = plan.sections.budget
     usual = defaults(plan)
     return [
-        (
-            "Plan",
-            f"revision {run.drafts.pending.revision}: {one_line(plan.reason, 300)}".rstrip(": "),
-        ),
         ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
-        *([("Agents", roles_text(plan.sections.models.roles))] if run.drafts.pending.cast else []),
-        *rows(run, plan, in_full=True),
+        *([("Agents", roles_text(plan.sections.models.roles))] if proposed.cast else []),
+        *rows(plan, in_full=True),
         *(("Runs", command) for command in other_commands(run)),
-        *(("Warning", warning) for warning in dropped(run, plan)),
+        *(("Warning", warning) for warning in warnings_before_ratifying(run, plan)),
         *([("Default", ", ".join(usual))] if usual else []),
     ]
 

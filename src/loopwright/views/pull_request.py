@@ -16,7 +16,7 @@ _NOT_ALSO = ("Approved", "Proof", "Guard", "Isolation", "Ports", "Learnt")
 
 def pull_request_body(view: RunView) -> str:
     run = view.run
-    remarks = view.remarks_on("Guard", "Isolation")
+    remarks = view.remarks_on("Guard", "Critic", "Isolation")
     approved = [code(text, 400) for heading, text in remarks if heading == "Approved"]
     sections = {
         "Criteria and verdicts": [

@@ -25,6 +25,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         "Goal": [fenced(goal)],
         "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
         "Guard": remarks("Guard"),
+        "The critic": [f"- {code(text, 2100)}" for _, text in view.remarks_on("Critic")],
         "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
         "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.conditions.confinements],
         "Isolation": remarks("Isolation"),
@@ -35,7 +36,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
             f"{gate.id} ({gate.raised.kind}): {gate.answer or 'open'}\n{fenced(gate.raised.detail)}"
             for gate in run.gates
         ],
-        "Notes": [f"- {code(note.text, 2000)}" for note in run.notes],
+        "Notes": [f"- {code(note.text, 2000)}: {fate}" for note, fate in view.notes],
         "Spent": [view.spending],
     }
     parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
@@ -56,10 +57,8 @@ def _changes(run: Run, changes: Sequence[FileStat] | None) -> Iterator[str]:
 def _attempts(run: Run) -> Iterator[str]:
     for piece in run.pieces.values():
         for attempt in piece.attempts:
-            yield (
-                f"### {f'{piece.id}: ' * (len(run.pieces) > 1)}Attempt {attempt.n} "
-                f"({attempt.agent})\n"
-            )
+            whose = f"{piece.id}: " if len(run.pieces) > 1 else ""
+            yield f"### {whose}Attempt {attempt.n} ({attempt.agent})\n"
             yield f"{code(outcome(piece, attempt), 500)}\n"
             if attempt.result and (said := attempt.result.summary):
                 yield f"The builder's account:\n{fenced(last_lines(said))}\n"

@@ -12,6 +12,7 @@ from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.views.findings import NO_PROOF, remarks
 
 Rows = list[tuple[str, str]]
+UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
 
 
 class Remark(NamedTuple):
@@ -33,7 +34,16 @@ def headline(run: Run, supervised: bool) -> str:
         )
     if run.stopped and run.stopped.nothing_to_do:
         return f"Done: {run.name} found nothing that needs a plan."
-    attempts = count(sum(piece.used for piece in run.pieces.values()), "attempt")
+    made = sum(attempt.counts for piece in run.pieces.values() for attempt in piece.attempts)
+    attempts = count(made, "attempt")
+    unjudged = [criterion.id for criterion in run.unjudged_criteria]
+    if status == "passed" and unjudged:
+        return (
+            f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}, "
+            f"with {join_truncated(unjudged)} unjudged."
+        )
+    if status == "waiting" and run.taken_over:
+        return f"Waiting: {run.name} is in your hands until `loop handback`."
     if status == "passed" and not run.verified:
         return f"Passed, as its lead reports: {run.name}, after {attempts}."
     return {
@@ -48,14 +58,14 @@ def headline(run: Run, supervised: bool) -> str:
 
 def checks(run: Run) -> Rows:
     """What ran on the latest work, and what did not."""
-    landed = run.all_landed and run.driver.lands_work
-    lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
-    latest = {name: verdict for last in lasts for name, verdict in last.items()}
-    latest |= {verdict.criterion: verdict for verdict in run.on_head if landed}
+    latest = _latest_verdicts(run)
     base = {verdict.criterion: verdict for verdict in run.baseline.verdicts}
     rows = []
     for criterion in run.plan.criteria:
         name = criterion.id
+        if criterion.judged_by == "nobody":
+            rows.append(("Unjudged", f"{name} {UNJUDGED}: {one_line(criterion.label)}"))
+            continue
         now = verdict_text(latest[name]) if name in latest else "not run on the latest work"
         before = "not run" if name not in base else "passed" if base[name].passed else "failed"
         heading = criterion.judged_by.title() if name in latest else "Skipped"
@@ -63,6 +73,22 @@ def checks(run: Run) -> Rows:
             (heading, f"{name} {now}" + (f"; {before} on the base" if criterion.command else ""))
         )
     return rows
+
+
+def _latest_verdicts(run: Run) -> dict[str, Verdict]:
+    lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
+    latest = {name: verdict for last in lasts for name, verdict in last.items()}
+    if run.all_landed and run.driver.lands_work:
+        latest |= {verdict.criterion: verdict for verdict in run.on_head}
+    return latest
+
+
+def critics_notes(run: Run) -> Rows:
+    """What critics added to their passes of the latest work."""
+    lasts = (piece.last for piece in run.pieces.values() if piece.last and not piece.cancelled)
+    verdicts = [*(verdict for last in lasts for verdict in last.verdicts), *run.on_head]
+    said = dict.fromkeys(verdict.notes for verdict in verdicts if verdict.notes)
+    return [("Critic", f"notes: {one_line(notes, 2000)}") for notes in said]
 
 
 def guard(run: Run) -> Rows:

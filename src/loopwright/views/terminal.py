@@ -10,6 +10,7 @@ from loopwright.views.activity import activity
 from loopwright.views.model import RunView
 
 Rows = Iterator[tuple[str, str]]
+MAX_NOTES = 20
 
 
 def status_rows(view: RunView) -> Rows:
@@ -42,7 +43,7 @@ def _pieces(view: RunView) -> Rows:
     for piece in run.pieces.values():
         if len(run.pieces) > 1:
             yield "Piece", f"{piece.id}: {activity(run, piece)}"
-        elif view.supervised and not run.ended and not run.waiting:
+        elif piece.is_taken_over or (view.supervised and not run.ended and not run.waiting):
             yield "Now", activity(run, piece)
 
 
@@ -50,6 +51,8 @@ def _results(view: RunView) -> Rows:
     for criterion in view.criteria:
         yield criterion.heading, criterion.text
     yield from view.remarks_on()
+    for note, fate in view.notes[-MAX_NOTES:]:
+        yield "Note", f"{one_line(note.text)} ({fate})"
     yield "Spent", view.spending
 
 

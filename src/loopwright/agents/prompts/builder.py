@@ -3,74 +3,127 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopwright.agents.prompts.critic import is_a_share
-from loopwright.agents.prompts.sections import described, document, notes_for, services_of
+from loopwright.agents.prompts.failure_digest import digest
+from loopwright.agents.prompts.sections import (
+    described,
+    document,
+    is_a_share,
+    note_line,
+    pieces_listed,
+    services_of,
+)
+from loopwright.core import notes
+from loopwright.core.budget import is_next_attempt_free
+from loopwright.core.commit_messages import message_of, written_for
+from loopwright.core.conflicts import is_yet_to_be_mended
 from loopwright.core.findings import listed
 from loopwright.core.outcome import outcome, setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
-from loopwright.formats.text import fenced, join_truncated, one_line
+from loopwright.formats.text import code, fenced, join_truncated, one_line
 from loopwright.process.output import ends_of
 
 MAX_FAILURE_BYTES = 32 * 1024
+MAX_READ_BYTES = 8 * 1024 * 1024
+MAX_TESTS = 40
 MAX_LESSONS = 10
 
 _RULES = """\
 - Work in the current folder. Leave your changes in its files: `loop` commits them. Do not push.
+- Follow the repository's conventions: its guide for contributors, its style, and what it asks for
+  beside a change, such as docs or a line in the changelog.
+- Cover what you change with a test. For a bug, add a regression test that fails without your fix.
 - Earn the pass. Do not delete, skip or loosen a test or a check, or special-case its inputs.
   `loop` looks for that, and also runs the original tests on your source.
 - A dependency that you add must be in the project's manifest, or the checks will not have it.
 - Nobody is watching, and nobody reads a question in a message.
 
-When you finish you may write a JSON object to {result_file}
-with any of these strings:
+When you finish, write a JSON object to {result_file}
+with those of these strings that apply:
 
-- "summary": what you did, in a sentence or two.
-- "lesson": what the next attempt should know, if the checks fail.
-- "question": what only a person can decide. This stops the run until they answer.
-- "dispute": why a critic that failed your last attempt was wrong. A person will settle it.
-- "blocked": why you cannot go on. This also stops the run."""
+"""
 
 
 def builder_prompt(
     run: Run, piece: Piece, logs: Path, result_file: Path, more: dict[str, str]
 ) -> str:
+    last_n = piece.granted + sum(not one.is_charged for one in piece.attempts[: piece.next_n - 1])
+    if is_next_attempt_free(run, piece):
+        last_n += 1
     sections = {
         "Goal": run.plan.goal,
-        "Your piece": _piece(run, piece),
+        "Your follow-up" if piece.is_follow_up else "Your piece": _piece(run, piece),
+        "Notes from the person": _notes(run, piece),
         "The bar": _bar(run, piece),
         "Where you may work": _scope(piece) + _spec(run),
         "Services": services_of(run),
         **more,
-        "Notes from the person": notes_for(run, piece.id),
         "Earlier attempts": _lessons(piece),
         "The last failure": "\n\n".join(_failures(run, piece, logs)),
-        "Rules": _RULES.format(result_file=result_file),
+        "Rules": _RULES.format(result_file=result_file) + "\n".join(_result_keys(piece, last_n)),
     }
-    opening = f"You are the builder, on attempt {piece.next_n} of {piece.last_n}."
+    opening = f"You are the builder, on attempt {piece.next_n} of {last_n}."
     if piece.work and piece.work.files:
         opening += " The work so far is in this folder: go on from it."
     return document(opening, sections)
 
 
+def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
+    yield '- "commit": the commit message for all of this work, in the repository\'s style.'
+    if piece.attempts and (message := written_for(piece)):
+        yield f"  So far it begins {code(message.partition(chr(10))[0])}. Give it again."
+    yield '- "summary": what you did, in a sentence or two.'
+    if piece.next_n < last_n:
+        yield '- "lesson": what the next attempt should know, if the checks fail.'
+    yield '- "question": what only a person can decide. This stops the work until they answer.'
+    if any(v.judge == "critic" for attempt in piece.attempts for v in attempt.failures):
+        yield '- "dispute": why the critic was wrong to fail the work. A person will settle it.'
+    yield '- "blocked": why you cannot go on. This also stops the work.'
+
+
 def _piece(run: Run, piece: Piece) -> str:
+    others = [p for p in run.pieces.values() if p is not piece and not p.cancelled]
+    landed = [other for other in others if other.landed]
+    if piece.is_follow_up:
+        opening = "Work on the goal has been done already. Now do this, even where it differs:"
+        return "\n\n".join(filter(None, [opening, piece.spec.brief, _done_before(run, landed)]))
     if not is_a_share(run, piece):
         return piece.spec.brief
-    others = [p for p in run.pieces.values() if p is not piece and not p.cancelled]
-    groups = {
-        "These pieces have passed and landed:": [other for other in others if other.landed],
-        "Other builders have these pieces, so leave their work to them:": [
-            other for other in others if not other.landed
-        ],
-    }
-    parts = [f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip()]
-    for heading, pieces in groups.items():
-        if pieces:
-            lines = [f"- {p.id}: {one_line(p.spec.title)}".rstrip(": ") for p in pieces[:50]]
-            parts.append("\n".join([heading, *lines]))
-    return "\n\n".join(parts)
+    parts = [
+        f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip(),
+        pieces_listed("These pieces have passed and landed, so you can build on them:", landed),
+        pieces_listed(
+            "Other builders have these pieces, so leave their work to them:",
+            [other for other in others if not other.landed],
+        ),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _done_before(run: Run, landed: list[Piece]) -> str:
+    lines = []
+    for piece in landed[-MAX_LESSONS:]:
+        result = piece.current.result
+        lines.append(f"- {message_of(run, piece).partition(chr(10))[0]}")
+        if result and result.summary:
+            lines.append(f"  Its builder said: {one_line(result.summary, 1000)}")
+        if result and result.work.paths:
+            lines.append(
+                f"  It changed: {join_truncated(result.work.paths, 20, result.work.files)}"
+            )
+    return "\n".join(["What was done before, and is in this folder:", *lines]) if lines else ""
+
+
+def _notes(run: Run, piece: Piece) -> str:
+    every = [note for note in run.notes if notes.is_for(note, piece.id)]
+    if not every:
+        return ""
+    new = notes.unread_by(run, piece) if piece.attempts else []
+    lines = (note_line(note) + (" (new)" if note in new else "") for note in every)
+    opening = "These bind you. Where one differs from the goal or an earlier note, it holds."
+    return "\n".join([opening, *lines])
 
 
 def _bar(run: Run, piece: Piece) -> str:
@@ -81,7 +134,7 @@ def _bar(run: Run, piece: Piece) -> str:
             "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
             *checks,
         ]
-    if judged := [described(criterion) for criterion in bar if not criterion.command]:
+    if judged := [described(c) for c in bar if c.judged_by in ("critic", "person")]:
         parts += ["A critic or a person judges these:", *judged]
     if any(criterion.hidden for criterion in bar):
         parts.append(
@@ -112,7 +165,8 @@ def _spec(run: Run) -> str:
 def _lessons(piece: Piece) -> str:
     lines = []
     for attempt in [a for a in piece.attempts if a.result][-MAX_LESSONS:]:
-        lines.append(f"- Attempt {attempt.n}: {outcome(piece, attempt)}")
+        by = ", by the person, whose edits you should keep" if attempt.is_a_persons else ""
+        lines.append(f"- Attempt {attempt.n}{by}: {outcome(piece, attempt)}")
         if (result := attempt.result) and (said := result.lesson or result.summary):
             lines.append(f"  Its builder said: {one_line(said, 1000)}")
     return "\n".join(lines)
@@ -126,6 +180,7 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     yield from _objections(run, piece)
     if last:
         yield from _why_it_did_not_land(last)
+    yield from _conflict(piece)
     yield from _failed_criteria(run, piece, logs)
 
 
@@ -170,14 +225,18 @@ def _objections(run: Run, piece: Piece) -> Iterator[str]:
 
 
 def _why_it_did_not_land(attempt: Attempt) -> Iterator[str]:
-    if attempt.returned is None:
-        return
-    why = setback(attempt.returned)
-    yield f"Attempt {attempt.n} passed, but {why}. This folder now has the landed work."
-    if attempt.returned.reason == "conflict" and attempt.result:
+    if attempt.returned and attempt.returned.reason != "note":
+        why = setback(attempt.returned)
+        yield f"Attempt {attempt.n} passed, but {why}. This folder now has the landed work."
+
+
+def _conflict(piece: Piece) -> Iterator[str]:
+    if piece.conflict and is_yet_to_be_mended(piece):
         yield (
-            "Conflicts in text are marked in the files. One over a binary or a deleted file has "
-            f"no marks, so compare each with your version in commit {attempt.result.work.commit}."
+            f"Mend the conflicts with the landed work in {join_truncated(piece.conflict.paths, 50)}"
+            ", and keep what both sides meant. Conflicts in text are marked in the files. One over "
+            "a binary or a deleted file has no marks, so compare each with your version in commit "
+            f"{piece.conflict.unmarked.commit}."
         )
 
 
@@ -198,19 +257,51 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
     for verdict in verdicts:
         if not verdict.passed and run.is_current(verdict):
-            yield _failure(criteria[verdict.criterion], verdict, when, logs)
+            base = _on_the_base(run, verdict) if judged or piece.repairs else None
+            yield _failure(criteria[verdict.criterion], verdict, base, when, logs)
+    result = judged.result if judged and verdicts and not judged.returned else None
+    if result and piece.work and result.work.onto != piece.work.onto:
+        yield "Other work has landed since, and is in this folder now. It may change the result."
 
 
-def _failure(criterion: Criterion, verdict: Verdict, when: str, logs: Path) -> str:
+def _on_the_base(run: Run, verdict: Verdict) -> Verdict | None:
+    """Return the failure of the same check before any work, unless landed work has mended it."""
+    if verdict.criterion in run.integration.landed_criteria and not verdict.excused:
+        return None
+    before = (one for one in run.baseline.verdicts if one.criterion == verdict.criterion)
+    return next((one for one in before if not one.passed), None)
+
+
+def _failure(
+    criterion: Criterion, verdict: Verdict, base: Verdict | None, when: str, logs: Path
+) -> str:
     if criterion.hidden:
         return f"A hidden check failed {when}."
     if verdict.judge == "person":
         return f"A person failed `{criterion.id}` {when}. See the notes."
     if not criterion.command:
         return f"The critic failed `{criterion.id}` {when}:\n{fenced(verdict.excerpt)}"
-    output, whole = ends_of(logs / verdict.log, MAX_FAILURE_BYTES)
-    rest = "" if whole else f"\nThe rest of the output is in {logs / verdict.log}"
-    command = criterion.command_from_root
+    output, is_read_whole = ends_of(logs / verdict.log, MAX_READ_BYTES)
+    opening = f"The check `{criterion.command_from_root}` {verdict.detail} {when}"
     if not output.strip():
-        return f"The check `{command}` {verdict.detail} {when}, and printed nothing."
-    return f"The check `{command}` {verdict.detail} {when}:\n{fenced(output)}{rest}"
+        return " ".join([f"{opening}, and printed nothing.", *_failing_tests(verdict, base)])
+    shown, is_whole = digest(output, MAX_FAILURE_BYTES)
+    lines = [f"{opening}.", *_failing_tests(verdict, base), fenced(shown)]
+    if not (is_read_whole and is_whole):
+        lines.append(f"The rest of the output is in {logs / verdict.log}")
+    return "\n".join(lines)
+
+
+def _failing_tests(verdict: Verdict, base: Verdict | None) -> Iterator[str]:
+    if not verdict.failed:
+        if base:
+            how = "in the same way" if base.fingerprint == verdict.fingerprint else "too"
+            yield f"It fails {how} on the base, before any work."
+        return
+    old = set(base.failed if base else ())
+    yield "These tests fail:"
+    # Those that the work broke come first.
+    for test in sorted(verdict.failed, key=old.__contains__)[:MAX_TESTS]:
+        yield f"- {one_line(test, 300)}" + (" (fails on the base too)" if test in old else "")
+    if len(verdict.failed) > MAX_TESTS:
+        yield f"- and {len(verdict.failed) - MAX_TESTS} more"

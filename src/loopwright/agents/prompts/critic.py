@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 
-from loopwright.agents.prompts.sections import described, document, notes_for
+from loopwright.agents.prompts.sections import (
+    described,
+    document,
+    is_a_share,
+    notes_for,
+    pieces_listed,
+)
 from loopwright.core.findings import listed
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
-from loopwright.formats.text import fenced
+from loopwright.formats.text import code, fenced
 
 MAX_PATCH = 60_000
 
@@ -18,7 +24,8 @@ a throwaway copy, so change nothing that you mean to keep. Pass only what you ha
 Answer with one JSON object. It must give a verdict and evidence for every criterion above.
 
 {"criteria": {"ID": "pass" or "fail"}, "evidence": {"ID": "what you saw, and where"},
- "notes": "what the builder should do next", "screenshots": ["paths of images, if any"]}"""
+ "notes": "on a fail, what the builder should do next; on a pass, what the person should know",
+ "screenshots": ["paths of images, if any"]}"""
 
 
 def critic_prompt(
@@ -29,14 +36,14 @@ def critic_prompt(
     With no concern of its own among several, this critic looks at how they hold together.
     """
     found = piece.last.scrutiny if piece.last else None
-    share = "Judge only this piece's share of the goal. Others build the rest.\n\n"
     cut = "\nThe rest is in the files." if len(patch) > MAX_PATCH else ""
     sections = {
         "Goal": run.plan.goal,
-        "The piece": share + f"{piece.spec.title}\n{piece.spec.brief}"
-        if is_a_share(run, piece)
-        else "",
+        "What the person has asked since": _follow_ups(run, piece),
+        "The piece": _share(run, piece),
         "Criteria": "\n".join(map(described, criteria)),
+        "Checks that have passed": _passed_checks(run, piece),
+        "What a critic failed last time": _last_failures(piece, criteria),
         "Notes from the person": notes_for(run, piece.id),
         "The change": fenced(patch[:MAX_PATCH]) + cut,
         "What the guard noticed": listed(found.notices) if found else "",
@@ -45,5 +52,45 @@ def critic_prompt(
     return document(f"You are a critic. {concern}".strip(), sections)
 
 
-def is_a_share(run: Run, piece: Piece) -> bool:
-    return bool(piece.id) and len(run.pieces) > 1 and not piece.repairs
+def _follow_ups(run: Run, piece: Piece) -> str:
+    asked = [p for p in run.pieces.values() if p.is_follow_up and (p.landed or p is piece)]
+    heading = "These add to the goal. Where they differ from it, the later word holds."
+    if piece.is_follow_up:
+        heading += f" The change below is for {piece.id}: the rest was done before."
+    return pieces_listed(heading, asked, with_briefs=True)
+
+
+def _share(run: Run, piece: Piece) -> str:
+    if is_a_share(run, piece):
+        opening = "Judge only this piece's share of the goal. Others build the rest."
+        return f"{opening}\n\n{piece.spec.title}\n{piece.spec.brief}"
+    if piece.id:
+        return "" if piece.is_follow_up else piece.spec.brief
+    if not run.integration.recheck:
+        return ""
+    heading = "The plan has been revised. Judge these pieces as they are now described."
+    if not run.all_landed:
+        heading += " Judge only their share of the goal: others have yet to build the rest."
+    landed = [other for other in run.pieces.values() if other.landed]
+    landed.sort(key=lambda other: -other.briefed_in)
+    return pieces_listed(heading, landed, with_briefs=True)
+
+
+def _passed_checks(run: Run, piece: Piece) -> str:
+    verdicts = piece.current.verdicts if piece.id else run.on_head
+    passed = {verdict.criterion for verdict in verdicts if verdict.passed}
+    checks = [c for c in run.plan.criteria if c.command and not c.hidden and c.id in passed]
+    if not checks:
+        return ""
+    opening = "`loop` ran these on the very same files, so you need not. Look for what they miss."
+    return "\n".join([opening, *(f"- {code(check.command_from_root, 500)}" for check in checks)])
+
+
+def _last_failures(piece: Piece, criteria: Sequence[Criterion]) -> str:
+    names = {criterion.id for criterion in criteria}
+    earlier = [*piece.repairs, *(v for one in piece.attempts[:-1] for v in one.failures)]
+    last = {v.criterion: v for v in earlier if v.judge == "critic" and v.criterion in names}
+    if not last:
+        return ""
+    opening = "See whether each is mended, and do not stop there."
+    return "\n".join([opening, *(f"{name}:\n{fenced(v.excerpt)}" for name, v in last.items())])

@@ -1,17 +1,43 @@
 """The parts that the prompts of several roles share."""
 
+from collections.abc import Sequence
+
 from loopwright.core.events import NoteAdded
+from loopwright.core.notes import is_for
+from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
-from loopwright.formats.text import code
+from loopwright.formats.text import code, indent, one_line
+
+MAX_PIECES = 50
+MAX_BRIEF = 2000
 
 
 def described(criterion: Criterion) -> str:
-    lines = [f"- {criterion.id}: {criterion.label} {criterion.detail}".strip()]
+    lines = [f"- {criterion.id}: {criterion.label}".rstrip(": ")]
+    if criterion.detail.strip().rstrip(".") != criterion.label:
+        lines.append(indent(criterion.detail, "  "))
     lines += [f"  - {point}" for point in criterion.checks]
-    return "\n".join(
-        [*lines, *([f"  Evidence: {criterion.evidence}"] if criterion.evidence else [])]
-    )
+    if criterion.evidence:
+        lines.append(f"  Evidence: {criterion.evidence}")
+    return "\n".join(filter(None, lines))
+
+
+def pieces_listed(heading: str, pieces: Sequence[Piece], *, with_briefs: bool = False) -> str:
+    lines = []
+    for piece in pieces[:MAX_PIECES]:
+        lines.append(f"- {piece.id}: {one_line(piece.spec.title)}".rstrip(": "))
+        if with_briefs and piece.spec.brief.strip().rstrip(".") != piece.spec.title:
+            lines.append(indent(piece.spec.brief[:MAX_BRIEF], "  "))
+    return "\n".join(filter(None, [heading, *lines])) if pieces else ""
+
+
+def is_a_share(run: Run, piece: Piece) -> bool:
+    """Whether the piece is only a part of the goal, with others for the rest."""
+    if not piece.id or piece.repairs or piece.is_follow_up:
+        return False
+    others = (other for other in run.pieces.values() if other is not piece)
+    return any(not other.is_follow_up and not other.repairs for other in others)
 
 
 def document(opening: str, sections: dict[str, str]) -> str:
@@ -20,14 +46,14 @@ def document(opening: str, sections: dict[str, str]) -> str:
 
 
 def notes_for(run: Run, piece_id: str) -> str:
-    return "\n".join(note_line(note) for note in run.notes if note.piece_id in (None, piece_id))
+    return "\n".join(note_line(note) for note in run.notes if is_for(note, piece_id))
 
 
 def note_line(note: NoteAdded) -> str:
     if place := note.place:
-        line = f"{'removed ' * place.removed}line {place.line} of {place.path}"
-        return f"- On {line}, {code(place.text)}: {note.text}"
-    return f"- {f'On {note.crit_id}: ' if note.crit_id else ''}{note.text}"
+        kind = "removed line" if place.removed else "line"
+        return f"- On {kind} {place.line} of {place.path}, {code(place.text)}: {note.text}"
+    return f"- On {note.crit_id}: {note.text}" if note.crit_id else f"- {note.text}"
 
 
 def services_of(run: Run) -> str:

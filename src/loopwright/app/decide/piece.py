@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from loopwright.app.project import Project
 from loopwright.core import events as e
+from loopwright.core.piece import Piece
 from loopwright.core.plan import PieceSpec
 from loopwright.core.rehearsal import rehearsed
 from loopwright.core.state import Run, piece_named
@@ -110,6 +111,12 @@ def adopt(project: Project, log: RunLog, spec: PieceSpec, branch: str) -> Run:
 def worktree(project: Project, log: RunLog, piece_id: str) -> str | None:
     path = PieceTree(Context(project.repo_of(log), log), piece_id).path
     return str(path) if path.is_dir() else None
+
+
+def reopening_command(piece: Piece) -> str:
+    """Return what reopens its last builder's conversation, when typed in its worktree."""
+    results = (attempt.result for attempt in reversed(piece.attempts) if attempt.result)
+    return next((result.reopen for result in results if result.reopen), "")
 
 
 def _paths(owns: Sequence[str]) -> tuple[str, ...]:

@@ -4,14 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from loopwright.app.decide import revise
 from loopwright.app.trusted_commands import approve
 from loopwright.core import events as e
+from loopwright.core.persons_edits import above_the_default
+from loopwright.core.plan import Budget
 from loopwright.core.rehearsal import rehearsed
-from loopwright.core.state import Run
+from loopwright.core.state import Run, require_resumable
 from loopwright.errors import require
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.files import read_text
+from loopwright.project.plans import with_budget
 from loopwright.store.runs import RunLog
 
 
@@ -20,6 +25,29 @@ def ratify(log: RunLog, revision: int | None = None) -> Run:
     run = log.decide(lambda run: [e.PlanRatified(revision or len(run.drafts.proposals))], "user")
     approve(log.folder.parents[1], run)
     return run
+
+
+def ratify_unseen(log: RunLog) -> Run:
+    """Ratify a first plan that no person has read. It gets no more than the default budget."""
+
+    def events(run: Run) -> Iterator[e.Event]:
+        revision = len(run.drafts.proposals)
+        pending = run.drafts.pending
+        if pending and (fields := above_the_default(run, pending.plan)):
+            usual = {field: getattr(Budget(), field) for field in fields}
+            plan = with_budget(pending.plan, replace(pending.plan.sections.budget, **usual))
+            reason = "the lead's plan with the default budget, as only a person can allow more"
+            revision += 1
+            yield replace(pending, revision=revision, plan=replace(plan, reason=reason))
+        yield e.PlanRatified(revision)
+
+    run = log.decide(events, "user")
+    approve(log.folder.parents[1], run)
+    return run
+
+
+def keep_the_bar(log: RunLog) -> Run:
+    return log.append(e.BarKept(), origin="user")
 
 
 def excuse(log: RunLog, criterion: str) -> Run:
@@ -65,6 +93,7 @@ class Changes(NamedTuple):
 def ratify_with(log: RunLog, changes: Changes) -> Run:
     """Return the run as it was just before the ratification, with the revision still proposed."""
     began = run = log.refresh()
+    require_resumable(run)
     events: list[e.Event] = []
 
     def take(event: e.Event) -> Run:

@@ -7,18 +7,19 @@ from msgspec.structs import asdict, replace
 
 from loopwright.agents import registry
 from loopwright.core import events as e
-from loopwright.core.plan import Budget, Criteria, Pieces, Plan, Roles
-from loopwright.core.revisions import limits_under
+from loopwright.core.plan import Budget, Plan, Roles
+from loopwright.core.revisions import as_it_stands
 from loopwright.core.settings import Cast
-from loopwright.core.state import Run
+from loopwright.core.state import Run, one_more_change
 from loopwright.errors import Refused, require
 from loopwright.formats.text import join_truncated
-from loopwright.project.plans import completed, parse_plan, plan_from
+from loopwright.project.plans import completed, parse_plan, plan_from, without_criteria
 from loopwright.store.runs import RunLog
 
 
 def from_text(run: Run, text: str, suffix: str = ".json") -> e.PlanProposed:
-    return _proposal(run, parse_plan(text, suffix, run.plan.sections.budget))
+    budget = replace(run.plan.sections.budget, max_cost_usd=run.limits.max_cost_usd)
+    return _edited(run, parse_plan(text, suffix, budget))
 
 
 def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
@@ -29,25 +30,20 @@ def propose_edit(log: RunLog, data: Any, based_on: int) -> Run:
     require(not both, f"{both} has a command, so no person would judge it.", "Keep one of the two.")
 
     def events(run: Run) -> list[e.Event]:
-        require(
-            is_editable(run), "the plan is read-only, as the run has ended or all its pieces pass."
-        )
+        cause = "the plan is read-only, as the run has ended or all its pieces pass."
+        require(is_editable(run), cause, one_more_change(run) if run.verified else "")
         latest = len(run.drafts.proposals)
         require(
             based_on == latest,
             f"revision {latest} was proposed while you edited revision {based_on}.",
             "Read it first. Your changes are kept here.",
         )
-        shown = as_it_stands(run, run.latest_plan)
+        shown = as_it_stands(run)
         require(bool(plan.goal.strip() or not shown.goal), "the goal is empty.", "Say what to do.")
         same = (plan.goal, plan.sections) == (shown.goal, shown.sections)
         # A plan that was declined may be proposed again as it is.
-        require(
-            not same
-            or not (run.drafts.pending or (shown == as_it_stands(run, run.plan) and run.ratified)),
-            "nothing has changed.",
-        )
-        return [_proposal(run, plan)]
+        require(not same or not (run.drafts.pending or run.ratified), "nothing has changed.")
+        return [_edited(run, plan)]
 
     return log.decide(events, "user")
 
@@ -58,36 +54,20 @@ def without(run: Run, names: Sequence[str]) -> e.PlanProposed:
     known = [criterion.id for criterion in plan.criteria]
     for name in names:
         require(name in known, f"the bar has no {name!r}.", f"It has: {join_truncated(known, 20)}.")
-    criteria = Criteria(tuple(c for c in plan.criteria if c.id not in names))
-    pieces = tuple(
-        replace(s, criteria=s.criteria and tuple(c for c in s.criteria if c not in names))
-        for s in plan.pieces
-    )
-    sections = replace(plan.sections, criteria=criteria, pieces=Pieces(pieces))
-    return _proposal(
-        run, replace(plan, sections=sections, reason=f"without {join_truncated(names)}")
-    )
-
-
-def as_it_stands(run: Run, plan: Plan) -> Plan:
-    """Return the plan as it would work if ratified, with what a person has granted since."""
-    if not run.ratified:
-        return plan
-    listed = {spec.piece_id: spec.owns for spec in run.plan.pieces}
-    pieces = (
-        replace(s, owns=run.pieces[s.piece_id].spec.owns) if listed.get(s.piece_id) == s.owns else s
-        for s in plan.pieces
-    )
-    usual = plan.sections.budget.max_attempts_per_piece  # more are granted to one piece at a time
-    budget = replace(limits_under(run, plan.sections.budget), max_attempts_per_piece=usual)
-    return replace(
-        plan, sections=replace(plan.sections, budget=budget, pieces=Pieces(tuple(pieces)))
-    )
+    plan = replace(without_criteria(plan, names), reason=f"without {join_truncated(names)}")
+    return _proposal(run, plan)
 
 
 def is_editable(run: Run) -> bool:
     done = all(piece.passed or piece.done for piece in run.pieces.values())
-    return run.resumable and not (run.ratified and run.pieces and done)
+    is_over = run.ratified and run.pieces and done and not run.is_being_revised
+    return run.resumable and not is_over
+
+
+def _edited(run: Run, plan: Plan) -> e.PlanProposed:
+    """Propose a plan that began with the cost limit in force, so that none means none."""
+    is_cleared = plan.sections.budget.max_cost_usd is None and run.limits.max_cost_usd is not None
+    return replace(_proposal(run, plan), lifts_cost_limit=run.ratified and is_cleared)
 
 
 def _proposal(run: Run, plan: Plan) -> e.PlanProposed:

@@ -1,6 +1,5 @@
 """Merge a passed run. The commit is made and checked aside, so a failure changes nothing."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from loopwright.app.deliver.apply import WAITING, in_the_way, is_still_applied, persons_commits
+from loopwright.app.deliver.user_commits import Target, UserCommits
 from loopwright.app.project import Project, leased
 from loopwright.checks.check import Check, log_for
 from loopwright.checks.runner import LocalChecker
@@ -17,9 +17,8 @@ from loopwright.core.state import WHOLE, Run, private_ref
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests
 from loopwright.errors import LoopError, Refused, require
-from loopwright.formats.text import escape_invalid_utf8, indent, join_truncated, last_lines, title
+from loopwright.formats.text import escape_invalid_utf8, indent, join_truncated, last_lines
 from loopwright.git.as_user import run_as_user
-from loopwright.git.call import Git
 from loopwright.git.checkout_update import UNCHANGED, updating
 from loopwright.git.merge import Merged as MergedTree
 from loopwright.git.merge import merge
@@ -31,11 +30,9 @@ from loopwright.store.runs import RunLog
 from loopwright.workspace.config import Halted
 from loopwright.workspace.pool import remove_check_trees
 from loopwright.workspace.run_setup import SetupFailed
-from loopwright.workspace.workspace import Workspace
 
 # Given what would be done with which files, returns only if the person agrees.
 Confirm = Callable[[str, list[str]], None]
-_HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
 
 
 class Merged(NamedTuple):
@@ -45,14 +42,13 @@ class Merged(NamedTuple):
     moved: bool
 
 
-class _Target(NamedTuple):
-    branch: str
-    # On a branch with no commit yet, an empty one stands in for both.
-    head: str
-    fork: str
-    # What is merged: the run's head, or a person's commits on top of it.
-    work: str
-    is_unborn: bool = False
+class Wishes(NamedTuple):
+    """How the person wants the work in their history."""
+
+    squash: bool = False
+    message: str | None = None
+    # Given the message so far, returns the person's.
+    edit: Callable[[str], str] | None = None
 
 
 def require_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confirm) -> None:
@@ -76,16 +72,16 @@ def merge_run(
     confirm: Confirm,
     tell: Callable[[str], object],
     interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
-    *,
-    squash: bool,
+    wishes: Wishes,
 ) -> Merged:
     """Raises Halted on an interrupt, which is held off while the checkout moves."""
     repo = project.repo
     with repo.locked(lambda: tell(WAITING)):
         log.refresh()
-        merged = _merge(repo, log, confirm, tell, interrupts, squash=squash)
+        merged = _merge(repo, log, confirm, tell, interrupts, wishes)
     if merged.moved:
-        run_as_user(repo, "hook", "run", "--ignore-missing", "post-merge", "--", str(int(squash)))
+        is_squash = str(int(wishes.squash))
+        run_as_user(repo, "hook", "run", "--ignore-missing", "post-merge", "--", is_squash)
     return merged
 
 
@@ -95,8 +91,7 @@ def _merge(
     confirm: Confirm,
     tell: Callable[[str], object],
     interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
-    *,
-    squash: bool,
+    wishes: Wishes,
 ) -> Merged:
     run = log.state
     if operation := repo.unfinished():
@@ -117,10 +112,15 @@ def _merge(
         context = Context(repo, log)
         index = Path(scratch, "index")
         _checkout_after(context, index, target, tree)  # to refuse before the slow part
+        commits = UserCommits(context, target, tree, halted, wishes.squash)
+        message = wishes.message
+        if wishes.edit:
+            message = wishes.edit(message or commits.usual_message)
+        require(message is None or bool(message.strip()), f"the message is empty. {UNCHANGED}")
         try:
             if tree != repo.tree_of(run.head):
                 _check(context, repo.commit(tree, head, "A merge"), target, tell, halted)
-            commit = _commit(context, target, tree, halted, squash=squash)
+            commit = commits.make(message)
         finally:
             remove_check_trees(context)
         if halted():
@@ -135,19 +135,19 @@ def _merge(
     return Merged(branch, commit, moved=True)
 
 
-def _target(repo: Repo, run: Run) -> _Target:
+def _target(repo: Repo, run: Run) -> Target:
     require(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
     work = persons_commits(repo, run) or run.head
     if (head := repo.resolve("HEAD")) is None:
         nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
-        return _Target(branch, nothing, nothing, work, is_unborn=True)
+        return Target(branch, nothing, nothing, work, is_unborn=True)
     fork = repo.git.maybe("merge-base", head, work)
     earlier = _merged_before(repo, run, head)
     if earlier and (not fork or repo.holds(earlier, fork)):
         fork = earlier
     if not fork:
         raise Refused(f"{branch} has no history in common with run {run.name}.", "Switch branch.")
-    return _Target(branch, head, fork, work)
+    return Target(branch, head, fork, work)
 
 
 def _merged_before(repo: Repo, run: Run, head: str) -> str:
@@ -157,11 +157,11 @@ def _merged_before(repo: Repo, run: Run, head: str) -> str:
     return repo.git("merge-base", "--independent", *works).split()[0] if works else ""
 
 
-def _adds_uncommitted(repo: Repo, run: Run, target: _Target) -> bool:
+def _adds_uncommitted(repo: Repo, run: Run, target: Target) -> bool:
     return bool(run.created.uncommitted) and not repo.holds(target.fork, run.created.base)
 
 
-def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
+def _merged(repo: Repo, run: Run, target: Target) -> MergedTree:
     before = repo.tree_of(target.head)
     work = repo.tree_of(target.work)
     base = run.created.base
@@ -175,7 +175,7 @@ def _merged(repo: Repo, run: Run, target: _Target) -> MergedTree:
 def _check(
     context: Context,
     commit: str,
-    target: _Target,
+    target: Target,
     tell: Callable[[str], object],
     halted: Callable[[], bool],
 ) -> None:
@@ -199,52 +199,6 @@ def _check(
         raise LoopError(f"{failed} the work {error.detail}.", UNCHANGED) from error
 
 
-def _commit(
-    context: Context, target: _Target, tree: str, halted: Callable[[], bool], *, squash: bool
-) -> str:
-    """By `git commit` in a tree of ours, which runs the person's hooks and signs as they would."""
-    repo = context.repo
-    run = context.run
-    hooked = any(os.access(repo.hooks / name, os.X_OK) for name in _HOOKS)
-    signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
-    if target.fork == target.head and not (squash or hooked or signs):
-        return target.work
-    squash = squash or target.is_unborn  # a first commit has no parent to merge with
-    subject = title(run.plan.goal) if squash else f"Merge branch '{run.created.branch}'"
-    steps = [["commit", "--quiet", "-m", f"{subject}\n\nLoop-Run: {run.name}"]]
-    space = Workspace(context, "check-1")
-    space.prepare(repo.commit(tree, target.head, "A merge"), halted)
-    # Afresh, as git is about to obey it outside the sandbox.
-    private = space.files.private
-    private.create()
-    private.lend_hooks()
-    space.files.restore(tree)
-    private.point_at(target.head, space.files.index)
-    if target.is_unborn:
-        private.write("HEAD", f"ref: refs/heads/{target.branch}\n")
-    if not squash:
-        private.write("MERGE_HEAD", f"{target.work}\n")
-        private.write("MERGE_MODE", "no-ff")
-        steps.insert(0, ["hook", "run", "--ignore-missing", "pre-merge-commit"])
-    for step in steps:
-        reply = run_as_user(repo, *step, folder=space.path, halted=halted)
-        if halted():
-            raise Halted
-        if reply.code:
-            said = indent(last_lines((reply.out + reply.err).decode(errors="replace")))
-            raise LoopError(f"git would not make the commit:\n{said}", UNCHANGED)
-    made = Git(space.path)
-    if changed := made.fields("diff-tree", "-r", "--name-only", tree, "HEAD"):
-        raise LoopError(
-            f"a hook changed {join_truncated(changed)}, which no check has seen.", UNCHANGED
-        )
-    # The project has its tree and its parents, and lacks only the commit itself.
-    commit = made.raw("cat-file", "commit", "HEAD")
-    made_here = repo.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
-    repo.git("rev-list", "--max-count=2", made_here)  # fails if a hook has made a parent of its own
-    return made_here
-
-
 class _Checkout(NamedTuple):
     """Two trees: what is staged, and the files."""
 
@@ -253,7 +207,7 @@ class _Checkout(NamedTuple):
 
 
 def _checkout_after(
-    context: Context, index: Path, target: _Target, tree: str
+    context: Context, index: Path, target: Target, tree: str
 ) -> tuple[_Checkout, _Checkout]:
     """As it is, and as it would be with the person's own edits kept."""
     repo = context.repo
@@ -287,7 +241,7 @@ def _checkout_after(
     return now, _Checkout(kept, after.tree)
 
 
-def _move(context: Context, index: Path, target: _Target, commit: str) -> None:
+def _move(context: Context, index: Path, target: Target, commit: str) -> None:
     repo = context.repo
     why = f"loop merge {context.run.name}"
     now, after = _checkout_after(context, index, target, repo.tree_of(commit))

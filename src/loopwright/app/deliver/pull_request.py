@@ -7,8 +7,9 @@ from loopwright.app.deliver.merge import Confirm, require_deliverable
 from loopwright.app.project import Project
 from loopwright.connect.forge import Forge, Pull, forge_at
 from loopwright.core import events as e
+from loopwright.core.commit_messages import subject_of
 from loopwright.errors import Refused, Unready, require
-from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, title
+from loopwright.formats.text import escape_invalid_utf8, indent, last_lines
 from loopwright.git.as_user import run_as_user
 from loopwright.git.repo import Repo
 from loopwright.project import config as configs
@@ -45,7 +46,7 @@ def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tup
         raise Unready(f"cannot push {branch} to {remote}:\n{said}", "Mend that and try again.")
     mask = masker_of(run)
     pull = forge.publish(
-        known, branch, target, mask(title(run.plan.goal)), mask(pull_request_body(RunView(run)))
+        known, branch, target, mask(subject_of(run)), mask(pull_request_body(RunView(run)))
     )
     log.append(e.RunPublished(escape_invalid_utf8(pull.url), run.head))
     return pull, known is None

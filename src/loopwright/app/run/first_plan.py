@@ -13,6 +13,7 @@ from loopwright.app.run.request import Request
 from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria
 from loopwright.core import events as e
 from loopwright.core import plan as p
+from loopwright.core.budget import FIELDS
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.errors import require
 from loopwright.formats.text import escape_invalid_utf8
@@ -38,6 +39,8 @@ class PlanInputs(Struct, frozen=True):
     detected: bool = False
     # What detection found, where a lead is the one to choose.
     hints: tuple[str, ...] = ()
+    # The fields of the budget that a flag or the config sets.
+    set_amounts: tuple[str, ...] = ()
 
     @property
     def roles(self) -> p.Roles:
@@ -48,9 +51,11 @@ def gather(request: Request, config: configs.Config, place: Place) -> PlanInputs
     change = tasklists.change_at(request.plan, place.root) if request.plan else ""
     written = _written(request, config, place.root, change)
     has_bar = bool(written) and not _is_task_list(request, change)
-    return PlanInputs(
-        config, _typed(request, config, place, written, has_bar), written, has_bar, change
-    )
+    typed = _typed(request, config, place, written, has_bar)
+    named = [FIELDS[resource] for resource in config.budget.named() | request.amounts.named()]
+    if request.jobs:
+        named.append("max_parallel")
+    return PlanInputs(config, typed, written, has_bar, change, set_amounts=tuple(named))
 
 
 def with_a_bar(
@@ -87,7 +92,7 @@ def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
         asked = "Draft the first revision." + (
             f" The project's files suggest: {hints}." if hints else ""
         )
-        return [e.DraftRequested(asked, typed)]
+        return [e.DraftRequested(asked, typed, sources.set_amounts)]
     plan = plans.with_budget(written or typed, typed.sections.budget)
     doubt = DETECTED if sources.detected else UNAPPROVED if settings.unapproved else ""
     if doubt and not written:
@@ -107,8 +112,10 @@ def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
         request.agent or request.agent_cmd or (written and written.sections.models.roles.builder)
     ):
         used["agent_cmd"] = config.agent_cmd
-        used["agent"] = config.agent * ("acp:" in config.agent.lower())
-    used["critic"] = config.critic * ("acp:" in config.critic.lower())
+        if "acp:" in config.agent.lower():
+            used["agent"] = config.agent
+    if "acp:" in config.critic.lower():
+        used["critic"] = config.critic
     used["notify.command"] = config.notify.get("command", "")
     theirs = [command for key, command in used.items() if command and config.is_the_repos(key)]
     if config.is_the_repos("notify.urls"):

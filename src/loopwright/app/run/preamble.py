@@ -33,7 +33,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     rows = [
         ("Budget", budget),
         ("Goal", one_line(run.plan.goal, 300)),
-        *(plan.rows(run, run.plan, in_full=False) if run.ratified else ()),
+        *(plan.in_brief(run) if run.ratified else ()),
         *(
             ("Service", f"{one.name}: {one_line(one.command, 300)}")
             for one in run.settings.services

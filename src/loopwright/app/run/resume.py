@@ -4,16 +4,27 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.app.project import Project, leased
+from loopwright.app.project import Project, leased, take_lease
 from loopwright.app.run import choose_agents, sandbox_and_workers
+from loopwright.app.run.follow_up import (
+    Also,
+    branch_following,
+    follow_up_for,
+    follow_up_on_findings,
+    follow_up_on_pull,
+)
 from loopwright.app.run.request import refuse_second_in_place
 from loopwright.app.run.supervise import in_background
 from loopwright.core.events import BuilderChosen, Event, RunResumed
+from loopwright.core.rehearsal import rehearsed
 from loopwright.core.settings import AgentSpec, Workers
-from loopwright.core.state import Run
+from loopwright.core.state import Run, require_resumable
 from loopwright.errors import Refused, require
 from loopwright.project.environment import recalled
 from loopwright.store.runs import RunLog
+
+# A supervisor keeps the lease for a moment after its run has passed.
+EXIT_PATIENCE = 10
 
 
 class Changes(NamedTuple):
@@ -26,6 +37,7 @@ class Changes(NamedTuple):
     workers: Workers | None = None
     from_pr: bool = False
     findings: str | None = None
+    also: Also | None = None
 
 
 def prepare(
@@ -34,7 +46,7 @@ def prepare(
     """Record the changes, and return remarks for the person. The caller holds the lease."""
     run = log.state
     repo = project.repo_of(log)
-    follow_up = _follow_up(project, run, changes)
+    follow_up = _follow_up(project, log, changes)
     remarks = []
     if changes.from_pr and not follow_up:
         remarks.append("The pull request has no new failure or comment.")
@@ -45,13 +57,34 @@ def prepare(
     if run.settings.in_place:
         refuse_second_in_place(project, repo.root, but=run.name)
     named = choose_agents.rechosen(run.builder, changes.agent, changes.agent_cmd, changes.model)
-    log.append(
+    events = [
         *follow_up,
         *sandbox_and_workers.change_placement(repo, run, changes.sandbox, changes.workers),
         *_change_of_builder(run, named or choose_agents.ready_builder("", pick)),
-        origin="user",
-    )
+    ]
+    with branch_following(repo, log, events):
+        log.append(*events, origin="user")
     return remarks
+
+
+def add_follow_up(
+    project: Project, log: RunLog, also: Also, pick: choose_agents.Picker | None
+) -> bool:
+    """Record it. Return True with the lease held, or False if a live supervisor will build it."""
+    run = log.state
+    rehearsed(run, follow_up_for(project.repo_of(log), run, also))
+    if not run.passed and not log.lease.take():
+        log.decide(lambda run: follow_up_for(project.repo_of(log), run, also), "user")
+        return False
+    if run.passed:
+        take_lease(log, EXIT_PATIENCE)
+    try:
+        log.refresh()
+        prepare(project, log, Changes(also=also), pick)
+    except BaseException:
+        log.lease.release()
+        raise
+    return True
 
 
 def resume_from_afar(project: Project, log: RunLog) -> None:
@@ -60,7 +93,7 @@ def resume_from_afar(project: Project, log: RunLog) -> None:
     For a caller that is not in the run's own shell. The supervisor stays up for gates.
     """
     with leased(log):
-        require(log.state.resumable, f"run {log.state.name} has ended for good.")
+        require_resumable(log.state)
         prepare(project, log, Changes(), None)
         in_background(project, log, wait=True, yes=False, env=recalled(log.folder))
 
@@ -79,15 +112,14 @@ def lift_stop(log: RunLog) -> Run:
     return log.decide(events, "user")
 
 
-def _follow_up(project: Project, run: Run, changes: Changes) -> list[Event]:
-    if not changes.from_pr and changes.findings is None:
-        return []
-    from loopwright.app.run.follow_up import follow_up_on_findings, follow_up_on_pull
-
-    if changes.findings is None:
-        return follow_up_on_pull(project, run)
-    require(not changes.from_pr, "give --from-pr or --findings, one at a time.")
-    return follow_up_on_findings(run, changes.findings)
+def _follow_up(project: Project, log: RunLog, changes: Changes) -> list[Event]:
+    run = log.state
+    if changes.also:
+        return follow_up_for(project.repo_of(log), run, changes.also)
+    if changes.findings is not None:
+        require(not changes.from_pr, "give --from-pr or --findings, one at a time.")
+        return follow_up_on_findings(project.repo_of(log), run, changes.findings)
+    return follow_up_on_pull(project, run) if changes.from_pr else []
 
 
 def _change_of_builder(run: Run, builder: AgentSpec) -> list[Event]:

@@ -24,7 +24,7 @@ def drive(
     project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False
 ) -> Run:
     """The caller holds the run's lease. `yes` ratifies the first plan, and nothing else."""
-    context = Context(project.repo_of(log), log)
+    context = Context(project.repo_of(log), log, yes=yes)
     keep_search_paths(log.folder)
     while True:
         run = supervise(context, interrupted)
@@ -66,5 +66,5 @@ def _ratify_first_plan(log: RunLog) -> bool:
     """Return whether one was waiting."""
     if not log.state.drafts.pending or log.state.ratified:
         return False
-    ratify.ratify(log)
+    ratify.ratify_unseen(log)
     return True

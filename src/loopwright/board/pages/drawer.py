@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from loopwright.app.logs import is_hidden, title_of
 from loopwright.board.pages import lanes
-from loopwright.core.events import AttemptStarted, Entry, NoteAdded
+from loopwright.core.events import AttemptStarted, Entry
 from loopwright.core.outside.events import Audited
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.verdict import Verdict
 from loopwright.views.history import History, Span
+from loopwright.views.notes import NoteView, note_views
 
 
 class Output(NamedTuple):
@@ -75,8 +76,9 @@ class Drawer:
         return found[-20:]
 
     @property
-    def notes(self) -> list[NoteAdded]:
-        return [note for note in self._run.notes if self.piece and note.piece_id == self.piece.id]
+    def notes(self) -> list[NoteView]:
+        views = note_views(self._run)
+        return [view for view in views if self.piece and view.note.piece_id == self.piece.id]
 
     def output_of(self, verdict: Verdict) -> Output | None:
         span = self._spans.get(verdict.log) if verdict.log else None

@@ -73,7 +73,11 @@ def progress(run: Run) -> tuple[int, int]:
 def lane(run: Run, piece: Piece, supervised: bool, columns: Sequence[Criterion] = ()) -> Lane:
     status = piece_status(run, piece, supervised)
     doing = activity(run, piece)
-    if run.resumable and not piece.done and (piece.id in run.gated or piece.held):
+    if (
+        run.resumable
+        and not piece.done
+        and (piece.id in run.gated or piece.held or piece.is_taken_over)
+    ):
         status = "needs you"
         doing = "waits to be started" if piece.held else doing
     elif piece.done or doing == status or run.ended or (not supervised and piece.attempts):
@@ -103,6 +107,8 @@ def cells(
             return Cell(criterion, mark_of(verdict), f"{verdict.result}ed{told}", verdict)
         if criterion.id not in asked:
             return Cell(criterion, "off", "does not apply")
+        if criterion.judged_by == "nobody":
+            return Cell(criterion, "idle", "unjudged")
         busy = criterion.id == checking
         return Cell(criterion, "busy", "running") if busy else Cell(criterion, "idle", "not judged")
 
@@ -120,6 +126,11 @@ def attempt_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
     ending = attempt.result.ending if attempt.result else None
     if attempt.pause or ending in ("interrupted", "budget"):
         return "paused"
+    later = piece.attempts[attempt.n : attempt.n + 1]
+    if ending == "done" and not attempt.failures and any(one.is_free for one in later):
+        return "paused"  # it was overtaken, and did not fail
+    if attempt.n == piece.landed_n and not attempt.returned:
+        return "pass"
     if ending == "failed" or attempt.failures or attempt.returned:
         return "fail"
     if ending == "asked" or piece.objections(attempt) or piece.strays(attempt):

@@ -7,16 +7,18 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from loopwright.app.decide.revise import as_it_stands, is_editable
+from loopwright.app.decide.revise import is_editable
 from loopwright.board.links import path_of
-from loopwright.board.pages import drawer, lanes, revisions, stats, timeline
+from loopwright.board.pages import drawer, lanes, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
 from loopwright.board.pages.highlight import snippet
 from loopwright.board.run_cache import RunSnapshot
 from loopwright.core import events as e
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
+from loopwright.core.revisions import as_it_stands
 from loopwright.store.runs import preview_of
 from loopwright.views import plan as plan_view
+from loopwright.views import revisions
 from loopwright.views.events import Description, describe, is_passing_news
 from loopwright.views.history import History, Span
 from loopwright.views.model import RunView
@@ -46,6 +48,11 @@ class RunPage:
         self.status = self.view.status
         self.seconds = self.view.seconds
         self.steerable = person and self.run.resumable
+        # A follow-up or a takeover, which a run that has passed takes too.
+        is_open = self.run.resumable or (self.run.verified and not self.run.delivery.cleaned)
+        self.can_step_in = (
+            person and is_open and self.run.ratified and self.run.driver.has_supervisor
+        )
         self.editable = is_editable(self.run)
         self.per_page = PER_PAGE if live else 2 * MAX_PIECES
         # Where a page finds each screenshot.
@@ -68,7 +75,7 @@ class RunPage:
 
     @property
     def plan_to_edit(self) -> Plan:
-        return as_it_stands(self.run, self.run.latest_plan)
+        return as_it_stands(self.run)
 
     def command(self, criterion: Criterion) -> str:
         return "(hidden)" if criterion.hidden and not self.person else criterion.command_from_root
@@ -78,7 +85,7 @@ class RunPage:
         return [*plan_view.defaults(plan), *lone]
 
     def warnings(self, plan: Plan) -> list[str]:
-        return [*plan_view.warnings(self.run, plan), *plan_view.dropped(self.run, plan)]
+        return plan_view.warnings_before_ratifying(self.run, plan)
 
     @property
     def preview(self) -> str:

@@ -9,6 +9,7 @@ from loopwright.app.decide.note import add_note
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.views.json import run_json
+from loopwright.views.notes import what_follows
 
 
 @click.command()
@@ -17,6 +18,7 @@ from loopwright.views.json import run_json
 @click.option("--piece", metavar="ID", help="Only for this piece's builder.")
 @click.option("--criterion", metavar="ID", help="On this criterion. A lead revises the plan.")
 @click.option("--bar", is_flag=True, help="On the bar. A lead revises the plan.")
+@click.option("--now", is_flag=True, help="End the attempt under way, and keep its files.")
 @options.common
 def note(
     text: str,
@@ -24,13 +26,17 @@ def note(
     piece: str | None,
     criterion: str | None,
     bar: bool,
+    now: bool,
     folder: Path,
     as_json: bool,
 ) -> None:
-    """Tell the builder something, from its next attempt on."""
+    """Tell the builder something that it must read before work passes.
+
+    A note buys one attempt that is not charged. A note to the whole run binds every piece that has
+    not landed; if all have, it becomes a follow-up.
+    """
     require_a_person("note")
     log = Project.at(folder).run(name)
-    add_note(log, text, piece, criterion, bar=bar)
-    output.say(f"The {log.state.note_reader} of run {log.state.name} will get the note.")
+    output.say(what_follows(add_note(log, text, piece, criterion, bar=bar, now=now)))
     if as_json:
         output.json(run_json(*log.snapshot()))

@@ -10,7 +10,8 @@ from loopwright.app.caller_identity import refuse_own_agents, require_a_person
 from loopwright.app.decide import piece as use_case
 from loopwright.app.project import Project
 from loopwright.cli import options, output
-from loopwright.cli.foreground import acknowledge, in_foreground
+from loopwright.cli.foreground import acknowledge
+from loopwright.cli.supervise import go_on
 from loopwright.core.outcome import outcome
 from loopwright.core.state import piece_named
 from loopwright.errors import Exit
@@ -77,9 +78,7 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     run, supervised = log.snapshot()
     found = piece_named(run, piece_id)
     tree = use_case.worktree(project, log, piece_id)
-    reopen = next(
-        (a.result.reopen for a in reversed(found.attempts) if a.result and a.result.reopen), None
-    )
+    reopen = use_case.reopening_command(found) or None
     reopen = f"cd {shlex.quote(tree)} && {reopen}" if tree and reopen else reopen
     if as_json:
         return output.json(
@@ -121,7 +120,7 @@ def start(piece_id: str, name: str | None, folder: Path, as_json: bool) -> Exit:
     """Let an added piece be built."""
     project, log = _open(folder, name, "start")
     use_case.start(log, piece_id)
-    return _go_on(project, log, f"Started piece {piece_id}.")
+    return go_on(project, log, f"Started piece {piece_id}.")
 
 
 @piece.command()
@@ -145,7 +144,7 @@ def adopt(
     piece_id = given[0] if len(given) == 2 else slug(given[0], "adopted")
     project, log = _open(folder, name, "adopt")
     use_case.adopt(project, log, use_case.spec_of(piece_id, **spec), given[-1])
-    return _go_on(project, log, f"Adopted {given[-1]} as piece {piece_id}.")
+    return go_on(project, log, f"Adopted {given[-1]} as piece {piece_id}.")
 
 
 @piece.command()
@@ -190,12 +189,3 @@ def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:
     project = Project.at(folder)
     refuse_own_agents(project, f"piece {verb}")
     return project, project.run(name)
-
-
-def _go_on(project: Project, log: RunLog, text: str) -> Exit:
-    """A live supervisor takes it from here. If there is none, we become it."""
-    if not log.lease.take():
-        acknowledge(project, log, text)
-        return Exit.DONE
-    output.say(text)
-    return in_foreground(project, log, wait=False)

@@ -18,18 +18,25 @@ from loopwright.core.events import Answer
 @click.argument("gate")
 @click.argument("action", type=click.Choice(get_args(Answer), case_sensitive=False))
 @options.run_option
-@click.option("--note", default="", metavar="TEXT", help="For the builder: a hint or an answer.")
-@options.budget
+@click.option("--note", metavar="TEXT", help="For the builder: a hint or an answer.")
+@options.grants
 @options.common
 def resolve(
-    gate: str, action: Answer, name: str | None, note: str, folder: Path, as_json: bool, **rest: Any
+    gate: str,
+    action: Answer,
+    name: str | None,
+    note: str | None,
+    folder: Path,
+    as_json: bool,
+    **rest: Any,
 ) -> None:
     """Answer a gate.
 
     `continue` grants the plan's amount again of what ran out, or as much more as the options say,
     and at most 10 attempts at a time. With `adjust` the options are the new limits. `approve` lets
     the change through with no new attempt, and `reject` sends it back with your note. `stop` ends
-    the run for good, and its work stays.
+    the run for good, and its work stays. A note binds as `loop note` does, so one that goes with
+    `approve` is given to a builder before the work can pass.
     """
     require_a_person("resolve")
     project = Project.at(folder)

@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from loopwright.app.caller_identity import refuse_own_agents
+from loopwright.app.decide.takeover import is_in_the_shell
 from loopwright.app.project import Project, take_lease
 from loopwright.app.run import resume as resuming
 from loopwright.app.run.create import Started
 from loopwright.cli import ask, options, output
 from loopwright.cli.foreground import acknowledge, conclude
 from loopwright.cli.supervise import announce, board, detach, open_board, wait, work, yes
-from loopwright.errors import Exit
+from loopwright.errors import Exit, require
 
 
 @click.command()
@@ -46,6 +47,7 @@ def resume(
     """
     project = Project.at(folder)
     refuse_own_agents(project, "resume")
+    require(not is_in_the_shell(), "this shell is fitted to one worktree.", "Leave it with `exit`.")
     log = project.run(name)
     if not log.state.driver.has_supervisor:
         resuming.lift_stop(log)

@@ -1,6 +1,5 @@
 """One attempt: brief a fresh builder, let it work, and record whatever it left."""
 
-import re
 import time
 from pathlib import Path
 
@@ -8,15 +7,17 @@ from loopwright.agents.base import Trouble
 from loopwright.agents.prompts.builder import builder_prompt
 from loopwright.checks.runner import LocalChecker
 from loopwright.core import events as e
-from loopwright.core.budget import used_up
+from loopwright.core import notes
+from loopwright.core.budget import exhausted_shared, is_next_attempt_free
 from loopwright.core.piece import Piece
 from loopwright.core.settings import AgentSpec
+from loopwright.core.state import Run
 from loopwright.core.verdict import Work
 from loopwright.engine.agent_process import AgentTask, result_file_in, wait_until
 from loopwright.engine.builder_turn import AgentOutcome, builders_services, require_tools, take_turn
 from loopwright.engine.checkout_writes import NO_CHANGES, Changes, Surroundings
 from loopwright.engine.context import Context
-from loopwright.engine.piece_worktree import PieceTree
+from loopwright.engine.piece_worktree import PieceTree, unresolved
 from loopwright.engine.prompt_context import briefing
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
@@ -26,9 +27,15 @@ MAX_TEXT = 8000
 
 
 def prepare(context: Context, piece_id: str, halt: CancelToken) -> None:
-    if not context.settings.workers:
-        PieceTree(context, piece_id).open(halt)
-    context.log.append(e.PiecePrepared(piece_id))
+    """Make the piece's worktree ready for its builder, or for a person who has taken it over."""
+    with context.tree_lock(piece_id):
+        piece = context.run.pieces[piece_id]
+        piece_tree = PieceTree(context, piece_id)
+        if piece.is_taken_over:
+            piece_tree.open_for_a_person(halt)
+        elif not context.settings.workers:
+            piece_tree.open(halt)
+        context.log.append(e.PiecePrepared(piece_id, for_a_person=piece.is_taken_over))
 
 
 def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelToken) -> None:
@@ -62,7 +69,10 @@ def begin(
     folder = context.log_folder(piece_id, piece.next_n)
     prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
     log = context.log_name(folder / "agent.log")
-    context.log.append(e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent))
+    is_free = is_next_attempt_free(run, piece)
+    context.log.append(
+        e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent, len(run.notes), is_free)
+    )
     variables = {"LOOP_ATTEMPT": str(piece.next_n)}
     lent = tuple(map(str, told.folders))
     return AgentTask("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
@@ -85,7 +95,7 @@ def conclude(
             raise Unready(account.how)
         return
     ending, detail = _ending(context, piece, account, halt)
-    if ending == "done" and (fault := account.fault or _unresolved(context, piece, work)):
+    if ending == "done" and (fault := account.fault or unresolved(context, piece, work)):
         ending = "failed"
         detail = fault
     elif ending == "failed" and not trouble:
@@ -106,19 +116,10 @@ def conclude(
             refused=account.refused,
             checkout_writes=changes.files,
             service_fault=account.service_fault,
+            commit_message=context.mask(result.commit)[:MAX_TEXT],
+            wrote_summary=bool(result.summary),
         )
     )
-
-
-def _unresolved(context: Context, piece: Piece, work: Work) -> str:
-    """Checks do not read every file, so conflict marks could land unseen."""
-    conflicts = (
-        a.returned.paths for a in piece.attempts if a.returned and a.returned.reason == "conflict"
-    )
-    for path in (path for paths in conflicts for path in paths):
-        if re.search(rb"(?m)^<{7} [0-9a-f]{40}", context.repo.read(work.commit, path) or b""):
-            return f"{path} still has conflict marks"
-    return ""
 
 
 def _ending(
@@ -129,11 +130,19 @@ def _ending(
     if account.done:
         return "done", ""
     if account.interrupted and not halt.over_budget:
-        return "interrupted", "the builder was interrupted"
+        return "interrupted", _interruption(context.run, piece)
     now = context.log.now()
-    if out := used_up(context.log.refresh(), piece, now):
+    if out := exhausted_shared(context.log.refresh(), now, waits=False):
         return "budget", f"the builder was stopped when the {out[0]} ran out"
     return "failed", f"the builder {account.how}"
+
+
+def _interruption(run: Run, piece: Piece) -> str:
+    if piece.is_taken_over:
+        return "a person took the work over"
+    if notes.is_interrupted(run, piece):
+        return "the builder was interrupted for a note"
+    return "the builder was interrupted"
 
 
 def _pause(piece: Piece, work: Work, trouble: Trouble, progressed: bool) -> e.AttemptPaused:

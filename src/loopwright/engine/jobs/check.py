@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from loopwright.checks.check import Check, Checker, CheckResult, Runner, inventory_at, log_for
 from loopwright.core import events as e
 from loopwright.core import old_logs
-from loopwright.core.fingerprint import fingerprint
+from loopwright.core.fingerprint import fingerprint, timings
 from loopwright.core.plan import Criterion, Judge
 from loopwright.core.schedule import head_bar
 from loopwright.core.state import WHOLE, Run, unjudged
@@ -168,7 +168,7 @@ class Judging:
     def _verdict(self, criterion: Criterion, checked: CheckResult) -> Verdict:
         verdict = self._failure(criterion, checked.detail, checked.log, checked.hint)
         if checked.passed:
-            return replace(verdict, result="pass", excerpt="", fingerprint="")
+            return replace(verdict, result="pass", excerpt="", fingerprint="", timings=())
         return verdict
 
     def _failure(self, criterion: Criterion, detail: str, log: Path, hint: str = "") -> Verdict:
@@ -182,6 +182,7 @@ class Judging:
             log=self._context.log_name(log),
             excerpt="" if criterion.hidden else excerpt,
             fingerprint=fingerprint(f"{detail}\n{output}"),
+            timings=timings(output),
         )
 
     def _record(self, criterion: Criterion, verdict: Verdict) -> None:

@@ -6,10 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from loopwright.agents.base import Json
-from loopwright.agents.prompts.critic import critic_prompt, is_a_share
+from loopwright.agents.prompts.critic import critic_prompt
+from loopwright.agents.prompts.sections import is_a_share
 from loopwright.core import events as e
 from loopwright.core.fingerprint import fingerprint
 from loopwright.core.plan import GOAL, Criterion
+from loopwright.core.state import WHOLE
 from loopwright.core.verdict import Verdict
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
@@ -22,6 +24,8 @@ from loopwright.workspace.config import CancelToken, Halted
 TRIES = 2
 MAX_PANEL = 8
 MAX_EVIDENCE = 8000
+# In place of a piece's id, the share of the goal that has landed so far.
+LANDED = "(landed)"
 COHERENCE = (
     "Others judge each concern. You judge coherence: fail a criterion only where the work on one "
     "concern undoes or contradicts another."
@@ -31,12 +35,17 @@ COHERENCE = (
 def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     subject = subject_of(context, piece_id, "critic")
-    share = piece_id if is_a_share(run, run.piece(piece_id)) else ""
+    piece = run.piece(piece_id)
+    share = piece_id if is_a_share(run, piece) else ""
+    if piece_id == WHOLE and not run.all_landed:
+        share = LANDED
+    # A pass from before a note says nothing of whether the note was followed.
+    has_new_note = any(one.notes_seen < piece.current.notes_seen for one in piece.attempts[-2:])
     verdicts = {}
     concerns = dict[str, list[Criterion]]()
     for criterion in subject.criteria:
         earlier = [v for v in verdicts_on(run, criterion, subject.tree) if v.share in ("", share)]
-        if earlier and earlier[-1].passed:
+        if earlier and earlier[-1].passed and not has_new_note:
             verdicts[criterion.id] = replace(earlier[-1], commit=subject.commit, reused=True)
         else:
             concerns.setdefault(criterion.concern, []).append(criterion)
@@ -55,9 +64,8 @@ def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
         # A fail wins over a pass, and over silence.
         held = verdicts.get(verdict.criterion)
         if held is None or (not verdict.passed and (held.passed or held.judge == "nobody")):
-            verdicts[verdict.criterion] = replace(
-                verdict, share=share if verdict.criterion == GOAL else ""
-            )
+            is_shared = verdict.criterion == GOAL
+            verdicts[verdict.criterion] = replace(verdict, share=share if is_shared else "")
     for criterion in subject.criteria:
         earlier = verdicts_on(run, criterion, subject.tree)
         if verdicts[criterion.id].passed and any(
@@ -95,43 +103,42 @@ def _judge(
                 f"`evidence` needs text for {name}.",
             )
         kept = tuple(context.log_name(file) for file in _screenshots(answer, tree, folder))
+        notes = context.mask(str(answer.get("notes") or "")).strip()[:MAX_EVIDENCE]
         verdicts = []
         for name in names:
-            passed = results[name].lower() == "pass"
-            said = context.mask(
-                f"{evidence[name]}\n{'' if passed else answer.get('notes') or ''}".strip()[
-                    :MAX_EVIDENCE
-                ]
-            )
-            verdict = replace(
-                blank,
-                criterion=name,
-                result="pass" if passed else "fail",
-                excerpt=said,
-                attachments=kept,
-            )
-            verdicts.append(
-                replace(verdict, detail="was judged by the critic", fingerprint=fingerprint(said))
-            )
-        return verdicts
+            verdict = replace(blank, criterion=name, attachments=kept)
+            said = context.mask(evidence[name]).strip()
+            if results[name].lower() == "pass":
+                verdict = replace(verdict, result="pass", notes=notes)
+            else:
+                said = f"{said}\n{notes}".strip()
+            said = said[:MAX_EVIDENCE]
+            verdicts.append(replace(verdict, excerpt=said, fingerprint=fingerprint(said)))
+        return [replace(verdict, detail="was judged by the critic") for verdict in verdicts]
 
     patch = context.repo.patch(subject.onto, subject.commit).decode(errors="replace")
     prompt = critic_prompt(run, run.piece(piece_id), criteria, concern, patch)
     variables = {"LOOP_CRITERIA": ",".join(names), "LOOP_ATTEMPT": str(subject.n)}
+    commit = _without_messages(context, subject)
+    question = Question("critic", run.settings.critic, piece_id, commit, prompt, variables, TRIES)
     try:
-        return consult(
-            context,
-            Question(
-                "critic", run.settings.critic, piece_id, subject.commit, prompt, variables, TRIES
-            ),
-            read,
-            halt,
-        )
+        return consult(context, question, read, halt)
     except NoAnswer as error:
         return [
             replace(blank, criterion=name, judge="nobody", detail=escape_invalid_utf8(str(error)))
             for name in names
         ]
+
+
+def _without_messages(context: Context, subject: Subject) -> str:
+    """Return a commit of the same files, whose history holds nothing that a builder said."""
+    repo = context.repo
+    if context.run.head == context.base:
+        return subject.commit
+    parent = context.base
+    if subject.onto != parent:
+        parent = repo.commit(repo.tree_of(subject.onto), parent, "The work that has landed")
+    return repo.commit(subject.tree, parent, "The work to judge")
 
 
 def _screenshots(answer: Json, tree: Path, folder: Path) -> list[Path]:

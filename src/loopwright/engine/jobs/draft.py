@@ -2,19 +2,21 @@
 
 from pathlib import Path
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from loopwright.agents.base import Json
 from loopwright.agents.prompts.lead import lead_prompt
 from loopwright.core import events as e
 from loopwright.core import gates
-from loopwright.core.plan import Budget, Criteria, Plan
+from loopwright.core.persons_edits import allowed_budget, settled
+from loopwright.core.plan import Budget, Criteria, Plan, Sections, Setup
+from loopwright.core.plan_validation import check_judges
 from loopwright.core.state import WHOLE, Run
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
 from loopwright.errors import require
 from loopwright.formats.text import escape_invalid_utf8, indent, one_line
-from loopwright.project.plans import completed, plan_from, with_budget
+from loopwright.project.plans import completed, plan_from, with_budget, without_criteria
 from loopwright.workspace.config import CancelToken, Halted
 
 TRIES = 3
@@ -27,6 +29,7 @@ def draft(context: Context, halt: CancelToken) -> None:
     if run.settings.lead is None:
         raise Halted
 
+    raisable = context.raisable_amounts
     found: list[e.Event] = []
 
     def read(answer: Json, *_: Path) -> Plan | str:
@@ -38,19 +41,22 @@ def draft(context: Context, halt: CancelToken) -> None:
             return escape_invalid_utf8(
                 "\n".join(one_line(str(q), 1000) for q in _listed(questions)[:MAX_QUESTIONS])
             )
-        return _acceptable(run, plan_from(answer, _allowed(run)))
+        return _acceptable(run, plan_from(answer, allowed_budget(run)), raisable)
 
-    question = Question("lead", run.settings.lead, WHOLE, run.head, lead_prompt(run), {}, TRIES)
+    question = Question(
+        "lead", run.settings.lead, WHOLE, run.head, lead_prompt(run, raisable), {}, TRIES
+    )
     try:
         outcome: Plan | str | NoAnswer = consult(context, question, read, halt)
     except NoAnswer as error:
         outcome = error
 
     def events(now: Run) -> list[e.Event]:
-        if now.drafts.requests != run.drafts.requests:  # the person has said more, so draft again
+        if now.drafts != run.drafts:  # the person has said more, so draft again if need be
             return []
         if isinstance(outcome, Plan):
-            return [*found, e.PlanProposed(len(now.drafts.proposals) + 1, outcome)]
+            revision = len(now.drafts.proposals) + 1
+            return [*found, e.PlanProposed(revision, outcome, settled(run).cast)]
         if found and outcome == "":
             return [*found, e.NOTHING_TO_DO]
         whole = now.piece(WHOLE)
@@ -67,24 +73,32 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _allowed(run: Run) -> Budget:
-    """What the person last set or ratified."""
-    return (
-        run.plan if run.ratified or not run.drafts.seed.goal else run.drafts.seed
-    ).sections.budget
-
-
-def _acceptable(run: Run, plan: Plan) -> Plan:
-    """A lead may ask for less than the person allowed, and never for more."""
+def _acceptable(run: Run, plan: Plan, raisable: list[str]) -> Plan:
+    """Return the lead's plan, with all that the person has settled."""
     require(not any(c.hidden for c in plan.criteria), "only a person can add a hidden check.")
-    pairs = zip(astuple(plan.sections.budget), astuple(_allowed(run)), strict=True)
-    least = [min((amount for amount in pair if amount is not None), default=None) for pair in pairs]
-    plan = with_budget(plan, Budget(*least))  # type: ignore[arg-type]
+    word = settled(run)
+    gone = {c.command_from_root for c in word.removed.values() if c.command}
+    removed = [c.id for c in plan.criteria if c.id in word.removed or c.command_from_root in gone]
+    budget = _within_limits(run, plan.sections.budget, raisable)
+    plan = with_budget(without_criteria(plan, removed), budget)
+    setup = run.drafts.seed.sections.setup
+    if word.setup is not None:
+        setup = Setup(word.setup)
+        plan = replace(plan, sections=replace(plan.sections, setup=setup))
     # It cannot see the hidden checks, so it cannot have meant to drop them.
-    latest = run.drafts.proposals[-1].plan.criteria if run.drafts.proposals else ()
-    hidden = tuple(criterion for criterion in (*run.plan.criteria, *latest) if criterion.hidden)
-    typed = replace(
-        run.drafts.seed.sections, criteria=Criteria((*run.drafts.seed.criteria, *hidden))
-    )
-    settings = replace(run.settings, builder=run.builder)
-    return completed(plan, Plan(run.drafts.seed.goal or run.plan.goal, typed), settings)
+    known = (*run.plan.criteria, *run.latest_plan.criteria)
+    hidden = {c.id: c for c in known if c.hidden and c.id not in word.removed}
+    kept = Criteria(tuple((hidden | word.criteria).values()))
+    settings = replace(run.settings, **asdict(word.cast or run.cast))
+    plan = completed(plan, Plan(word.goal, Sections(kept, setup=setup)), settings)
+    check_judges(plan, run.plan)
+    return plan
+
+
+def _within_limits(run: Run, asked: Budget, raisable: list[str]) -> Budget:
+    """A lead may ask for less than the person allowed, and for more only than a default."""
+    amounts = asdict(asked)
+    for field, most in asdict(allowed_budget(run)).items():
+        if field not in raisable and most is not None:
+            amounts[field] = min(amounts[field] or most, most)
+    return replace(asked, **amounts | settled(run).amounts)

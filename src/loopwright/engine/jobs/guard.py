@@ -124,23 +124,19 @@ def _between_attempts(context: Context, piece: Piece, work: Work) -> Iterator[tu
     A builder may correct its own test. Dropping or loosening one that failed needs a person.
     """
     head = Tree(context.repo, work.commit)
-    for attempt in piece.attempts[:-1]:
+    for attempt in piece.attempts[piece.landed_n : -1]:
         earlier = attempt.result.work if attempt.result else None
-        if (
-            not earlier
-            or not attempt.scrutiny
-            or not attempt.scrutiny.changes_tests
-            or earlier.onto != work.onto
-        ):
+        if not earlier or not attempt.scrutiny or not attempt.scrutiny.changes_tests:
             continue
         tree = Tree(context.repo, earlier.commit)
-        added = StaticPass(TreeDiff(Tree(context.repo, work.onto), tree)).tests
+        added = StaticPass(TreeDiff(Tree(context.repo, earlier.onto), tree)).tests
         since = StaticPass(TreeDiff(tree, head)).tests
         failed = " ".join(test for verdict in attempt.failures for test in verdict.failed)
         for finding in since.findings if since and added else ():
             if added and finding.subject in added.new_names:
                 red = finding.subject in failed if failed else bool(attempt.failures)
-                evidence = f"Attempt {attempt.n} added this test{', and it failed' * red}."
+                fate = ", and it failed" if red else ""
+                evidence = f"Attempt {attempt.n} added this test{fate}."
                 yield replace(finding, evidence=evidence), red and finding.rule in _DROPPED
 
 

@@ -6,16 +6,20 @@ from msgspec.structs import replace
 
 from loopwright.checks.check import Checker
 from loopwright.core import events as e
+from loopwright.core.commit_messages import landing_message
+from loopwright.core.conflicts import waits_for
 from loopwright.core.piece import Piece
-from loopwright.core.state import WHOLE, Run
+from loopwright.core.schedule import ready_to_land
+from loopwright.core.state import WHOLE
 from loopwright.core.tasklist import ticked
 from loopwright.core.verdict import Verdict
 from loopwright.engine import run_branch
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import Judging, Subject
+from loopwright.engine.piece_moves import move
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.recovery import free_piece_tree
-from loopwright.formats.text import decode, escape_invalid_utf8, one_line, title
+from loopwright.formats.text import decode, escape_invalid_utf8
 from loopwright.git.merge import Merged, merge
 from loopwright.git.trees import Tree
 from loopwright.workspace.config import CancelToken, Halted
@@ -34,8 +38,7 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
     run = context.run
     if run.integration.landing:
         return run_branch.move_branch(context, run.integration.landing)
-    passed = sorted((p for p in run.under_way if p.passed), key=lambda piece: piece.passed_at or 0)
-    steps = _stacked(context, passed)
+    steps = _stacked(context, ready_to_land(run))
     # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
     good = 0
     bad = len(steps) + 1
@@ -55,7 +58,9 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
             context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
         )
         for name in names:
-            free_piece_tree(PieceTree(context, name), context)
+            with context.tree_lock(name):
+                if context.log.refresh().pieces[name].landed:
+                    free_piece_tree(PieceTree(context, name), context)
     if failures:
         culprit = steps[good]
         _send_back(
@@ -75,6 +80,8 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
     for piece in passed:
         if (work := piece.candidate) is None:
             raise Halted
+        if waits_for(context.run, piece):  # one that was just sent back has the turn
+            continue
         parent, below = steps[-1][1:] if steps else (run.head, run.integration.tree)
         merged = (
             Merged(work.tree, [])
@@ -89,9 +96,8 @@ def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
             )
         if not merged.conflicts and not stale:
             tree = _with_its_task_ticked(context, piece, merged.tree)
-            steps.append(
-                Step(piece, repo.commit(tree, parent, _message(run, piece), as_user=True), tree)
-            )
+            commit = repo.commit(tree, parent, landing_message(run, piece), as_user=True)
+            steps.append(Step(piece, commit, tree))
         elif not steps:
             paths = tuple(map(escape_invalid_utf8, merged.conflicts or stale))
             _send_back(
@@ -132,14 +138,9 @@ def _failures(
 
 def _send_back(context: Context, piece: Piece, event: e.PieceReturned, tree: str) -> None:
     """Its next worktree holds its work on the new head, with any conflict marked."""
-    old = PieceTree(context, piece.id)
-    work = PieceTree(context, piece.id, piece.generation + 1).begin_with(tree, context.run.head)
-    free_piece_tree(old, context)
-    context.log.append(replace(event, work=work))
-
-
-def _message(run: Run, piece: Piece) -> str:
-    """Critics can read the log, so it holds nothing that the builder said."""
-    subject = piece.spec.title or (piece.id if len(run.pieces) > 1 else title(run.plan.goal))
-    bar = "\n".join(f"- {one_line(criterion.shown)}" for criterion in run.bar_of(piece))
-    return f"{one_line(subject)}\n\nIt met this bar:\n{bar}\n\nLoop-Run: {run.name}\n"
+    if (
+        context.log.refresh().pieces[piece.id].candidate != piece.candidate
+    ):  # a person has stepped in meanwhile
+        raise Halted
+    with context.tree_lock(piece.id):
+        move(context, piece.id, tree, context.run.head, lambda work: replace(event, work=work))

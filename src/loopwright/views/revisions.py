@@ -1,16 +1,20 @@
-"""What a proposed revision changes, field by field."""
+"""A proposed revision, and what it changes, field by field."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from loopwright.app.decide.revise import as_it_stands
 from loopwright.core import plan as p
+from loopwright.core.revisions import as_it_stands
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds
+from loopwright.formats.text import one_line
+from loopwright.views import plan as plan_view
 
 Parts = dict[str, dict[str, str]]
+# A field whose two texts are this short together is shown on one line.
+SHORT = 70
 
 
 class PlanChange(NamedTuple):
@@ -25,14 +29,52 @@ class Comparison(NamedTuple):
     changes: list[PlanChange]
 
 
+def proposal(run: Run) -> list[tuple[str, str]]:
+    """Return rows for a terminal: a first plan whole, and a revision as what it changes."""
+    pending = run.drafts.pending
+    if pending is None:
+        return []
+    plan = pending.plan
+    rows = [("Plan", f"revision {pending.revision}: {one_line(plan.reason, 300)}".rstrip(": "))]
+    compared = pending_changes(run, lambda c: c.shown if c.command else "")
+    if not run.ratified:  # none of it has been accepted yet
+        rows += plan_view.whole(run, pending)
+    if compared:
+        rows.append(
+            (
+                "Changes",
+                f"from revision {compared.against}" + ("" if compared.changes else ": none"),
+            )
+        )
+        rows += [(change.how.title(), _change_text(change)) for change in compared.changes]
+    if run.ratified:
+        rows += [("Warning", text) for text in plan_view.warnings_before_ratifying(run, plan)]
+    return rows
+
+
+def _change_text(change: PlanChange) -> str:
+    lines = [change.part]
+    for name, before, after in change.fields:
+        if change.how in ("added", "removed"):
+            lines.append(f"  {name}: {before or after}".replace("\n", "\n    "))
+        elif "\n" not in before + after and len(before + after) <= SHORT:
+            lines.append(f"  {name}: {before or '(none)'} -> {after or '(none)'}")
+        else:
+            from difflib import unified_diff  # `loop status` seldom needs it
+
+            differing = list(unified_diff(before.splitlines(), after.splitlines(), n=1))[3:]
+            marked = ("..." if line[0] == "@" else f"{line[0]} {line[1:]}" for line in differing)
+            lines += [f"  {name}:", *(f"    {line}" for line in marked)]
+    return "\n".join(lines)
+
+
 def pending_changes(run: Run, command: Callable[[p.Criterion], str]) -> Comparison | None:
     """Against what is ratified, as that is what Ratify would replace. None for a first draft."""
     if run.drafts.pending is None or run.drafts.pending.revision == 1:
         return None
     against = run.revision if run.ratified else run.drafts.pending.revision - 1
     old, new = (
-        as_it_stands(run, one.plan)
-        for one in (run.drafts.proposals[against - 1], run.drafts.pending)
+        as_it_stands(run, one) for one in (run.drafts.proposals[against - 1], run.drafts.pending)
     )
     before = _parts(old, command)
     after = _parts(new, command)

@@ -1,0 +1,154 @@
+"""Make the commits that enter the person's branch, as their own `git commit` would.
+
+It runs in a tree of ours, so their hooks judge each message and their key signs each commit.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from loopwright.core import commit_messages
+from loopwright.engine.context import Context
+from loopwright.errors import LoopError
+from loopwright.formats.text import indent, join_truncated, last_lines, title
+from loopwright.git.as_user import run_as_user
+from loopwright.git.call import Git
+from loopwright.git.checkout_update import UNCHANGED
+from loopwright.workspace.config import Halted
+from loopwright.workspace.workspace import Workspace
+
+_HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
+
+
+class Target(NamedTuple):
+    branch: str
+    # On a branch with no commit yet, an empty one stands in for both.
+    head: str
+    fork: str
+    # What is merged: the run's head, or a person's commits on top of it.
+    work: str
+    is_unborn: bool = False
+
+
+class UserCommits:
+    def __init__(
+        self, context: Context, target: Target, tree: str, halted: Callable[[], bool], squash: bool
+    ) -> None:
+        self._context = context
+        self._repo = repo = context.repo
+        self._target = target
+        self._tree = tree
+        self._halted = halted
+        self._squash = squash or target.is_unborn  # a first commit has no parent to merge with
+        self._hooks = [name for name in _HOOKS if os.access(repo.hooks / name, os.X_OK)]
+        self._signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+
+    @property
+    def usual_message(self) -> str:
+        """The message of the last commit, if the person gives none."""
+        if self._squash:
+            return commit_messages.squash_message(self._context.run)
+        if self._can_fast_forward and len(self._incoming) == 1:
+            return self._message_of(self._target.work)
+        return commit_messages.merge_message(self._context.run)
+
+    def make(self, message: str | None) -> str:
+        """Return the branch's new tip."""
+        target = self._target
+        if self._squash:
+            parents = [] if target.is_unborn else [target.head]
+            return self._commit(self._tree, parents, message or self.usual_message, "-m")
+        if self._can_fast_forward and (message is None or len(self._incoming) == 1):
+            return self._remade(message)
+        parents = [target.head, self._remade(None)]
+        return self._commit(self._tree, parents, message or self.usual_message, "-m")
+
+    @property
+    def _can_fast_forward(self) -> bool:
+        # Git runs that hook only for a merge commit, and it must not be passed by.
+        return self._target.fork == self._target.head and "pre-merge-commit" not in self._hooks
+
+    @cached_property
+    def _incoming(self) -> list[list[str]]:
+        """The commits that the run brings, oldest first, each followed by its parents."""
+        created = self._context.run.created
+        before = f"{created.base}^@" if created.uncommitted else created.base
+        flags = ("--reverse", "--topo-order", "--parents")
+        rows = self._repo.git(
+            "rev-list", *flags, self._target.work, "--not", self._target.head, before
+        )
+        return [row.split() for row in rows.splitlines()]
+
+    def _remade(self, message: str | None) -> str:
+        """Return the work, with each commit put through git. One that git leaves alone stays."""
+        work = self._target.work
+        if not (self._hooks or self._signs or message):
+            return work
+        way_out = "-m" if self._can_fast_forward and len(self._incoming) == 1 else "--squash -m"
+        remade: dict[str, str] = {}
+        for commit, *old_parents in self._incoming:
+            parents = [remade.get(parent, parent) for parent in old_parents]
+            written = self._message_of(commit)
+            tree = self._repo.tree_of(commit)
+            made = self._commit(tree, parents, message or written, way_out, like=commit)
+            if self._signs or parents != old_parents or self._message_of(made) != written:
+                remade[commit] = made
+        return remade.get(work, work)
+
+    def _message_of(self, commit: str) -> str:
+        flags = ("--max-count=1", "--no-show-signature", "--format=%B")
+        return self._repo.git("log", *flags, commit, "--").strip()
+
+    @cached_property
+    def _space(self) -> Workspace:
+        space = Workspace(self._context, "check-1")
+        space.prepare(self._repo.commit(self._tree, self._target.head, "A merge"), self._halted)
+        return space
+
+    def _commit(
+        self, tree: str, parents: Sequence[str], message: str, way_out: str, like: str = ""
+    ) -> str:
+        """Commit. `way_out` is the option for another message, and `like` a commit to redo."""
+        space = self._space
+        private = space.files.private
+        # Afresh, as git is about to obey it outside the sandbox.
+        private.create()
+        space.files.restore(tree)
+        private.pose_as_checkout(self._target.branch, parents, space.files.index)
+        private.write("LOOP_MESSAGE", f"{message.strip()}\n")
+        if len(parents) > 1 and not like:
+            self._run(["hook", "run", "--ignore-missing", "pre-merge-commit"], UNCHANGED)
+        advice = UNCHANGED
+        if "commit-msg" in self._hooks:
+            advice += (
+                f"\nIf your commit-msg hook refused {title(message)!r}, give another message: "
+                f'loop merge {self._context.run.name} {way_out} "MESSAGE"'
+            )
+        flags = ["--quiet", "--allow-empty", "--cleanup=whitespace", *self._author_of(like)]
+        self._run(["commit", *flags, "--file", str(private.git_dir / "LOOP_MESSAGE")], advice)
+        made = Git(space.path)
+        if changed := made.fields("diff-tree", "-r", "--name-only", tree, "HEAD"):
+            raise LoopError(
+                f"a hook changed {join_truncated(changed)}, which no check has seen.", UNCHANGED
+            )
+        # The project has its tree and its parents, and lacks only the commit itself.
+        commit = made.raw("cat-file", "commit", "HEAD")
+        made_here = self._repo.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
+        # This fails if a hook has made a parent of its own.
+        self._repo.git("rev-list", "--max-count=2", made_here)
+        return made_here
+
+    def _author_of(self, commit: str) -> list[str]:
+        if not commit:
+            return []
+        flags = ("--max-count=1", "--no-show-signature", "--format=--author=%an <%ae>%n--date=%aI")
+        return self._repo.git("log", *flags, commit, "--").splitlines()
+
+    def _run(self, args: list[str], advice: str) -> None:
+        reply = run_as_user(self._repo, *args, folder=self._space.path, halted=self._halted)
+        if self._halted():
+            raise Halted
+        if reply.code:
+            said = indent(last_lines((reply.out + reply.err).decode(errors="replace")))
+            raise LoopError(f"git would not make the commit:\n{said}", advice)

@@ -1,0 +1,134 @@
+"""The messages of the commits that a run makes."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.state import Run
+from loopwright.formats.text import first_sentence, one_line, strip_controls, subject_line
+
+WIDTH = 72
+# A goal of so few words is the heading of a list, such as "Backlog".
+HEADING_WORDS = 2
+_TRAILER = r"(?:[A-Za-z]+(?:-[A-Za-z]+)+|Fixes|Closes|Refs|BREAKING CHANGE): \S.*"
+_TYPE = r"(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)]*\))?!?: "
+
+
+def landing_message(run: Run, piece: Piece) -> str:
+    return _with_trailer(message_of(run, piece), run)
+
+
+def message_of(run: Run, piece: Piece) -> str:
+    """Return the message that was written for the work, or else one from its title and summary."""
+    return written_for(piece) or _made_for(run, piece)
+
+
+def written_for(piece: Piece) -> str:
+    """Return the last message that was written for the work. One from before a note is void."""
+    for attempt in reversed(_attempts_of_the_commit(piece)):
+        if attempt.notes_seen < piece.current.notes_seen:
+            break
+        if attempt.result and (message := _tidy(attempt.result.commit_message)):
+            return message
+    return ""
+
+
+def subject_of(run: Run) -> str:
+    """Return one line for all the work that is not merged yet."""
+    subjects = [message_of(run, piece).partition("\n")[0] for piece in _unmerged(run)]
+    if len(subjects) == 1:
+        return subjects[0]
+    types = [match[1] for subject in subjects if (match := re.match(_TYPE, subject))]
+    prefix = ""
+    if types and len(types) == len(subjects):
+        prefix = f"{'feat' if 'feat' in types else types[0]}: "
+    goal = subject_line(run.plan.goal, WIDTH - len(prefix))
+    is_a_heading = len(goal.split()) <= HEADING_WORDS or goal.startswith("Do the tasks in ")
+    is_done_already = all(piece.is_follow_up for piece in _unmerged(run))
+    if subjects and (is_a_heading or is_done_already):
+        plain = [re.sub(f"^{_TYPE}", "", subject) for subject in subjects]
+        return prefix + _listed(plain, WIDTH - len(prefix))
+    return goal if re.match(_TYPE, goal) or not prefix else prefix + _lowered(goal)
+
+
+def squash_message(run: Run) -> str:
+    """Return the message of the only piece, or else one that lists the pieces."""
+    pieces = _unmerged(run)
+    if len(pieces) == 1:
+        return landing_message(run, pieces[0])
+    lines = []
+    for piece in pieces:
+        subject = message_of(run, piece).partition("\n")[0]
+        lines.append(f"- {subject}")
+        task = one_line(piece.spec.title or piece.id, 96)
+        if task.lower().rstrip(".") not in subject.lower() and not piece.is_follow_up:
+            lines.append(f"  ({task})")
+    return _with_trailer("\n".join([subject_of(run), "", *lines]), run)
+
+
+def merge_message(run: Run) -> str:
+    return _with_trailer(f"Merge branch '{run.created.branch}'\n\n{subject_of(run)}", run)
+
+
+def _unmerged(run: Run) -> list[Piece]:
+    return [run.pieces[name] for name in dict.fromkeys(run.delivery.unmerged)]
+
+
+def _attempts_of_the_commit(piece: Piece) -> Sequence[Attempt]:
+    """A piece that is reopened makes a second commit, of its later attempts alone."""
+    return piece.attempts if piece.landed else piece.attempts[piece.landed_n :]
+
+
+def _made_for(run: Run, piece: Piece) -> str:
+    is_the_whole = sum(not other.is_follow_up for other in run.pieces.values()) == 1
+    task = piece.spec.title or (run.plan.goal if is_the_whole else piece.spec.brief)
+    results = (attempt.result for attempt in reversed(_attempts_of_the_commit(piece)))
+    summary = next((one.summary for one in results if one and one.wrote_summary), "")
+    sentence = first_sentence(task)
+    if piece.landed_n and not piece.landed:
+        sentence = f"Revise: {sentence or piece.id}"
+    # Of the two, the first that fits whole. A cut one has all of itself in the body.
+    whole = (text for text in (sentence, first_sentence(summary)) if 0 < len(text) <= WIDTH)
+    subject = next(whole, subject_line(sentence or summary or piece.id, WIDTH))
+    is_cut = len(sentence) > WIDTH and subject != first_sentence(summary)
+    paragraphs = [f"{sentence}."] if is_cut else []
+    if one_line(summary, 1000).rstrip(".") != subject:
+        paragraphs += strip_controls(summary).splitlines()
+    return "\n\n".join([subject, *(_wrapped(text) for text in paragraphs if text.strip())])
+
+
+def _listed(subjects: list[str], width: int) -> str:
+    """Return as many of the subjects as fit, in one sentence."""
+    phrases = [subjects[0], *map(_lowered, subjects[1:])]
+    for shown in range(len(phrases), 0, -1):
+        rest = len(phrases) - shown
+        text = ", ".join(phrases[:shown]) + (f", and {rest} more" if rest else "")
+        if len(text) <= width:
+            return text
+    return subject_line(subjects[0], width)
+
+
+def _lowered(text: str) -> str:
+    """Lower the first letter, unless it begins a name such as README."""
+    return text[0].lower() + text[1:] if text[1:2].islower() else text
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def _tidy(message: str) -> str:
+    """Git takes the whole first paragraph for the subject, so a blank line must follow it."""
+    subject, _, body = strip_controls(message).strip().partition("\n")
+    lines = (line.rstrip() for line in body.strip("\n").splitlines())
+    return "\n".join([subject.strip(), "", *lines]).strip()
+
+
+def _with_trailer(message: str, run: Run) -> str:
+    lines = [line for line in message.strip().splitlines() if not line.startswith("Loop-Run:")]
+    text = "\n".join(lines).strip() or run.name
+    _, has_body, last_paragraph = text.rpartition("\n\n")
+    are_trailers = all(re.fullmatch(_TRAILER, line) for line in last_paragraph.splitlines())
+    gap = "\n" if has_body and are_trailers else "\n\n"
+    return f"{text}{gap}Loop-Run: {run.name}\n"
