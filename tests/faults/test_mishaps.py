@@ -43,7 +43,7 @@ def killed_mid_attempt(ordeal):
     (supervisor := mid_attempt(ordeal)).kill()
     supervisor.wait()
     until(lambda: not ordeal.project.strays())
-    release(ordeal.project, "go")
+    ordeal.project.release("go")
 
 
 def mounted(project, mount, script):
@@ -179,7 +179,7 @@ def test_a_laptops_sleep(project, ordeal):
     for process in asleep:
         with suppress(psutil.NoSuchProcess):  # a short one may have ended meanwhile
             process.suspend()
-    project.write({"../notes/clock": str(9 * 3600), "../notes/go": ""})
+    project.write({"../notes/clock": str(9 * 3600), "../notes/go-go": ""})
     for process in (ours, *asleep):
         with suppress(psutil.NoSuchProcess):
             process.resume()

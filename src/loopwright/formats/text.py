@@ -54,9 +54,10 @@ def subject_line(text: str, width: int = 72) -> str:
     if len(sentence) <= width:
         return sentence
     start = sentence[: width + 1]
-    clauses = re.finditer(r"[,;:] | \(| (?:and|but|so|because|which|while|when|by|with) ", start)
+    joints = r"[,;:]?(?: (?:and|but|so|because|which|while|when|by|with)\b)+|[,;:] | \("
+    clauses = re.finditer(joints, start)
     ends = [clause.start() for clause in clauses if clause.start() >= width // 3]
-    return start[: ends[-1]].rstrip(",;:") if ends else start.rpartition(" ")[0] or start[:width]
+    return start[: ends[-1]] if ends else start.rpartition(" ")[0] or start[:width]
 
 
 def last_lines(text: str, lines: int = 20, width: int = 2000) -> str:

@@ -1,5 +1,6 @@
 """`loop merge`."""
 
+import os
 from functools import partial
 from pathlib import Path
 
@@ -70,7 +71,8 @@ def _edited(project: Project, draft: Path, message: str, *, is_given: bool) -> s
     """What was typed stays in `draft` until a merge succeeds, and the next edit goes on from it."""
     if is_given or not draft.exists():
         draft.write_text(escape_invalid_utf8(f"{message.strip()}\n\n{_HINT}"), encoding="utf-8")
-    click.edit(filename=str(draft), editor=project.repo.git.maybe("var", "GIT_EDITOR"))
+    editor = os.getenv("GIT_EDITOR") or project.repo.git.maybe("var", "GIT_EDITOR")
+    click.edit(filename=str(draft), editor=editor)
     lines = read_text(draft, "the message").splitlines()
     text = "\n".join(line for line in lines if not line.startswith("#")).strip()
     if not text:
