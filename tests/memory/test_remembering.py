@@ -12,6 +12,7 @@ from loopwright.process.output import Log
 
 from support.board import request, serious_violations
 from support.project import CHECK, FIX, HANG, Project, answering, by_attempt, until
+from support.team import by_piece, plan, run_team
 
 pytestmark = pytest.mark.slow
 PROMPT = f'cat > "$NOTES/prompt"; {FIX}'
@@ -45,6 +46,21 @@ def test_a_lesson_reaches_the_next_run_and_an_unrelated_one_does_not(project):
     assert all(
         part in given for part in ("not instructions", "Floats drift", "cat failed", "Worked")
     )
+    assert "libvips" not in given
+
+
+def test_a_piece_teaches_about_its_own_task_and_not_its_neighbours(project):
+    data = plan(
+        {"pieceId": "invoices", "title": "Round invoice totals"},
+        {"pieceId": "avatars", "title": "Shrink avatar uploads"},
+    )
+    data["goal"] = "Round invoice totals, and shrink avatar uploads"
+    agent = by_piece(
+        invoices=answering(lesson="Floats drift"), avatars=answering(lesson="Resize with libvips")
+    )
+    run_team(project, data, agent).expect(0)
+    given = hints(project, "Round invoice totals up")
+    assert "Floats drift" in given
     assert "libvips" not in given
 
 

@@ -77,6 +77,17 @@ def test_a_squash_lists_its_tickets(project):
     assert (subject, body) == ("Add a cart, add a till", "- Add a cart\n- Add a till")
 
 
+def test_a_squash_is_not_named_after_half_of_its_goal(project):
+    data = plan(
+        {"pieceId": "cart", "title": "Add `cart`"}, {"pieceId": "till", "title": "Add till"}
+    )
+    data["goal"] = "Add a cart that holds whatever is picked, and a till at which all of it is paid"
+    run_team(project, data, f"{MAKE}; {OWN_MESSAGE}", "--jobs", "1").expect(0)
+    project.loop("merge", "--squash").expect(0)
+    subject, body, _ = message(project).split("\n\n")
+    assert (subject, body) == ("feat: add cart, add till", "- feat: add cart\n- feat: add till")
+
+
 @pytest.mark.parametrize(
     ("has_moved", "flags", "parents"), [(False, [], 1), (True, [], 2), (True, ["--squash"], 1)]
 )

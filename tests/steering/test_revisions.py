@@ -145,6 +145,7 @@ def test_a_revision_is_shown_as_its_difference_with_briefs(project):
     for text in ("Changed  Piece b", "- Old.", "+ And more.", "Added    Piece c", "test -e c"):
         assert text in said
     assert "Stays as it is" not in said
+    assert "the brief of b changes, and only checks judge" in said
 
 
 def test_only_a_person_who_sees_it_ratifies_more_than_a_default_budget(project):

@@ -46,7 +46,8 @@ def subject_of(run: Run) -> str:
     goal = subject_line(run.plan.goal, WIDTH - len(prefix))
     is_a_heading = len(goal.split()) <= HEADING_WORDS or goal.startswith("Do the tasks in ")
     is_done_already = all(piece.is_follow_up for piece in _unmerged(run))
-    if subjects and (is_a_heading or is_done_already):
+    is_cut = goal != first_sentence(run.plan.goal)
+    if subjects and (is_a_heading or is_done_already or is_cut):
         plain = [re.sub(f"^{_TYPE}", "", subject) for subject in subjects]
         return prefix + _listed(plain, WIDTH - len(prefix))
     return goal if re.match(_TYPE, goal) or not prefix else prefix + _lowered(goal)
@@ -62,7 +63,7 @@ def squash_message(run: Run) -> str:
         subject = message_of(run, piece).partition("\n")[0]
         lines.append(f"- {subject}")
         task = one_line(piece.spec.title or piece.id, 96)
-        if task.lower().rstrip(".") not in subject.lower() and not piece.is_follow_up:
+        if not _words(task) <= _words(subject) and not piece.is_follow_up:
             lines.append(f"  ({task})")
     return _with_trailer("\n".join([subject_of(run), "", *lines]), run)
 
@@ -107,6 +108,10 @@ def _listed(subjects: list[str], width: int) -> str:
         if len(text) <= width:
             return text
     return subject_line(subjects[0], width)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
 
 
 def _lowered(text: str) -> str:

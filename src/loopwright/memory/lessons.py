@@ -31,13 +31,19 @@ def taught_by(
     """Return each finished attempt's lesson, and what it was about."""
     found = {}
     for piece in run.pieces.values():
-        about = " ".join(
-            [title(run.plan.goal, 300), piece.spec.title, *(piece.spec.owns or files[:20])]
-        )
+        about = _about(run, piece, files)
         for attempt in (a for a in piece.attempts if a.counts and a.result):
             origin = f"{run.created_at}/{piece.id}/{attempt.n}"
             found[origin] = _lesson(run, piece, attempt, mask), mask(about)
     return found
+
+
+def _about(run: Run, piece: Piece, files: Sequence[str]) -> str:
+    """The goal and the files of a run of several pieces are mostly the others'."""
+    spec = piece.spec
+    if len(run.pieces) > 1 and (spec.title or spec.brief):
+        return " ".join([spec.title, title(spec.brief, 300), *spec.owns])
+    return " ".join([title(run.plan.goal, 300), spec.title, *(spec.owns or files[:20])])
 
 
 def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]) -> str:

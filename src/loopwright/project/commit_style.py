@@ -22,7 +22,9 @@ def commit_style(repo: Repo, commit: str) -> str:
     subjects = [subject for author, _, subject in rows if not _is_a_program(author)][:RECENT]
     parts = []
     if subjects:
-        lines = "\n".join(one_line(subject, 120) for subject in subjects)
+        # A forge adds the number of the pull request, and a builder would make one up.
+        plain = (re.sub(r" \([#!]\d+\)$", "", subject) for subject in subjects)
+        lines = "\n".join(one_line(subject, 120) for subject in plain)
         parts.append(f"The latest subjects in this repository:\n{fenced(lines)}")
     for path in repo.git.fields("ls-tree", "--name-only", commit, ".", ".github/", "docs/", "doc/"):
         if re.fullmatch(_TOOLS, path):

@@ -86,13 +86,24 @@ def warnings_before_ratifying(run: Run, plan: p.Plan) -> list[str]:
         amounts = join_truncated([_AMOUNTS[field] for field in fields])
         usual = f"{budget_text(p.Budget())}, {p.Budget().max_parallel} at once"
         found.append(f"this plan asks for more {amounts} than the default ({usual}).")
-    is_judged = any(criterion.judged_by in ("critic", "person") for criterion in plan.criteria)
-    has_work = any(piece.attempts for piece in run.pieces.values())
-    if plan.goal != run.plan.goal and has_work and not is_judged:
+    if unheeded := _unheeded(run, plan):
         found.append(
-            "the goal changes, and only checks judge the work, so what meets them still passes. "
-            "To have a builder act on it, add a note or a criterion."
+            f"the goal or the brief of {join_truncated(unheeded)} changes, and only checks judge "
+            "that work, so it may pass as it is. For a builder to act on it, use `loop note` or "
+            "`loop also`."
         )
+    return found
+
+
+def _unheeded(run: Run, plan: p.Plan) -> list[str]:
+    """Return the pieces that have begun, whose task changes, and that nobody would judge again."""
+    judged = [c.id for c in plan.criteria if c.judged_by in ("critic", "person")]
+    found = []
+    for spec in plan.pieces:
+        piece = run.piece(spec.piece_id)
+        has_new_brief = spec.brief != piece.spec.brief and not any(map(spec.answers_to, judged))
+        if piece.attempts and (has_new_brief or (plan.goal != run.plan.goal and not judged)):
+            found.append(piece.id)
     return found
 
 

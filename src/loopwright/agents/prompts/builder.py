@@ -74,7 +74,7 @@ def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
     yield '- "commit": the commit message for all of this work, in the repository\'s style.'
     if piece.attempts and (message := written_for(piece)):
         yield f"  So far it begins {code(message.partition(chr(10))[0])}. Give it again."
-    yield '- "summary": what you did, in a sentence or two.'
+    yield '- "summary": what all of this work does, in a sentence or two.'
     if piece.next_n < last_n:
         yield '- "lesson": what the next attempt should know, if the checks fail.'
     yield '- "question": what only a person can decide. This stops the work until they answer.'
@@ -117,13 +117,19 @@ def _done_before(run: Run, landed: list[Piece]) -> str:
 
 
 def _notes(run: Run, piece: Piece) -> str:
-    every = [note for note in run.notes if notes.is_for(note, piece.id)]
-    if not every:
-        return ""
     new = notes.unread_by(run, piece) if piece.attempts else []
-    lines = (note_line(note) + (" (new)" if note in new else "") for note in every)
+    lines = []
+    for index, note in enumerate(run.notes):
+        if not notes.is_for(note, piece.id):
+            continue
+        line = note_line(note)
+        if note in new:
+            line += " (new)"
+        elif piece.is_follow_up and any(other.landed for other, _ in notes.readers(run, index)):
+            line += " (earlier work had this, and your follow-up may overrule it)"
+        lines.append(line)
     opening = "These bind you. Where one differs from the goal or an earlier note, it holds."
-    return "\n".join([opening, *lines])
+    return "\n".join([opening, *lines]) if lines else ""
 
 
 def _bar(run: Run, piece: Piece) -> str:

@@ -33,6 +33,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     rows = [
         ("Budget", budget),
         ("Goal", one_line(run.plan.goal, 300)),
+        *(("Also", p.spec.title) for p in run.pieces.values() if p.is_follow_up and not p.done),
         *(plan.in_brief(run) if run.ratified else ()),
         *(
             ("Service", f"{one.name}: {one_line(one.command, 300)}")

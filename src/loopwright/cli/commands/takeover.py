@@ -43,4 +43,4 @@ def takeover(name: str | None, piece_id: str | None, folder: Path, as_json: bool
     if run.pieces[piece.id].is_taken_over or not run.resumable:
         acknowledge(project, log, f"You have left the worktree of {piece.id}.")
         return Exit.DONE
-    return go_on(project, log, f"Piece {piece.id} is handed back.")
+    return go_on(project, log, f"You have left the worktree of {piece.id}.")
