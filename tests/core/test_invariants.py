@@ -95,6 +95,10 @@ def overlook_notes(patch):
     patch.setattr(notes, "unread_by", lambda *_: [])
 
 
+def overlook_a_new_task(patch):
+    patch.setattr(notes, "has_a_new_task", lambda *_: False)
+
+
 def overlook_late_notes(patch):
     patch.setattr(notes, "unread_by_any", lambda *_: [])
 
@@ -116,6 +120,7 @@ def keep_passes_beside_a_check_that_clashes(patch):
         (take_an_outside_leads_word, LedWorld, invariants.a_claimed_pass_was_examined),
         (overlook_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
         (overlook_late_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
+        (overlook_a_new_task, World, invariants.no_work_passes_before_a_builder_has_read_its_task),
         (give_attempts_away, World, invariants.an_uncharged_attempt_was_bought),
         (overlook_the_budget, World, invariants.attempts_start_within_the_budget),
         (

@@ -1,5 +1,7 @@
 """Commits that a maintainer would accept."""
 
+from pathlib import Path
+
 import pytest
 
 from support.project import CHECK, FIX, KEEP_PROMPT, answering, by_attempt
@@ -88,6 +90,34 @@ def test_a_squash_is_not_named_after_half_of_its_goal(project):
     assert (subject, body) == ("feat: add cart, add till", "- feat: add cart\n- feat: add till")
 
 
+def test_a_squash_lists_a_piece_and_its_later_fix_up(project):
+    project.run(f"{FIX}; {answering(commit='Set the answer')}").expect(0)
+    worktree = Path(project.person("takeover", "--json").expect(0).json["worktree"])
+    (worktree / "tidy").touch()
+    project.person("handback", "-m", "Tidy up").expect(0)
+    project.loop("merge", "--squash").expect(0)
+    subject, body, _ = message(project).split("\n\n")
+    assert (subject, body) == ("Set the answer", "- Set the answer\n- Tidy up")
+
+
+def test_the_builders_message_outlasts_a_note_and_a_handback(project):
+    project.run(answering(commit="Set the answer", question="To what?")).expect(6)
+    project.person("note", "To 42").expect(0)
+    worktree = Path(project.person("takeover", "--json").expect(0).json["worktree"])
+    (worktree / "answer").write_text("42\n")
+    head = project.person("handback", "--json").expect(0).json["head"]
+    assert message(project, head).startswith("Set the answer")
+
+
+def test_a_result_file_that_is_broken_is_reported_and_its_question_is_asked(project):
+    def broken(key):
+        return f"""{FIX}; printf '{{"{key}": "One\\nor two"}}' > "$LOOP_RESULT_FILE" """
+
+    assert "the result file was not read" in project.run(broken("commit")).expect(0).err
+    gate = project.run(broken("question"), "--name", "asks").expect(6).gate
+    assert (gate["kind"], "or two" in gate["detail"]) == ("question", True)
+
+
 @pytest.mark.parametrize(
     ("has_moved", "flags", "parents"), [(False, [], 1), (True, [], 2), (True, ["--squash"], 1)]
 )
@@ -104,7 +134,10 @@ def test_merge_takes_a_message(project, has_moved, flags, parents):
 def test_an_edited_message_is_kept_through_a_refusal(project):
     project.run(FIX).expect(0)
     hook(project, "commit-msg", CONVENTIONAL)
-    project.loop("merge", "--edit", env={"GIT_EDITOR": "sed -i.old 1s/it/everything/"}).expect(1)
+    editor = {"GIT_EDITOR": "sed -i.old 1s/it/everything/"}
+    refused = project.loop("merge", "--edit", "--squash", env=editor).expect(1)
+    assert "Your message is kept" in refused.out
+    assert 'loop merge fix-it --squash -m "MESSAGE"' in refused.err
     project.loop("merge", "--edit", env={"GIT_EDITOR": "sed -i.old 1s/fix/fix:/"}).expect(0)
     assert message(project) == "fix: everything\n\nLoop-Run: fix-it"
 

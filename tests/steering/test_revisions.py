@@ -145,7 +145,46 @@ def test_a_revision_is_shown_as_its_difference_with_briefs(project):
     for text in ("Changed  Piece b", "- Old.", "+ And more.", "Added    Piece c", "test -e c"):
         assert text in said
     assert "Stays as it is" not in said
-    assert "the brief of b changes, and only checks judge" in said
+
+
+@pytest.mark.parametrize("changed", ["goal", "brief"])
+def test_a_task_that_changes_during_an_attempt_reaches_a_builder(project, changed):
+    budget = {"maxAttemptsPerPiece": 1}
+    agent = f"{KEEP_PROMPT}; {held('a')}; {FRENCH}"
+    process = project.spawn(*team_args(project, plan("a", budget=budget), agent))
+    project.reach("a")
+    revised = plan("a", budget=budget) | {"goal": "In French"}
+    if changed == "brief":
+        revised = plan({"pieceId": "a", "brief": "In French"}, budget=budget)
+    assert "has landed" not in revise(project, revised).out
+    project.release("a")
+    done = project.finish(process).expect(0)
+    assert "french" in project.files(done.json["head"])
+    assert [attempt["charged"] for attempt in done.attempts] == [True, False]
+    assert "has changed the goal or your brief" in project.note("a-2")
+    assert "has changed for a: one more attempt" in done.err
+
+
+def test_a_new_brief_for_landed_work_draws_a_warning_and_a_new_title_no_attempt(project):
+    process = project.spawn(*team_args(project, plan("a", "b"), by_piece(b=held("b"))))
+    project.reach("b")
+    until(lambda: project.state()["pieces"][0]["status"] == "landed")
+    revised = plan({"pieceId": "a", "brief": "New."}, {"pieceId": "b", "title": "New"})
+    assert "the brief of a changes, but that work has landed" in revise(project, revised).out
+    project.release("b")
+    assert tries(project.finish(process).expect(0).json) == {"a": 1, "b": 1}
+
+
+def test_a_request_for_a_revision_binds_no_builder_and_keeping_drops_it(project):
+    agent = f"{KEEP_PROMPT}; test $LOOP_ATTEMPT = 1 && {ASK}; {MAKE}"
+    drafts = lead(plan("a"), plan("a", "b"))
+    project.run(agent, "--lead-cmd", drafts, "--yes", check=None).expect(6)
+    project.person("note", "Perhaps a till", "--bar").expect(0)
+    project.person("resolve", "g1", "continue", "--note", "Yes").expect(0)
+    project.loop("resume").expect(6)
+    project.person("ratify", "--keep").expect(0)
+    assert "till (dropped, as the bar was kept)" in project.loop("resume").expect(0).out
+    assert ("Yes" in project.note("a-2"), "till" in project.note("a-2").split()) == (True, False)
 
 
 def test_only_a_person_who_sees_it_ratifies_more_than_a_default_budget(project):

@@ -79,3 +79,17 @@ def test_ctrl_z_gives_the_cursor_back_and_says_that_agents_go_on(project):
     project.release("a")
     terminal.process.send_signal(signal.SIGCONT)
     assert terminal.end() == 0
+
+
+def test_an_answer_can_be_typed_at_once_also_after_ctrl_z(project):
+    terminal = at_a_terminal(project, plan("a"), by_piece(a=ASK_ONCE))
+    terminal.reply("or later?", "")
+    terminal.wait_for("adjust: set new limits")
+    terminal.wait_for("or later?")
+    terminal.process.send_signal(signal.SIGTSTP)
+    until(lambda: psutil.Process(terminal.process.pid).status() == psutil.STATUS_STOPPED)
+    terminal.wait_for("Suspended")
+    terminal.process.send_signal(signal.SIGCONT)
+    terminal.reply("or later?", "Use the Blue one")
+    assert terminal.end() == 0
+    assert [note["text"] for note in project.state()["notes"]] == ["Use the Blue one"]

@@ -97,11 +97,31 @@ def attempts_start_within_the_budget(world):
         assert seconds_supervised(world, entry) < limits.max_seconds
 
 
+def changes_the_task(run, event, piece_id):
+    if not (isinstance(event, e.PlanRatified) and run.ratified and piece_id in run.pieces):
+        return False
+    plan, brief = run.drafts.pending.plan, run.pieces[piece_id].spec.brief
+    briefs = {spec.piece_id: spec.brief for spec in plan.pieces}
+    return plan.goal != run.plan.goal or briefs.get(piece_id, brief) != brief
+
+
+def no_work_passes_before_a_builder_has_read_its_task(world):
+    for _, entry in steps(world, e.PiecePassed):
+        piece_id, is_unread = entry.event.piece_id, False
+        for run, earlier in steps(world, e.Event, entry):
+            if isinstance(earlier.event, e.AttemptStarted | e.PieceHandedBack | e.PieceAdopted):
+                is_unread = is_unread and earlier.event.piece_id != piece_id
+            is_unread = is_unread or changes_the_task(run, earlier.event, piece_id)
+        assert not is_unread
+
+
 def an_uncharged_attempt_was_bought(world):
-    """By a note or a conflict that came after the start of the last attempt that ran its course."""
+    """By a note, a new task or a conflict, since the last attempt that ran its course began."""
     for _, entry in steps(world, e.AttemptStarted):
         piece_id, is_owed, was_owed = entry.event.piece_id, False, False
-        for event in events(world, e.Event, entry):
+        for run, earlier in steps(world, e.Event, entry):
+            event = earlier.event
+            is_owed = is_owed or changes_the_task(run, event, piece_id)
             if getattr(event, "piece_id", "") not in (None, piece_id):
                 continue
             match event:
@@ -234,6 +254,7 @@ OF_THE_ENGINE = (
     *OF_EVERY_RUN,
     an_uncharged_attempt_was_bought,
     no_work_passes_before_a_builder_has_read_its_notes,
+    no_work_passes_before_a_builder_has_read_its_task,
     a_piece_lands_after_those_that_it_needs,
     no_builder_starts_on_a_piece_that_a_person_has,
     a_piece_passes_on_one_commit,

@@ -17,6 +17,9 @@ MAX_RESULT_BYTES = 2 * 1024 * 1024
 MAX_BROKEN = 200
 _OPENING = re.compile(r'\{\s*["}]')
 
+_ASKING = re.compile(r'"(question|blocked)"\s*:\s*"[^"]')
+MAX_ASKED = 2000
+
 
 class BuilderResult(NamedTuple):
     summary: str = ""
@@ -29,6 +32,14 @@ class BuilderResult(NamedTuple):
     commit: str = ""
 
 
+class BrokenResult(ValueError):
+    """The file holds text, but no JSON object that can be stored."""
+
+    def __init__(self, cause: str, text: str) -> None:
+        super().__init__(cause)
+        self.text = text
+
+
 def read_result(path: Path) -> Json:
     """Raises ValueError. No file, or an empty one, is an empty answer."""
     try:
@@ -36,9 +47,13 @@ def read_result(path: Path) -> Json:
             return {}
         if path.stat().st_size > MAX_RESULT_BYTES:
             raise ValueError("it is larger than 2 MB")
-        return _answer(decode(path.read_bytes()).strip() or "{}")
+        text = decode(path.read_bytes()).strip() or "{}"
     except OSError as error:
         raise ValueError(str(error)) from error
+    try:
+        return _answer(text)
+    except ValueError as error:
+        raise BrokenResult(str(error), text) from error
 
 
 def _answer(text: str) -> Json:
@@ -77,7 +92,8 @@ def builder_result(path: Path) -> BuilderResult:
     try:
         answer = read_result(path)
     except ValueError as error:
-        return BuilderResult(fault=f"the result file was not read: {error}")
+        question = _question_in(error.text) if isinstance(error, BrokenResult) else ""
+        return BuilderResult(question=question, fault=f"the result file was not read: {error}")
     commit = answer.get("commit")
     blocked = _text(answer.get("blocked"))
     asked = [blocked and f"Blocked: {blocked}", _text(answer.get("question"))]
@@ -89,6 +105,13 @@ def builder_result(path: Path) -> BuilderResult:
         dispute=_text(answer.get("dispute")),
         commit=commit if isinstance(commit, str) else "",
     )
+
+
+def _question_in(broken: str) -> str:
+    """A slip in the JSON must not let work pass that its builder wanted a person to decide on."""
+    if asking := _ASKING.search(broken):
+        return f"In a result file that is not valid JSON: {broken[asking.start() :][:MAX_ASKED]}"
+    return ""
 
 
 def usage_in(answer: Json) -> Usage:

@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -33,11 +34,21 @@ LATER = "later"
 OFFER_SECONDS = 10
 # A line that was typed at an offer, and was no answer to it.
 _typed_ahead: list[str] = []
+# Set when the process goes on after Ctrl-Z, as the shell has written over any prompt.
+continued = threading.Event()
 _AMOUNTS: dict[str, Callable[[str], float]] = {
     "attempts": parse_count,
     "tokens": parse_count,
     "cost": parse_cost_limit,
     "time": parse_seconds,
+}
+
+_MEANINGS = {
+    "continue": "go on, with more of whatever has run out",
+    "adjust": "set new limits on attempts, tokens, cost or time, and go on",
+    "approve": "let it through",
+    "reject": "send it back to the builder",
+    "stop": "end the run for good, and keep its work",
 }
 
 
@@ -157,17 +168,24 @@ def ask_about_gate(log: RunLog, gate: Gate, interrupted: Callable[[], bool]) -> 
 
 
 def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
-    reply = _read(f"{', '.join(gate.answers)} or {LATER}? ", moot).lower()
+    is_a_builders_question = gate.raised.kind == "question" and bool(gate.raised.piece_id)
+    opening = "Type an answer, or: " if is_a_builders_question else ""
+    typed = _read(f"{opening}{', '.join(gate.answers)} or {LATER}? ", moot)
+    reply = typed.lower()
     if reply and LATER.startswith(reply):
         return True
     answer = next((answer for answer in gate.answers if reply and answer.startswith(reply)), None)
+    note = None
+    if answer is None and typed and is_a_builders_question:
+        answer = "continue"
+        note = typed
     if answer is None:
+        _tell("\n".join(f"  {word}: {_MEANINGS[word]}" for word in gate.answers))
         return False
     try:
         amounts = _limits(moot) if answer == "adjust" else None
-        note = None
-        if answer == "continue" and gate.raised.kind == "question" and gate.raised.piece_id:
-            note = _read("Your answer, in a note for the builder: ", moot)
+        if answer == "continue" and is_a_builders_question:
+            note = note or _read("Your answer, in a note for the builder: ", moot)
         elif answer not in ("stop", "approve"):
             note = _read("A note for the builder (Enter for none): ", moot) or None
         resolve.resolve(log, gate.id, answer, amounts, note)
@@ -183,10 +201,14 @@ def _limits(moot: Callable[[], bool]) -> Amounts:
 
 
 def _read(prompt: str, moot: Callable[[], bool]) -> str:
+    continued.clear()
     _tell(prompt, end="")
     if _typed_ahead:
         return _typed_ahead.pop()
     while not moot():
+        if continued.is_set():
+            continued.clear()
+            _tell(f"\n{prompt}", end="")
         if select.select([0], [], [], POLL)[0]:
             with suppress(OSError):
                 if line := os.read(0, 1 << 16):

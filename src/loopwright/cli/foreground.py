@@ -146,6 +146,7 @@ def suspensions(log: RunLog) -> Iterator[None]:
             with suppress(OSError):
                 os.write(2, (SHOW_CURSOR if os.isatty(2) else b"") + _SUSPENDED)
             suspend_process()
+        ask.continued.set()
 
     # From a thread, as the signal may come in the middle of this thread's own write.
     before = signal.signal(signal.SIGTSTP, lambda *_: threading.Thread(target=suspend).start())

@@ -119,7 +119,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             piece = piece_named(run, event.piece_id)
             require(run.meets_the_bar(piece), "not every criterion passed on the last attempt.")
             require(not piece.passed and not piece.cancelled, "the piece is past judging.")
-            _require_no_unread_note(run, piece)
+            _require_nothing_unread(run, piece)
         case e.PieceReturned():
             piece = piece_named(run, event.piece_id)
             _require_current(
@@ -168,8 +168,8 @@ def _admit_note(run: Run, event: e.NoteAdded) -> None:
     )
 
 
-def _require_no_unread_note(run: Run, piece: Piece) -> None:
-    _require_current(not notes.unread_by(run, piece))
+def _require_nothing_unread(run: Run, piece: Piece) -> None:
+    _require_current(not notes.is_owed_an_attempt(run, piece))
 
 
 def _is_landing(run: Run, piece: Piece) -> bool:
@@ -369,7 +369,7 @@ def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     )
     for piece in batch:
         _require_current(not run.awaited_by(piece))
-        _require_no_unread_note(run, piece)
+        _require_nothing_unread(run, piece)
     require(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.current.verdicts]
     passes = (

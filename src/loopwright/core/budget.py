@@ -57,10 +57,10 @@ def used_up(run: Run, piece: Piece, now: float) -> list[Resource]:
 
 
 def is_next_attempt_free(run: Run, piece: Piece) -> bool:
-    """Whether a note or a conflict has bought the piece an attempt that is not charged."""
+    """Whether a note, a new task or a conflict has bought the piece an uncharged attempt."""
     has_tried = any(attempt.counts for attempt in piece.attempts)
-    has_note = has_tried and bool(notes.unread_by(run, piece))
-    return has_note or conflicts.is_yet_to_be_mended(piece)
+    is_owed = has_tried and notes.is_owed_an_attempt(run, piece)
+    return is_owed or conflicts.is_yet_to_be_mended(piece)
 
 
 def lacking(run: Run, piece: Piece, out: list[Resource]) -> list[Resource]:

@@ -2,9 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
 
-from loopwright.core.piece import Attempt, Piece
+from msgspec.structs import replace
+
+from loopwright.core.piece import Piece
 from loopwright.core.state import Run
 from loopwright.formats.text import first_sentence, one_line, strip_controls, subject_line
 
@@ -25,18 +26,25 @@ def message_of(run: Run, piece: Piece) -> str:
 
 
 def written_for(piece: Piece) -> str:
-    """Return the last message that was written for the work. One from before a note is void."""
-    for attempt in reversed(_attempts_of_the_commit(piece)):
-        if attempt.notes_seen < piece.current.notes_seen:
-            break
-        if attempt.result and (message := _tidy(attempt.result.commit_message)):
-            return message
-    return ""
+    """Return the last message that was written for the work that has yet to land."""
+    results = (attempt.result for attempt in reversed(piece.attempts[piece.landed_n :]))
+    messages = (_tidy(result.commit_message) for result in results if result)
+    return next(filter(None, messages), "")
+
+
+def commits_of(piece: Piece) -> list[Piece]:
+    """Return the piece as it stood before each of its landings. Each made a commit."""
+    return [
+        replace(piece, attempts=piece.attempts[:n], landings=piece.landings[:index])
+        for index, n in enumerate(piece.landings)
+    ]
 
 
 def subject_of(run: Run) -> str:
     """Return one line for all the work that is not merged yet."""
-    subjects = [message_of(run, piece).partition("\n")[0] for piece in _unmerged(run)]
+    # A second commit of a piece only amends the first.
+    commits = [commit for commit in _unmerged(run) if not commit.landings] or _unmerged(run)
+    subjects = [message_of(run, commit).partition("\n")[0] for commit in commits]
     if len(subjects) == 1:
         return subjects[0]
     types = [match[1] for subject in subjects if (match := re.match(_TYPE, subject))]
@@ -45,7 +53,7 @@ def subject_of(run: Run) -> str:
         prefix = f"{'feat' if 'feat' in types else types[0]}: "
     goal = subject_line(run.plan.goal, WIDTH - len(prefix))
     is_a_heading = len(goal.split()) <= HEADING_WORDS or goal.startswith("Do the tasks in ")
-    is_done_already = all(piece.is_follow_up for piece in _unmerged(run))
+    is_done_already = all(commit.is_follow_up or commit.landings for commit in commits)
     is_cut = goal != first_sentence(run.plan.goal)
     if subjects and (is_a_heading or is_done_already or is_cut):
         plain = [re.sub(f"^{_TYPE}", "", subject) for subject in subjects]
@@ -54,7 +62,7 @@ def subject_of(run: Run) -> str:
 
 
 def squash_message(run: Run) -> str:
-    """Return the message of the only piece, or else one that lists the pieces."""
+    """Return the message of the only commit, or else one that lists the commits."""
     pieces = _unmerged(run)
     if len(pieces) == 1:
         return landing_message(run, pieces[0])
@@ -63,7 +71,7 @@ def squash_message(run: Run) -> str:
         subject = message_of(run, piece).partition("\n")[0]
         lines.append(f"- {subject}")
         task = one_line(piece.spec.title or piece.id, 96)
-        if not _words(task) <= _words(subject) and not piece.is_follow_up:
+        if _is_a_ticket(run, piece) and not _words(task) <= _words(subject):
             lines.append(f"  ({task})")
     return _with_trailer("\n".join([subject_of(run), "", *lines]), run)
 
@@ -73,21 +81,27 @@ def merge_message(run: Run) -> str:
 
 
 def _unmerged(run: Run) -> list[Piece]:
-    return [run.pieces[name] for name in dict.fromkeys(run.delivery.unmerged)]
+    """Return the commits since the last merge, oldest first."""
+    left = {name: commits_of(run.pieces[name]) for name in set(run.delivery.unmerged)}
+    return [left[name].pop() for name in reversed(run.delivery.unmerged)][::-1]
 
 
-def _attempts_of_the_commit(piece: Piece) -> Sequence[Attempt]:
-    """A piece that is reopened makes a second commit, of its later attempts alone."""
-    return piece.attempts if piece.landed else piece.attempts[piece.landed_n :]
+def _is_the_whole(run: Run) -> bool:
+    return sum(not piece.is_follow_up for piece in run.pieces.values()) == 1
+
+
+def _is_a_ticket(run: Run, commit: Piece) -> bool:
+    """Whether it is the first commit of a piece whose name means something to a reader."""
+    is_named = bool(commit.spec.title) or not _is_the_whole(run)
+    return is_named and not commit.is_follow_up and not commit.landings
 
 
 def _made_for(run: Run, piece: Piece) -> str:
-    is_the_whole = sum(not other.is_follow_up for other in run.pieces.values()) == 1
-    task = piece.spec.title or (run.plan.goal if is_the_whole else piece.spec.brief)
-    results = (attempt.result for attempt in reversed(_attempts_of_the_commit(piece)))
+    task = piece.spec.title or (run.plan.goal if _is_the_whole(run) else piece.spec.brief)
+    results = (attempt.result for attempt in reversed(piece.attempts[piece.landed_n :]))
     summary = next((one.summary for one in results if one and one.wrote_summary), "")
     sentence = first_sentence(task)
-    if piece.landed_n and not piece.landed:
+    if piece.landings:
         sentence = f"Revise: {sentence or piece.id}"
     # Of the two, the first that fits whole. A cut one has all of itself in the body.
     whole = (text for text in (sentence, first_sentence(summary)) if 0 < len(text) <= WIDTH)

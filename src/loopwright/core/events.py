@@ -211,8 +211,10 @@ class AttemptStarted(Record, frozen=True, tag="attempt.started"):
     parent: str = ""
     # How many notes the run had when the prompt was written. None is all so far.
     notes_seen: int | None = None
-    # A note or a conflict bought it, so it is not charged to the piece's attempts.
+    # A note, a new task or a conflict bought it, so it is not charged to the piece's attempts.
     is_free: bool = False
+    # The plan's revision when the prompt was written. None is the latest.
+    revision: int | None = None
 
 
 class AgentStatus(Record, frozen=True, tag="agent.status"):
@@ -295,6 +297,8 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     commit_message: str = ""
     # Else `summary` is only the last that the builder printed.
     wrote_summary: bool = False
+    # Why its result file could not be read.
+    result_fault: str = ""
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -367,8 +371,8 @@ class PieceReturned(Record, frozen=True, tag="piece.returned"):
     """A piece that had passed goes on from the head, with `work` if it has any left to land.
 
     `conflict` and `clash` (it fails with the landed work) go back to the builder, as does a landed
-    piece that fails a `revision`. A `stale` one is only judged again. For a `note` it goes back
-    to the builder as it is.
+    piece that fails a `revision`. A `stale` one is only judged again. For a `note`, or a changed
+    goal or brief, it goes back to the builder as it is.
     """
 
     piece_id: str

@@ -103,7 +103,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return revisions.proposed(run, event, entry.origin)
         case e.PlanRatified():
             cast = run.drafts.pending and run.drafts.pending.cast
-            run = replace(run, ratified_by=entry.by)
+            run = with_drafts(replace(run, ratified_by=entry.by), settled_notes=len(run.notes))
             return revisions.ratified(recast(run, cast) if cast else run)
         case e.PlanDeclined():
             return revisions.declined(run)
@@ -228,6 +228,7 @@ def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
         event.log,
         parent=event.parent or run.start_for(piece),
         notes_seen=len(run.notes) if event.notes_seen is None else event.notes_seen,
+        revision=run.revision if event.revision is None else event.revision,
         is_free=event.is_free,
     )
     run = replace(run, queue=run.queue.started(piece.id))
@@ -287,7 +288,8 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
 
 def _landed(run: Run, event: e.PieceLanded) -> Run:
     piece = run.pieces[event.piece_id]
-    run = with_piece(run, piece.id, landed=True, landed_n=len(piece.attempts), conflict=None)
+    landings = (*piece.landings, len(piece.attempts))
+    run = with_piece(run, piece.id, landed=True, landings=landings, conflict=None)
     run = with_delivery(run, unmerged=(*run.delivery.unmerged, piece.id))
     landing = run.integration.landing
     tree = landing.tree if landing else run.integration.tree

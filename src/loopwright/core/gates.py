@@ -74,7 +74,7 @@ def stop_for(run: Run, piece: Piece, now: float) -> Stop | None:
     exhausted = lacking(run, piece, blocking(run, piece, now))
     case = _Case(run, piece, now, exhausted, last, previous)
     rules = GATE_RULES
-    if last and notes.unread_by(run, piece):
+    if last and notes.is_owed_an_attempt(run, piece):
         rules = NOTED_RULES
     elif not exhausted:  # else the scheduler raises one gate for all pieces
         rules += STUCK_RULES

@@ -1,4 +1,4 @@
-"""Which builders a person's note binds, and which have read it."""
+"""Which builders a person's note or new task binds, and which have read it."""
 
 from loopwright.core.events import NoteAdded
 from loopwright.core.piece import Attempt, Piece
@@ -6,7 +6,22 @@ from loopwright.core.state import Run
 
 
 def is_for(note: NoteAdded, piece_id: str) -> bool:
-    return note.piece_id in (None, piece_id)
+    """Whether the piece's agents get the note. A request for a revision is the lead's alone."""
+    asks_for_a_revision = note.to_lead and (note.bar or note.crit_id)
+    return note.piece_id in (None, piece_id) and not asks_for_a_revision
+
+
+def is_owed_an_attempt(run: Run, piece: Piece) -> bool:
+    """Whether the piece cannot pass, as its builder has yet to get what the person last said."""
+    return bool(unread_by(run, piece)) or has_a_new_task(run, piece)
+
+
+def has_a_new_task(run: Run, piece: Piece) -> bool:
+    """Whether the goal or the piece's brief has changed since its last attempt began."""
+    if run.driver.reports_work or not piece.tasked_in:
+        return False
+    seen = (attempt.revision for attempt in _whole_attempts(piece))
+    return max(seen, default=piece.tasked_in) < piece.tasked_in
 
 
 def unread_by(run: Run, piece: Piece) -> list[NoteAdded]:
@@ -43,6 +58,9 @@ def readers(run: Run, index: int) -> list[tuple[Piece, Attempt]]:
 
 
 def _seen_by(piece: Piece) -> int:
+    return max((attempt.notes_seen for attempt in _whole_attempts(piece)), default=0)
+
+
+def _whole_attempts(piece: Piece) -> list[Attempt]:
     """A builder that was interrupted or held up had no chance to act on what it read."""
-    whole = (attempt for attempt in piece.attempts if attempt.counts or attempt.building)
-    return max((attempt.notes_seen for attempt in whole), default=0)
+    return [attempt for attempt in piece.attempts if attempt.counts or attempt.building]

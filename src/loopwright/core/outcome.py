@@ -11,7 +11,7 @@ def setback(returned: PieceReturned) -> str:
         "conflict": f"conflicts with the landed work in {join_truncated(returned.paths)}",
         "clash": f"together with the landed work it fails {failed}",
         "stale": f"landed work changed {join_truncated(returned.paths)} after the critic looked",
-        "note": "a note came for it before it landed",
+        "note": "a note or a new task came before it landed",
         "revision": f"under the revised bar it fails {failed}",
     }[returned.reason]
 

@@ -41,6 +41,8 @@ class Attempt(Record, frozen=True):
     reported: bool = False
     # How many notes the run had when its prompt was written, or when a person handed it back.
     notes_seen: int = 0
+    # The plan's revision at that time.
+    revision: int = 0
     is_free: bool = False
     is_a_persons: bool = False
 
@@ -103,10 +105,12 @@ class Piece(Record, frozen=True):
     conflict: Conflict | None = None
     is_follow_up: bool = False
     is_taken_over: bool = False
-    # The number of the attempt that last landed. The piece may have been reopened since.
-    landed_n: int = 0
+    # The numbers of the attempts that have landed. A piece that is reopened lands again.
+    landings: tuple[int, ...] = ()
     # The revision that last changed its title or its brief.
     briefed_in: int = 0
+    # The revision that last changed what its builder is to do: its brief, or the goal.
+    tasked_in: int = 0
 
     @property
     def id(self) -> str:
@@ -119,6 +123,11 @@ class Piece(Record, frozen=True):
     @property
     def done(self) -> bool:
         return self.landed or self.cancelled
+
+    @property
+    def landed_n(self) -> int:
+        """The number of the attempt that last landed, or 0."""
+        return self.landings[-1] if self.landings else 0
 
     @property
     def last(self) -> Attempt | None:

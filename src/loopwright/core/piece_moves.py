@@ -22,10 +22,11 @@ PERSON = "person"
 def adopted(run: Run, event: e.PieceAdopted) -> Run:
     piece = run.pieces[event.piece_id]
     run = withdrawing(run, lambda gate: gate.piece_id == piece.id and not gate.shared)
+    attempt = replace(_attempt_of(piece, event.source, event.work), revision=run.revision)
     run = with_piece(
         run,
         piece.id,
-        attempts=(*piece.attempts, _attempt_of(piece, event.source, event.work)),
+        attempts=(*piece.attempts, attempt),
         work=event.work,
         held=False,
         generation=piece.generation + 1,
@@ -90,6 +91,7 @@ def handed_back(run: Run, event: e.PieceHandedBack, at: float) -> Run:
     attempt = replace(
         _attempt_of(piece, PERSON, event.work, event.commit_message),
         notes_seen=len(run.notes),
+        revision=run.revision,
         is_free=True,
         is_a_persons=True,
         finished_at=at,

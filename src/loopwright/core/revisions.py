@@ -54,6 +54,9 @@ def kept(run: Run) -> Run:
     edits = tuple(edit for edit in run.drafts.edits if edit.revision <= run.revision)
     if run.drafts.requests:
         run = withdrawing(run, lambda gate: gate.piece_id == WHOLE and gate.kind != "review")
+    since = range(run.drafts.settled_notes, len(run.notes))
+    dropped = (*run.drafts.dropped_notes, *(n for n in since if run.notes[n].to_lead))
+    run = with_drafts(run, settled_notes=len(run.notes), dropped_notes=dropped)
     return with_drafts(replace(run, step=""), pending=None, requests=(), edits=edits)
 
 
@@ -116,6 +119,8 @@ def _revised_pieces(old: Run, run: Run) -> dict[str, Piece]:
         spec = specs.pop(name, piece.spec)
         if (spec.title, spec.brief) != (piece.spec.title, piece.spec.brief):
             piece = replace(piece, briefed_in=run.revision)
+        if spec.brief != piece.spec.brief or run.plan.goal != old.plan.goal:
+            piece = replace(piece, tasked_in=run.revision)
         cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)
         piece = replace(piece, spec=spec, cancelled=cancelled, granted=piece.granted + more)
         pieces[name] = _under(run, piece)

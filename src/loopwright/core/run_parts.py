@@ -28,6 +28,10 @@ class Drafts(Record, frozen=True):
     edits: tuple[Edit, ...] = ()
     # Why the lead should draft, oldest first. Empty when it need not.
     requests: tuple[str, ...] = ()
+    # How many notes the run had when its plan was last settled.
+    settled_notes: int = 0
+    # The places of the notes whose revision was given up.
+    dropped_notes: tuple[int, ...] = ()
 
 
 class Baseline(Record, frozen=True):

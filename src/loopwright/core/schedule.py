@@ -118,7 +118,7 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
     if piece.is_taken_over:
         return Prepare(piece.id)
     if piece.passed:
-        if notes.unread_by(run, piece) and not run.integration.landing:
+        if notes.is_owed_an_attempt(run, piece) and not run.integration.landing:
             return Append(e.PieceReturned(piece.id, "note", piece.work))
         return None
     if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
@@ -127,7 +127,7 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         # Checks cost no tokens, so finished work is judged for as long as there is time.
         if piece.current.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
             return _next_check(run, piece)
-        if not notes.unread_by(run, piece) and (action := _next_verdict(run, piece)):
+        if not notes.is_owed_an_attempt(run, piece) and (action := _next_verdict(run, piece)):
             return action
     if stop := gates.stop_for(run, piece, now):
         return Append(gates.handing_over(run, piece, stop) or stop)

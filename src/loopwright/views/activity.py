@@ -28,7 +28,7 @@ def activity(run: Run, piece: Piece) -> str:
     if last.pause:
         return f"{attempt}: {pause(last.pause)}"
     if last.building:
-        return f"{attempt}: {last.step or 'the agent is starting'}"
+        return f"{attempt}: {last.step or 'the agent is at work'}"
     if last.checking:
         return f"{attempt}: running the check {last.checking}"
     if last.failures and (last.reported or run.clock.running_since is None):

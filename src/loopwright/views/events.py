@@ -165,7 +165,7 @@ def _of_the_plan(run: Run, event: e.Event) -> Description | None:
                 "you", f"plan revision {event.revision} is proposed", event.plan.reason
             )
         case e.PlanRatified():
-            rows = plan.in_brief(run)
+            rows = [*plan.new_tasks(run), *plan.in_brief(run)]
             shown = (f"{heading:<8} {text}" for heading, text in rows)
             return _news("pass", f"plan revision {event.revision} is ratified", *shown)
         case e.PlanDeclined():

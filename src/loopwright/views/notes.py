@@ -37,6 +37,8 @@ def what_follows(run: Run) -> str:
 
 def _fate(run: Run, index: int, unread: dict[str, list[NoteAdded]]) -> str:
     note = run.notes[index]
+    if index in run.drafts.dropped_notes:
+        return "dropped, as the bar was kept"
     if run.driver.reports_work or note.to_lead:
         return "for the lead"
     first: dict[str, int] = {}

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from loopwright.core import plan as p
 from loopwright.core.events import PlanProposed
+from loopwright.core.notes import has_a_new_task
 from loopwright.core.persons_edits import above_the_default
 from loopwright.core.revisions import as_it_stands
 from loopwright.core.state import Run
@@ -67,6 +68,14 @@ def in_brief(run: Run) -> list[tuple[str, str]]:
     return [*rows(run.plan, in_full=False), *warned]
 
 
+def new_tasks(run: Run) -> list[tuple[str, str]]:
+    """Return a row that names the builders who must now work to a changed goal or brief."""
+    unfinished = (piece for piece in run.pieces.values() if not piece.done)
+    if names := [piece.id for piece in unfinished if has_a_new_task(run, piece)]:
+        return [("Task", f"has changed for {join_truncated(names)}: one more attempt, not charged")]
+    return []
+
+
 def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
     has_critic = run.driver.reports_work or plan.sections.models.roles.critic
     for criterion in plan.criteria:
@@ -88,23 +97,21 @@ def warnings_before_ratifying(run: Run, plan: p.Plan) -> list[str]:
         found.append(f"this plan asks for more {amounts} than the default ({usual}).")
     if unheeded := _unheeded(run, plan):
         found.append(
-            f"the goal or the brief of {join_truncated(unheeded)} changes, and only checks judge "
-            "that work, so it may pass as it is. For a builder to act on it, use `loop note` or "
+            f"the goal or the brief of {join_truncated(unheeded)} changes, but that work has landed"
+            ", and is reopened only if it fails the bar. For a builder to act on the change, use "
             "`loop also`."
         )
     return found
 
 
 def _unheeded(run: Run, plan: p.Plan) -> list[str]:
-    """Return the pieces that have begun, whose task changes, and that nobody would judge again."""
-    judged = [c.id for c in plan.criteria if c.judged_by in ("critic", "person")]
-    found = []
-    for spec in plan.pieces:
-        piece = run.piece(spec.piece_id)
-        has_new_brief = spec.brief != piece.spec.brief and not any(map(spec.answers_to, judged))
-        if piece.attempts and (has_new_brief or (plan.goal != run.plan.goal and not judged)):
-            found.append(piece.id)
-    return found
+    """Return the landed pieces whose task changes."""
+    return [
+        spec.piece_id
+        for spec in plan.pieces
+        if (piece := run.piece(spec.piece_id)).landed
+        and (spec.brief != piece.spec.brief or plan.goal != run.plan.goal)
+    ]
 
 
 def _missing_agents(run: Run) -> Iterator[str]:

@@ -157,6 +157,9 @@ def warnings(run: Run) -> Iterator[str]:
         )
     for fault in list(dict.fromkeys(r.service_fault for r in results if r.service_fault))[-3:]:
         yield f"while the builder worked, {fault}"
+    for piece in run.pieces.values():
+        if piece.last and piece.last.result and (fault := piece.last.result.result_fault):
+            yield f"all that the builder of {piece.id} answered is left out, as {one_line(fault)}"
     works = (piece.work for piece in run.pieces.values() if piece.work)
     if left_out := sorted({path for work in works for path in work.left_out}):
         yield f"in no commit, as it is named like a tool's own folder: {join_truncated(left_out)}"

@@ -14,7 +14,7 @@ from loopwright.agents.prompts.sections import (
 )
 from loopwright.core import notes
 from loopwright.core.budget import is_next_attempt_free
-from loopwright.core.commit_messages import message_of, written_for
+from loopwright.core.commit_messages import commits_of, message_of, written_for
 from loopwright.core.conflicts import is_yet_to_be_mended
 from loopwright.core.findings import listed
 from loopwright.core.outcome import outcome, setback
@@ -67,14 +67,21 @@ def builder_prompt(
     opening = f"You are the builder, on attempt {piece.next_n} of {last_n}."
     if piece.work and piece.work.files:
         opening += " The work so far is in this folder: go on from it."
+    if notes.has_a_new_task(run, piece):
+        opening += (
+            " The person has changed the goal or your brief since the last attempt. Bring the work"
+            " in line with them as they stand below."
+        )
     return document(opening, sections)
 
 
 def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
-    yield '- "commit": the commit message for all of this work, in the repository\'s style.'
+    work = "this follow-up" if piece.is_follow_up else "all of this work"
+    yield f'- "commit": the commit message for {work}, in the repository\'s style.'
     if piece.attempts and (message := written_for(piece)):
-        yield f"  So far it begins {code(message.partition(chr(10))[0])}. Give it again."
-    yield '- "summary": what all of this work does, in a sentence or two.'
+        subject = message.partition("\n")[0]
+        yield f"  So far it begins {code(subject)}. That stays unless you give another."
+    yield f'- "summary": what {work} does, in a sentence or two.'
     if piece.next_n < last_n:
         yield '- "lesson": what the next attempt should know, if the checks fail.'
     yield '- "question": what only a person can decide. This stops the work until they answer.'
@@ -104,7 +111,7 @@ def _piece(run: Run, piece: Piece) -> str:
 
 def _done_before(run: Run, landed: list[Piece]) -> str:
     lines = []
-    for piece in landed[-MAX_LESSONS:]:
+    for piece in [commit for one in landed for commit in commits_of(one)][-MAX_LESSONS:]:
         result = piece.current.result
         lines.append(f"- {message_of(run, piece).partition(chr(10))[0]}")
         if result and result.summary:
@@ -198,6 +205,8 @@ def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
         yield f"Attempt {attempt.n} was not checked: {result.detail}"
     if result.ending == "asked":
         yield f"Attempt {attempt.n} asked this. Any answer is in the notes.\n{result.detail}"
+    if result.result_fault:
+        yield f"In attempt {attempt.n} {result.result_fault}. Write valid JSON this time."
     if result.work.left_out:
         yield (
             "These are named like a tool's own folder, so the checks did not get them: "

@@ -66,6 +66,8 @@ def is_editable(run: Run) -> bool:
 
 def _edited(run: Run, plan: Plan) -> e.PlanProposed:
     """Propose a plan that began with the cost limit in force, so that none means none."""
+    if plan.reason == run.latest_plan.reason:  # it was given for the plan before the edit
+        plan = replace(plan, reason="")
     is_cleared = plan.sections.budget.max_cost_usd is None and run.limits.max_cost_usd is not None
     return replace(_proposal(run, plan), lifts_cost_limit=run.ratified and is_cleared)
 

@@ -58,7 +58,7 @@ class UserCommits:
         target = self._target
         if self._squash:
             parents = [] if target.is_unborn else [target.head]
-            return self._commit(self._tree, parents, message or self.usual_message, "-m")
+            return self._commit(self._tree, parents, message or self.usual_message, "--squash -m")
         if self._can_fast_forward and (message is None or len(self._incoming) == 1):
             return self._remade(message)
         parents = [target.head, self._remade(None)]

@@ -129,7 +129,7 @@ def attempt_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
     later = piece.attempts[attempt.n : attempt.n + 1]
     if ending == "done" and not attempt.failures and any(one.is_free for one in later):
         return "paused"  # it was overtaken, and did not fail
-    if attempt.n == piece.landed_n and not attempt.returned:
+    if attempt.n in piece.landings and not attempt.returned:
         return "pass"
     if ending == "failed" or attempt.failures or attempt.returned:
         return "fail"

@@ -12,6 +12,7 @@ from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.delivery_options import confirmer, include
 from loopwright.cli.foreground import interrupts
+from loopwright.errors import LoopError
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.checkout_update import UNCHANGED
 from loopwright.project.files import read_text
@@ -53,6 +54,10 @@ def merge(
     except Halted:
         output.say(UNCHANGED)
         raise click.Abort from None
+    except LoopError:
+        if edit and draft.exists():
+            output.say("Your message is kept, and the next --edit goes on from it.")
+        raise
     draft.unlink(missing_ok=True)
     name = log.state.name
     if moved:

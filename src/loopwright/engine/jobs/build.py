@@ -69,9 +69,17 @@ def begin(
     folder = context.log_folder(piece_id, piece.next_n)
     prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
     log = context.log_name(folder / "agent.log")
-    is_free = is_next_attempt_free(run, piece)
     context.log.append(
-        e.AttemptStarted(piece_id, piece.next_n, spec.name, log, parent, len(run.notes), is_free)
+        e.AttemptStarted(
+            piece_id,
+            piece.next_n,
+            spec.name,
+            log,
+            parent,
+            notes_seen=len(run.notes),
+            is_free=is_next_attempt_free(run, piece),
+            revision=run.revision,
+        )
     )
     variables = {"LOOP_ATTEMPT": str(piece.next_n)}
     lent = tuple(map(str, told.folders))
@@ -100,6 +108,9 @@ def conclude(
         detail = fault
     elif ending == "failed" and not trouble:
         detail = f"{detail}\n{account.last_output}".strip()
+    said = (
+        "" if ending == "interrupted" else account.said
+    )  # it would be a traceback, or half a line
     context.log.append(
         e.AttemptFinished(
             piece_id,
@@ -107,7 +118,7 @@ def conclude(
             work,
             ending,
             detail=context.mask(detail)[:MAX_TEXT],
-            summary=context.mask(result.summary or account.said)[:MAX_TEXT],
+            summary=context.mask(result.summary or said)[:MAX_TEXT],
             lesson=context.mask(result.lesson)[:MAX_TEXT],
             denials=account.denials,
             side_effects=changes.repository,
@@ -118,6 +129,7 @@ def conclude(
             service_fault=account.service_fault,
             commit_message=context.mask(result.commit)[:MAX_TEXT],
             wrote_summary=bool(result.summary),
+            result_fault=context.mask(result.fault)[:MAX_TEXT],
         )
     )
 
