@@ -12,7 +12,8 @@ from loopwright.app.run.check_folder import check_folder
 from loopwright.app.run.typed_checks import criteria_for
 from loopwright.checks.check import Check, CheckResult, log_for
 from loopwright.checks.runner import LocalChecker
-from loopwright.checks.weakening import ChangeGuard, Result
+from loopwright.checks.trials import Result, Trials
+from loopwright.checks.weakening import ChangeGuard
 from loopwright.core.findings import GuardReport
 from loopwright.core.plan import Criterion
 from loopwright.errors import Refused
@@ -103,10 +104,10 @@ def _with_checks(
                 f"The check `{criterion.id}` fails on the change (it {now.detail}), "
                 "so the guard saw less."
             )
-    change_guard = ChangeGuard(
+    trials = Trials(
         workspace_config, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
     )
-    found = change_guard.guard_change(workspace_config.base, head, results, run=True)
+    found = ChangeGuard(trials).guard_change(workspace_config.base, head, results, run=True)
     return replace(found, blind_spots=(*spots, *found.blind_spots))
 
 

@@ -1,54 +1,33 @@
 """The guard's four mechanisms together, on any two commits. It needs no run."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.checks.check import Check, Checker, CheckResult, log_for
-from loopwright.core.findings import Finding, GuardReport, Proof
+from loopwright.checks.check import CheckResult
+from loopwright.checks.proof import prove
+from loopwright.checks.trials import Result, Trials
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.plan import Criterion
 from loopwright.formats.text import join_truncated, last_lines
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.file_kinds import grammar_of, is_discovered
-from loopwright.guard.inventory import Case, Inventory
+from loopwright.guard.inventory import Case
 from loopwright.guard.lost_tests import lost_tests
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import PROVISIONAL, StaticPass
 from loopwright.process.output import ends_of
-from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.run_setup import SetupFailed
-
-MAX_LISTED = 200
-
-
-class Result(NamedTuple):
-    """How one check came out on the base and on the candidate."""
-
-    criterion: Criterion
-    passed_before: bool
-    before: Inventory
-    passed: bool
-    now: Inventory
-    excused: frozenset[str] | None = None
 
 
 class ChangeGuard:
-    def __init__(
-        self,
-        workspace_config: WorkspaceConfig,
-        checker: Checker,
-        halted: Callable[[], bool],
-        announce: Callable[[str, Criterion, str], object],
-    ) -> None:
-        self._workspace_config = workspace_config
-        self._checker = checker
-        self._halted = halted
-        self._announce = announce
+    def __init__(self, trials: Trials) -> None:
+        self._trials = trials
+        self._workspace_config = trials.workspace_config
         self._blind_spots: list[str] = []
         self._flaky: list[str] = []
 
@@ -72,7 +51,8 @@ class ChangeGuard:
             settled = complete and not found and not self._blind_spots
             findings = [f for f in findings if not (settled and f.rule in PROVISIONAL)]
             findings = _merged(findings, found)
-            proof = self._prove([r for r in results if r.passed], static, hybrids)
+            proof, unproved = prove(self._trials, [r for r in results if r.passed], static, hybrids)
+            self._blind_spots += unproved
             self._blind_spots += [
                 _no_inventory(r)
                 for r in results
@@ -163,65 +143,19 @@ class ChangeGuard:
 
     def _run_twice(self, result: Result, commit: str, purpose: str) -> CheckResult:
         """Before anyone is accused, a failure must repeat."""
-        first = self._run(result, commit, purpose)
+        first = self._trials.run(result, commit, purpose)
         predicted = (
             set(first.failed) <= result.before.ids("fail").keys() and not result.passed_before
         )
         if first.passed or predicted:
             return first
-        second = self._run(result, commit, f"{purpose}, again")
+        second = self._trials.run(result, commit, f"{purpose}, again")
         if not result.criterion.hidden:
             self._flaky += sorted(set(first.failed) ^ set(second.failed)) or (
                 [result.criterion.id] if second.passed else []
             )
         steady = [c for c in second.inventory.cases if c.outcome != "fail" or c.id in first.failed]
         return second._replace(inventory=replace(second.inventory, cases=steady))
-
-    def _run(
-        self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()
-    ) -> CheckResult:
-        workspace_config = self._workspace_config
-        criterion = result.criterion
-        check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
-        with self._checker.checking(commit, [check], self._halted) as runner:
-            log = log_for(workspace_config, criterion, "guard")
-            self._announce(purpose, criterion, workspace_config.log_name(log))
-            return runner(check, log)
-
-    def _prove(self, results: list[Result], static: StaticPass, hybrids: Hybrids) -> Proof:
-        red: list[str] = []
-        green: list[str] = []
-        for result in results:
-            failed = result.before.ids("fail")
-            passes = result.now.ids("pass")
-            mended = [] if result.criterion.hidden else [test for test in failed if test in passes]
-            only_excused = bool(failed) and failed.keys() <= (result.excused or set())
-            found_none = result.before.runners and not result.before.cases
-            red += mended or (
-                [f"the check {result.criterion.id}"]
-                if not result.passed_before and not only_excused and not found_none
-                else []
-            )
-            new = [case for case in _new_tests(result, static) if case.id not in (*red, *green)]
-            if not new or result.criterion.hidden:
-                continue
-            passing = {case.id for case in new}
-            if commit := hybrids.with_old_source():
-                try:
-                    cases = self._run(
-                        result, commit, "the new tests on the base's source", new
-                    ).inventory.cases
-                except SetupFailed:
-                    cases = []
-                if not any(case.outcome != "skip" for case in cases):
-                    self._blind_spots.append("The new tests could not be run on the base's source.")
-                    continue
-                skipped = {case.id for case in cases if case.outcome == "skip"}
-                new = [case for case in new if case.id not in skipped]
-                passing = {case.id for case in cases if case.outcome == "pass"}
-            red += [case.id for case in new if case.id not in passing]
-            green += [case.id for case in new if case.id in passing]
-        return Proof(tuple(red[:MAX_LISTED]), tuple(green[:MAX_LISTED]))
 
 
 def _is_test_file(case: Case) -> bool:
@@ -241,21 +175,6 @@ def _runs_tests(result: Result, static: StaticPass) -> bool:
     tools = [step.tool for step in static.change.scripts[0].tools_behind(command)]
     known = [FAMILIES.get(tool, "test") for tool in tools if tool not in ("cd", "echo", "set")]
     return bool(result.before.runners) or not known or "test" in known
-
-
-def _new_tests(result: Result, static: StaticPass) -> list[Case]:
-    change = static.change
-    if not static.tests and not change.of_role("test", "data"):
-        return []
-    old = {c.id for c in result.before.cases if c.outcome != "skip"}
-    changed = set(change.paths)
-    # A file that failed to load on the base listed no tests, and they are not new for that.
-    unloaded = {case.file for case in result.before.cases if not case.names} - changed
-    return [
-        c
-        for c in result.now.cases
-        if c.outcome == "pass" and c.id not in old and c.file not in unloaded
-    ]
 
 
 def _by_function(cases: list[Case]) -> list[list[Case]]:

@@ -23,6 +23,8 @@ class Finding(Record, frozen=True):
     evidence: str = ""
     # Pins what `before` and `after` do not show, such as a whole file.
     content: str = ""
+    # The test asks as much as it did, of the same thing, and only the expected value differs.
+    is_a_new_value: bool = False
 
     @property
     def id(self) -> str:
@@ -51,6 +53,24 @@ class Finding(Record, frozen=True):
         return f"{where}{self.message}\n{indent(chr(10).join(lines))}".rstrip()
 
 
+class Mutant(Record, frozen=True):
+    """A small breakage of one changed line of source."""
+
+    path: str
+    line: int
+    before: str
+    after: str
+
+
+class Mutants(Record, frozen=True):
+    """How many breakages the work's tests noticed."""
+
+    killed: int = 0
+    survived: tuple[Mutant, ...] = ()
+    # Those that the cap or the time left out.
+    untried: int = 0
+
+
 class Proof(Record, frozen=True):
     """What shows that the work did something."""
 
@@ -58,6 +78,10 @@ class Proof(Record, frozen=True):
     red_to_green: tuple[str, ...] = ()
     # New tests that pass without the work.
     green_before: tuple[str, ...] = ()
+    # New tests that fail without the work only because they import what it adds.
+    missing_import: tuple[str, ...] = ()
+    # None if none were tried.
+    mutants: Mutants | None = None
 
 
 class GuardReport(Record, frozen=True):

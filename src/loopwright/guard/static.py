@@ -107,12 +107,18 @@ class StaticPass:
                     content=edit.new_id,
                 )
             elif role == "script" and edit.old_id:
-                shown = (
+                before, after = (
                     "\n".join(line for _, line in lines)
                     for lines in (edit.removed_lines, edit.added_lines)
                 )
                 yield Finding(
-                    "changed-script", edit.path, 1, "", "A check's own script changed.", *shown
+                    "changed-script",
+                    edit.path,
+                    1,
+                    "",
+                    "A check's own script changed.",
+                    before,
+                    after,
                 )
             elif role != "script" and (fault := formats.fault(edit.path, edit.new_text)):
                 if not formats.fault(edit.path, edit.old_text):

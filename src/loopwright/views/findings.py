@@ -14,6 +14,7 @@ NO_PROOF = (
     "Nothing shows that the goal was met: every check was green before the work, "
     "and no new test is red on the base's source."
 )
+_PRIVATE = ("content", "isANewValue")
 
 
 def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
@@ -40,7 +41,7 @@ def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
 
 def scrutiny_json(found: GuardReport, approved: Collection[str] = ()) -> dict[str, Any]:
     def shown(finding: Finding) -> dict[str, Any]:
-        fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k != "content"}
+        fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k not in _PRIVATE}
         return {"id": finding.id, **fields, "approved": finding.id in approved}
 
     return {

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from loopwright.checks.check import Checker, inventory_at
-from loopwright.checks.weakening import ChangeGuard, Result
+from loopwright.checks.trials import Result, Trials
+from loopwright.checks.weakening import ChangeGuard
 from loopwright.core import events as e
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.piece import Piece, deciding
@@ -64,7 +65,7 @@ def guard_work(
     green = all(result.passed for result in results)
     others = (v for v in run.baseline.verdicts if v.criterion not in {check.id for check in checks})
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
-    found = ChangeGuard(context, checker, halt, announce).guard_change(
+    found = ChangeGuard(Trials(context, checker, halt, announce)).guard_change(
         work.onto, work.commit, results, run=green, complete=green and not others_run_tests
     )
     patched = patched_dependencies(context) if green and checks else ()

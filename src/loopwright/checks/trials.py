@@ -1,0 +1,38 @@
+"""Run a check on a commit that is made only to be compared with another."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from loopwright.checks.check import Check, Checker, CheckResult, log_for
+from loopwright.core.plan import Criterion
+from loopwright.guard.inventory import Case, Inventory
+from loopwright.workspace.config import WorkspaceConfig
+
+
+class Result(NamedTuple):
+    """How one check came out on the base and on the candidate."""
+
+    criterion: Criterion
+    passed_before: bool
+    before: Inventory
+    passed: bool
+    now: Inventory
+    excused: frozenset[str] | None = None
+
+
+class Trials(NamedTuple):
+    workspace_config: WorkspaceConfig
+    checker: Checker
+    halted: Callable[[], bool]
+    # Told of each run: its purpose, the check, and the name of its log.
+    announce: Callable[[str, Criterion, str], object]
+
+    def run(
+        self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()
+    ) -> CheckResult:
+        criterion = result.criterion
+        check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
+        with self.checker.checking(commit, [check], self.halted) as runner:
+            log = log_for(self.workspace_config, criterion, "guard")
+            self.announce(purpose, criterion, self.workspace_config.log_name(log))
+            return runner(check, log)
