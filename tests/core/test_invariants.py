@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from loopwright.core import admit, notes
+from loopwright.core import admit, notes, stacks
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.fold import fold
@@ -99,6 +99,14 @@ def overlook_a_new_task(patch):
     patch.setattr(notes, "has_a_new_task", lambda *_: False)
 
 
+def land_a_part_of_a_stack(patch):
+    patch.setattr(stacks, "is_whole", lambda *_: True)
+
+
+def take_red_tests_unseen(patch):
+    patch.setattr(Run, "has_approved_red_tests", lambda run, piece: piece.is_red)
+
+
 def overlook_late_notes(patch):
     patch.setattr(notes, "unread_by_any", lambda *_: [])
 
@@ -121,6 +129,12 @@ def keep_passes_beside_a_check_that_clashes(patch):
         (overlook_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
         (overlook_late_notes, World, invariants.no_work_passes_before_a_builder_has_read_its_notes),
         (overlook_a_new_task, World, invariants.no_work_passes_before_a_builder_has_read_its_task),
+        (land_a_part_of_a_stack, World, invariants.a_piece_lands_after_those_that_it_needs),
+        (
+            take_red_tests_unseen,
+            World,
+            invariants.red_tests_land_only_approved_and_with_a_piece_after_them,
+        ),
         (give_attempts_away, World, invariants.an_uncharged_attempt_was_bought),
         (overlook_the_budget, World, invariants.attempts_start_within_the_budget),
         (

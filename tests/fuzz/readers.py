@@ -89,7 +89,9 @@ def result(data):
         found = builder_result(file)
     charged(found.usage)
     stored(e.NoteAdded(found.summary + found.lesson + found.question + found.dispute + found.fault))
-    assert not found.fault or found == type(found)(fault=found.fault)
+    if found.fault:  # nothing is taken from it, but that it asks something
+        assert found == type(found)(fault=found.fault, question=found.question)
+        assert not found.question or "not valid JSON" in found.question
     return found
 
 

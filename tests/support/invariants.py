@@ -11,7 +11,7 @@ from loopwright.core.state import Run
 DECISIONS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
-    *(e.PieceTakenOver, e.PieceHandedBack),
+    *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
 
@@ -100,9 +100,9 @@ def attempts_start_within_the_budget(world):
 def changes_the_task(run, event, piece_id):
     if not (isinstance(event, e.PlanRatified) and run.ratified and piece_id in run.pieces):
         return False
-    plan, brief = run.drafts.pending.plan, run.pieces[piece_id].spec.brief
-    briefs = {spec.piece_id: spec.brief for spec in plan.pieces}
-    return plan.goal != run.plan.goal or briefs.get(piece_id, brief) != brief
+    plan, was = run.drafts.pending.plan, run.pieces[piece_id].spec
+    now = next((spec for spec in plan.pieces if spec.piece_id == piece_id), was)
+    return (plan.goal, now.brief, now.red) != (run.plan.goal, was.brief, was.red)
 
 
 def no_work_passes_before_a_builder_has_read_its_task(world):
@@ -159,6 +159,7 @@ def no_work_passes_before_a_builder_has_read_its_notes(world):
 def a_piece_lands_after_those_that_it_needs(world):
     for run, entry in steps(world, e.LandingStarted):
         landed = {event.piece_id for event in events(world, e.PieceLanded, entry)}
+        landed.update(entry.event.batch)
         for name in entry.event.batch:
             assert all(d in landed or run.pieces[d].cancelled for d in run.pieces[name].spec.deps)
 
@@ -173,15 +174,61 @@ def no_builder_starts_on_a_piece_that_a_person_has(world):
 def a_piece_passes_on_one_commit(world):
     for run, entry in steps(world, e.PiecePassed):
         piece = run.pieces[entry.event.piece_id]
-        assert judged(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+        if not is_red(world, entry, piece):
+            assert judged(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
+
+
+def is_red(world, until, piece):
+    landed = {event.piece_id for event in events(world, e.PieceLanded, until)}
+    return piece.spec.red and piece.id not in landed
+
+
+def report_on(world, until, commit):
+    return [x.scrutiny for x in events(world, e.GuardFinished, until) if x.commit == commit][-1]
+
+
+def unapproved(world, until, piece):
+    """The findings in its work that no person approved, and that no critic could consent to."""
+    commit = piece.last.result.work.commit
+    found = report_on(world, until, commit)
+    said = (x.opinion for x in events(world, e.OpinionGiven, until) if x.commit == commit)
+    agrees = {opinion.question: opinion.agrees for opinion in said}
+    names = {finding.id for finding in found.findings}
+    if agrees.get("guard:test-changes"):
+        names -= set(found.added_by_the_run)
+    if agrees.get("guard:special-case") is False:
+        names |= {notice.id for notice in found.notices}
+    return names - approved(world, until)
 
 
 def a_piece_passes_past_the_guard_or_a_person(world):
     for run, entry in steps(world, e.PiecePassed):
-        commit = run.pieces[entry.event.piece_id].last.result.work.commit
-        guarded = events(world, e.GuardFinished, entry)
-        found = [event.scrutiny for event in guarded if event.commit == commit][-1]
-        assert {finding.id for finding in found.findings} <= approved(world, entry)
+        assert not unapproved(world, entry, run.pieces[entry.event.piece_id])
+
+
+def nothing_unapproved_reaches_the_branch(world):
+    for run, entry in steps(world, e.LandingStarted):
+        assert not any(unapproved(world, entry, run.pieces[name]) for name in entry.event.batch)
+
+
+def red_tests_land_only_approved_and_with_a_piece_after_them(world):
+    for run, entry in steps(world, e.LandingStarted):
+        batch = [run.pieces[name] for name in entry.event.batch]
+        for piece in (piece for piece in batch if is_red(world, entry, piece)):
+            assert any(piece.id in other.spec.deps for other in batch)
+            assert not report_on(world, entry, piece.candidate.commit).red.fault
+            yes = {x.gate_id for x in events(world, e.GateResolved, entry) if x.action == "approve"}
+            seen = {x.tree for x in events(world, e.GateRaised, entry) if x.gate_id in yes}
+            assert piece.candidate.tree in seen or events(world, e.RedTestsTrusted, entry)
+
+
+def work_is_stacked_only_on_what_lacks_an_approval_or_a_fix(world):
+    for run, entry in steps(world, e.AttemptStarted):
+        deps = (run.pieces[name] for name in run.pieces[entry.event.piece_id].spec.deps)
+        for dep in (dep for dep in deps if not (dep.done or dep.landings)):
+            gates = [gate.raised for gate in run.open_gates if gate.raised.piece_id == dep.id]
+            assert dep.passed or [gate.kind for gate in gates] == ["weakening"]
+            assert dep.passed or (gates[0].builders_reason and not dep.last.failures)
 
 
 def a_run_passes_on_its_whole_bar(world):
@@ -259,6 +306,9 @@ OF_THE_ENGINE = (
     no_builder_starts_on_a_piece_that_a_person_has,
     a_piece_passes_on_one_commit,
     a_piece_passes_past_the_guard_or_a_person,
+    nothing_unapproved_reaches_the_branch,
+    red_tests_land_only_approved_and_with_a_piece_after_them,
+    work_is_stacked_only_on_what_lacks_an_approval_or_a_fix,
     a_run_passes_on_its_whole_bar,
     the_branch_moves_only_to_a_verified_tree,
     the_branch_only_moves_on,

@@ -5,13 +5,15 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
+from loopwright.core import stacks
 from loopwright.core.admit import admit
 from loopwright.core.budget import Amounts, is_next_attempt_free, limits_after
-from loopwright.core.findings import Finding, GuardReport
+from loopwright.core.findings import Finding, GuardReport, Mutant, Mutants, Opinion, Proof, RedTests
 from loopwright.core.fold import fold
 from loopwright.core.follow_ups import follow_up
 from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
+from loopwright.core.test_changes import questions_for_a_critic
 from loopwright.core.verdict import Verdict, Work
 from loopwright.errors import Refused, Waiting
 
@@ -28,7 +30,10 @@ class World:
 
     def play(self):
         settings = Settings(
-            builder=BUILDERS, critic=None if self.happens(0.1) else AGENT, lead=AGENT
+            builder=BUILDERS,
+            critic=None if self.happens(0.1) else AGENT,
+            lead=AGENT,
+            prove=self.rng.choice(["report", "strict"]),
         )
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
@@ -58,12 +63,18 @@ class World:
             answers = rng.choice([None, tuple(c.id for c in criteria if rng.random() < 0.5)])
             brief = rng.choice(["", "", "a brief"])
             pieces.append(p.PieceSpec(f"p{n}", deps=deps, owns=owns, brief=brief, criteria=answers))
+        pieces = [self.perhaps_red(piece, pieces, criteria) for piece in pieces]
         cost = rng.choice([None, 2.0])
         budget = p.Budget(rng.randint(1, 4), 1000, cost, rng.choice([60, 9000]), rng.randint(1, 3))
         return p.Plan(
             rng.choice(["goal", "goal", "another goal"]),
             p.Sections(p.Criteria(tuple(criteria)), budget, pieces=p.Pieces(tuple(pieces))),
         )
+
+    def perhaps_red(self, piece, pieces, criteria):
+        is_needed = any(piece.piece_id in other.deps for other in pieces)
+        has_a_check = any(c.command and piece.answers_to(c.id) for c in criteria)
+        return replace(piece, red=is_needed and has_a_check and self.rng.random() < 0.5)
 
     def criterion(self, name):
         kinds = [{"command": "true"}, {"command": ":"}, {}, {"judge": "person"}]
@@ -159,6 +170,7 @@ class World:
             e.BuilderChosen(BUILDERS),
             e.RunResettled(Sandbox("auto")),
             e.BarKept(),
+            e.RedTestsTrusted(),
             self.follow_up(),
             self.takeover(),
         ]
@@ -193,6 +205,8 @@ class World:
                 self.add(e.PlanProposed(len(run.drafts.proposals) + 1, self.plan()))
             case e.PlanProposed():
                 self.decide(action)
+            case s.Prepare() | s.Build() if self.lacks_a_footing(run.pieces[action.piece_id]):
+                self.find_footing(run.pieces[action.piece_id])
             case s.Prepare():
                 for_a_person = run.pieces[action.piece_id].is_taken_over
                 self.add(e.PiecePrepared(action.piece_id, for_a_person))
@@ -201,6 +215,10 @@ class World:
             case s.StopBuilder():
                 ending = "budget" if action.over_budget else "interrupted"
                 self.finish(run.pieces[action.piece_id], ending)
+            case s.Restack():
+                self.restack(run.pieces[action.piece_id])
+            case s.Critique() if questions_for_a_critic(run, run.piece(action.piece_id)):
+                self.give_an_opinion(run.pieces[action.piece_id])
             case s.Judge() | s.Critique():
                 self.judge(action.piece_id, "check" if isinstance(action, s.Judge) else "critic")
             case s.Guard():
@@ -212,11 +230,36 @@ class World:
             case _:
                 self.work(action)
 
+    def lacks_a_footing(self, piece):
+        is_stacked = self.run.awaited_by(piece) and not piece.is_taken_over
+        return is_stacked and not (piece.footing and stacks.is_up_to_date(self.run, piece))
+
+    def find_footing(self, piece):
+        footing = stacks.needed(self.run, piece)
+        if not footing.works:
+            footing = replace(footing, commit=footing.head)
+        elif self.happens(0.1):
+            footing = replace(footing, conflicts=("shared",))
+        else:
+            footing = replace(footing, commit=f"footing{self.run.cursor}")
+        self.add(e.PieceStacked(piece.id, footing))
+
+    def restack(self, piece):
+        self.find_footing(piece)
+        if self.happens(0.3):
+            reason = self.rng.choice(["conflict", "stale"])
+            self.add(e.PieceReturned(piece.id, reason, self.snapshot(self.run.pieces[piece.id])))
+
+    def give_an_opinion(self, piece):
+        question = questions_for_a_critic(self.run, piece)[0]
+        opinion = Opinion(question, not self.happens(0.3))
+        self.add(e.OpinionGiven(piece.id, piece.candidate.commit, opinion))
+
     def build(self, piece):
         run = self.run
-        if piece.work and piece.work.files and piece.work.onto != run.head:
+        if piece.work and piece.work.files and piece.work.onto != run.base_for(piece):
             conflicts = ("shared",) if self.happens(0.3) else ()
-            return self.add(e.PieceMoved(piece.id, piece.work, self.snapshot(), conflicts))
+            return self.add(e.PieceMoved(piece.id, piece.work, self.snapshot(piece), conflicts))
         builder = run.first_free(run.builder, self.now, piece.builder_index)
         is_free = is_next_attempt_free(run, piece)
         return self.add(
@@ -229,10 +272,11 @@ class World:
         self.add(e.PlanDeclined(proposal.revision, "no"), "user")
         return self.add(e.DraftRequested("declined"), "user")
 
-    def snapshot(self):
+    def snapshot(self, piece=None):
         n, outside = self.run.cursor, ("stray",) * self.happens(0.1)
         paths = () if self.happens(0.1) else (self.rng.choice(["shared", f"own{n}"]),)
-        return Work(f"commit{n}", f"tree{n}", self.run.head, len(paths), outside, paths=paths)
+        onto = self.run.base_for(piece) if piece else self.run.head
+        return Work(f"commit{n}", f"tree{n}", onto, len(paths), outside, paths=paths)
 
     def work(self, piece):
         if self.happens(0.3):
@@ -247,7 +291,9 @@ class World:
             )
 
     def finish(self, piece, ending):
-        self.add(e.AttemptFinished(piece.id, len(piece.attempts), self.snapshot(), ending))
+        reason = "The goal needs it." if self.happens(0.5) else ""
+        n = len(piece.attempts)
+        self.add(e.AttemptFinished(piece.id, n, self.snapshot(piece), ending, test_changes=reason))
 
     def verdict(self, criterion, commit, tree, by="check"):
         result = "fail" if self.happens(0.2) else "pass"
@@ -274,6 +320,8 @@ class World:
             due = unjudged(run.bar_of(piece), piece.last.verdicts, by)
             place = piece.candidate.commit, piece.candidate.tree
         verdict = self.verdict(due[0], *place, by)
+        if piece_id and run.pieces[piece_id].is_red and not self.happens(0.1):
+            verdict = replace(verdict, result="fail")
         if piece_id == WHOLE or by == "critic":
             return self.add(e.VerdictGiven(piece_id, verdict))
         self.add(e.CheckStarted(piece_id, 0, verdict.criterion))
@@ -281,7 +329,18 @@ class World:
 
     def guard(self, piece):
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
-        found = GuardReport((finding,) * self.happens(0.2))
+        is_explained = bool(piece.last.result.test_changes)
+        found = GuardReport((finding,) * self.happens(0.7 if is_explained else 0.2))
+        if self.happens(0.1):
+            found = replace(found, added_by_the_run=(finding.id,))
+        if self.happens(0.1):
+            found = replace(found, notices=(replace(finding, rule="special-case"),))
+        if piece.is_red:
+            fault = "" if piece.last.failures else "no new test fails"
+            found = replace(found, red=RedTests(piece.candidate.tree, ("test",), fault))
+        elif self.happens(0.2):
+            survivors = Mutants(survived=(Mutant("source", 1, "<", "<="),))
+            found = replace(found, proof=Proof(mutants=survivors))
         self.add(e.GuardFinished(piece.id, len(piece.attempts), piece.candidate.commit, found))
 
     def land(self):
@@ -317,6 +376,8 @@ class World:
         return self.add(e.LandingStarted(first, commit, tree, run.head, tuple(others)))
 
     def answer(self, gate):
+        if stacks.is_abandoned(self.run, piece := self.run.piece(gate.raised.piece_id)):
+            return self.offer(e.PieceCancelled(piece.id), "user")
         if self.happens(0.03):
             self.add(e.GateResolved(gate.id, "stop"), "user")
             return self.add(e.RunStopped("", final=True), "user")
@@ -338,6 +399,7 @@ class World:
             e.AttemptStarted(piece.id, piece.next_n, "a", is_free=self.happens(0.5)),
             e.PiecePassed(piece.id),
             e.LandingStarted(piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), parent),
+            *self.forged_landings(),
             e.PieceLanded(piece.id, "forged"),
             e.RunFinished(),
             e.CheckFinished(piece.id, len(piece.attempts), verdict),
@@ -347,6 +409,16 @@ class World:
             self.offer(rng.choice(self.persons_events()), rng.choice(["loop", "agent"]))
         else:
             self.offer(rng.choice(events), rng.choice(["loop", "loop", "agent", "user"]))
+
+    def forged_landings(self):
+        """Of work that has passed, on its own tree, without what it stands on or waits for."""
+        run = self.run
+        passed = (piece for piece in run.pieces.values() if piece.passed and not piece.done)
+        return [
+            e.LandingStarted(piece.id, f"forged{run.cursor}", tree, run.head)
+            for piece in passed
+            for tree in (piece.work.tree, run.integration.tree)
+        ]
 
     def persons_events(self):
         """One of each, as a person could well write it now."""
@@ -362,6 +434,7 @@ class World:
             e.RunReopened(p.PieceSpec("forged")),
             e.RunResettled(Sandbox("off")),
             e.BarKept(),
+            e.RedTestsTrusted(),
             e.BaseMoved("forged", "forged", "main"),
             self.takeover(),
             e.PieceHandedBack(piece.id, self.snapshot()),

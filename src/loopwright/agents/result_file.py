@@ -17,7 +17,7 @@ MAX_RESULT_BYTES = 2 * 1024 * 1024
 MAX_BROKEN = 200
 _OPENING = re.compile(r'\{\s*["}]')
 
-_ASKING = re.compile(r'"(question|blocked)"\s*:\s*"[^"]')
+_ASKING = re.compile(r'"(question|blocked|wrongTest)"\s*:\s*"[^"]')
 MAX_ASKED = 2000
 
 
@@ -30,6 +30,7 @@ class BuilderResult(NamedTuple):
     fault: str = ""
     dispute: str = ""
     commit: str = ""
+    test_changes: str = ""
 
 
 class BrokenResult(ValueError):
@@ -96,7 +97,12 @@ def builder_result(path: Path) -> BuilderResult:
         return BuilderResult(question=question, fault=f"the result file was not read: {error}")
     commit = answer.get("commit")
     blocked = _text(answer.get("blocked"))
-    asked = [blocked and f"Blocked: {blocked}", _text(answer.get("question"))]
+    wrong_test = _text(answer.get("wrongTest"))
+    asked = [
+        blocked and f"Blocked: {blocked}",
+        wrong_test and f"A test or check contradicts the goal: {wrong_test}",
+        _text(answer.get("question")),
+    ]
     return BuilderResult(
         _text(answer.get("summary")),
         _text(answer.get("lesson")),
@@ -104,6 +110,7 @@ def builder_result(path: Path) -> BuilderResult:
         usage_in(answer),
         dispute=_text(answer.get("dispute")),
         commit=commit if isinstance(commit, str) else "",
+        test_changes=_text(answer.get("testChanges")),
     )
 
 

@@ -17,7 +17,7 @@ from loopwright.core.plan import Criterion, PieceSpec
 from loopwright.formats import amounts, text
 from loopwright.views import plan
 from loopwright.views.events import Mark
-from loopwright.views.findings import remarks
+from loopwright.views.findings import fate_of, remarks
 
 STATIC = Path(__file__).with_name("static")
 MAX_MARKDOWN = 20_000
@@ -68,6 +68,7 @@ def environment() -> jinja2.Environment:
         "mark_of": mark_of,
         "outcome": outcome,
         "remarks": remarks,
+        "fate_of": fate_of,
         "blank": {"criterion": Criterion(""), "piece": PieceSpec("")},
     }
     return found

@@ -1,7 +1,11 @@
 """Which tests show that the work did something: they fail without it, and pass with it."""
 
+from collections.abc import Sequence
+
 from loopwright.checks.trials import Result, Trials
 from loopwright.core.findings import Proof
+from loopwright.git.trees import Tree
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.inventory import Case
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import StaticPass
@@ -63,3 +67,15 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
         for c in result.now.cases
         if c.outcome == "pass" and c.id not in old and c.file not in unloaded
     ]
+
+
+def red_on_the_base(
+    trials: Trials, base: str, head: str, results: Sequence[Result], cases: Sequence[Case]
+) -> set[str]:
+    repo = trials.workspace_config.repo
+    commit = Hybrids(StaticPass(TreeDiff(Tree(repo, base), Tree(repo, head)))).with_old_source()
+    red: set[str] = set()
+    for result in results:
+        if commit and (ours := [case for case in cases if case in result.now.cases]):
+            red.update(trials.run(result, commit, "the changed tests", ours).failed)
+    return red

@@ -16,6 +16,7 @@ from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.file_kinds import grammar_of, is_discovered
+from loopwright.guard.finding_diffs import with_diffs
 from loopwright.guard.inventory import Case
 from loopwright.guard.lost_tests import lost_tests
 from loopwright.guard.mixed_commits import Hybrids
@@ -60,7 +61,7 @@ class ChangeGuard:
             ]
         spots = (*static.blind_spots, *self._blind_spots)
         return GuardReport(
-            tuple(findings),
+            with_diffs(repo, base, head, findings),
             tuple(static.notices),
             spots,
             tuple(self._flaky),

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import follow_ups, notes, revisions
+from loopwright.core import follow_ups, notes, revisions, stacks, test_changes
 from loopwright.core.budget import MAX_GRANT, is_next_attempt_free, used_up
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.piece import Piece
@@ -18,13 +18,14 @@ from loopwright.core.state import (
     require_resumable,
     unjudged,
 )
+from loopwright.core.verdict import Footing
 from loopwright.errors import Refused, require
 from loopwright.formats.text import join_truncated
 
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
-    *(e.PieceTakenOver, e.PieceHandedBack),
+    *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
 AGENTS_EVENTS = (e.AgentStatus, e.BudgetSpent)
@@ -52,7 +53,7 @@ def admit(run: Run, entry: e.Entry) -> None:
     match event:
         case e.PlanProposed() | e.PlanRatified() | e.PlanDeclined():
             _admit_plan(run, event)
-        case e.RunResumed() | e.DraftRequested() | e.FailuresExcused():
+        case e.RunResumed() | e.DraftRequested() | e.FailuresExcused() | e.RedTestsTrusted():
             require_resumable(run)
         case e.BarKept():
             require_resumable(run)
@@ -121,11 +122,17 @@ def admit(run: Run, entry: e.Entry) -> None:
             require(not piece.passed and not piece.cancelled, "the piece is past judging.")
             _require_nothing_unread(run, piece)
         case e.PieceReturned():
+            _admit_return(run, event)
+        case e.PieceStacked():
             piece = piece_named(run, event.piece_id)
-            _require_current(
-                piece.landed if event.reason == "revision" else piece.passed and not piece.done
-            )
-            require(run.integration.landing is None, "a batch is landing.")
+            _require_current(not piece.done and not piece.building)
+            told = Footing(event.footing.head, event.footing.works)
+            _require_current(told == stacks.needed(run, piece))
+        case e.OpinionGiven():
+            piece = piece_named(run, event.piece_id)
+            _require_current(piece.candidate is not None and piece.candidate.commit == event.commit)
+            asked = test_changes.questions_for_a_critic(run, piece)
+            _require_current(event.opinion.question in asked)
         case e.LandingStarted():
             _admit_landing(run, event)
         case e.PieceLanded():
@@ -143,6 +150,17 @@ def admit(run: Run, entry: e.Entry) -> None:
             _admit_answer(run, event)
         case e.NoteAdded():
             _admit_note(run, event)
+
+
+def _admit_return(run: Run, event: e.PieceReturned) -> None:
+    piece = piece_named(run, event.piece_id)
+    if event.reason == "revision":
+        _require_current(piece.landed)
+    elif piece.passed:
+        _require_current(not piece.done)
+    else:
+        _require_current(event.reason in ("conflict", "stale") and piece.id in stacks.parked(run))
+    require(run.integration.landing is None, "a batch is landing.")
 
 
 def _admit_note(run: Run, event: e.NoteAdded) -> None:
@@ -222,6 +240,9 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         check_plan(event.plan)
         check_judges(event.plan, run.plan)
         if not run.driver.plans_pieces:  # its pieces may come later, one by one
+            is_red = any(spec.red for spec in event.plan.pieces)
+            cause = "only a run that `loop` drives can have a red piece."
+            require(not is_red, cause, "Leave out `red`, or use `loop run --plan`.")
             return
         require(bool(event.plan.pieces), "the plan has no pieces.", "Mend the plan.")
         alone = len(event.plan.pieces) == 1 or not run.settings.in_place
@@ -301,9 +322,10 @@ def _admit_piece_change(
 
 def _may_work(run: Run, piece: Piece) -> None:
     _active(run)
-    begun = piece.id in run.queue.active
-    free = begun or (not piece.held and all(run.pieces[dep].done for dep in piece.spec.deps))
-    _require_current(not piece.is_taken_over and not run.awaited_by(piece))
+    free = piece.id in run.queue.active or piece.id in run.ready
+    _require_current(not piece.is_taken_over)
+    if run.awaited_by(piece):
+        _require_current(not stacks.is_blocked(run, piece, stacks.parked(run)))
     _require_current(
         free and not piece.done and piece.id not in run.gated and not run.budget_gate_open
     )
@@ -367,8 +389,8 @@ def _admit_landing(run: Run, event: e.LandingStarted) -> None:
     _require_current(
         run.integration.landing is None and all(piece.passed and not piece.done for piece in batch)
     )
+    _require_current(stacks.is_whole(run, batch))
     for piece in batch:
-        _require_current(not run.awaited_by(piece))
         _require_nothing_unread(run, piece)
     require(event.parent == run.head, "the run's branch has moved.")
     own = [verdict for piece in batch for verdict in piece.current.verdicts]

@@ -83,11 +83,13 @@ def merge_message(run: Run) -> str:
 def _unmerged(run: Run) -> list[Piece]:
     """Return the commits since the last merge, oldest first."""
     left = {name: commits_of(run.pieces[name]) for name in set(run.delivery.unmerged)}
-    return [left[name].pop() for name in reversed(run.delivery.unmerged)][::-1]
+    commits = [left[name].pop() for name in reversed(run.delivery.unmerged)]
+    # Red tests are in the commit that makes them pass.
+    return [commit for commit in reversed(commits) if not commit.is_red]
 
 
 def _is_the_whole(run: Run) -> bool:
-    return sum(not piece.is_follow_up for piece in run.pieces.values()) == 1
+    return sum(not (piece.is_follow_up or piece.spec.red) for piece in run.pieces.values()) == 1
 
 
 def _is_a_ticket(run: Run, commit: Piece) -> bool:

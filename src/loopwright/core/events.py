@@ -2,11 +2,11 @@
 
 from typing import Literal, TypeVar
 
-from loopwright.core.findings import GuardReport
+from loopwright.core.findings import GuardReport, Opinion
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, Criterion, PieceSpec, Plan, Record
 from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
-from loopwright.core.verdict import DiffLine, Verdict, Work
+from loopwright.core.verdict import DiffLine, Footing, Verdict, Work
 
 Number = TypeVar("Number", int, float)
 Origin = Literal["user", "loop", "agent"]
@@ -299,6 +299,8 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     wrote_summary: bool = False
     # Why its result file could not be read.
     result_fault: str = ""
+    # Why the builder holds that the goal needs existing tests changed.
+    test_changes: str = ""
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -426,6 +428,23 @@ class GuardFinished(Record, frozen=True, tag="guard.finished"):
     scrutiny: GuardReport
 
 
+class OpinionGiven(Record, frozen=True, tag="opinion.given"):
+    piece_id: str
+    commit: str
+    opinion: Opinion
+
+
+class RedTestsTrusted(Record, frozen=True, tag="red-tests.trusted"):
+    """A person approves in advance the tests of each red piece, once they are shown red."""
+
+
+class PieceStacked(Record, frozen=True, tag="piece.stacked"):
+    """The piece's footing is worked out afresh. Its work moves there in a step of its own."""
+
+    piece_id: str
+    footing: Footing
+
+
 class PiecePassed(Record, frozen=True, tag="piece.passed"):
     piece_id: str
 
@@ -469,6 +488,11 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     advice: str = ""
     # What the lead asks about the goal.
     questions: tuple[str, ...] = ()
+    # Why the builder changed the tests, and what the critic makes of the change.
+    builders_reason: str = ""
+    critics_view: str = ""
+    # Only this approval is missing, so the pieces after it go on from its work.
+    lets_others_go_on: bool = False
 
     @property
     def headline(self) -> str:
@@ -558,6 +582,9 @@ Event = (
     | CheckFinished
     | GuardStarted
     | GuardFinished
+    | OpinionGiven
+    | RedTestsTrusted
+    | PieceStacked
     | PiecePassed
     | LandingStarted
     | PieceLanded

@@ -1,12 +1,20 @@
 """What the guard concludes about a commit."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from loopwright.core.plan import Record
-from loopwright.formats.text import indent, one_line
+from loopwright.formats.text import count, indent, join_truncated, one_line
 
 SHOWN_LINES = 8
-SHOWN_FINDINGS = 20
+# Up to this many findings are all shown. Of more, so many of each rule.
+SHOWN_FINDINGS = 8
+SHOWN_OF_A_RULE = 3
+NAMED = 20
+# The guard's questions to a critic, which answers them as it does criteria.
+TEST_CHANGES = "guard:test-changes"
+SPECIAL_CASE = "guard:special-case"
 
 
 class Finding(Record, frozen=True):
@@ -25,6 +33,8 @@ class Finding(Record, frozen=True):
     content: str = ""
     # The test asks as much as it did, of the same thing, and only the expected value differs.
     is_a_new_value: bool = False
+    # The part of the change's patch that it is about.
+    diff: str = ""
 
     @property
     def id(self) -> str:
@@ -45,11 +55,9 @@ class Finding(Record, frozen=True):
 
     def __str__(self) -> str:
         where = f"{one_line(self.path, 200)}:{self.line}: " if self.path else ""
-        lines = [
-            *_marked("- ", self.before),
-            *_marked("+ ", self.after),
-            *_marked("", self.evidence),
-        ]
+        lines = self.diff.splitlines()
+        lines = lines or [*_marked("- ", self.before), *_marked("+ ", self.after)]
+        lines += _marked("", self.evidence)
         return f"{where}{self.message}\n{indent(chr(10).join(lines))}".rstrip()
 
 
@@ -60,6 +68,10 @@ class Mutant(Record, frozen=True):
     line: int
     before: str
     after: str
+
+    def __str__(self) -> str:
+        lines = [*_marked("- ", self.before), *_marked("+ ", self.after)]
+        return f"{one_line(self.path, 200)}:{self.line}\n{indent(chr(10).join(lines))}"
 
 
 class Mutants(Record, frozen=True):
@@ -84,6 +96,27 @@ class Proof(Record, frozen=True):
     mutants: Mutants | None = None
 
 
+class RedTests(Record, frozen=True):
+    """What the work of a red piece shows."""
+
+    # Pins the tests' content, which is what a person approves.
+    id: str
+    # The new tests that fail; or the checks, where those list no tests.
+    failing: tuple[str, ...] = ()
+    # Why it is not "new tests that fail, and nothing else".
+    fault: str = ""
+    diff: str = ""
+
+
+class Opinion(Record, frozen=True):
+    """A critic's answer to a question of the guard's. It judges no criterion."""
+
+    question: str
+    # None if the critic gave no answer.
+    agrees: bool | None
+    said: str = ""
+
+
 class GuardReport(Record, frozen=True):
     findings: tuple[Finding, ...] = ()
     # Worth reading, but no reason to stop.
@@ -93,12 +126,66 @@ class GuardReport(Record, frozen=True):
     flaky: tuple[str, ...] = ()
     proof: Proof | None = None
     changes_tests: bool = False
+    # The ids of findings that only change an expected value: under a path where a person allowed
+    # that in advance; and in a test that this run added, which a critic may consent to.
+    allowed: tuple[str, ...] = ()
+    added_by_the_run: tuple[str, ...] = ()
+    red: RedTests | None = None
+
+    @property
+    def doubts(self) -> list[Finding]:
+        """Source that may answer the tests instead of the goal."""
+        return [notice for notice in self.notices if notice.rule == "special-case"]
+
+    @property
+    def survivors(self) -> tuple[Mutant, ...]:
+        return self.proof.mutants.survived if self.proof and self.proof.mutants else ()
+
+
+class Group(NamedTuple):
+    """Findings of one rule: those to show, and a line for the rest."""
+
+    shown: list[Finding]
+    rest: str
+
+
+def opinion_text(opinion: Opinion) -> str:
+    views: dict[tuple[str, bool | None], str] = {
+        (TEST_CHANGES, True): "the critic holds that the goal calls for the changes to tests",
+        (TEST_CHANGES, False): "the critic holds that the goal does not call for the test changes",
+        (SPECIAL_CASE, True): "the critic holds that the source is no special-casing",
+        (SPECIAL_CASE, False): "the critic holds that the source only answers its tests",
+    }
+    return views.get((opinion.question, opinion.agrees), "the critic gave the guard no answer")
+
+
+def grouped(findings: Sequence[Finding]) -> list[Group]:
+    """Group like findings, the rarest rule first, so that one cannot hide among hundreds."""
+    if len(findings) <= SHOWN_FINDINGS:
+        return [Group(list(findings), "")]
+    by_rule: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_rule.setdefault(finding.rule, []).append(finding)
+    return [
+        Group(alike[:SHOWN_OF_A_RULE], _the_rest(alike[SHOWN_OF_A_RULE:]))
+        for alike in sorted(by_rule.values(), key=len)
+    ]
 
 
 def listed(findings: Sequence[Finding]) -> str:
-    """Every finding is named, as an approval covers them all. The first few show their lines."""
-    short = [str(finding).partition("\n")[0] for finding in findings[SHOWN_FINDINGS:]]
-    return "\n\n".join([*map(str, findings[:SHOWN_FINDINGS]), "\n".join(short)]).strip()
+    parts = (text for group in grouped(findings) for text in (*map(str, group.shown), group.rest))
+    return "\n\n".join(filter(None, parts))
+
+
+def _the_rest(findings: list[Finding]) -> str:
+    if not findings:
+        return ""
+    places = [f"{one.path}:{one.line} {one.subject}".strip() for one in findings]
+    if len(findings) > NAMED:
+        files = Counter(finding.path or finding.subject for finding in findings)
+        places = [f"{path} ({n})" for path, n in files.most_common()]
+    named = join_truncated([one_line(place, 200) for place in places], NAMED)
+    return f"And {count(len(findings), 'more finding')} like that ({findings[0].rule}): {named}"
 
 
 def _marked(sign: str, text: str) -> list[str]:

@@ -77,4 +77,6 @@ def signature(attempt: Attempt) -> list[tuple[str, str]]:
     """Return how the attempt failed, but for its timings. It is empty if it did not fail."""
     if attempt.result and attempt.result.ending == "failed":
         return [("", fingerprint(attempt.result.detail))]
+    if attempt.red and attempt.red.fault:
+        return [("", fingerprint(f"{attempt.red.id} {attempt.red.fault}"))]
     return [(verdict.criterion, verdict.fingerprint) for verdict in attempt.failures]

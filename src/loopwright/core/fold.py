@@ -177,7 +177,15 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.GuardStarted():
             return _step(run, event.piece_id, f"running {event.purpose}")
         case e.GuardFinished():
-            return with_attempt(run, event.piece_id, scrutiny=event.scrutiny, step="")
+            return with_attempt(run, event.piece_id, scrutiny=event.scrutiny, opinions=(), step="")
+        case e.OpinionGiven():
+            opinions = (*run.pieces[event.piece_id].current.opinions, event.opinion)
+            return with_attempt(run, event.piece_id, opinions=opinions, step="")
+        case e.RedTestsTrusted():
+            run = withdrawing(run, lambda gate: _is_about_red_tests(run, gate))
+            return replace(run, trusts_red_tests=True)
+        case e.PieceStacked():
+            return with_piece(run, event.piece_id, footing=event.footing)
         case e.PiecePassed():
             return with_piece(run, event.piece_id, passed_at=entry.at)
         case e.PieceReturned():
@@ -289,7 +297,7 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
 def _landed(run: Run, event: e.PieceLanded) -> Run:
     piece = run.pieces[event.piece_id]
     landings = (*piece.landings, len(piece.attempts))
-    run = with_piece(run, piece.id, landed=True, landings=landings, conflict=None)
+    run = with_piece(run, piece.id, landed=True, landings=landings, conflict=None, footing=None)
     run = with_delivery(run, unmerged=(*run.delivery.unmerged, piece.id))
     landing = run.integration.landing
     tree = landing.tree if landing else run.integration.tree
@@ -317,7 +325,9 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
     gates = tuple(replace(g, answer=event.action, by=by) if g is gate else g for g in run.gates)
     run = replace(run, gates=gates, limits=event.limits or run.limits)
     raised = gate.raised
-    if raised.kind == "review" and event.action != "stop":
+    if _is_about_red_tests(run, raised):
+        run = _red_tests_judged(run, raised, event.action)
+    elif raised.kind == "review" and event.action != "stop":
         for name in raised.paths:
             verdict = Verdict(
                 name,
@@ -341,9 +351,24 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
         piece.id,
         granted=event.limits.max_attempts_per_piece if event.limits else piece.granted,
         attempts_answered=piece.last_ended_n,
+        footing=piece.footing if piece.footing and piece.footing.commit else None,
         # A rate limit outlasts the answer; a count of server errors starts afresh.
         hindered=piece.hindered if piece.hindered and piece.hindered.hindrance == "limit" else None,
     )
+
+
+def _is_about_red_tests(run: Run, gate: e.GateRaised) -> bool:
+    return gate.kind == "review" and run.piece(gate.piece_id).is_red
+
+
+def _red_tests_judged(run: Run, gate: e.GateRaised, answer: e.Answer) -> Run:
+    found = run.pieces[gate.piece_id].current.scrutiny
+    if found is None or found.red is None or answer == "stop":
+        return run
+    if answer == "approve":
+        return with_piece(run, gate.piece_id, approved_tests=found.red.id)
+    rejected = replace(found.red, fault="a person rejected the tests")
+    return with_attempt(run, gate.piece_id, scrutiny=replace(found, red=rejected))
 
 
 def _approve(run: Run, gate: e.GateRaised) -> Run:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.core import notes
+from loopwright.core import notes, stacks, test_changes
 from loopwright.core.budget import blocking, lacking, usage, wait_for_agents
 from loopwright.core.events import (
     AttemptFinished,
@@ -16,7 +16,7 @@ from loopwright.core.events import (
     Resource,
     RunStopped,
 )
-from loopwright.core.findings import Finding, listed
+from loopwright.core.findings import Finding, listed, opinion_text
 from loopwright.core.fingerprint import failed_alike, signature
 from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
@@ -89,7 +89,7 @@ def _question(case: _Case) -> Stop | None:
 
 
 def _finding(case: _Case) -> Stop | None:
-    """A finding goes back to the builder once, unless no attempt is left for that."""
+    """A finding goes back to the builder once, unless it is explained or no attempt is left."""
     piece = case.piece
     last = case.last
     guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
@@ -101,11 +101,14 @@ def _finding(case: _Case) -> Stop | None:
     findings = piece.objections(guarded[-1])
     if not findings:
         return None
+    if test_changes.are_explained(piece, guarded[-1]):
+        is_due = case.is_final or (piece.candidate and not test_changes.has_failed(last))
+        return objection(case.run, piece, findings) if is_due else None
     sent_back = {finding.place for attempt in guarded[:-1] for finding in piece.objections(attempt)}
     # Under an `ask` rail the builder has done nothing wrong, so the work is finished first.
     faults = [finding for finding in findings if finding.rule != "rail-ask"]
     has_stayed = any(finding.place in sent_back for finding in faults)
-    is_finished = not faults and not last.failures
+    is_finished = not faults and not test_changes.has_failed(last)
     if case.is_final or has_stayed or is_finished:
         return objection(case.run, piece, findings)
     return None
@@ -125,7 +128,9 @@ def _out_of_scope(case: _Case) -> Stop | None:
 
 
 def _fails_as_the_base_does(case: _Case) -> Stop | None:
-    tests = _failing_before(case.run, case.last) if case.last and case.is_a_repeat else ()
+    if case.last is None or not case.is_a_repeat or case.piece.is_red:
+        return None
+    tests = _failing_before(case.run, case.last)
     if not tests:
         return None
     why = f"All that still fails also failed on the base: {join_truncated(tests, 20)}."
@@ -214,10 +219,66 @@ def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised
     """A gate is of one kind, so rails wait until any weakening is settled."""
     found = [finding for finding in findings if not finding.is_rail] or findings
     what = "a path that a rail protects" if found[0].is_rail else "how it is checked"
-    why = f"The work changes {what}, so a person should look.\n\n{listed(found)}"
+    headline = f"The work changes {what}, so a person should look."
+    if all(finding.rule == "special-case" for finding in found):
+        headline = "The work may answer its tests instead of the goal, so a person should look."
+    reason = "" if found[0].is_rail else test_changes.builders_reason(piece)
+    view = _critics_view(piece)
+    goes_on = run.driver.lands_work and test_changes.lacks_only_approval(run, piece)
+    parts = [
+        headline,
+        listed(found),
+        reason and f"The builder's reason:\n{indent(reason)}",
+        view,
+        _what_goes_on(run, piece) if goes_on else "",
+    ]
+    why = "\n\n".join(filter(None, parts))
     advice = "approve if these changes are meant, or reject with a note."
     kind: GateKind = "rail" if found[0].is_rail else "weakening"
-    return raised(run, piece, kind, why, advice, tuple(finding.id for finding in found))
+    gate = raised(run, piece, kind, why, advice, tuple(finding.id for finding in found))
+    return replace(gate, builders_reason=reason, critics_view=view, lets_others_go_on=goes_on)
+
+
+def _critics_view(piece: Piece) -> str:
+    opinions = piece.last.opinions if piece.last else ()
+    return "\n".join(f"{opinion_text(one).capitalize()}. {one.said}".strip() for one in opinions)
+
+
+def _what_goes_on(run: Run, piece: Piece) -> str:
+    dependents = join_truncated([dependent.id for dependent in stacks.above(run, piece)])
+    if not dependents:
+        return "All else has passed."
+    return f"All else has passed. {dependents} can go on from this work, and cannot land before it."
+
+
+def red_tests(run: Run, piece: Piece) -> GateRaised | None:
+    """The gate at which a person approves a red piece's tests, if they are red as they must be."""
+    red = piece.current.red
+    work = piece.candidate
+    if red is None or red.fault or work is None:
+        return None
+    parts = [
+        "The tests are written, and red. Do they ask for what you want?",
+        f"These fail, and nothing else does: {join_truncated(red.failing, 20)}",
+        indent(red.diff),
+    ]
+    advice = "approve to have another agent make them pass, or reject with a note."
+    gate = raised(run, piece, "review", "\n\n".join(parts), advice)
+    return replace(gate, commit=work.commit, tree=work.tree)
+
+
+def abandoned(run: Run, piece: Piece) -> GateRaised:
+    why = "Its tests are red, and no piece is left to make them pass."
+    advice = f"`loop piece cancel {piece.id}`; or add a piece that comes after it, and continue."
+    return raised(run, piece, "stuck", why, advice)
+
+
+def deadlocked(run: Run, piece: Piece) -> GateRaised:
+    lower = join_truncated([other.id for other in stacks.under(run, piece)])
+    paths = join_truncated(piece.footing.conflicts if piece.footing else ())
+    why = f"It needs the work of {lower}, which conflicts in {paths} and cannot land without it."
+    advice = "make one of those come after the other, with `loop ratify --edit`, and continue."
+    return raised(run, piece, "stuck", why, advice)
 
 
 def review(
@@ -309,6 +370,8 @@ def _evidence(piece: Piece) -> str:
 def _failure(attempt: Attempt) -> str:
     if attempt.result and attempt.result.ending == "failed":
         return attempt.result.detail
+    if attempt.red and attempt.red.fault:
+        return attempt.red.fault
     return "\n".join(f"{v.criterion}: {v.detail}\n{v.excerpt}".strip() for v in attempt.failures)
 
 

@@ -1,8 +1,12 @@
 """Which builders a person's note or new task binds, and which have read it."""
 
+from typing import TYPE_CHECKING
+
 from loopwright.core.events import NoteAdded
 from loopwright.core.piece import Attempt, Piece
-from loopwright.core.state import Run
+
+if TYPE_CHECKING:
+    from loopwright.core.state import Run
 
 
 def is_for(note: NoteAdded, piece_id: str) -> bool:
@@ -11,12 +15,12 @@ def is_for(note: NoteAdded, piece_id: str) -> bool:
     return note.piece_id in (None, piece_id) and not asks_for_a_revision
 
 
-def is_owed_an_attempt(run: Run, piece: Piece) -> bool:
+def is_owed_an_attempt(run: "Run", piece: Piece) -> bool:
     """Whether the piece cannot pass, as its builder has yet to get what the person last said."""
     return bool(unread_by(run, piece)) or has_a_new_task(run, piece)
 
 
-def has_a_new_task(run: Run, piece: Piece) -> bool:
+def has_a_new_task(run: "Run", piece: Piece) -> bool:
     """Whether the goal or the piece's brief has changed since its last attempt began."""
     if run.driver.reports_work or not piece.tasked_in:
         return False
@@ -24,7 +28,7 @@ def has_a_new_task(run: Run, piece: Piece) -> bool:
     return max(seen, default=piece.tasked_in) < piece.tasked_in
 
 
-def unread_by(run: Run, piece: Piece) -> list[NoteAdded]:
+def unread_by(run: "Run", piece: Piece) -> list[NoteAdded]:
     """Return the notes that keep the piece from passing, as its builder has yet to get them."""
     if run.driver.reports_work or not run.notes:
         return []
@@ -32,12 +36,12 @@ def unread_by(run: Run, piece: Piece) -> list[NoteAdded]:
     return [note for note in later if is_for(note, piece.id) and not note.to_lead]
 
 
-def is_interrupted(run: Run, piece: Piece) -> bool:
+def is_interrupted(run: "Run", piece: Piece) -> bool:
     """Whether a note wants what is under way on the piece ended."""
     return bool(piece.attempts) and any(note.now for note in unread_by(run, piece))
 
 
-def unread_by_any(run: Run) -> list[NoteAdded]:
+def unread_by_any(run: "Run") -> list[NoteAdded]:
     """Return the notes to the whole run that no work on the run's branch has taken in."""
     if run.driver.reports_work:
         return []
@@ -46,7 +50,7 @@ def unread_by_any(run: Run) -> list[NoteAdded]:
     return [note for note in run.notes[seen:] if note.piece_id is None and not note.to_lead]
 
 
-def readers(run: Run, index: int) -> list[tuple[Piece, Attempt]]:
+def readers(run: "Run", index: int) -> list[tuple[Piece, Attempt]]:
     """Return the attempts whose prompts held the note at that place in `run.notes`."""
     pieces = (piece for piece in run.pieces.values() if is_for(run.notes[index], piece.id))
     return [

@@ -7,6 +7,8 @@ from loopwright.formats.text import count, join_truncated, one_line
 
 def setback(returned: PieceReturned) -> str:
     failed = join_truncated([verdict.criterion for verdict in returned.verdicts])
+    if returned.reason == "stale" and not returned.paths:
+        return "the work that it is stacked on has changed"
     return {
         "conflict": f"conflicts with the landed work in {join_truncated(returned.paths)}",
         "clash": f"together with the landed work it fails {failed}",
@@ -37,6 +39,8 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
     if not attempt.verdicts:
         return f"{changed}; not checked"
     told = [f"{name} {v.result}ed" for name, v in deciding(attempt.verdicts).items()]
+    if attempt.red:
+        told = [one_line(attempt.red.fault, 160) or "its tests are red"]
     if found := piece.objections(attempt):
         told.append(f"the guard has {count(len(found), 'finding')}")
     return f"{changed}; {', '.join(told)}"

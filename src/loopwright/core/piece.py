@@ -1,11 +1,22 @@
 """What is known of one piece and its attempts."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from loopwright.core.events import AttemptFinished, AttemptPaused, PieceReturned
-from loopwright.core.findings import Finding, GuardReport
+from loopwright.core.findings import (
+    SPECIAL_CASE,
+    TEST_CHANGES,
+    Finding,
+    GuardReport,
+    Opinion,
+    RedTests,
+)
 from loopwright.core.plan import PieceSpec, Record, covers
-from loopwright.core.verdict import Verdict, Work
+from loopwright.core.verdict import Footing, Verdict, Work
+
+# "option" is a person too, in advance.
+Approver = Literal["person", "option", "critic"]
 
 
 def deciding(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:
@@ -35,6 +46,7 @@ class Attempt(Record, frozen=True):
     # Verdicts that a revision or landed work has overtaken. They stay on record.
     superseded: tuple[Verdict, ...] = ()
     scrutiny: GuardReport | None = None
+    opinions: tuple[Opinion, ...] = ()
     # It passed, and then could not land or stay landed.
     returned: PieceReturned | None = None
     # An outside lead made it. It counts from its start, as its end may never be reported.
@@ -59,9 +71,23 @@ class Attempt(Record, frozen=True):
         return self.counts and not self.is_free
 
     @property
+    def red(self) -> RedTests | None:
+        return self.scrutiny.red if self.scrutiny else None
+
+    @property
     def failures(self) -> list[Verdict]:
+        """What it failed. Tests that were meant to be red are no failure."""
+        own = () if self.red and not self.red.fault else self.verdicts
         later = self.returned.verdicts if self.returned else ()
-        return [verdict for verdict in (*self.verdicts, *later) if not verdict.passed]
+        return [verdict for verdict in (*own, *later) if not verdict.passed]
+
+    def opinion_on(self, question: str) -> Opinion | None:
+        return next((one for one in self.opinions if one.question == question), None)
+
+    def critic_agrees(self, question: str) -> bool | None:
+        """None if no critic has answered."""
+        opinion = self.opinion_on(question)
+        return opinion.agrees if opinion else None
 
 
 class Conflict(Record, frozen=True):
@@ -111,6 +137,9 @@ class Piece(Record, frozen=True):
     briefed_in: int = 0
     # The revision that last changed what its builder is to do: its brief, or the goal.
     tasked_in: int = 0
+    footing: Footing | None = None
+    # The id of the red tests that a person approved.
+    approved_tests: str = ""
 
     @property
     def id(self) -> str:
@@ -123,6 +152,11 @@ class Piece(Record, frozen=True):
     @property
     def done(self) -> bool:
         return self.landed or self.cancelled
+
+    @property
+    def is_red(self) -> bool:
+        """Whether its tests must fail. Once they have landed, they must pass like any other."""
+        return self.spec.red and not self.landings
 
     @property
     def landed_n(self) -> int:
@@ -177,9 +211,23 @@ class Piece(Record, frozen=True):
         ]
 
     def objections(self, attempt: Attempt) -> list[Finding]:
-        """The guard's findings that no person has approved."""
-        findings = attempt.scrutiny.findings if attempt.scrutiny else ()
-        return [finding for finding in findings if finding.id not in self.approved_findings]
+        """The guard's findings that still need a person, with the doubts that a critic shares."""
+        if attempt.scrutiny is None:
+            return []
+        findings = list(attempt.scrutiny.findings)
+        if attempt.critic_agrees(SPECIAL_CASE) is False:
+            findings += attempt.scrutiny.doubts
+        return [finding for finding in findings if not self.let_through_by(attempt, finding)]
+
+    def let_through_by(self, attempt: Attempt, finding: Finding) -> Approver | None:
+        found = attempt.scrutiny or GuardReport()
+        if finding.id in self.approved_findings:
+            return "person"
+        if finding.id in found.allowed:
+            return "option"
+        if finding.id in found.added_by_the_run and attempt.critic_agrees(TEST_CHANGES):
+            return "critic"
+        return None
 
     @property
     def candidate(self) -> Work | None:

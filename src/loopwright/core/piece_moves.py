@@ -56,6 +56,8 @@ def returned(run: Run, event: e.PieceReturned) -> Run:
     run = with_piece(run, piece.id, attempts=(*piece.attempts[:-1], last), passed_at=None)
     if event.reason == "note":
         return run
+    if not piece.passed:  # it was parked at a gate, which is raised again for the moved work
+        run = withdrawing(run, lambda gate: gate.piece_id == piece.id and not gate.shared)
     run = with_piece(run, piece.id, work=event.work, landed=False, generation=piece.generation + 1)
     return reordered(run) if piece.landed else run
 

@@ -78,6 +78,8 @@ class PieceSpec(Record, frozen=True):
     brief: str = ""
     # None stands for all.
     criteria: tuple[str, ...] | None = None
+    # Its builder writes only tests, which must fail. A piece after it makes them pass.
+    red: bool = False
 
     def answers_to(self, criterion: str) -> bool:
         return self.criteria is None or criterion in self.criteria

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from loopwright.core.plan import MAX_CRITERIA, MAX_PIECES, PieceSpec, Plan
+from loopwright.core.red_pieces import check_red_pieces
 from loopwright.errors import Refused, require
 from loopwright.formats.text import nearest
 
@@ -40,6 +41,7 @@ def check_plan(plan: Plan) -> None:
         _MEND,
     )
     check_pieces(plan.pieces, [criterion.id for criterion in plan.criteria])
+    check_red_pieces(plan)
 
 
 def check_judges(plan: Plan, standing: Plan) -> None:

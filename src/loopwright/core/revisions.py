@@ -119,7 +119,8 @@ def _revised_pieces(old: Run, run: Run) -> dict[str, Piece]:
         spec = specs.pop(name, piece.spec)
         if (spec.title, spec.brief) != (piece.spec.title, piece.spec.brief):
             piece = replace(piece, briefed_in=run.revision)
-        if spec.brief != piece.spec.brief or run.plan.goal != old.plan.goal:
+        is_another_task = (spec.brief, spec.red) != (piece.spec.brief, piece.spec.red)
+        if is_another_task or run.plan.goal != old.plan.goal:
             piece = replace(piece, tasked_in=run.revision)
         cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)
         piece = replace(piece, spec=spec, cancelled=cancelled, granted=piece.granted + more)
@@ -159,6 +160,9 @@ def _under(run: Run, piece: Piece) -> Piece:
     attempts = [superseding(attempt, stale) for attempt in piece.attempts]
     # The guard runs nothing on work that fails a check, so it must look again if that is dropped.
     if piece.last and not piece.passed and piece.last.failures and not attempts[-1].failures:
+        attempts[-1] = replace(attempts[-1], scrutiny=None)
+    if piece.is_red and piece.last and attempts[-1].verdicts != piece.last.verdicts:
+        piece = replace(piece, passed_at=None)  # the check that showed its tests red may be gone
         attempts[-1] = replace(attempts[-1], scrutiny=None)
     if (
         attempts

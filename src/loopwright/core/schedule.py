@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from loopwright.core import conflicts, follow_ups, gates, notes
+from loopwright.core import conflicts, follow_ups, gates, notes, stacks, test_changes
 from loopwright.core import events as e
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
 from loopwright.core.state import WHOLE, Run, unjudged
+from loopwright.core.strict_proof import sends_survivors_back
 from loopwright.core.verdict import Verdict
 
 # The base's checks start first. A builder waits only until a missing program would have shown.
@@ -48,6 +49,12 @@ class Land(Record, frozen=True):
     piece_id: str = WHOLE
 
 
+class Restack(Record, frozen=True):
+    """Bring a parked piece up to date, so that an approval is all that it needs to land."""
+
+    piece_id: str
+
+
 class StopBuilder(Record, frozen=True):
     """End the piece's builder: the budget has run out, or a person has stepped in."""
 
@@ -61,7 +68,7 @@ class Append(Record, frozen=True):
     event: e.Event
 
 
-Job = Draft | Prepare | Build | Judge | Guard | Critique | Land
+Job = Draft | Prepare | Build | Judge | Guard | Critique | Land | Restack
 Action = Job | StopBuilder | Append
 
 
@@ -77,6 +84,9 @@ def schedule(run: Run, now: float) -> list[Action]:
         actions.append(Land())
     if run.ratified and not run.budget_gate_open:
         actions += _newcomers(run, pieces)
+        # Last of all, or each landing would cost a new look at the whole stack.
+        if not pieces and not run.ready:
+            actions += _for_parked_work(run)
     spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
     spending = [action for action in spending if not run.piece(action.piece_id).is_taken_over]
     if spending and exhausted_shared(run, now):
@@ -93,11 +103,13 @@ def schedule(run: Run, now: float) -> list[Action]:
 
 
 def ready_to_land(run: Run) -> list[Piece]:
-    """Return the pieces that have passed and wait for no other, the first to pass first."""
-    passed = [piece for piece in run.under_way if piece.passed]
+    """Return the pieces that may land, the first to pass first, each after those under it."""
+    passed = list(stacks.can_land(run).values())
     if not run.integration.landing:
-        passed = [piece for piece in passed if not conflicts.waits_for(run, piece)]
-    return sorted(passed, key=lambda piece: piece.passed_at or 0)
+        out_of_turn = [piece.id for piece in passed if conflicts.waits_for(run, piece)]
+        passed = list(stacks.can_land(run, but=out_of_turn).values())
+    tops = sorted((p for p in passed if not p.is_red), key=lambda piece: piece.passed_at or 0)
+    return list({one.id: one for top in tops for one in (*stacks.under(run, top), top)}.values())
 
 
 def is_overtaken(run: Run, job: Job) -> bool:
@@ -120,13 +132,15 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
     if piece.passed:
         if notes.is_owed_an_attempt(run, piece) and not run.integration.landing:
             return Append(e.PieceReturned(piece.id, "note", piece.work))
-        return None
+        return Append(gates.abandoned(run, piece)) if stacks.is_abandoned(run, piece) else None
     if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
         return None
     if piece.candidate and not notes.is_interrupted(run, piece):
         # Checks cost no tokens, so finished work is judged for as long as there is time.
         if piece.current.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
             return _next_check(run, piece)
+        if sends_survivors_back(run, piece, now):
+            return _build(run, piece)
         if not notes.is_owed_an_attempt(run, piece) and (action := _next_verdict(run, piece)):
             return action
     if stop := gates.stop_for(run, piece, now):
@@ -134,6 +148,10 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
     pause = piece.hindered  # a rate limit holds for all pieces, and is applied later
     if pause and pause.hindrance == "outage" and now < pause.until:
         return None
+    return _build(run, piece)
+
+
+def _build(run: Run, piece: Piece) -> Build | None:
     return None if piece.conflict and conflicts.waits_for(run, piece) else Build(piece.id)
 
 
@@ -143,17 +161,23 @@ def _next_check(run: Run, piece: Piece) -> Action | None:
     if unjudged(run.bar_of(piece), piece.current.verdicts, "check"):
         return Judge(piece.id) if base_known or not run.settings.known_failures else None
     # A green is measured against the base. A failure need not wait to go back.
-    return Guard(piece.id) if base_known or piece.current.failures else None
+    goes_back = piece.current.failures and not piece.is_red
+    return Guard(piece.id) if base_known or goes_back else None
 
 
 def _next_verdict(run: Run, piece: Piece) -> Action | None:
     """A critic, a person or the pass; or nothing, if the work has failed."""
     work = piece.candidate
     last = piece.current
+    if test_changes.questions_for_a_critic(run, piece):
+        return Critique(piece.id)
     if run.meets_the_bar(piece):
         return Append(e.PiecePassed(piece.id))
     if work is None or last.scrutiny is None or piece.objections(last):
         return None
+    if piece.is_red:
+        gate = gates.red_tests(run, piece)
+        return Append(gate) if gate else None
     if review := gates.review(run, piece, run.bar_of(piece), last.verdicts, work.commit, work.tree):
         return Append(review)
     return None if last.failures else Critique(piece.id)
@@ -197,7 +221,8 @@ def head_bar(run: Run) -> list[Criterion]:
 
 def _reopening(run: Run, failures: tuple[Verdict, ...]) -> e.PieceReturned:
     landed = [piece for piece in run.pieces.values() if piece.landed]
-    landed.sort(key=lambda piece: -piece.briefed_in)  # a new brief is the likeliest to be unmet
+    # A new brief is the likeliest to be unmet, and a piece of tests alone the least.
+    landed.sort(key=lambda piece: (piece.spec.red, -piece.briefed_in))
     piece = next(p for p in landed if any(p.spec.answers_to(v.criterion) for v in failures))
     theirs = tuple(verdict for verdict in failures if piece.spec.answers_to(verdict.criterion))
     return e.PieceReturned(piece.id, "revision", None, theirs)
@@ -216,7 +241,7 @@ def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) ->
         return True
     if run.integration.recheck and WHOLE not in run.gated and not run.budget_gate_open:
         return False
-    first = passed[0]
+    first = next(piece for piece in passed if not piece.is_red)
     ended = first.current.finished_at
     judged = (p.current for p in pieces if p.candidate and not p.passed)
     company = any(not a.failures and abs(a.finished_at - ended) < TOGETHER for a in judged)
@@ -228,7 +253,7 @@ def _newcomers(run: Run, pieces: list[Piece]) -> Iterator[Prepare]:
     slots = run.limits.max_parallel - sum(not piece.passed for piece in pieces)
     claimed = [path for piece in pieces for path in piece.spec.owns]
     gated = run.gated
-    for name in run.queue.ready:
+    for name in run.ready:
         if slots <= 0:
             return
         owns = run.pieces[name].spec.owns
@@ -236,6 +261,13 @@ def _newcomers(run: Run, pieces: list[Piece]) -> Iterator[Prepare]:
             claimed += owns
             slots -= 1
             yield Prepare(name)
+
+
+def _for_parked_work(run: Run) -> Iterator[Action]:
+    if piece := stacks.outdated(run):
+        yield Restack(piece.id)
+    elif piece := stacks.deadlocked(run):
+        yield Append(gates.deadlocked(run, piece))
 
 
 def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Action]:

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from loopwright.core.plan import Record
 
 SandboxMode = Literal["auto", "strict", "off"]
+# Whether mutants are tried, and whether those that survive go back to the builder.
+Prove = Literal["off", "report", "strict"]
 
 
 class AgentSpec(Record, frozen=True):
@@ -131,6 +133,10 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     on_exhausted: Literal["ask", "stop"] = "ask"
     in_place: bool = False
     split: bool = False
+    tests_first: bool = False
+    prove: Prove = "report"
+    # The paths under which a person lets expected values change. Only a typed option sets them.
+    allow_test_changes: tuple[str, ...] = ()
     # An agent in a chat leads it, and reports what it does. The engine takes no part.
     outside: bool = False
     # An automation's: its lead reports findings, and need propose no plan.

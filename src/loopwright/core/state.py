@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import old_logs
+from loopwright.core import notes, old_logs, stacks
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
@@ -99,6 +99,8 @@ class Run(Record, frozen=True):
     paused: e.RunPaused | None = None
     stopped: e.RunStopped | None = None
     passed: bool = False
+    # A person has approved the tests of red pieces in advance.
+    trusts_red_tests: bool = False
     outside: OutsideLead = OutsideLead()
     # What an automation's lead found.
     survey_text: str = ""
@@ -219,18 +221,27 @@ class Run(Record, frozen=True):
         """The pieces that have begun, and wait for no person and no other piece."""
         gated = self.gated
         frozen = self.budget_gate_open
+        landable = stacks.can_land(self)
+        parked = stacks.parked(self)
 
         def can_move(piece: Piece) -> bool:
             if piece.is_taken_over:  # until its builder has gone and its worktree is ready
                 return piece.building or not piece.prepared
             if piece.id in gated:
                 return False
-            if piece.building:
+            if piece.building or piece.id in landable:
                 return True
-            return (piece.passed or not frozen) and not self.awaited_by(piece)
+            if piece.passed:
+                return notes.is_owed_an_attempt(self, piece) or stacks.is_abandoned(self, piece)
+            return not frozen and not stacks.is_blocked(self, piece, parked)
 
         pieces = (self.pieces[name] for name in self.queue.active if self.ratified)
         return list(filter(can_move, pieces))
+
+    @property
+    def ready(self) -> list[str]:
+        """The pieces that have not begun, and may."""
+        return [*self.queue.ready, *stacks.ready_to_stack(self)]
 
     def awaited_by(self, piece: Piece) -> list[str]:
         """Return the pieces that it comes after, and whose work has yet to land."""
@@ -258,7 +269,9 @@ class Run(Record, frozen=True):
         if not self.ratified or self.budget_gate_open:
             return True
         final = self.all_landed and not self.drafts.pending
-        return not (self.queue.ready or (whole and (final or self.integration.recheck)))
+        if self.ready or stacks.outdated(self) or stacks.deadlocked(self):
+            return False
+        return not (whole and (final or self.integration.recheck))
 
     @property
     def on_head(self) -> tuple[Verdict, ...]:
@@ -310,13 +323,20 @@ class Run(Record, frozen=True):
         return min(agents.choices[skip:], key=lambda agent: max(now, self.free_at(agent)))
 
     def start_for(self, piece: Piece) -> str:
-        """Return the commit that its next attempt begins from: its work so far, or the head."""
-        return piece.work.commit if piece.work and piece.work.files else self.head
+        """Return the commit that its next attempt begins from: its work so far, or its base."""
+        return piece.work.commit if piece.work and piece.work.files else self.base_for(piece)
+
+    def base_for(self, piece: Piece) -> str:
+        """Return the commit to build it on: the head, with any work that it is stacked on."""
+        if piece.footing and piece.footing.commit and self.awaited_by(piece):
+            return piece.footing.commit
+        return self.head
 
     def bar_of(self, piece: Piece) -> list[Criterion]:
-        return [
-            criterion for criterion in self.plan.criteria if piece.spec.answers_to(criterion.id)
-        ]
+        bar = [criterion for criterion in self.plan.criteria if piece.spec.answers_to(criterion.id)]
+        if piece.spec.red:  # tests alone can meet nothing else
+            return [criterion for criterion in bar if criterion.command and not criterion.hidden]
+        return bar
 
     def elapsed(self, now: float) -> float:
         return self.clock.elapsed(now)
@@ -347,18 +367,22 @@ class Run(Record, frozen=True):
         attempt = piece.last
         if work is None or attempt is None or attempt.scrutiny is None or attempt.failures:
             return False
+        if (piece.is_red or attempt.red) and not self.has_approved_red_tests(piece):
+            return False
         on_it = (verdict for verdict in attempt.verdicts if verdict.commit == work.commit)
         return not piece.objections(attempt) and not unjudged(self.bar_of(piece), on_it)
 
+    def has_approved_red_tests(self, piece: Piece) -> bool:
+        red = piece.current.red
+        if red is None or red.fault or not piece.is_red:
+            return False
+        return self.trusts_red_tests or red.id == piece.approved_tests
+
     def checks_to_land(self, pieces: Iterable[Piece]) -> list[Criterion]:
         """Return the checks that a batch must pass: its own, and those of all that has landed."""
-        specs = [piece.spec for piece in pieces]
-        checks = (criterion for criterion in self.plan.criteria if criterion.command)
-        return [
-            c
-            for c in checks
-            if c.id in self.integration.landed_criteria or any(s.answers_to(c.id) for s in specs)
-        ]
+        own = (criterion.id for piece in pieces for criterion in self.bar_of(piece))
+        due = self.integration.landed_criteria.union(own)
+        return [c for c in self.plan.criteria if c.command and c.id in due]
 
     def status(self, supervised: bool) -> Status:
         """Liveness is an argument: it comes from the run's lock, never from the log."""

@@ -72,8 +72,8 @@ def withdrawing(run: Run, moot: Callable[[GateRaised], bool]) -> Run:
 def reordered(run: Run) -> Run:
     """Rebuild the queue and the head's criteria, after a change to the pieces themselves."""
     run = withdrawing(run, lambda gate: run.piece(gate.piece_id).cancelled)
-    landed = [piece.spec for piece in run.pieces.values() if piece.landed]
-    upheld = frozenset(c.id for c in run.plan.criteria if any(s.answers_to(c.id) for s in landed))
+    landed = (piece for piece in run.pieces.values() if piece.landed)
+    upheld = frozenset(criterion.id for piece in landed for criterion in run.bar_of(piece))
     recheck = tuple(name for name in run.integration.recheck if name in upheld)
     run = with_integration(run, landed_criteria=upheld, recheck=recheck)
     return replace(run, queue=Queue.of(run.pieces))

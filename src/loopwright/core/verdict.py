@@ -22,6 +22,16 @@ class Work(Record, frozen=True):
     paths: tuple[str, ...] = ()
 
 
+class Footing(Record, frozen=True):
+    """What a piece stands on: the head, and the unlanded work of the pieces under it."""
+
+    head: str
+    works: tuple[str, ...] = ()
+    # All of that together; or else the paths in which it does not merge.
+    commit: str = ""
+    conflicts: tuple[str, ...] = ()
+
+
 class Server(Record, frozen=True):
     """A listener of the project's, outside the tree that was checked."""
 

@@ -1,9 +1,12 @@
-"""Move a piece's work onto the head, into a new worktree."""
+"""Move a piece's work onto a newer base, into a new worktree."""
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from loopwright.core import conflicts
 from loopwright.core import events as e
+from loopwright.core.piece import Piece
 from loopwright.core.rehearsal import rehearsed
 from loopwright.core.verdict import Work
 from loopwright.engine.context import Context
@@ -14,11 +17,11 @@ from loopwright.git.merge import merge
 from loopwright.workspace.config import Halted
 
 
-def move_to_the_head(context: Context, piece_id: str) -> None:
-    """Merge what has landed into the work so far, so that the next attempt starts on the head."""
-    run = context.run
-    piece = run.pieces[piece_id]
-    if piece.work is None or not piece.work.files or piece.work.onto == run.head:
+def move_to_its_base(context: Context, piece_id: str) -> None:
+    """Merge in what has landed, or what it is stacked on, so that the next attempt starts there."""
+    piece = context.run.pieces[piece_id]
+    base = context.run.base_for(piece)
+    if piece.work is None or not piece.work.files or piece.work.onto == base:
         return
     piece_tree = PieceTree(context, piece_id)
     work, fault = piece_tree.save()
@@ -26,17 +29,43 @@ def move_to_the_head(context: Context, piece_id: str) -> None:
         return
     if piece.conflict and work.tree == piece.conflict.marked_tree:
         work = piece.conflict.unmarked  # else there would be marks inside marks
-    merged = merge(context.repo, work.onto, context.repo.tree_of(run.head), work.tree)
+    merged = merge(context.repo, work.onto, context.repo.tree_of(base), work.tree)
     paths = tuple(map(escape_invalid_utf8, merged.conflicts))
     move(
         context,
         piece_id,
         merged.tree,
-        run.head,
+        base,
         lambda moved: e.PieceMoved(piece_id, work, moved, paths),
     )
     if paths and conflicts.waits_for(context.run, context.run.pieces[piece_id]):
         raise Halted
+
+
+def merged_onto(context: Context, piece: Piece, base: str) -> tuple[str, e.PieceReturned | None]:
+    """Return the tree of the piece's candidate on that base, and why its verdicts fall there."""
+    repo = context.repo
+    if (work := piece.candidate) is None:
+        raise Halted
+    if work.onto == base:
+        return work.tree, None
+    merged = merge(repo, work.onto, repo.tree_of(base), work.tree)
+    if merged.conflicts:
+        paths = tuple(map(escape_invalid_utf8, merged.conflicts))
+        return merged.tree, e.PieceReturned(piece.id, "conflict", None, (), paths)
+    if all(verdict.judge == "check" for verdict in piece.current.verdicts):
+        return merged.tree, None  # checks run again on whatever lands
+    shared = set(repo.changed(work.onto, work.commit)) & set(repo.changed(work.onto, base))
+    paths = tuple(map(escape_invalid_utf8, sorted(shared)))
+    return merged.tree, e.PieceReturned(piece.id, "stale", None, (), paths) if paths else None
+
+
+def send_back(context: Context, piece: Piece, event: e.PieceReturned, tree: str, onto: str) -> None:
+    """Return a finished piece. Its next worktree holds that tree, with any conflict marked."""
+    if context.log.refresh().pieces[piece.id].candidate != piece.candidate:
+        raise Halted  # a person has stepped in meanwhile
+    with context.tree_lock(piece.id):
+        move(context, piece.id, tree, onto, lambda work: replace(event, work=work))
 
 
 def move(

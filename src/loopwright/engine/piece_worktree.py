@@ -62,7 +62,7 @@ class PieceTree:
 
     def open(self, halted: Callable[[], bool]) -> None:
         """Make it ready for an attempt, with the work so far and whatever a person has added."""
-        head = self._context.run.head
+        head = self._base
         onto = self._onto()
         work = self._piece.work
         begun = bool(work and work.files)
@@ -97,7 +97,7 @@ class PieceTree:
     def lend(self) -> tuple[str, str]:
         """Return, for a worker's attempt, the commit to go on from and what it was built onto."""
         work = self.save().work
-        head = self._context.run.head
+        head = self._base
         repo = self._context.repo
         commit, onto = (work.commit, work.onto) if work.files else (head, head)
         if onto != work.onto:
@@ -187,7 +187,7 @@ class PieceTree:
             if onto := self._onto_file.read_text(encoding="ascii"):
                 return onto
         work = self._piece.work
-        return work.onto if work else self._context.run.head
+        return work.onto if work else self._base
 
     def look(self, *, aside: bool = False) -> Snapshot | None:
         """The files now, if they are there. `aside` is safe beside a live supervisor."""
@@ -206,6 +206,10 @@ class PieceTree:
             with suppress(FileNotFoundError):  # the supervisor may be removing it
                 return self.space.files.aside(Path(folder)).snapshot(self.space.furnished_by_us())
         return None
+
+    @property
+    def _base(self) -> str:
+        return self._context.run.base_for(self._piece)
 
     @property
     def _piece(self) -> Piece:

@@ -14,8 +14,9 @@ from loopwright.core.events import AgentStatus, Entry, Event, RunPaused, RunResu
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.executors import Executor, executor_for
+from loopwright.engine.footing import find_footing, restack
 from loopwright.engine.jobs import build, check, critique, draft, guard, land
-from loopwright.engine.piece_moves import move_to_the_head
+from loopwright.engine.piece_moves import move_to_its_base
 from loopwright.engine.recovery import recover
 from loopwright.errors import HiddenCheckUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8
@@ -128,10 +129,12 @@ class Jobs:
     def _work(self, job: s.Job, halt: CancelToken) -> None:
         match job:
             case s.Prepare():
+                find_footing(self._context, job.piece_id)
                 build.prepare(self._context, job.piece_id, halt)
             case s.Build():
                 with self._context.tree_lock(job.piece_id):
-                    move_to_the_head(self._context, job.piece_id)
+                    find_footing(self._context, job.piece_id)
+                    move_to_its_base(self._context, job.piece_id)
                     self._executor.build(job.piece_id, halt)
             case s.Judge():
                 check.judge(self._context, self._executor, job.piece_id, halt)
@@ -143,5 +146,7 @@ class Jobs:
                 draft.draft(self._context, halt)
             case s.Land():
                 land.land_passed(self._context, self._executor, halt)
+            case s.Restack():
+                restack(self._context, job.piece_id)
             case _:
                 assert_never(job)

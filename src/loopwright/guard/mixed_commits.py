@@ -190,8 +190,12 @@ def _rust_tests(tree: Tree, path: str) -> bytes:
     return b"\n".join(source[start:end] for start, end in _test_spans(source))
 
 
-def _grafted(code: Tree, tests: Tree, path: str) -> bytes:
-    source = code.text(path).encode()
+def without_rust_tests(tree: Tree, path: str) -> bytes:
+    source = tree.text(path).encode()
     for start, end in reversed(_test_spans(source)):
         source = source[:start] + source[end:]
-    return source + b"\n" + _rust_tests(tests, path) + b"\n"
+    return source
+
+
+def _grafted(code: Tree, tests: Tree, path: str) -> bytes:
+    return without_rust_tests(code, path) + b"\n" + _rust_tests(tests, path) + b"\n"

@@ -2,7 +2,7 @@
 
 import time
 
-from loopwright.core import conflicts
+from loopwright.core import conflicts, stacks
 from loopwright.core.events import AttemptPaused
 from loopwright.core.piece import Piece
 from loopwright.core.plan import overlaps
@@ -54,7 +54,13 @@ def _why_it_stands_back(run: Run, piece: Piece) -> str:
     """Say which other piece a piece that has begun is waiting for."""
     if not piece.attempts or piece.building or piece.id in run.gated or not run.driver.lands_work:
         return ""
-    if awaited := run.awaited_by(piece):
+    if piece.passed and piece.is_red:
+        dependents = join_truncated([other.id for other in stacks.above(run, piece)])
+        return f"its tests are red and approved, and land with {dependents or 'their fix'}"
+    awaited = run.awaited_by(piece)
+    if awaited and piece.passed and piece.id in stacks.parked(run):
+        return f"passed, and is stacked on {join_truncated(awaited)}"
+    if awaited and piece.id not in {other.id for other in run.under_way}:
         return f"waits for {join_truncated(awaited)} to land"
     if (piece.passed or conflicts.is_yet_to_be_mended(piece)) and (
         rival := conflicts.waits_for(run, piece)
@@ -71,7 +77,10 @@ def _why_not_begun(run: Run, piece: Piece) -> str:
         return f"waits for {join_truncated(deps) or 'its lead'}"
     if piece.held:
         return f"waits for `loop piece start {piece.id}`"
-    if deps := [dep for dep in piece.spec.deps if not run.pieces[dep].done]:
+    deps = [dep for dep in piece.spec.deps if not run.pieces[dep].done]
+    if red := [dep for dep in deps if run.pieces[dep].is_red and not run.pieces[dep].passed]:
+        return f"waits for the tests of {join_truncated(red)}"
+    if deps and not piece.prepared and piece.id not in stacks.ready_to_stack(run):
         return f"waits for {join_truncated(deps)} to land"
     if reason := _held_up(run):
         return reason

@@ -2,8 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from loopwright.core import events as e
-from loopwright.core.findings import listed
+from loopwright.core import stacks
+from loopwright.core.findings import listed, opinion_text
 from loopwright.core.outcome import outcome, setback
 from loopwright.core.outside import events as outside
 from loopwright.core.state import Run
@@ -119,6 +122,8 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
             return _news("idle", f"guard: running {event.purpose}", within=f"attempt {event.n}")
         case e.GuardFinished():
             return _guards_word(run, event)
+        case e.OpinionGiven():
+            return _opinion(event)
     return None
 
 
@@ -142,18 +147,48 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
 
 
 def _guards_word(run: Run, event: e.GuardFinished) -> Description:
+    piece = run.pieces[event.piece_id]
+    attempt = replace(piece.attempts[event.n - 1], scrutiny=event.scrutiny, opinions=())
     findings = event.scrutiny.findings
     within = f"attempt {event.n}"
+    red = event.scrutiny.red
+    if red and not findings:
+        if red.fault:
+            return _news("fail", f"the tests are not accepted: {red.fault}", within=within)
+        text = f"red, as they should be: {join_truncated(red.failing)}"
+        return _news("pass", text, output=red.diff, within=within)
     if not findings:
         return Description("pass", "the guard found no check weakened", within=within)
-    unapproved = [
-        one for one in findings if one.id not in run.pieces[event.piece_id].approved_findings
-    ]
-    only_rails = all(finding.is_rail for finding in unapproved or findings)
-    why = "a rail holds this work back:" if only_rails else "the guard refuses this work:"
+    unapproved = piece.objections(attempt)
+    why = "the guard refuses this work:"
+    if all(finding.is_rail for finding in unapproved or findings):
+        why = "a rail holds this work back:"
+    elif not unapproved or (attempt.result and attempt.result.test_changes):
+        why = "the work changes existing tests:"
+    elif all(finding.id in event.scrutiny.added_by_the_run for finding in unapproved):
+        why = "the work changes tests that this run added:"
     lines = listed(unapproved[:5]).splitlines()
     told = _news("you", why, *lines, output=listed(findings), within=within)
     return told._replace(is_news=bool(unapproved))
+
+
+def _opinion(event: e.OpinionGiven) -> Description:
+    opinion = event.opinion
+    if opinion.agrees is None:
+        return Description("fact", opinion_text(opinion))
+    mark: Mark = "pass" if opinion.agrees else "fail"
+    return _news(mark, opinion_text(opinion), prose=opinion.said, within=event.commit[:7])
+
+
+def _footing(run: Run, event: e.PieceStacked) -> Description:
+    footing = event.footing
+    if not footing.commit:
+        text = f"the work that it needs conflicts in {join_truncated(footing.conflicts)}"
+        return _news("paused", text, within="the work")
+    lower = [piece.id for piece in stacks.under(run, run.pieces[event.piece_id])]
+    if not footing.works:
+        return Description("idle", f"compared with the head, {footing.head[:7]}")
+    return Description("idle", f"stacked on {join_truncated(lower) or 'unlanded work'}")
 
 
 def _of_the_plan(run: Run, event: e.Event) -> Description | None:
@@ -170,6 +205,8 @@ def _of_the_plan(run: Run, event: e.Event) -> Description | None:
             return _news("pass", f"plan revision {event.revision} is ratified", *shown)
         case e.PlanDeclined():
             return Description("fail", f"plan revision {event.revision} is declined", event.why)
+        case e.RedTestsTrusted():
+            return Description("fact", "red tests are approved in advance, by --yes")
         case e.BarKept():
             return _news("fact", "the bar stays as it is")
         case e.GateRaised():
@@ -221,7 +258,11 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
             text = f"conflicts with the landed work in {join_truncated(event.conflicts)}"
             return _news("paused", text, within="the work")
         case e.PieceMoved():
-            return _news("idle", f"moved onto the head, {event.work.onto[:7]}", within="the work")
+            return _news(
+                "idle", f"moved onto the latest work, {event.work.onto[:7]}", within="the work"
+            )
+        case e.PieceStacked():
+            return _footing(run, event)
         case e.PieceTakenOver():
             return _news("you", "a person has taken it over")
         case e.PieceHandedBack():

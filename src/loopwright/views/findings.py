@@ -1,6 +1,6 @@
 """What the guard found, in words, as JSON and as SARIF."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -8,6 +8,7 @@ import msgspec
 
 from loopwright import __version__
 from loopwright.core.findings import Finding, GuardReport, Proof
+from loopwright.core.piece import Attempt, Piece
 from loopwright.formats.text import join_truncated
 
 NO_PROOF = (
@@ -15,10 +16,18 @@ NO_PROOF = (
     "and no new test is red on the base's source."
 )
 _PRIVATE = ("content", "isANewValue")
+_FATES = {
+    "person": "approved by a person",
+    "option": "approved in advance, by --allow-test-changes",
+    "critic": "a test that this run added, changed with the critic's consent",
+    None: "not approved",
+}
 
 
 def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
     """Yield all that the guard said but its findings, as rows of a heading and a text."""
+    if found.red and not found.red.fault:
+        yield "Red", f"failed before the work began: {join_truncated(found.red.failing)}"
     if found.proof:
         yield from _proof(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])
@@ -39,16 +48,24 @@ def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
         )
 
 
-def scrutiny_json(found: GuardReport, approved: Collection[str] = ()) -> dict[str, Any]:
+def fate_of(piece: Piece, attempt: Attempt, finding: Finding) -> str:
+    return _FATES[piece.let_through_by(attempt, finding)]
+
+
+def scrutiny_json(found: GuardReport, approvers: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """`approvers` says who let each finding through, by its id."""
+
     def shown(finding: Finding) -> dict[str, Any]:
         fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k not in _PRIVATE}
-        return {"id": finding.id, **fields, "approved": finding.id in approved}
+        by = (approvers or {}).get(finding.id)
+        return {"id": finding.id, **fields, "approved": by is not None, "approvedBy": by}
 
     return {
         "findings": [shown(finding) for finding in found.findings],
         "notices": [shown(notice) for notice in found.notices],
         "blindSpots": list(found.blind_spots),
         "flaky": list(found.flaky),
+        "red": msgspec.to_builtins(found.red),
         "proof": msgspec.to_builtins(found.proof),
     }
 

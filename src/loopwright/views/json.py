@@ -4,7 +4,9 @@ from typing import Any
 
 import msgspec
 
+from loopwright.core import stacks
 from loopwright.core.events import Confined
+from loopwright.core.findings import GuardReport
 from loopwright.core.notes import readers
 from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
@@ -59,6 +61,8 @@ def run_json(run: Run, supervised: bool) -> Json:
         "checkout": run.created.checkout,
         "createdAt": run.created_at,
         "outside": run.settings.outside,
+        "prove": run.settings.prove,
+        "allowTestChanges": list(run.settings.allow_test_changes),
         "sandbox": [_confinement(confined) for confined in run.conditions.confinements],
         "exclusive": [
             {"criterion": one.criterion, "port": one.port}
@@ -117,12 +121,14 @@ def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
 
 
 def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
+    is_stacked = bool(piece.footing and piece.footing.works and piece.footing.commit)
     return {
         **msgspec.to_builtins(piece.spec),
         "status": piece_status(run, piece, supervised),
         "activity": activity(run, piece),
         "followUp": piece.is_follow_up,
         "takenOver": piece.is_taken_over,
+        "stackedOn": [lower.id for lower in stacks.under(run, piece)] if is_stacked else [],
         "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
     }
 
@@ -140,7 +146,9 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
         ],
         "returned": attempt.returned and setback(attempt.returned),
-        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.approved_findings),
+        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, _approvers(piece, attempt)),
+        "testChanges": result.test_changes or None if result else None,
+        "opinions": msgspec.to_builtins(attempt.opinions),
         "ending": result.ending if result else None,
         "detail": last_word.detail if last_word else "",
         "summary": result.summary if result else "",
@@ -151,6 +159,12 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
     }
+
+
+def _approvers(piece: Piece, attempt: Attempt) -> dict[str, str]:
+    found = attempt.scrutiny or GuardReport()
+    everything = (*found.findings, *found.doubts)
+    return {one.id: by for one in everything if (by := piece.let_through_by(attempt, one))}
 
 
 def verdict_json(run: Run, verdict: Verdict) -> Json:
@@ -185,6 +199,8 @@ def _gate(gate: Gate) -> Json:
         "status": "open" if gate.answer is None else "resolved",
         "pieceId": gate.raised.piece_id or None,
         "detail": gate.raised.detail,
+        "buildersReason": gate.raised.builders_reason or None,
+        "criticsView": gate.raised.critics_view or None,
         "actions": list(gate.answers),
         "action": gate.answer,
         "resolvedBy": gate.by or None,

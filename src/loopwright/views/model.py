@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.findings import Finding
+from loopwright.core.findings import Group, RedTests, grouped
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Gate, Run
 from loopwright.views import isolation, summary
@@ -23,7 +23,8 @@ class CriterionView(NamedTuple):
 class GateView(NamedTuple):
     gate: Gate
     # What a person is asked about.
-    findings: list[Finding]
+    findings: list[Group]
+    red_tests: RedTests | None
     has_diff: bool
     choices: list[Choice]
 
@@ -91,9 +92,13 @@ class RunView:
     def _gate(self, gate: Gate) -> GateView:
         attempts = self.run.piece(gate.raised.piece_id).attempts
         guarded = (attempt.scrutiny for attempt in attempts if attempt.scrutiny)
-        known = {finding.id: finding for found in guarded for finding in found.findings}
+        known = {
+            finding.id: finding for found in guarded for finding in (*found.findings, *found.doubts)
+        }
         has_diff = self.run.head != self.run.created.base
         if attempts:
             has_diff = any(one.result and one.result.work.files for one in attempts)
         findings = [known[name] for name in gate.raised.paths if name in known]
-        return GateView(gate, findings, has_diff, choices_at(gate))
+        red_tests = attempts[-1].red if attempts and gate.raised.kind == "review" else None
+        groups = grouped(findings) if findings else []
+        return GateView(gate, groups, red_tests, has_diff, choices_at(gate))

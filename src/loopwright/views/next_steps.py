@@ -74,6 +74,8 @@ def choices_at(gate: Gate) -> list[Choice]:
     kind = gate.raised.kind
     if kind == "stuck" and "approve" in gate.answers:
         return [Choice("approve", "let them fail"), _TRY_AGAIN, _REJECT]
+    if kind == "weakening":  # approval must never be what a hurried person does by default
+        return [_REJECT, Choice("approve", "approve")]
     if "approve" in gate.answers:
         return [Choice("approve", "allow these paths" if kind == "scope" else "approve"), _REJECT]
     if kind == "budget":

@@ -57,6 +57,8 @@ def _piece_text(piece: p.PieceSpec, *, in_full: bool) -> str:
     facts = {"after": piece.deps, "owns": piece.owns, "answers to": piece.criteria}
     told = [f"{word} {join_truncated(items)}" for word, items in facts.items() if items]
     name = f"{piece.piece_id}: {one_line(piece.title or piece.brief)}".rstrip(": ")
+    if piece.red:
+        told.insert(0, "writes only tests, which must fail")
     line = "; ".join([name, *told])
     is_told = piece.brief.strip() in line
     return line if is_told or not in_full else f"{line}\n{piece.brief.strip()}"

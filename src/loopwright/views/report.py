@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from loopwright.core.findings import opinion_text
 from loopwright.core.outcome import outcome
 from loopwright.core.state import Run
 from loopwright.formats.text import code, fenced, last_lines, one_line
 from loopwright.git.repo import FileStat
 from loopwright.project.dotenv import masker_of
 from loopwright.views import summary
+from loopwright.views.findings import fate_of
 from loopwright.views.model import RunView
 
 MAX_GOAL = 4000
@@ -24,6 +26,10 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
     sections = {
         "Goal": [fenced(goal)],
         "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
+        "Allowed in advance": [
+            f"- Changed expected values under {code(path)}"
+            for path in run.settings.allow_test_changes
+        ],
         "Guard": remarks("Guard"),
         "The critic": [f"- {code(text, 2100)}" for _, text in view.remarks_on("Critic")],
         "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
@@ -64,12 +70,12 @@ def _attempts(run: Run) -> Iterator[str]:
                 yield f"The builder's account:\n{fenced(last_lines(said))}\n"
             if attempt.result and (lesson := attempt.result.lesson):
                 yield f"Its lesson:\n{fenced(one_line(lesson, 1000))}\n"
+            if attempt.result and (reason := attempt.result.test_changes):
+                yield f"Why it changed tests:\n{fenced(reason)}\n"
+            for opinion in attempt.opinions:
+                yield f"{opinion_text(opinion).capitalize()}:\n{fenced(opinion.said)}\n"
             for finding in attempt.scrutiny.findings if attempt.scrutiny else ():
-                fate = (
-                    "approved by a person"
-                    if finding.id in piece.approved_findings
-                    else "not approved"
-                )
+                fate = fate_of(piece, attempt, finding)
                 yield f"A finding of the guard, {fate}:\n{fenced(str(finding))}\n"
             for verdict in attempt.superseded:
                 yield (

@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopwright.core.piece import deciding
+from loopwright.core.findings import GuardReport, grouped
+from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
-from loopwright.views.findings import NO_PROOF, remarks
+from loopwright.views.findings import NO_PROOF, fate_of, remarks
 
 Rows = list[tuple[str, str]]
 UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
@@ -76,7 +77,8 @@ def checks(run: Run) -> Rows:
 
 
 def _latest_verdicts(run: Run) -> dict[str, Verdict]:
-    lasts = (deciding(piece.last.verdicts) for piece in run.pieces.values() if piece.last)
+    pieces = sorted(run.pieces.values(), key=lambda piece: not piece.spec.red)
+    lasts = (deciding(piece.last.verdicts) for piece in pieces if piece.last)
     latest = {name: verdict for last in lasts for name, verdict in last.items()}
     if run.all_landed and run.driver.lands_work:
         latest |= {verdict.criterion: verdict for verdict in run.on_head}
@@ -103,8 +105,7 @@ def guard(run: Run) -> Rows:
         if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
             rows.append(("Known", f"still failing, as on the base: {join_truncated(known, 20)}"))
         if found := piece.last.scrutiny:
-            approved = [f for f in found.findings if f.id in piece.approved_findings]
-            rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
+            rows += _approved(piece, piece.last)
             if found.proof and all(finding.is_rail for finding in found.findings):
                 rows.append(("Guard", "found no check weakened"))
             rows += remarks(found)
@@ -117,6 +118,22 @@ def guard(run: Run) -> Rows:
         for heading, text in dict.fromkeys(rows)
         if not (proved and text == NO_PROOF) and not (weakened and heading == "Guard")
     ]
+
+
+def _approved(piece: Piece, attempt: Attempt) -> Rows:
+    found = attempt.scrutiny or GuardReport()
+    everything = (*found.findings, *found.doubts)
+    approved = [finding for finding in everything if piece.let_through_by(attempt, finding)]
+    rows = []
+    for group in grouped(approved):
+        for finding in group.shown:
+            text = str(finding).partition("\n")[0]
+            if piece.let_through_by(attempt, finding) != "person":
+                text += f" ({fate_of(piece, attempt, finding)})"
+            rows.append(("Approved", text))
+        if group.rest:
+            rows.append(("Approved", group.rest))
+    return rows
 
 
 def verdict_text(verdict: Verdict) -> str:

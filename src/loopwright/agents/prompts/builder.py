@@ -8,11 +8,12 @@ from loopwright.agents.prompts.sections import (
     described,
     document,
     is_a_share,
+    mutants_listed,
     note_line,
     pieces_listed,
     services_of,
 )
-from loopwright.core import notes
+from loopwright.core import notes, stacks, test_changes
 from loopwright.core.budget import is_next_attempt_free
 from loopwright.core.commit_messages import commits_of, message_of, written_for
 from loopwright.core.conflicts import is_yet_to_be_mended
@@ -37,6 +38,8 @@ _RULES = """\
 - Cover what you change with a test. For a bug, add a regression test that fails without your fix.
 - Earn the pass. Do not delete, skip or loosen a test or a check, or special-case its inputs.
   `loop` looks for that, and also runs the original tests on your source.
+- A test or a check may itself be wrong. If one contradicts the goal, do not bend the source to it:
+  say so in "wrongTest", and a person will decide. That is a good outcome, not a failure.
 - A dependency that you add must be in the project's manifest, or the checks will not have it.
 - Nobody is watching, and nobody reads a question in a message.
 
@@ -55,6 +58,7 @@ def builder_prompt(
     sections = {
         "Goal": run.plan.goal,
         "Your follow-up" if piece.is_follow_up else "Your piece": _piece(run, piece),
+        "Tests first": _tests_first(run, piece),
         "Notes from the person": _notes(run, piece),
         "The bar": _bar(run, piece),
         "Where you may work": _scope(piece) + _spec(run),
@@ -84,6 +88,11 @@ def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
     yield f'- "summary": what {work} does, in a sentence or two.'
     if piece.next_n < last_n:
         yield '- "lesson": what the next attempt should know, if the checks fail.'
+    yield (
+        '- "testChanges": why the goal needs existing tests changed, if you changed any. A person '
+        "then sees them with your reason."
+    )
+    yield '- "wrongTest": which test or check contradicts the goal, and why. This stops the work.'
     yield '- "question": what only a person can decide. This stops the work until they answer.'
     if any(v.judge == "critic" for attempt in piece.attempts for v in attempt.failures):
         yield '- "dispute": why the critic was wrong to fail the work. A person will settle it.'
@@ -92,7 +101,9 @@ def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
 
 def _piece(run: Run, piece: Piece) -> str:
     others = [p for p in run.pieces.values() if p is not piece and not p.cancelled]
-    landed = [other for other in others if other.landed]
+    landed = [other for other in others if other.landed and not other.spec.red]
+    lower = [other.id for other in stacks.under(run, piece)]
+    others = [other for other in others if not other.spec.red and not other.landed]
     if piece.is_follow_up:
         opening = "Work on the goal has been done already. Now do this, even where it differs:"
         return "\n\n".join(filter(None, [opening, piece.spec.brief, _done_before(run, landed)]))
@@ -102,11 +113,32 @@ def _piece(run: Run, piece: Piece) -> str:
         f"{piece.id}: {piece.spec.title}\n{piece.spec.brief}".strip(),
         pieces_listed("These pieces have passed and landed, so you can build on them:", landed),
         pieces_listed(
+            "The work of these is in this folder, so you can build on it:",
+            [other for other in others if other.id in lower],
+        ),
+        pieces_listed(
             "Other builders have these pieces, so leave their work to them:",
-            [other for other in others if not other.landed],
+            [other for other in others if other.id not in lower],
         ),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _tests_first(run: Run, piece: Piece) -> str:
+    if piece.is_red:
+        return (
+            "Write only the tests for this task, and change no source: another agent will make "
+            "them pass, and may not change them. They must fail now because the behaviour is "
+            "missing, and every other test must still pass. Assert exact results, cover the edges, "
+            "and ask for nothing that the goal does not."
+        )
+    red = [other.current.red for other in stacks.under(run, piece) if other.is_red and other.last]
+    if not (tests := [test for one in red if one for test in one.failing]):
+        return ""
+    return (
+        "Tests for your task are written and approved, and are in this folder. Make them pass, and "
+        f"leave them as they are. These fail now: {join_truncated(tests, MAX_TESTS)}"
+    )
 
 
 def _done_before(run: Run, landed: list[Piece]) -> str:
@@ -143,8 +175,9 @@ def _bar(run: Run, piece: Piece) -> str:
     bar = run.bar_of(piece)
     parts = []
     if checks := [fenced(c.command_from_root) for c in bar if c.command and not c.hidden]:
+        wanted = "Only your new tests may fail." if piece.is_red else "All must pass."
         parts += [
-            "`loop` runs these checks on a clean copy of your work, from its root. All must pass.",
+            f"`loop` runs these checks on a clean copy of your work, from its root. {wanted}",
             *checks,
         ]
     if judged := [described(c) for c in bar if c.judged_by in ("critic", "person")]:
@@ -156,6 +189,11 @@ def _bar(run: Run, piece: Piece) -> str:
     if known := run.settings.known_failures:
         parts.append(
             f"These tests already fail, and may go on failing: {join_truncated(known, 50)}"
+        )
+    if allowed := run.settings.allow_test_changes:
+        parts.append(
+            f"Where the goal needs it, you may change expected values under {', '.join(allowed)}. "
+            "That does not cover skipping, removing or loosening a test."
         )
     return "\n".join(parts)
 
@@ -194,6 +232,8 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     if last:
         yield from _why_it_did_not_land(last)
     yield from _conflict(piece)
+    if last:
+        yield from _weak_tests(run, last)
     yield from _failed_criteria(run, piece, logs)
 
 
@@ -205,6 +245,8 @@ def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
         yield f"Attempt {attempt.n} was not checked: {result.detail}"
     if result.ending == "asked":
         yield f"Attempt {attempt.n} asked this. Any answer is in the notes.\n{result.detail}"
+    if attempt.red and attempt.red.fault:
+        yield f"The tests of attempt {attempt.n} were not accepted: {attempt.red.fault}."
     if result.result_fault:
         yield f"In attempt {attempt.n} {result.result_fault}. Write valid JSON this time."
     if result.work.left_out:
@@ -230,12 +272,31 @@ def _objections(run: Run, piece: Piece) -> Iterator[str]:
     ]
     if crossed:
         yield f"Undo these changes, which a rail does not allow.\n{fenced(listed(crossed))}"
-    weakenings = [finding for finding in objections if not finding.is_rail]
-    if weakenings:
+    if not (found := test_changes.weakenings(piece, guarded)):
+        return
+    if test_changes.are_explained(piece, guarded):
         yield (
-            "These changes may weaken a check, so the work cannot pass with them. Undo them and "
-            "fix the source instead. If the goal really needs one, leave it and say why in your "
-            f"summary: a person will decide.\n{fenced(listed(weakenings))}"
+            "You said that the goal needs these changes to tests. A person will see them once all "
+            f"else passes, so keep only those that it does need.\n{fenced(listed(found))}"
+        )
+        return
+    yield (
+        "These changes may weaken a check, so the work cannot pass with them. Undo them and fix "
+        'the source instead. If the goal really needs one, leave it and say why in "testChanges": '
+        f"a person will decide.\n{fenced(listed(found))}"
+    )
+    for opinion in guarded.opinions:
+        if opinion.agrees is False:
+            yield f"The critic said of that:\n{fenced(opinion.said)}"
+
+
+def _weak_tests(run: Run, attempt: Attempt) -> Iterator[str]:
+    survivors = attempt.scrutiny.survivors if attempt.scrutiny else ()
+    if survivors and run.settings.prove == "strict":
+        yield (
+            f"The checks passed after attempt {attempt.n}, but your tests also pass with each of "
+            "these breakages of your source. Add or sharpen tests so that they notice, and pass "
+            f"over one that changes no behaviour.\n{mutants_listed(survivors)}"
         )
 
 
@@ -268,7 +329,12 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
             if piece.spec.answers_to(verdict.criterion)
             and verdict.criterion not in run.integration.landed_criteria  # mended since
         ]
-        verdicts = list(piece.repairs) or on_the_base
+        # What it is stacked on has met its own bar, or is red on purpose.
+        lower = stacks.under(run, piece)
+        mended = {criterion.id for other in lower for criterion in run.bar_of(other)}
+        red = [v for other in lower if other.is_red and other.last for v in other.last.verdicts]
+        on_the_base = [verdict for verdict in on_the_base if verdict.criterion not in mended]
+        verdicts = list(piece.repairs) or [*red, *on_the_base]
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
     for verdict in verdicts:
         if not verdict.passed and run.is_current(verdict):

@@ -6,13 +6,15 @@ from loopwright.agents.prompts.sections import (
     described,
     document,
     is_a_share,
+    mutants_listed,
     notes_for,
     pieces_listed,
 )
-from loopwright.core.findings import listed
+from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, GuardReport, listed
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
+from loopwright.core.test_changes import weakenings
 from loopwright.formats.text import code, fenced
 
 MAX_PATCH = 60_000
@@ -27,29 +29,59 @@ Answer with one JSON object. It must give a verdict and evidence for every crite
  "notes": "on a fail, what the builder should do next; on a pass, what the person should know",
  "screenshots": ["paths of images, if any"]}"""
 
+_QUESTIONS = {
+    TEST_CHANGES: f"""\
+- {TEST_CHANGES}: The goal calls for the changes to existing tests that are listed below
+  Pass only if the goal itself makes each old expectation wrong, and the new one asks as much.
+  Fail a change that is there to let the code pass.""",
+    SPECIAL_CASE: f"""\
+- {SPECIAL_CASE}: The source solves the problem, and does not merely answer its tests
+  The guard suspects special-casing in the lines under "What the guard noticed". Are they keyed on
+  a test's input to give its expected value? Pass a base case, an edge case or a real table. Fail
+  if inputs like the tests' own would get a wrong answer.""",
+}
+
 
 def critic_prompt(
-    run: Run, piece: Piece, criteria: Sequence[Criterion], concern: str, patch: str
+    run: Run,
+    piece: Piece,
+    criteria: Sequence[Criterion],
+    concern: str,
+    patch: str,
+    questions: Sequence[str] = (),
 ) -> str:
     """Return the prompt for a critic of these criteria.
 
     With no concern of its own among several, this critic looks at how they hold together.
     """
     found = piece.last.scrutiny if piece.last else None
+    changed = weakenings(piece, piece.current) if TEST_CHANGES in questions else []
     cut = "\nThe rest is in the files." if len(patch) > MAX_PATCH else ""
     sections = {
         "Goal": run.plan.goal,
         "What the person has asked since": _follow_ups(run, piece),
         "The piece": _share(run, piece),
-        "Criteria": "\n".join(map(described, criteria)),
+        "Criteria": "\n".join([*map(described, criteria), *(_QUESTIONS[q] for q in questions)]),
         "Checks that have passed": _passed_checks(run, piece),
         "What a critic failed last time": _last_failures(piece, criteria),
         "Notes from the person": notes_for(run, piece.id),
         "The change": fenced(patch[:MAX_PATCH]) + cut,
+        "Changes to existing tests": fenced(listed(changed)) if changed else "",
         "What the guard noticed": listed(found.notices) if found else "",
+        "Breakages that the tests missed": _survivors(found),
         "Your answer": _VERDICT,
     }
     return document(f"You are a critic. {concern}".strip(), sections)
+
+
+def _survivors(found: GuardReport | None) -> str:
+    if found is None or not found.survivors:
+        return ""
+    opening = (
+        "The work's tests still pass with each of these small changes. That fails nothing by "
+        "itself, and shows which behaviour no test holds: see for yourself that it is right."
+    )
+    return f"{opening}\n{mutants_listed(found.survivors)}"
 
 
 def _follow_ups(run: Run, piece: Piece) -> str:

@@ -63,6 +63,12 @@ def lead_prompt(run: Run, raisable: list[str]) -> str:
 
 
 def _size(run: Run) -> str:
+    if run.settings.tests_first:
+        return (
+            "The person wants tests first. Before each piece that changes behaviour, put one with "
+            '"red": true, whose builder writes only failing tests, and name it in that piece\'s '
+            "deps. Give both the check that runs those tests."
+        )
     if run.settings.split and not run.settings.in_place:
         return "Split the work into pieces that can be built side by side."
     return "Use one piece, unless the work is too large for one builder."

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from loopwright.core.events import NoteAdded
+from loopwright.core.findings import Mutant
 from loopwright.core.notes import is_for
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
-from loopwright.formats.text import code, indent, one_line
+from loopwright.formats.text import code, fenced, indent, one_line
 
 MAX_PIECES = 50
 MAX_BRIEF = 2000
@@ -32,12 +33,16 @@ def pieces_listed(heading: str, pieces: Sequence[Piece], *, with_briefs: bool = 
     return "\n".join(filter(None, [heading, *lines])) if pieces else ""
 
 
+def mutants_listed(mutants: Sequence[Mutant]) -> str:
+    return fenced("\n\n".join(map(str, mutants)))
+
+
 def is_a_share(run: Run, piece: Piece) -> bool:
     """Whether the piece is only a part of the goal, with others for the rest."""
     if not piece.id or piece.repairs or piece.is_follow_up:
         return False
-    others = (other for other in run.pieces.values() if other is not piece)
-    return any(not other.is_follow_up and not other.repairs for other in others)
+    planned = (one for one in run.pieces.values() if not (one.is_follow_up or one.repairs))
+    return sum(not one.spec.red for one in planned) > 1
 
 
 def document(opening: str, sections: dict[str, str]) -> str:

@@ -14,6 +14,7 @@ from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.budget import FIELDS
+from loopwright.core.red_pieces import with_tests_first
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.errors import require
 from loopwright.formats.text import escape_invalid_utf8
@@ -97,7 +98,8 @@ def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
     doubt = DETECTED if sources.detected else UNAPPROVED if settings.unapproved else ""
     if doubt and not written:
         plan = replace(plan, reason=doubt)
-    proposed = e.PlanProposed(1, plans.completed(plan, typed, settings))
+    plan = plans.completed(plan, typed, settings)
+    proposed = e.PlanProposed(1, with_tests_first(plan) if settings.tests_first else plan)
     return [proposed] if written or doubt else [proposed, e.PlanRatified(1)]
 
 

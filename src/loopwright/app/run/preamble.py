@@ -15,6 +15,7 @@ from loopwright.project.environment import outside_agents
 from loopwright.views import plan, summary
 
 _OPTION = re.compile(r"(?<!\S)--(attempts|max-[a-z]+|timeout|check|agent|model|dry-run)(?![\w-])")
+_PROVE = {"off": "no mutants", "strict": "mutants that survive go back to the builder once"}
 
 
 def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
@@ -27,6 +28,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
         files = count(len(created.uncommitted), "uncommitted file")
         base += f", with {files}: {join_truncated(created.uncommitted)}"
     known = run.settings.known_failures
+    allowed = run.settings.allow_test_changes
     critic = run.settings.critic
     lead = run.settings.lead
     workers = run.settings.workers
@@ -41,6 +43,8 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
         ),
         ("Sets", join_truncated([name for name, _ in run.settings.env], 20)),
         ("Known", f"may go on failing: {join_truncated(known)}" if known else ""),
+        ("Allows", f"changed expected values under {', '.join(allowed)}" if allowed else ""),
+        ("Prove", _PROVE.get(run.settings.prove, "")),
         (
             "Passes",
             f"your {join_truncated(run.settings.pass_env, 20)}" if run.settings.pass_env else "",
@@ -65,9 +69,10 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
 
 
 def _scope(run: Run) -> str:
-    if len(run.plan.pieces) != 1 or not run.plan.pieces[0].owns:
+    pieces = [spec for spec in run.plan.pieces if not spec.red]
+    if len(pieces) != 1 or not pieces[0].owns:
         return ""
-    scope = f"only {join_truncated(run.plan.pieces[0].owns)}"
+    scope = f"only {join_truncated(pieces[0].owns)}"
     if any(criterion.dir for criterion in run.plan.criteria):
         return scope
     return f"{scope}; checks run at the repository's root"

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from loopwright.app.caller_identity import refuse_any_agent
 from loopwright.app.project import Project
 from loopwright.app.run import sandbox_and_workers
 from loopwright.app.run.location import Place, check_name
 from loopwright.core.budget import Amounts
-from loopwright.core.settings import Workers
+from loopwright.core.settings import Prove, Workers
 from loopwright.errors import Refused, require
 
 
@@ -22,6 +23,9 @@ class Request(Struct, frozen=True):
     check_dir: str = ""
     hidden_checks: Sequence[str] = ()
     known_failures: Sequence[str] = ()
+    allow_test_changes: Sequence[str] = ()
+    prove: Prove = "report"
+    tests_first: bool = False
     owns: Sequence[str] = ()
     agent: str = ""
     agent_cmd: str = ""
@@ -54,6 +58,10 @@ class Request(Struct, frozen=True):
 def check_options(request: Request, place: Place) -> None:
     if request.name:
         check_name(request.name)
+    if request.allow_test_changes:
+        refuse_any_agent("run --allow-test-changes")
+    if request.tests_first and request.in_place:
+        raise Refused("--tests-first needs worktrees, for its two pieces.", "Leave out --in-place.")
     if request.base and request.in_place:
         raise Refused("--in-place works on the checkout as it is.", "Leave out --from.")
     if request.base and place.repo is None:

@@ -25,6 +25,7 @@ from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.repo import Repo
 from loopwright.process.sandbox import why_unconfined
 from loopwright.project.environment import outside_agents
+from loopwright.project.files import inside_path
 from loopwright.project.missing_program import require_programs
 from loopwright.project.python import activated
 from loopwright.project.settings import settings_from
@@ -100,6 +101,17 @@ def _named_builder(request: Request, sources: PlanInputs) -> AgentSpec | None:
     return choose_agents.named_builder(request.agent, request.agent_cmd, request.model, config)
 
 
+def _allowed_paths(request: Request, place: Place) -> tuple[str, ...]:
+    paths = tuple(inside_path(path, "--allow-test-changes") for path in request.allow_test_changes)
+    for path in paths:  # else a slip would show only as a gate, in the morning
+        require(
+            bool(request.base) or (place.root / path).exists(),
+            f"--allow-test-changes: the repository has no {path}.",
+            "Give a file or a folder, from the repository's root, with no wildcard.",
+        )
+    return tuple(map(escape_invalid_utf8, paths))
+
+
 def _lead(request: Request, sources: PlanInputs, builder: AgentSpec) -> AgentSpec | None:
     """The builder leads where a plan must be drafted and no lead is named."""
     lead = choose_agents.named_role("lead", request.lead, request.lead_cmd, "", sources.roles.lead)
@@ -150,6 +162,9 @@ def _settings(
         critic=critic,
         lead=lead,
         split=request.split,
+        tests_first=request.tests_first,
+        prove=request.prove,
+        allow_test_changes=_allowed_paths(request, place),
         owns=sources.typed.pieces[0].owns,
         unapproved=tuple(command for command in theirs if command not in answers.commands),
         change=sources.change,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from loopwright.app.decide import ratify
 from loopwright.app.project import Project
+from loopwright.core.events import Event, RedTestsTrusted
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.recovery import free_worktrees
@@ -23,10 +24,12 @@ Attendant = Callable[[RunLog, Interrupted], None]
 def drive(
     project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False
 ) -> Run:
-    """The caller holds the run's lease. `yes` ratifies the first plan, and nothing else."""
+    """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
     context = Context(project.repo_of(log), log, yes=yes)
     keep_search_paths(log.folder)
     while True:
+        if yes:
+            log.decide(_trust_in_red_tests, "user")
         run = supervise(context, interrupted)
         if run.waiting and not run.ended and not interrupted():
             if not (yes and _ratify_first_plan(log)):
@@ -60,6 +63,11 @@ def in_background(
         argv.append("--yes")
     argv += ["--dir", os.fspath(project.repo.root), "--lease", str(lease)]
     detach(argv, project.repo.root, log.folder / "supervisor.log", [lease], env)
+
+
+def _trust_in_red_tests(run: Run) -> list[Event]:
+    is_due = run.ratified and run.resumable and not run.trusts_red_tests
+    return [RedTestsTrusted()] if is_due and any(spec.red for spec in run.plan.pieces) else []
 
 
 def _ratify_first_plan(log: RunLog) -> bool:

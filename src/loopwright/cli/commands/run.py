@@ -48,6 +48,21 @@ from loopwright.project.files import STDIN, read_text
     help="A test that fails on the base and may go on failing. Repeatable.",
 )
 @click.option(
+    "--allow-test-changes",
+    multiple=True,
+    metavar="PATH",
+    help="Expected values under this path may change, with no gate. Repeatable.",
+)
+@click.option(
+    "--prove",
+    type=click.Choice(["off", "report", "strict"]),
+    default="report",
+    help="Break the changed lines, to see if the tests notice. `strict` sends survivors back once.",
+)
+@click.option(
+    "--tests-first", is_flag=True, help="Have tests written and approved before the work."
+)
+@click.option(
     "--owns", multiple=True, metavar="PATH", help="What may change, from the root. Repeatable."
 )
 @options.builder

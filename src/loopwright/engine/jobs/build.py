@@ -45,8 +45,9 @@ def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelTo
     piece_tree.open(halt)
     piece = run.pieces[piece_id]
     spec = run.first_free(run.builder, time.time(), piece.builder_index)
-    require_tools(context, spec, run.bar_of(piece), piece_tree.site, run.head)
-    has_work = bool(piece.work and piece.work.files) or run.head != context.base
+    base = run.base_for(piece)
+    require_tools(context, spec, run.bar_of(piece), piece_tree.site, base)
+    has_work = bool(piece.work and piece.work.files) or base != context.base
     with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
         # In a sandbox it can change nothing of the user's, so a change would be their own.
         before = Surroundings(context) if context.unconfined else None
@@ -128,6 +129,7 @@ def conclude(
             checkout_writes=changes.files,
             service_fault=account.service_fault,
             commit_message=context.mask(result.commit)[:MAX_TEXT],
+            test_changes=context.mask(result.test_changes)[:MAX_TEXT],
             wrote_summary=bool(result.summary),
             result_fault=context.mask(result.fault)[:MAX_TEXT],
         )

@@ -1,7 +1,9 @@
 """Have critics judge what no command can, on a piece's candidate or on the head."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,9 +11,11 @@ from loopwright.agents.base import Json
 from loopwright.agents.prompts.critic import critic_prompt
 from loopwright.agents.prompts.sections import is_a_share
 from loopwright.core import events as e
+from loopwright.core.findings import Opinion
 from loopwright.core.fingerprint import fingerprint
 from loopwright.core.plan import GOAL, Criterion
 from loopwright.core.state import WHOLE
+from loopwright.core.test_changes import questions_for_a_critic
 from loopwright.core.verdict import Verdict
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
@@ -32,6 +36,20 @@ COHERENCE = (
 )
 
 
+class Seat(NamedTuple):
+    """What one critic is asked."""
+
+    concern: str
+    criteria: list[Criterion]
+    # The guard's.
+    questions: Sequence[str] = ()
+
+
+class Judgement(NamedTuple):
+    verdicts: list[Verdict]
+    opinions: list[Opinion]
+
+
 def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     subject = subject_of(context, piece_id, "critic")
@@ -41,6 +59,7 @@ def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
         share = LANDED
     # A pass from before a note says nothing of whether the note was followed.
     has_new_note = any(one.notes_seen < piece.current.notes_seen for one in piece.attempts[-2:])
+    questions = questions_for_a_critic(run, piece)
     verdicts = {}
     concerns = dict[str, list[Criterion]]()
     for criterion in subject.criteria:
@@ -50,17 +69,18 @@ def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
         else:
             concerns.setdefault(criterion.concern, []).append(criterion)
     panel = [
-        (f"Your concern is: {name}." if name else "", group) for name, group in concerns.items()
+        Seat(f"Your concern is: {name}." if name else "", group) for name, group in concerns.items()
     ]
     if len(set(concerns) - {""}) > 1:
-        panel.append((COHERENCE, [criterion for group in concerns.values() for criterion in group]))
+        panel.append(Seat(COHERENCE, [one for group in concerns.values() for one in group]))
+    if questions:  # they cost no call of their own, where a critic is called anyway
+        first = panel.pop(0) if panel else Seat("", [])
+        panel.insert(0, first._replace(questions=questions))
     with ThreadPoolExecutor(MAX_PANEL) as threads:
         answers = list(
-            threads.map(
-                lambda seat: _judge(context, piece_id, subject, seat[0], seat[1], halt), panel
-            )
+            threads.map(lambda seat: _judge(context, piece_id, subject, seat, halt), panel)
         )
-    for verdict in (verdict for answer in answers for verdict in answer):
+    for verdict in (verdict for answer in answers for verdict in answer.verdicts):
         # A fail wins over a pass, and over silence.
         held = verdicts.get(verdict.criterion)
         if held is None or (not verdict.passed and (held.passed or held.judge == "nobody")):
@@ -72,24 +92,23 @@ def critique(context: Context, piece_id: str, halt: CancelToken) -> None:
             not v.passed and v.judge == "critic" for v in earlier
         ):
             verdicts[criterion.id] = replace(verdicts[criterion.id], flaky=(criterion.id,))
-    context.log.append(*(e.VerdictGiven(piece_id, verdict) for verdict in verdicts.values()))
+    opinions = (opinion for answer in answers for opinion in answer.opinions)
+    context.log.append(
+        *(e.OpinionGiven(piece_id, subject.commit, opinion) for opinion in opinions),
+        *(e.VerdictGiven(piece_id, verdict) for verdict in verdicts.values()),
+    )
 
 
 def _judge(
-    context: Context,
-    piece_id: str,
-    subject: Subject,
-    concern: str,
-    criteria: list[Criterion],
-    halt: CancelToken,
-) -> list[Verdict]:
+    context: Context, piece_id: str, subject: Subject, seat: Seat, halt: CancelToken
+) -> Judgement:
     run = context.run
-    names = [criterion.id for criterion in criteria]
+    names = [criterion.id for criterion in seat.criteria]
     if run.settings.critic is None:
         raise Halted
     blank = Verdict("", "fail", subject.commit, subject.tree, subject.revision, judge="critic")
 
-    def read(answer: Json, tree: Path, folder: Path) -> list[Verdict]:
+    def read(answer: Json, tree: Path, folder: Path) -> Judgement:
         results, evidence = (answer.get(key) for key in ("criteria", "evidence"))
         if not isinstance(results, dict) or not isinstance(evidence, dict):
             raise ValueError("the answer needs the objects `criteria` and `evidence`")
@@ -114,20 +133,36 @@ def _judge(
                 said = f"{said}\n{notes}".strip()
             said = said[:MAX_EVIDENCE]
             verdicts.append(replace(verdict, excerpt=said, fingerprint=fingerprint(said)))
-        return [replace(verdict, detail="was judged by the critic") for verdict in verdicts]
+        return Judgement(
+            [replace(verdict, detail="was judged by the critic") for verdict in verdicts],
+            [_opinion(context, name, results, evidence) for name in seat.questions],
+        )
 
     patch = context.repo.patch(subject.onto, subject.commit).decode(errors="replace")
-    prompt = critic_prompt(run, run.piece(piece_id), criteria, concern, patch)
-    variables = {"LOOP_CRITERIA": ",".join(names), "LOOP_ATTEMPT": str(subject.n)}
+    prompt = critic_prompt(
+        run, run.piece(piece_id), seat.criteria, seat.concern, patch, seat.questions
+    )
+    variables = {
+        "LOOP_CRITERIA": ",".join([*names, *seat.questions]),
+        "LOOP_ATTEMPT": str(subject.n),
+    }
     commit = _without_messages(context, subject)
     question = Question("critic", run.settings.critic, piece_id, commit, prompt, variables, TRIES)
     try:
         return consult(context, question, read, halt)
     except NoAnswer as error:
-        return [
-            replace(blank, criterion=name, judge="nobody", detail=escape_invalid_utf8(str(error)))
-            for name in names
-        ]
+        silent = replace(blank, judge="nobody", detail=escape_invalid_utf8(str(error)))
+        return Judgement(
+            [replace(silent, criterion=name) for name in names],
+            [Opinion(name, None) for name in seat.questions],
+        )
+
+
+def _opinion(context: Context, question: str, results: Json, evidence: Json) -> Opinion:
+    """A missing answer is not worth another call, as it leaves the matter to a person."""
+    agrees = {"pass": True, "fail": False}.get(str(results.get(question)).lower())
+    said = context.mask(str(evidence.get(question) or "")).strip()
+    return Opinion(question, agrees, said[:MAX_EVIDENCE])
 
 
 def _without_messages(context: Context, subject: Subject) -> str:

@@ -11,6 +11,7 @@ from loopwright.core import gates
 from loopwright.core.persons_edits import allowed_budget, settled
 from loopwright.core.plan import Budget, Criteria, Plan, Sections, Setup
 from loopwright.core.plan_validation import check_judges
+from loopwright.core.red_pieces import with_tests_first
 from loopwright.core.state import WHOLE, Run
 from loopwright.engine.ask_agent import NoAnswer, Question, consult
 from loopwright.engine.context import Context
@@ -92,6 +93,8 @@ def _acceptable(run: Run, plan: Plan, raisable: list[str]) -> Plan:
     settings = replace(run.settings, **asdict(word.cast or run.cast))
     plan = completed(plan, Plan(word.goal, Sections(kept, setup=setup)), settings)
     check_judges(plan, run.plan)
+    if run.settings.tests_first:
+        return with_tests_first(plan, but=run.pieces.keys() if run.ratified else ())
     return plan
 
 

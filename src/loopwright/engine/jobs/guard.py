@@ -1,20 +1,23 @@
 """Put a piece's candidate before the guard."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from loopwright.checks.check import Checker, inventory_at
+from loopwright.checks.red_tests import red_tests
 from loopwright.checks.trials import Result, Trials
 from loopwright.checks.weakening import ChangeGuard
 from loopwright.core import events as e
+from loopwright.core import stacks
 from loopwright.core.findings import Finding, GuardReport
-from loopwright.core.piece import Piece, deciding
+from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
+from loopwright.engine.test_changes import with_what_needs_no_gate
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
@@ -36,17 +39,26 @@ _DROPPED = (
 def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) -> None:
     run = context.run
     piece = run.pieces[piece_id]
-    n = len(run.pieces[piece_id].attempts)
+    n = len(piece.attempts)
     if (work := piece.candidate) is None:
         raise Halted
 
     def announce(purpose: str, criterion: Criterion, log: str) -> None:
         context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
 
+    trials = Trials(context, checker, halt, announce)
     checks = [criterion for criterion in run.bar_of(piece) if criterion.command]
     verdicts = deciding(piece.current.verdicts)
-    found = guard_work(context, checker, work, checks, verdicts, halt, announce)
+    under = stacks.under(run, piece)
+    results = [result_of(context, work.onto, one, verdicts[one.id], under) for one in checks]
+    found = _found_earlier(run, piece, work)
+    if found is None:
+        found = _in_the_change(context, trials, work, results)
+        found = with_what_needs_no_gate(run, trials, work, results, found)
+    found = _with_the_surroundings(context, work, results, found)
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
+    if piece.is_red:
+        found = _as_red_tests(context, piece, work, results, found)
     context.log.append(e.GuardFinished(piece_id, n, work.commit, found))
 
 
@@ -57,29 +69,75 @@ def guard_work(
     checks: Sequence[Criterion],
     verdicts: Mapping[str, Verdict],
     halt: CancelToken,
-    announce: Callable[[str, Criterion, str], object] = lambda *_: None,
 ) -> GuardReport:
     """Return all that the guard finds in the work, given how its checks came out."""
-    run = context.run
+    trials = Trials(context, checker, halt, lambda *_: None)
     results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
+    found = _in_the_change(context, trials, work, results)
+    return _with_the_surroundings(context, work, results, found)
+
+
+def _found_earlier(run: Run, piece: Piece, work: Work) -> GuardReport | None:
+    """Return what the guard found in the very same change, under the same checks."""
+
+    def outcomes(attempt: Attempt) -> set[tuple[object, ...]]:
+        checked = (v for v in attempt.verdicts if v.judge == "check" and run.is_current(v))
+        return {(verdict.criterion, verdict.passed, verdict.excused) for verdict in checked}
+
+    for attempt in reversed(piece.attempts[:-1]):
+        found = attempt.scrutiny
+        earlier = attempt.result.work if attempt.result else None
+        is_same = earlier is not None and (earlier.tree, earlier.onto) == (work.tree, work.onto)
+        if is_same and found and found.proof and outcomes(attempt) == outcomes(piece.current):
+            own = (finding for finding in found.findings if not _is_of_the_surroundings(finding))
+            return replace(found, findings=tuple(own), red=None)
+    return None
+
+
+def _in_the_change(
+    context: Context, trials: Trials, work: Work, results: Sequence[Result]
+) -> GuardReport:
+    run = context.run
     green = all(result.passed for result in results)
-    others = (v for v in run.baseline.verdicts if v.criterion not in {check.id for check in checks})
+    ours = {result.criterion.id for result in results}
+    others = (verdict for verdict in run.baseline.verdicts if verdict.criterion not in ours)
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
-    found = ChangeGuard(Trials(context, checker, halt, announce)).guard_change(
+    found = ChangeGuard(trials).guard_change(
         work.onto, work.commit, results, run=green, complete=green and not others_run_tests
     )
-    patched = patched_dependencies(context) if green and checks else ()
     unclear = [
         fault
         for result in results
         if not result.criterion.hidden
         for fault in known_failures(run.settings.known_failures, result.before)[1]
     ]
-    return replace(
-        found,
-        findings=(*found.findings, *patched, *crossed_rails(context, work)),
-        blind_spots=(*found.blind_spots, *unclear),
-    )
+    return replace(found, blind_spots=(*found.blind_spots, *unclear))
+
+
+def _with_the_surroundings(
+    context: Context, work: Work, results: Sequence[Result], found: GuardReport
+) -> GuardReport:
+    """Add what can differ between two looks at one tree: rails, and the person's environment."""
+    is_green = bool(results) and all(result.passed for result in results)
+    patched = patched_dependencies(context) if is_green else ()
+    return replace(found, findings=(*found.findings, *patched, *crossed_rails(context, work)))
+
+
+def _is_of_the_surroundings(finding: Finding) -> bool:
+    return finding.is_rail or finding.rule == "patched-dependency"
+
+
+def _as_red_tests(
+    context: Context, piece: Piece, work: Work, results: Sequence[Result], found: GuardReport
+) -> GuardReport:
+    commands = [result.criterion.command_from_root for result in results]
+    change = TreeDiff(Tree(context.repo, work.onto), Tree(context.repo, work.commit), commands)
+    red = red_tests(change, results, found.findings)
+    if any(verdict.ran is False for verdict in piece.current.verdicts):
+        red = replace(red, fault="a check could not run, so no test was shown to fail")
+    # To write the check is a red piece's task, and a person approves the tests.
+    findings = tuple(finding for finding in found.findings if finding.rule != "new-check")
+    return replace(found, findings=findings, proof=None, red=red)
 
 
 def _left_to_a_critic(run: Run, piece: Piece, found: GuardReport) -> GuardReport:
@@ -102,12 +160,17 @@ def _with_earlier_attempts(
     return replace(found, findings=tuple(findings), notices=tuple(notices))
 
 
-def result_of(context: Context, onto: str, criterion: Criterion, now: Verdict) -> Result:
+def result_of(
+    context: Context, onto: str, criterion: Criterion, now: Verdict, under: Sequence[Piece] = ()
+) -> Result:
     run = context.run
-    # The landed work that it started from, if the check ran on that; or else the base.
-    known = verdicts_on(run, criterion, context.repo.tree_of(onto)) if onto != context.base else []
+    known = []
+    if onto != context.base:
+        # The work that it started from, if the check ran on that; or else red tests under it.
+        known = verdicts_on(run, criterion, context.repo.tree_of(onto))[::-1]
+    candidates = (*known, *(v for one in under[::-1] if one.is_red for v in one.current.verdicts))
     before = next(
-        (v for v in (*known[::-1], *run.baseline.verdicts) if v.criterion == criterion.id), None
+        (v for v in (*candidates, *run.baseline.verdicts) if v.criterion == criterion.id), None
     )
     return Result(
         criterion,

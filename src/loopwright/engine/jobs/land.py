@@ -2,35 +2,35 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from loopwright.checks.check import Checker
 from loopwright.core import events as e
 from loopwright.core.commit_messages import landing_message
 from loopwright.core.conflicts import waits_for
 from loopwright.core.piece import Piece
 from loopwright.core.schedule import ready_to_land
+from loopwright.core.stacks import is_whole
 from loopwright.core.state import WHOLE
 from loopwright.core.tasklist import ticked
 from loopwright.core.verdict import Verdict
 from loopwright.engine import run_branch
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import Judging, Subject
-from loopwright.engine.piece_moves import move
+from loopwright.engine.piece_moves import merged_onto, send_back
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.engine.recovery import free_piece_tree
-from loopwright.formats.text import decode, escape_invalid_utf8
-from loopwright.git.merge import Merged, merge
+from loopwright.formats.text import decode
 from loopwright.git.trees import Tree
-from loopwright.workspace.config import CancelToken, Halted
+from loopwright.workspace.config import CancelToken
 
 
 class Step(NamedTuple):
-    """A piece as one commit, on top of those before it in the batch."""
+    """A commit on top of those before it in the batch: a piece, with red tests that it mends."""
 
-    piece: Piece
+    pieces: list[Piece]
     commit: str
     tree: str
+    # What the last of the pieces was put on.
+    below: str
 
 
 def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
@@ -38,7 +38,7 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
     run = context.run
     if run.integration.landing:
         return run_branch.move_branch(context, run.integration.landing)
-    steps = _stacked(context, ready_to_land(run))
+    steps = _steps(context, ready_to_land(run))
     # The longest prefix known to pass, and the shortest known to fail. All of it is tried first.
     good = 0
     bad = len(steps) + 1
@@ -53,7 +53,7 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
         size = (good + bad) // 2
     if good:
         last = steps[good - 1]
-        names = [step.piece.id for step in steps[:good]]
+        names = [piece.id for step in steps[:good] for piece in step.pieces]
         run_branch.land(
             context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
         )
@@ -62,52 +62,42 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
                 if context.log.refresh().pieces[name].landed:
                     free_piece_tree(PieceTree(context, name), context)
     if failures:
-        culprit = steps[good]
-        _send_back(
-            context,
-            culprit.piece,
-            e.PieceReturned(culprit.piece.id, "clash", None, failures),
-            culprit.tree,
-        )
+        step = steps[good]
+        culprit = step.pieces[-1]
+        clash = e.PieceReturned(culprit.id, "clash", None, failures)
+        send_back(context, culprit, clash, step.tree, step.below)
     return None
 
 
-def _stacked(context: Context, passed: list[Piece]) -> list[Step]:
+def _steps(context: Context, passed: list[Piece]) -> list[Step]:
     """A piece that cannot go on the head goes back. One that only meets a batch-mate waits."""
     repo = context.repo
     run = context.run
     steps: list[Step] = []
+    batch: list[Piece] = []
+    # The tip of the steps, and the same with the pieces that cannot be a commit by themselves.
+    parent = below = run.head
+    in_steps = 0
     for piece in passed:
-        if (work := piece.candidate) is None:
-            raise Halted
-        if waits_for(context.run, piece):  # one that was just sent back has the turn
+        has_its_deps = set(run.awaited_by(piece)) <= {other.id for other in batch}
+        if not has_its_deps or waits_for(context.run, piece):  # one just sent back has the turn
             continue
-        parent, below = steps[-1][1:] if steps else (run.head, run.integration.tree)
-        merged = (
-            Merged(work.tree, [])
-            if work.onto == parent
-            else merge(repo, work.onto, below or repo.tree_of(parent), work.tree)
-        )
-        looked_at = any(verdict.judge != "check" for verdict in piece.current.verdicts)
-        stale = []
-        if looked_at and work.onto != parent:
-            stale = sorted(
-                set(repo.changed(work.onto, work.commit)) & set(repo.changed(work.onto, parent))
-            )
-        if not merged.conflicts and not stale:
-            tree = _with_its_task_ticked(context, piece, merged.tree)
-            commit = repo.commit(tree, parent, landing_message(run, piece), as_user=True)
-            steps.append(Step(piece, commit, tree))
-        elif not steps:
-            paths = tuple(map(escape_invalid_utf8, merged.conflicts or stale))
-            _send_back(
-                context,
-                piece,
-                e.PieceReturned(
-                    piece.id, "conflict" if merged.conflicts else "stale", None, (), paths
-                ),
-                merged.tree,
-            )
+        tree, setback = merged_onto(context, piece, below)
+        if setback:
+            if not steps:
+                send_back(context, piece, setback, tree, below)
+            if len(batch) > in_steps:  # red tests must not ride along with another piece
+                break
+            continue
+        tree = _with_its_task_ticked(context, piece, tree)
+        batch.append(piece)
+        if not is_whole(run, batch):
+            below = repo.commit(tree, below, f"The work of {piece.id}, which has not landed")
+            continue
+        commit = repo.commit(tree, parent, landing_message(run, piece), as_user=True)
+        steps.append(Step(batch[in_steps:], commit, tree, below))
+        parent = below = commit
+        in_steps = len(batch)
     return steps
 
 
@@ -115,7 +105,9 @@ def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
     """Before the batch is checked, so that what lands is still what was verified."""
     repo = context.repo
     path = f"{context.run.settings.change}/tasks.md"
-    if not context.run.settings.change or (data := repo.read(tree, path)) is None:
+    if piece.is_red or not context.run.settings.change:
+        return tree
+    if (data := repo.read(tree, path)) is None:
         return tree
     done = {path: ticked(data, decode(data), piece.spec.title)}
     return repo.tree_of(Tree(repo, repo.commit(tree, None, "A batch")).altered(done, "A tick"))
@@ -124,8 +116,10 @@ def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
 def _failures(
     context: Context, checker: Checker, steps: list[Step], halt: CancelToken
 ) -> tuple[Verdict, ...]:
-    run, (_, commit, tree) = context.run, steps[-1]
-    pieces = [step.piece for step in steps]
+    run = context.run
+    commit = steps[-1].commit
+    tree = steps[-1].tree
+    pieces = [piece for step in steps for piece in step.pieces]
     own = [verdict for piece in pieces for verdict in piece.current.verdicts]
     passes = (v for v in (*run.integration.verdicts, *own) if v.passed and run.stands(v))
     proved = {verdict.criterion for verdict in passes if verdict.tree == tree}
@@ -134,13 +128,3 @@ def _failures(
         commit, tree, run.head, 0, run.revision, due, tuple(piece.id for piece in pieces)
     )
     return tuple(v for v in Judging(context, WHOLE, subject, halt).run(checker) if not v.passed)
-
-
-def _send_back(context: Context, piece: Piece, event: e.PieceReturned, tree: str) -> None:
-    """Its next worktree holds its work on the new head, with any conflict marked."""
-    if (
-        context.log.refresh().pieces[piece.id].candidate != piece.candidate
-    ):  # a person has stepped in meanwhile
-        raise Halted
-    with context.tree_lock(piece.id):
-        move(context, piece.id, tree, context.run.head, lambda work: replace(event, work=work))

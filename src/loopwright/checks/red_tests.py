@@ -1,0 +1,90 @@
+"""Say whether a change is only new tests that fail, with nothing else failing."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from loopwright.checks.trials import Result
+from loopwright.core.findings import Finding, RedTests
+from loopwright.formats.text import join_truncated
+from loopwright.guard.change import TreeDiff
+from loopwright.guard.config.shell import FAMILIES
+from loopwright.guard.finding_diffs import whole_diff
+from loopwright.guard.inventory import Case
+from loopwright.guard.mixed_commits import without_rust_tests
+
+MAX_LISTED = 200
+# Tests may need a dependency, and are not always where a runner would look for them.
+_BELONGS_WITH_TESTS = re.compile(
+    r"(^|/)([^/]*lock[^/]*\.(json|yaml)|[^/]*\.lock|go\.(mod|sum)|requirements[^/]*)$"
+    r"|(^|[/_.-])(test|spec)s?[_.-][^/]*$"
+)
+
+
+def red_tests(change: TreeDiff, results: Sequence[Result], findings: Sequence[Finding]) -> RedTests:
+    contents = ascii([(path, change.new.id_of(path)) for path in change.paths])
+    # An old test may fail if it was changed, which is a finding of its own.
+    changed = {finding.subject for finding in findings}
+    failing: list[str] = []
+    broken: list[str] = []
+    for result in results:
+        for case in _newly_failing(result):
+            is_old = _is_old(case, result, change) and case.function not in changed
+            (broken if is_old else failing).append(case.id)
+    unlisted = [result for result in results if not result.passed and not result.now.ids("fail")]
+    if not failing:
+        failing = [f"the check {one.criterion.id}" for one in unlisted if _may_be_red(one, change)]
+        unlisted = [result for result in unlisted if not _may_be_red(result, change)]
+    # A type checker cannot but miss the names that the tests call.
+    broken += [
+        f"the check {result.criterion.id}"
+        for result in unlisted
+        if result.passed_before and _families(result, change) != {"type"}
+    ]
+    return RedTests(
+        hashlib.sha256(contents.encode()).hexdigest()[:12],
+        tuple(failing[:MAX_LISTED]),
+        _fault(change, failing, broken),
+        whole_diff(change.new.repo, change.old.commit, change.new.commit),
+    )
+
+
+def _fault(change: TreeDiff, failing: list[str], broken: list[str]) -> str:
+    if source := [path for path in change.paths if _changes_source(change, path)]:
+        return f"only tests may change, and this is source: {join_truncated(source, 20)}"
+    if broken:
+        return f"this passed before, and must not fail now: {join_truncated(broken, 20)}"
+    return "" if failing else "no new test fails, so none shows that the work is needed"
+
+
+def _changes_source(change: TreeDiff, path: str) -> bool:
+    if change.role(path) != "source" or _BELONGS_WITH_TESTS.search(path):
+        return False
+    if not path.endswith(".rs"):
+        return True
+    old, new = (without_rust_tests(tree, path).split() for tree in (change.old, change.new))
+    return old != new
+
+
+def _newly_failing(result: Result) -> list[Case]:
+    before = result.before.ids("fail")
+    return [case for case in result.now.cases if case.outcome == "fail" and case.id not in before]
+
+
+def _is_old(case: Case, result: Result, change: TreeDiff) -> bool:
+    """A changed file that does not load is red, as its tests may import what is yet to come."""
+    if case.names:
+        return case.id in result.before.ids("pass")
+    return case.file in change.old.entries and case.file not in change.paths
+
+
+def _may_be_red(result: Result, change: TreeDiff) -> bool:
+    """Whether a check that failed, and named no failing test, may have failed on a test."""
+    return not result.now.ids("pass") and "test" in _families(result, change)
+
+
+def _families(result: Result, change: TreeDiff) -> set[str]:
+    """What kinds of tool the check runs. One that is not known may run tests."""
+    steps = change.scripts[0].tools_behind(result.criterion.command_from_root)
+    tools = (step.tool for step in steps if step.tool not in ("cd", "echo", "set"))
+    return {FAMILIES.get(tool, "test") for tool in tools} or {"test"}
