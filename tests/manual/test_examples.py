@@ -68,11 +68,13 @@ def test_readme(shop, reader, index_settings):
     shop.env |= index_settings
     reader.left.insert(0, f"cd {clone}")
     reader.types(5, shows="Passed: demo")
-    turns = [*FIXING, passing("goal"), drafting("billing"), *MAKING, passing("goal")]
+    also = [shell("claude", "touch receipt"), DONE, passing("goal", "also-2")]
+    turns = [*FIXING, passing("goal"), *also, drafting("billing"), *MAKING, passing("goal")]
     with scripted(shop, "claude", turns):
         reader.type("Passed", ratify=True)
         reader.type("http://127.0.0.1")
         reader.type("100 - discount")
+        reader.type("Passed")
         reader.type()
         assert shop.read("shop.py") == FIXED
         reader.type("Passed", ratify=True)
@@ -111,6 +113,34 @@ def test_guard(shop, reader):
     reader.type()
     shop.commit({"test_shop.py": "def test_nothing():\n    pass\n"})
     reader.type("test_discount", code=1)
+
+
+def test_changing_tests(shop, reader):
+    checks = "import price\n\n\ndef test_price():\n    assert price.shown(5) == '{}'\n"
+    source = "def shown(cents):\n    return f'{{cents:{}}}'\n"
+    shop.commit(
+        {
+            "shop.py": FIXED,
+            "price.py": source.format("d"),
+            "tests/test_format.py": checks.format("5"),
+            "conftest.py": "",
+        }
+    )
+    decimals = writing(
+        {"price.py": source.format(".2f"), "tests/test_format.py": checks.format("5.00")}
+    )
+    tests = writing(
+        {"test_tax.py": "from tax import tax\n\n\ndef test_tax():\n    assert tax(200) == 20\n"}
+    )
+    tax = writing({"tax.py": "def tax(cents):\n    return cents // 10\n"})
+    turns = [shell("claude", decimals), DONE, passing("goal"), shell("claude", tests), DONE]
+    with scripted(shop, "claude", [*turns, shell("claude", tax), DONE, passing("goal")]):
+        reader.type("approved in advance", ratify=True)
+        terminal = reader.begin()
+        terminal.reply("ratify, edit, decline or", "ratify")
+        terminal.reply("approve, reject, stop or later?", "approve")
+        assert terminal.end() == 0, terminal.screen
+    assert "the tests noticed" in terminal.screen
 
 
 def test_board(shop, reader):
