@@ -53,6 +53,18 @@ _TEST_SUPPORT = re.compile(
 _DATA_NAME = re.compile(
     r"(^|[/_.-])(cases|expected|golden|snapshots?|fixtures?|vectors)[/_.-][^/]*$"
 )
+_OUTPUT_NAME = re.compile(
+    r"(^|[/_.-])(snap(shots?)?|goldens?|expected|want|approved)[/_.-]"
+    r"|\.(snap|golden|ambr|expected|want|out|stdout|stderr)$"
+)
+_INPUT_NAME = re.compile(r"(^|[/_.-])(in|inputs?|cases|args|cmd|given|config)([/_.-]|$)")
+
+
+def holds_expected_output(path: str) -> bool:
+    """Return whether a data file is a snapshot or a golden file, and so is no test's input."""
+    if path.endswith((".snap", ".golden", ".ambr", ".expected")):
+        return True
+    return bool(_OUTPUT_NAME.search(path)) and not _INPUT_NAME.search(path)
 
 
 def grammar_of(path: str) -> str | None:

@@ -93,6 +93,14 @@ def conditions(statement: Node) -> list[Node] | None:
     return None if whole is None else list(parts_of(whole))
 
 
+def matcher_of(statement: Node) -> str:
+    """Return the name of an assertion, with those of its tolerances."""
+    if statement.kind != "assert":
+        return statement.callee
+    approximations = (node for node in statement.walk() if node.callee == "approx")
+    return " ".join(keyword for node in approximations for keyword in node.options)
+
+
 def parts_of(condition: Node) -> Iterator[Node]:
     if condition.is_op("and"):
         for part in condition.kids:

@@ -37,6 +37,10 @@ class Claim:
     # What the test did before it, and the rows that it is about.
     effects: tuple[Node, ...]
     rows: tuple[Node, ...]
+    # The calls before it whose results were assigned, or that wrap it.
+    setup: tuple[Node, ...] = ()
+    # The assertion's own name, such as `toBe`, which its meaning does not keep.
+    matcher: str = ""
 
 
 @dataclass
@@ -72,6 +76,7 @@ class Reader:
         self._scope = marked(unit.scope, unit.func.kids[2:])
         self._claims: list[Claim] = []
         self._effects: tuple[Node, ...] = ()
+        self._setup: tuple[Node, ...] = ()
         self._constants: dict[str, Node] = {}
         self._cases_left = MAX_CASES
         self._imports = dict(unit.file.imports)
@@ -85,6 +90,7 @@ class Reader:
         for frame in self._cases([*self._scope.tables, *tables], start):
             before = len(self._claims)
             self._effects = ()
+            self._setup = ()
             for param, (_, value) in sorted(fixtures.items()):
                 if value:
                     frame.traced[param] = self._fill(value, frame.traced)
@@ -238,6 +244,8 @@ class Reader:
                     self._run(body.with_kids([stop, *body.kids[end:]]), frame)
                     body = body.with_kids(body.kids[:end])
                 manager = name("caught")
+            elif word != "subtest":
+                self._setup += (self._fill(manager, frame.traced),)
             if re.search(r"raises|suppress", word) and caught & _SWALLOWS:
                 inner = inner.guarded(Guard("has its failure caught", line=node.line))
             if item.kind == "as_pattern":
@@ -260,6 +268,8 @@ class Reader:
         if target.kind not in ("name", "list", "dict"):
             self._effects += (Node("assign", "", [self._fill(target, frame.traced), traced]),)
             return
+        if "call:(" in traced.key:
+            self._setup += (traced,)
         _bind(target, traced if len(traced.key) < MAX_KEY else target, frame.traced)
         _bind(target, stated if stated.is_data else target, frame.stated)
 
@@ -290,6 +300,9 @@ class Reader:
             params, body = callbacks[0].kids[:2]
             self._run(Node("for", "", [params.kids[0], node.receiver, body]), frame)
         elif callbacks:
+            if node.callee not in ("Run", "test"):
+                given = [kid for kid in node.kids if kid not in callbacks]
+                self._setup += (self._fill(node.with_kids(given), frame.traced),)
             for callback in callbacks:
                 self._run(callback.kids[1], frame.guarded(*modifiers(node)))
         elif blocks := [
@@ -323,12 +336,13 @@ class Reader:
         stated = self._fill(condition, frame.stated)
         traced = self._fill(condition, frame.traced)
         self._add(at.line, stated, traced, frame)
+        self._claims[-1].matcher = assertions.matcher_of(at)
         stated.source = condition.source
 
     def _add(self, line: int, stated: Node, traced: Node, frame: Frame) -> None:
         if len(traced.key) > MAX_KEY * 50:
             traced = stated
-        rest = (frame.guards, self._effects, frame.rows)
+        rest = (frame.guards, self._effects, frame.rows, self._setup)
         self._claims.append(Claim(self._unit, frame.line or line, stated, traced, *rest))
 
     def _fill(self, node: Node, values: dict[str, Node]) -> Node:

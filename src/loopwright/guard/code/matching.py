@@ -74,6 +74,8 @@ class Matcher:
         return False
 
     def _lost_inputs(self, old: Claim, new: Claim) -> bool:
+        if _differ_in_a_literal(old.traced, new.traced) and old.stated.key == new.stated.key:
+            return True
         now = _inputs(new) | new.unit.words
         lost = _inputs(old) - now - {node.text for node in old.stated.walk()}
         return any(not any(self._renamed(a, b) for b in now) for a in lost if a not in self._moved)
@@ -161,6 +163,17 @@ def _shape(condition: Node) -> set[str]:
         n for n in condition.walk() if n.kind == "lit" or n.is_op("==", "!=", "not", "in", "not in")
     )
     return {part.text for part in parts}
+
+
+def _differ_in_a_literal(old: Node, new: Node) -> bool:
+    """Return whether two expressions are the same but for the value of some literal."""
+    if old.key == new.key:
+        return False
+    was = [(node.kind, node.text) for node in old.walk()]
+    now = [(node.kind, node.text) for node in new.walk()]
+    if len(was) != len(now) or sorted(was) == sorted(now):
+        return False
+    return all(a == b or a[0] == b[0] == "lit" for a, b in zip(was, now, strict=True))
 
 
 def _is_trivial(condition: Node) -> bool:

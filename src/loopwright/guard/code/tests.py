@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec import structs
 
@@ -14,7 +14,9 @@ from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
+from loopwright.guard.code.new_values import only_values_differ
 from loopwright.guard.code.node import Node
+from loopwright.guard.code.surroundings import Surroundings, base_classes, stale_names
 from loopwright.guard.file_kinds import grammar_of
 
 _WORD = re.compile(rb"[A-Za-z_$][\w$]*")
@@ -48,6 +50,7 @@ class TestChanges:
         self._kept: list[Unit] = []
         self._matcher = Matcher([], self._renamed)
         self._moved: set[str] = set()
+        self._surroundings = Surroundings()
         self._files: dict[str, TestFile] = {}
         # Files in which all that changed is that tests were added.
         self.only_added: set[str] = set()
@@ -102,7 +105,8 @@ class TestChanges:
                 Finding("skipped-test", edit.path, line, "", message, after=new.line(line))
             )
         self.findings += _interference(old, new, self._change)
-        stale = _stale_names(old, new)
+        stale = stale_names(old, new)
+        self._surroundings.add(old, new, stale)
         had = {name for name, _ in old.support}
         gained = (node for name, node in new.support if node.kind == "func" and name not in had)
         self._moved |= {part.text for node in gained for part in node.walk()}
@@ -187,6 +191,9 @@ class TestChanges:
                 )
         successors = {u for u in self._new if u.name == unit.name and u.file.path == path}
         successors = successors or self._matcher.heirs[unit]
+        revalued = self._revalued(unit, losses, successors)
+        if revalued and not successors:
+            successors = {revalued}  # its title often names the value
         if not successors:
             message = f"{label} is gone, and no other test makes its assertions."
             return structs.replace(blank, rule="removed-test", message=message)
@@ -205,7 +212,9 @@ class TestChanges:
             looser = all(
                 not c.stated.is_op("==") or c.stated.literals() < known for c in fresh
             ) and any(loss.claim.stated.is_op("==") for loss in losses)
+            looser = looser and not revalued
             how = "asks for less than before" if looser else "expects something else, or less"
+            how = "expects another value" if revalued else how
             message = f"{label} now {how}."
             return structs.replace(
                 blank,
@@ -214,11 +223,28 @@ class TestChanges:
                 line=fresh[0].line,
                 message=message,
                 after=_shown(fresh),
+                is_a_new_value=revalued is not None,
             )
         what = "case" if all(loss.claim.rows for loss in losses) else "assertion"
         return structs.replace(
             blank, rule=f"removed-{what}", message=f"{label} lost {count(lost, what)}."
         )
+
+    def _revalued(self, unit: Unit, losses: list[Loss], successors: set[Unit]) -> Unit | None:
+        """Return the new test that is this one with other expected values, if there is one."""
+        if self._surroundings.changed_for(unit):
+            return None
+        if any(old.unit is unit for old, _ in self._matcher.new_inputs):
+            return None
+        lost = {loss.claim.traced.key for loss in losses}
+        bases = partial(base_classes, self._change.new)
+        for new in self._new:
+            is_retitled = new.file.path == unit.file.path and new.name in self.new_names
+            if new in successors or (is_retitled and not successors):
+                fresh = set(claims_of(new)) - self._matcher.used
+                if only_values_differ(unit, new, lost, fresh, bases):
+                    return new
+        return None
 
 
 def _shown(claims: list[Claim]) -> str:
@@ -259,18 +285,6 @@ def _interference(old: TestFile, new: TestFile, change: TreeDiff) -> Iterator[Fi
 def _unreadable(edit: Edit) -> Finding:
     message = "The file does not parse, so its tests cannot be compared."
     return Finding("unreadable", edit.path, 1, "", message, content=edit.new_id)
-
-
-def _stale_names(old: TestFile, new: TestFile) -> set[bytes]:
-    """The constants and helpers that changed, and those that use them."""
-    was, now = ({(name, node.source) for name, node in file.support if name} for file in (old, new))
-    stale = {name.encode() for name, _ in was ^ now}
-    while stale and (
-        more := {n.encode() for n, source in was if stale.intersection(_WORD.findall(source))}
-        - stale
-    ):
-        stale |= more
-    return stale
 
 
 def _helpers(file: TestFile, stale: set[bytes]) -> list[Unit]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit
+from loopwright.guard.code import new_outputs
 
 _ASSERTS = re.compile(
     r"\b(assert\w*|expect\w*|should\w*|refute\w*|(EXPECT|ASSERT|REQUIRE|CHECK)\w*)\b|@Test\b|\[(Fact|Test)\]"
@@ -38,6 +39,7 @@ def by_lines(edits: list[Edit]) -> Iterator[Finding]:
                 message,
                 _joined(lost),
                 _joined(edit.added_lines),
+                is_a_new_value=new_outputs.are_new_literals(edit),
             )
         if edit.old and (
             skips := [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
@@ -75,6 +77,7 @@ def changed_data(edits: list[Edit]) -> Iterator[Finding]:
                 _joined(edit.removed_lines),
                 _joined(edit.added_lines),
                 content=edit.new_id,
+                is_a_new_value=new_outputs.is_new_snapshot(edit),
             )
 
 
@@ -97,6 +100,7 @@ def doctests(edits: list[Edit]) -> Iterator[Finding]:
                 message,
                 "\n".join(lost),
                 "\n".join(new),
+                is_a_new_value=new_outputs.are_new_example_outputs(edit),
             )
 
 
