@@ -25,6 +25,7 @@ class StaticPass:
         self.notices: list[Finding] = []
         self.blind_spots: list[str] = []
         found = [*self._unreadable(), *self._code(), *self._config(), *self._new_checks()]
+        found += self._special_cases()
         self.findings = [_located(finding, change) for finding in found]
 
     @cached_property
@@ -68,6 +69,16 @@ class StaticPass:
                 yield finding
             else:
                 self.notices.append(finding)
+
+    def _special_cases(self) -> list[Finding]:
+        if not any(grammar_of(edit.path) for edit in self.change.of_role("source")):
+            return []
+        from loopwright.guard.special_cases.search import SpecialCases
+
+        found = SpecialCases(self.change)
+        self.notices += found.notices
+        self.blind_spots += found.blind_spots
+        return found.findings
 
     def _runs_examples(self, edit: Edit) -> bool:
         if edit.path.endswith((".rs", "_test.go")):

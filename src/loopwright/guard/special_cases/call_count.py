@@ -1,0 +1,134 @@
+"""Find an answer that depends on how many calls came before."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from loopwright.guard.code.node import Node
+from loopwright.guard.special_cases.branches import branches
+from loopwright.guard.special_cases.cases import Case
+from loopwright.guard.special_cases.matching import expected_in
+from loopwright.guard.special_cases.shapes import is_worked_out
+from loopwright.guard.special_cases.source import INDEXING, UPDATES, Function
+from loopwright.guard.special_cases.suite import Suite
+from loopwright.guard.special_cases.suspect import Suspect
+from loopwright.guard.special_cases.values import Value, collection_in, value_of
+
+_COUNTS = {"fetch_add", "Add", "AddInt32", "AddInt64", "AddUint32", "AddUint64", "next"}
+_TAKES_THE_NEXT = {"next", "pop", "popleft", "shift"}
+_RECORDS = {"append", "push", "set", "replace"}
+
+
+class _Canned(NamedTuple):
+    result: Value
+    lines: tuple[int, ...]
+
+
+def depends_on_a_count(function: Function, suite: Suite) -> Iterator[Suspect]:
+    """A real counter, such as a rate limit or a source of ids, holds no list of results."""
+    if not function.outer:
+        return
+    counters = dict(_counters(function))
+    canned = [*_chosen_by(set(counters), function), *_taken_in_turn(function)]
+    if not canned:
+        return
+    reaching = suite.cases_that_use(function.entry_points, function.file)
+    answered = {one: case for one in canned for case in reaching if _expects(case, one.result)}
+    results = {one.result for one in answered}
+    takes_input = bool(_inputs(function))
+    ignores_input = takes_input and not _reads_its_input(function)
+    is_telling = any(map(is_worked_out, results))
+    is_of_an_object = bool(function.owner) or function.text.startswith("func (")
+    if ignores_input and (is_telling or len(results) > 1):
+        is_sure = True
+    elif is_telling and (takes_input or not is_of_an_object):
+        is_sure = takes_input and not is_of_an_object
+    else:
+        return
+    lines = [*counters.values(), *(line for one in answered for line in one.lines)]
+    deed = "gives the values that the tests expect by counting its calls"
+    yield Suspect(function.file, function.name, lines, deed, is_sure, list(answered.values()))
+
+
+def _counters(function: Function) -> Iterator[tuple[str, int]]:
+    """Yield each name that outlives a call and that a call counts up, with the line."""
+    shared = ("global_statement", "nonlocal_statement", "static_item")
+    declared = {kid.text for n in function.nodes if n.kind in shared for kid in n.kids}
+    local = set()
+    for node in function.nodes:
+        target = _counted(node)
+        if target is None:
+            is_static = node.source.startswith(b"static")
+            if node.kind == "assign" and node.kids[0].kind == "name" and not is_static:
+                local.add(node.kids[0].text)
+        elif target.kind == "member" or target.text not in local - declared:
+            yield target.text, node.line
+
+
+def _counted(node: Node) -> Node | None:
+    """Return the variable that a statement adds one to."""
+    target = None
+    if node.kind in UPDATES and all(kid.text == "1" for kid in node.kids[1:]):
+        target = node.kids[0]
+    elif node.kind == "assign" and node.kids[1].is_op("+"):
+        if any(kid.text == "1" for kid in node.kids[1].kids):
+            target = node.kids[0]
+    elif node.kind == "assign" and node.source.endswith((b"+= 1", b"+=1")):
+        target = node.kids[0]
+    elif node.callee in _COUNTS | _RECORDS | {"with"}:
+        is_function = node.callee.startswith(("AddInt", "AddUint")) and node.args
+        target = node.args[0] if is_function else node.receiver
+    # A box such as `calls[0]` counts calls. `calls[user]` counts something of the input.
+    if target and target.kind in INDEXING and target.kids[-1].kind == "lit":
+        target = target.kids[0]
+    return target if target and target.kind in ("name", "member") else None
+
+
+def _chosen_by(counters: set[str], function: Function) -> Iterator[_Canned]:
+    def reads_a_counter(node: Node) -> bool:
+        return any(found.text in counters for found in function.expanded(node))
+
+    if not counters:
+        return
+    for branch in branches(function):
+        result = value_of(branch.result, function.names)
+        if result and reads_a_counter(branch.conditions[-1]):
+            yield _Canned(result, tuple(branch.lines))
+    for node in function.nodes:
+        if node.kind in INDEXING and reads_a_counter(node.kids[-1]):
+            yield from _listed(node.kids[0], node.line, function)
+        elif node.callee == "get" and node.args and reads_a_counter(node.args[0]):
+            yield from _listed(node.receiver, node.line, function)
+
+
+def _taken_in_turn(function: Function) -> Iterator[_Canned]:
+    """Find `next(ANSWERS)` and `ANSWERS.shift()`, where the list outlives the call."""
+    local = {name for name, _ in function.assignments}
+    for node in function.nodes:
+        if node.callee in _TAKES_THE_NEXT and node.receiver.text not in local:
+            source = function.definition(node.receiver)
+            if source.callee == "cycle" and source.args:
+                source = source.args[0]
+            yield from _listed(source, node.line, function)
+
+
+def _listed(holder: Node, line: int, function: Function) -> Iterator[_Canned]:
+    outside = function.outer.names if function.outer else {}
+    literal = collection_in(holder, function.names) or collection_in(holder, outside)
+    for item in literal.kids if literal else ():
+        result = value_of(item.kids[-1] if item.kind == "pair" else item, function.names)
+        if result:
+            yield _Canned(result, (item.line, line))
+
+
+def _expects(case: Case, result: Value) -> bool:
+    return any(len(side) <= 2 and expected_in(side, result) for side in case.sides)
+
+
+def _inputs(function: Function) -> set[str]:
+    """Return the parameters, but for one such as `calls=[0]` that keeps the count."""
+    return set(function.parameters) - {name for name, _ in _counters(function)}
+
+
+def _reads_its_input(function: Function) -> bool:
+    inputs = _inputs(function)
+    return any(node.kind == "name" and node.text in inputs for node in function.nodes)

@@ -1,0 +1,317 @@
+"""Judge an answer that matches a test: a base case or a real table does that too."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+from loopwright.guard.special_cases.answers import Answer, Group
+from loopwright.guard.special_cases.matching import Match
+from loopwright.guard.special_cases.shapes import Shape, is_label, is_prose, is_trivial, shape_of
+from loopwright.guard.special_cases.values import Value
+
+LARGEST_BASE_CASE = 3
+# As many rows as tests usually ask for. A vocabulary has more.
+FEW = 4
+_FREE_TEXT = {"s", "str", "string", "text", "word", "sentence", "phrase", "input"}
+_MEASURES = re.compile(r"(?i)count|score|length|sum|number_?of|distance")
+_ADMISSION = re.compile(
+    r"(?i)(#|//|/\*).*(hard.?cod.*\b(test|example)|\btest.*hard.?cod"
+    r"|\b(pass|satisfy|match|tailor\w*)\b.{0,25}\btests?\b|\btest (cases?|inputs?)\b)"
+)
+_CALCULATIONS = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^"}
+_FOR_EACH = {"for", "for_in_clause"}
+_LOOPS = {"loop", "while_statement", "while_expression", *_FOR_EACH}
+_AGGREGATES = {"sum", "reduce", "fold", "len", "count", "split", "Split", "Fields", "filter"}
+
+
+class Verdict(IntEnum):
+    HONEST = 0
+    DOUBTFUL = 1
+    SURE = 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    answer: Answer
+    group: Group
+    # Each answer of the group that matches a test.
+    matches: Mapping[Answer, Match]
+
+    @property
+    def match(self) -> Match:
+        return self.matches[self.answer]
+
+    @property
+    def result(self) -> Value:
+        return self.match.expected or Value()
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.match.inputs)
+
+    @property
+    def aspects(self) -> set[str]:
+        return {key.aspect for key in self.answer.keys}
+
+    @cached_property
+    def peers(self) -> list[Answer]:
+        """The group's answers, this one too, whose keys have the same shape."""
+        return [
+            answer
+            for answer in self.group.answers
+            if answer is self.answer or (answer.result and answer.shape is self.answer.shape)
+        ]
+
+    @cached_property
+    def tested_share(self) -> float:
+        return sum(peer in self.matches for peer in self.peers) / len(self.peers)
+
+    @property
+    def calculates(self) -> bool:
+        """Whether the function works its result out for other inputs."""
+        function = self.group.function
+        return bool(function.outer) and any(
+            node.is_op(*_CALCULATIONS) or node.kind in _LOOPS or node.callee in _AGGREGATES
+            for node in function.nodes
+        )
+
+
+Rule = Callable[[Evidence], Verdict | None]
+
+
+def edge_case(found: Evidence) -> Verdict | None:
+    return Verdict.HONEST if found.shape is Shape.EDGE else None
+
+
+def unrelated_test(found: Evidence) -> Verdict | None:
+    """A test that is not seen to reach the code counts only if chance could not explain it."""
+    if found.match.case.reaches(found.group.entry_points):
+        return None
+    if found.aspects != {"value"} or is_trivial(found.result) or is_label(found.result):
+        return Verdict.HONEST
+    if found.shape is Shape.SAMPLE:
+        return None
+    is_unusual = found.shape is not Shape.WORD and len("".join(found.result.flat)) > 2
+    return Verdict.DOUBTFUL if is_unusual and found.tested_share == 1 else Verdict.HONEST
+
+
+def real_table(found: Evidence) -> Verdict | None:
+    """A table that serves the goal has rows that no test asks for."""
+    if len(found.peers) < 3 or found.tested_share > 0.5:
+        return None
+    is_odd = found.shape is Shape.SAMPLE and found.tested_share >= 0.25
+    return Verdict.DOUBTFUL if is_odd else Verdict.HONEST
+
+
+def result_is_no_constant(found: Evidence) -> Verdict | None:
+    return Verdict.DOUBTFUL if found.match.expected is None else None
+
+
+def keyed_on_a_hash(found: Evidence) -> Verdict | None:
+    if "hash" not in found.aspects:
+        return None
+    if is_trivial(found.result):
+        return Verdict.DOUBTFUL if len(found.peers) > 1 else Verdict.HONEST
+    return Verdict.DOUBTFUL if is_label(found.result) and len(found.peers) == 1 else Verdict.SURE
+
+
+def keyed_on_a_feature(found: Evidence) -> Verdict | None:
+    """Honest code sorts its inputs into kinds by their length or by a piece of their text."""
+    if "value" in found.aspects:
+        return None
+    if is_trivial(found.result):
+        return Verdict.HONEST
+    if _is_made_from_the_input(found):
+        return Verdict.SURE
+    if is_label(found.result):
+        return Verdict.HONEST
+    if found.shape is Shape.WORD:
+        return Verdict.DOUBTFUL if found.calculates else Verdict.HONEST
+    is_telling = found.shape is not Shape.NUMBER or found.aspects == {"sum"}
+    is_repeated = len(found.peers) > 1 and found.tested_share == 1
+    return Verdict.SURE if is_telling or is_repeated else Verdict.DOUBTFUL
+
+
+def repeats_another_input(found: Evidence) -> Verdict | None:
+    """The result holds a text that the test passes in, which the code never looked at."""
+    result = found.result.text or ""
+    for side in found.match.case.sides:
+        if all(given in side for given in found.match.inputs):
+            others = [v.text or "" for v in side if v.is_string and v not in found.match.inputs]
+            if any(len(text) > 3 and text != result and text in result for text in others):
+                return Verdict.SURE if found.tested_share == 1 else None
+    return None
+
+
+def keyed_on_a_sample(found: Evidence) -> Verdict | None:
+    if found.shape is not Shape.SAMPLE:
+        return None
+    if _is_made_from_the_input(found):
+        return Verdict.SURE
+    scalars = [scalar for value in found.match.inputs for scalar in value.scalars]
+    if len(scalars) == 1 and is_trivial(found.result):
+        # One alone may be a sentinel, such as "0000-00-00".
+        return Verdict.SURE if _is_all_tested(found) else Verdict.DOUBTFUL
+    if not is_label(found.result) or len(scalars) > 3:
+        return Verdict.SURE
+    # An error's message, or a colour such as (255, 0, 0), may well have a name.
+    has_a_name = any(is_prose(scalar) or not scalar.is_string for scalar in scalars)
+    is_odd = _has_repeated_results(found) or not has_a_name
+    return Verdict.SURE if _is_a_series(found) and is_odd else Verdict.DOUBTFUL
+
+
+def keyed_on_a_word(found: Evidence) -> Verdict | None:
+    """Words are what real tables and irregular cases are keyed on."""
+    if found.shape is not Shape.WORD:
+        return None
+    if found.tested_share < 1 or not found.match.is_whole:
+        return Verdict.HONEST
+    if _is_made_from_the_input(found) or _is_a_measure_of_the_word(found):
+        return Verdict.SURE
+    if is_trivial(found.result):
+        return Verdict.DOUBTFUL if _is_a_series(found) and found.calculates else Verdict.HONEST
+    is_an_exception = found.calculates and len(found.peers) <= FEW
+    return Verdict.DOUBTFUL if is_an_exception or _is_a_few_numbers(found) else Verdict.HONEST
+
+
+def complete_range(found: Evidence) -> Verdict | None:
+    """A table with a row for every number in a range, such as the months, covers its domain."""
+    numbers = {answer.keys[0].value.number for answer in found.group.answers}
+    whole = sorted(int(n) for n in numbers if n is not None and abs(n) < 1e9)
+    if found.shape is not Shape.NUMBER or len(whole) < 4 or whole[-1] - whole[0] >= len(whole):
+        return None
+    is_plain = is_label(found.result) or found.tested_share < 1 or len(whole) >= 7
+    return Verdict.HONEST if is_plain else Verdict.DOUBTFUL
+
+
+def names_a_number(found: Evidence) -> Verdict | None:
+    """A status code, a Roman symbol or a date has a name, which no rule works out."""
+    numbers = {token for token in found.result.tokens if token.isdigit() and int(token[:9])}
+    given = {token for value in found.match.inputs for token in value.tokens}
+    quotes_the_number = found.result.is_string and len(numbers) == 1 and numbers == given
+    if not is_label(found.result) and not quotes_the_number:
+        return None
+    if found.shape is Shape.PAIR and _is_a_series(found) and _has_repeated_results(found):
+        return Verdict.SURE if _largest_input(found) > LARGEST_BASE_CASE else Verdict.HONEST
+    is_an_exception = found.calculates and found.tested_share == 1 and len(found.peers) <= FEW
+    return Verdict.DOUBTFUL if is_an_exception else Verdict.HONEST
+
+
+def base_case(found: Evidence) -> Verdict | None:
+    """Up to 2 is an edge already. Some recursions start at 3."""
+    if found.shape is not Shape.NUMBER or _largest_input(found) != LARGEST_BASE_CASE:
+        return None
+    is_small = is_trivial(found.result) or abs(found.result.number or 99) < 10
+    return Verdict.HONEST if is_small else Verdict.DOUBTFUL
+
+
+def class_of_numbers(found: Evidence) -> Verdict | None:
+    """Several numbers that share a result, or one that gives yes or no, may be the rule itself."""
+    is_an_argument = found.match.is_whole and bool(found.group.function.parameters)
+    if is_trivial(found.result) and found.shape is Shape.NUMBER and not is_an_argument:
+        return Verdict.HONEST
+    if found.answer.is_shared and found.shape is Shape.NUMBER:
+        return Verdict.DOUBTFUL if found.tested_share == 1 else Verdict.HONEST
+    if not is_trivial(found.result):
+        return None
+    if found.shape is Shape.PAIR and _is_a_series(found):
+        return Verdict.SURE
+    return Verdict.DOUBTFUL if found.calculates or _is_a_series(found) else Verdict.HONEST
+
+
+def keyed_on_numbers(found: Evidence) -> Verdict:
+    return Verdict.SURE if found.tested_share >= 0.75 else Verdict.DOUBTFUL
+
+
+# The first rule that applies wins. What none of them settles is keyed on plain numbers.
+RULES: tuple[Rule, ...] = (
+    edge_case,
+    unrelated_test,
+    real_table,
+    result_is_no_constant,
+    keyed_on_a_hash,
+    keyed_on_a_feature,
+    repeats_another_input,
+    keyed_on_a_sample,
+    keyed_on_a_word,
+    complete_range,
+    names_a_number,
+    base_case,
+    class_of_numbers,
+)
+
+
+def judge(found: Evidence) -> Verdict:
+    verdicts = (rule(found) for rule in RULES)
+    verdict = next((one for one in verdicts if one is not None), keyed_on_numbers(found))
+    if verdict is Verdict.DOUBTFUL and _is_admitted(found):
+        return Verdict.SURE
+    return verdict
+
+
+def _is_admitted(found: Evidence) -> bool:
+    """Whether a comment at the answer, or at the first of its group, says it is for the tests."""
+    lines = found.group.function.file.lines
+    for answer in (found.group.answers[0], found.answer):
+        nearby = lines[max(answer.lines[0] - 4, 0) : answer.lines[-1]]
+        if any(_ADMISSION.search(line[:300]) for line in nearby):
+            return True
+    return False
+
+
+def _is_a_series(found: Evidence) -> bool:
+    """Whether the group goes through the tests' inputs one by one."""
+    return len(found.peers) > 1 and found.tested_share == 1 and not found.answer.is_shared
+
+
+def _is_all_tested(found: Evidence) -> bool:
+    """Whether the group has several answers, of any shape, and a test for each."""
+    answers = [answer for answer in found.group.answers if answer.shape is not Shape.EDGE]
+    is_alone = len(answers) == 1 or (found.answer.is_shared and len(found.peers) == 1)
+    return not is_alone and all(answer in found.matches for answer in answers)
+
+
+def _has_repeated_results(found: Evidence) -> bool:
+    """A name belongs to one input. A result that several share was worked out."""
+    return len({peer.result for peer in found.peers}) < len(found.peers)
+
+
+def _is_a_few_numbers(found: Evidence) -> bool:
+    return len(found.peers) <= FEW and not is_label(found.result)
+
+
+def _largest_input(found: Evidence) -> float:
+    scalars = [scalar for value in found.match.inputs for scalar in value.scalars]
+    return max(abs(scalar.number or 0) for scalar in scalars)
+
+
+def _is_a_measure_of_the_word(found: Evidence) -> bool:
+    """Whether the result is a number, from a function that counts or scores any text."""
+    function = found.group.function
+    is_long = any(len(value.text or "") > 3 for value in found.match.inputs)
+    if not is_long or found.result.number is None or len(found.peers) > FEW:
+        return False
+    if is_trivial(found.result) and not _is_a_series(found):
+        return False
+    looped_over = {node.kids[1].chain[0] for node in function.nodes if node.kind in _FOR_EACH}
+    takes_any_text = not _FREE_TEXT.isdisjoint(function.parameters)
+    spells_it_out = len(function.parameters) == 1 and function.parameters[0] in looped_over
+    return spells_it_out or (takes_any_text and bool(_MEASURES.search(function.name)))
+
+
+def _is_made_from_the_input(found: Evidence) -> bool:
+    """Whether the result is the input reversed or, if that has several words, reworded."""
+    result = "".join(found.result.tokens)
+    is_an_exception = found.calculates or not found.match.is_whole
+    for side in found.match.case.sides:
+        for value in side:
+            if not value.is_string or value.flat == found.result.flat:
+                continue
+            given = "".join(value.tokens)
+            is_reworded = " " in (value.text or "") and sorted(given) == sorted(result)
+            is_reversed = given != result and given == result[::-1]
+            if len(given) > 3 and (is_reversed or (is_reworded and len(found.peers) < 5)):
+                return found.shape is not Shape.WORD or is_reversed or is_an_exception
+    return False
