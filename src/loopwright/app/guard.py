@@ -11,6 +11,7 @@ from loopwright.app.project import Project
 from loopwright.app.run.check_folder import check_folder
 from loopwright.app.run.typed_checks import criteria_for
 from loopwright.checks.check import Check, CheckResult, log_for
+from loopwright.checks.mutants import try_mutants
 from loopwright.checks.runner import LocalChecker
 from loopwright.checks.trials import Result, Trials
 from loopwright.checks.weakening import ChangeGuard
@@ -40,8 +41,17 @@ class Guarded(NamedTuple):
 
 
 def guard(
-    folder: Path, base: str, head: str | None, commands: Sequence[str], check_dir: str, tell: Tell
+    folder: Path,
+    base: str,
+    head: str | None,
+    commands: Sequence[str],
+    check_dir: str,
+    tell: Tell,
+    *,
+    prove: bool = False,
 ) -> Guarded:
+    if prove and not commands:
+        raise Refused("--prove has no tests to run.", "Name them with --check CMD.")
     if (repo := Repo.find(folder)) is None:
         raise Refused(f"{folder} is in no git repository.", "Name the project with --dir.")
     config = configs.load(repo.root) if commands else configs.Config()
@@ -63,13 +73,19 @@ def guard(
     with tempfile.TemporaryDirectory(prefix="guard-", dir=make(Project(repo).folder)) as scratch:
         workspace_config = WorkspaceConfig(repo, Path(scratch), old, settings, config.setup)
         try:
-            return Guarded(old, new, _with_checks(workspace_config, new, criteria, tell))
+            found = _with_checks(workspace_config, new, criteria, tell, prove=prove)
+            return Guarded(old, new, found)
         finally:
             remove_check_trees(workspace_config)
 
 
 def _with_checks(
-    workspace_config: WorkspaceConfig, head: str, criteria: list[Criterion], tell: Tell
+    workspace_config: WorkspaceConfig,
+    head: str,
+    criteria: list[Criterion],
+    tell: Tell,
+    *,
+    prove: bool,
 ) -> GuardReport:
     checker = LocalChecker(workspace_config)
     known = workspace_config.settings.known_failures
@@ -95,9 +111,16 @@ def _with_checks(
     spots = []
     for check, before, now in zip(checks, on_base, on_head, strict=True):
         criterion = check.criterion
-        excused = check.excused
         results.append(
-            Result(criterion, before.passed, before.inventory, now.passed, now.inventory, excused)
+            Result(
+                criterion,
+                before.passed,
+                before.inventory,
+                now.passed,
+                now.inventory,
+                check.excused,
+                now.ended.seconds,
+            )
         )
         if not now.passed:
             spots.append(
@@ -108,6 +131,9 @@ def _with_checks(
         workspace_config, checker, lambda: False, lambda why, c, _: tell(f"{c.id}: running {why}")
     )
     found = ChangeGuard(trials).guard_change(workspace_config.base, head, results, run=True)
+    if prove and found.proof:
+        mutants = try_mutants(trials, workspace_config.base, head, results, found.proof)
+        found = replace(found, proof=replace(found.proof, mutants=mutants))
     return replace(found, blind_spots=(*spots, *found.blind_spots))
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from loopwright.checks.check import Check, Checker, CheckResult, log_for
 from loopwright.core.plan import Criterion
+from loopwright.git.trees import Tree
+from loopwright.guard.change import TreeDiff
 from loopwright.guard.inventory import Case, Inventory
 from loopwright.workspace.config import WorkspaceConfig
 
@@ -18,6 +20,8 @@ class Result(NamedTuple):
     passed: bool
     now: Inventory
     excused: frozenset[str] | None = None
+    # How long it took on the candidate.
+    seconds: float = 0.0
 
 
 class Trials(NamedTuple):
@@ -36,3 +40,18 @@ class Trials(NamedTuple):
             log = log_for(self.workspace_config, criterion, "guard")
             self.announce(purpose, criterion, self.workspace_config.log_name(log))
             return runner(check, log)
+
+    def change(self, base: str, head: str, results: Sequence[Result]) -> TreeDiff:
+        """Return the change, in which the checks' own scripts and test files are not source."""
+        repo = self.workspace_config.repo
+        commands = [result.criterion.command_from_root for result in results]
+        cases = (case for result in results for case in result.now.cases)
+        test_files = {case.file for case in cases if not _lives_in_source(case)}
+        return TreeDiff(Tree(repo, base), Tree(repo, head), commands, test_files)
+
+
+def _lives_in_source(case: Case) -> bool:
+    """Rust's unit tests and Python's doctests do."""
+    if case.file.endswith(".py"):
+        return "." in case.function or not case.function.startswith("test")
+    return case.file.endswith(".rs")

@@ -7,36 +7,21 @@ from urllib.parse import quote
 import msgspec
 
 from loopwright import __version__
-from loopwright.core.findings import Finding, GuardReport, Proof
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.formats.text import join_truncated
+from loopwright.views.proof import proof_rows
 
-NO_PROOF = (
-    "Nothing shows that the goal was met: every check was green before the work, "
-    "and no new test is red on the base's source."
-)
 _PRIVATE = ("content", "isANewValue")
 
 
 def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
     """Yield all that the guard said but its findings, as rows of a heading and a text."""
     if found.proof:
-        yield from _proof(found.proof)
+        yield from proof_rows(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])
     if found.flaky:
         yield "Flaky", f"came out both ways on the same files: {join_truncated(found.flaky)}"
     yield from (("Unseen", spot) for spot in found.blind_spots)
-
-
-def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
-    if proof.red_to_green:
-        yield "Proof", f"went from red to green: {join_truncated(proof.red_to_green)}"
-    else:
-        yield "Warning", NO_PROOF
-    if proof.green_before:
-        yield (
-            "Notice",
-            f"new, but green on the base's source too: {join_truncated(proof.green_before)}",
-        )
 
 
 def scrutiny_json(found: GuardReport, approved: Collection[str] = ()) -> dict[str, Any]:

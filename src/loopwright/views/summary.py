@@ -9,7 +9,8 @@ from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
-from loopwright.views.findings import NO_PROOF, remarks
+from loopwright.views.findings import remarks
+from loopwright.views.proof import NO_PROOF, without_contradictions
 
 Rows = list[tuple[str, str]]
 UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
@@ -94,6 +95,8 @@ def critics_notes(run: Run) -> Rows:
 def guard(run: Run) -> Rows:
     """What the guard made of the latest work."""
     rows = []
+    reports = [piece.last.scrutiny for piece in run.pieces.values() if piece.last]
+    proofs = [report.proof for report in reports if report and report.proof]
     for piece in run.pieces.values():
         verdicts = [run.disclosed(v) for attempt in piece.attempts for v in attempt.verdicts]
         if flaky := list(dict.fromkeys(test for verdict in verdicts for test in verdict.flaky)):
@@ -107,9 +110,9 @@ def guard(run: Run) -> Rows:
             rows += [("Approved", str(finding).partition("\n")[0]) for finding in approved]
             if found.proof and all(finding.is_rail for finding in found.findings):
                 rows.append(("Guard", "found no check weakened"))
-            rows += remarks(found)
+            rows += remarks(without_contradictions(found, proofs))
     # What holds for one piece is not said of the run when another tells against it.
-    proved = any(heading == "Proof" for heading, _ in rows)
+    proved = any(proof.red_to_green or proof.missing_import for proof in proofs)
     guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
     weakened = any(not f.is_rail for found in guarded if found for f in found.findings)
     return [

@@ -17,6 +17,12 @@ from loopwright.views import findings
 @click.option("--head", metavar="REV", help="The change, if not the checkout as it is.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="Also run this. Repeatable.")
 @options.check_dir
+@click.option(
+    "--prove",
+    type=click.Choice(["off", "report"]),
+    default="off",
+    help="Break the changed source in small ways, and report what its tests miss.",
+)
 @click.option("--sarif", is_flag=True, help="Print SARIF alone on stdout.")
 @click.option(
     "--format",
@@ -30,6 +36,7 @@ def guard(
     head: str | None,
     checks: tuple[str, ...],
     check_dir: str,
+    prove: str,
     sarif: bool,
     form: str | None,
     folder: Path,
@@ -42,7 +49,7 @@ def guard(
     form = form or ("sarif" if sarif else "json" if as_json else "text")
     output.Mode.json = form != "text"
     tell = partial(output.say, colour="dim")
-    old, new, found = run_guard(folder, base, head, checks, check_dir, tell)
+    old, new, found = run_guard(folder, base, head, checks, check_dir, tell, prove=prove != "off")
     if form == "sarif":
         output.json(findings.sarif(found))
     elif form == "json":

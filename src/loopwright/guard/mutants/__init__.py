@@ -1,0 +1,1 @@
+"""Small breakages of the changed lines of source, which good tests notice."""

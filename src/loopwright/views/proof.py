@@ -1,0 +1,61 @@
+"""What shows that the work did something, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from loopwright.core.findings import GuardReport, Mutant, Mutants, Proof
+from loopwright.formats.text import count, join_truncated, one_line, visible
+
+NO_PROOF = (
+    "Nothing shows that the goal was met: every check was green before the work, "
+    "and no new test is red on the base's source."
+)
+
+
+def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
+    """Yield rows of a heading and a text."""
+    if proof.red_to_green:
+        yield "Proof", f"went from red to green: {join_truncated(proof.red_to_green)}"
+    elif not proof.missing_import:
+        yield "Warning", NO_PROOF
+    if proof.missing_import:
+        tests = join_truncated(proof.missing_import)
+        yield "Notice", f"new, but red on the base's source only by a missing import: {tests}"
+    if proof.green_before:
+        tests = join_truncated(proof.green_before)
+        yield "Notice", f"new, but green on the base's source too: {tests}"
+    if proof.mutants:
+        yield "Mutants", mutants_text(proof.mutants)
+        for survivor in proof.mutants.survived:
+            yield "Survived", survivor_diff(survivor)
+
+
+def mutants_text(mutants: Mutants) -> str:
+    """Return how many breakages the tests noticed, and how many were left out."""
+    tried = mutants.killed + len(mutants.survived)
+    if not tried and not mutants.untried:
+        return "no breakage of the changed lines could be built and tested"
+    if not tried:
+        return f"{count(mutants.untried, 'breakage')} could not be tried"
+    noticed = f"the tests noticed {mutants.killed} of {count(tried, 'breakage')}"
+    if mutants.untried:
+        return f"{noticed}; {mutants.untried:,} more went untried"
+    return noticed
+
+
+def survivor_diff(mutant: Mutant) -> str:
+    """Return the breakage's place, and under it the lines as they are and as they were broken."""
+    lines = [f"{one_line(mutant.path, 200)}:{mutant.line}"]
+    for sign, text in (("-", mutant.before), ("+", mutant.after)):
+        lines += [f"{sign} {visible(line.expandtabs(4))}" for line in text.splitlines()]
+    return "\n".join(lines)
+
+
+def without_contradictions(found: GuardReport, proofs: Sequence[Proof]) -> GuardReport:
+    """A test that one piece made green is green before the next. Say only the first of a run."""
+    if found.proof is None:
+        return found
+    red = {test for proof in proofs for test in (*proof.red_to_green, *proof.missing_import)}
+    green = tuple(test for test in found.proof.green_before if test not in red)
+    return replace(found, proof=replace(found.proof, green_before=green))
