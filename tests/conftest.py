@@ -91,6 +91,11 @@ def project(repo):
     return repo
 
 
+@pytest.fixture(scope="session")
+def go_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("go-cache")
+
+
 @pytest.fixture
 def unconfined(env):
     """For what must hold with no sandbox, where the sandbox would pass the test for it."""

@@ -14,7 +14,11 @@ BODIES = {
     "rs": "fn f(a: i32, b: i32) -> i32 {\n    %s\n}\n",
 }
 BROKEN = [
-    ("py", "return a * b / 100", ["return a * b * 100", "return a / b / 100", "return a * b / 200"]),
+    (
+        "py",
+        "return a * b / 100",
+        ["return a * b * 100", "return a / b / 100", "return a * b / 200"],
+    ),
     ("py", "return a < b", ["return a <= b", "return a >= b"]),
     ("py", "return a is not b", ["return a is b"]),
     ("py", "return a not in b", ["return a in b"]),

@@ -78,9 +78,8 @@ def try_mutants(
         unbroken = _unbroken_commit(change.new, chosen)
         found = (_judge(timed, unbroken, result, tests, seconds) for result, tests in wanted)
         judges = [judge for judge in found if judge]
-        for number, breakage in enumerate(chosen if judges else (), 1):
-            purpose = f"the tests on breakage {number} of {len(chosen)}"
-            fates.append(_fate(timed, judges, change.new, breakage, purpose))
+        for fate in _fates(timed, judges, change.new, chosen, deadline):
+            fates.append(fate)
     except Halted:
         if trials.halted():
             raise
@@ -155,6 +154,26 @@ def _judge(
             criterion = replace(result.criterion, timeout=patience)
             return _Judge(result._replace(criterion=criterion), only, tests)
     return None
+
+
+def _fates(
+    trials: Trials,
+    judges: Sequence[_Judge],
+    head: Tree,
+    breakages: Sequence["Breakage"],
+    deadline: float,
+) -> Iterator[Fate]:
+    """Try each breakage in turn, while there is time left for one."""
+    if not judges:
+        return
+    durations: list[float] = []
+    for number, breakage in enumerate(breakages, 1):
+        began = time.monotonic()
+        if began + min(durations, default=0) > deadline:
+            return
+        purpose = f"the tests on breakage {number} of {len(breakages)}"
+        yield _fate(trials, judges, head, breakage, purpose)
+        durations.append(time.monotonic() - began)
 
 
 def _fate(

@@ -35,7 +35,7 @@ _ERRORS = [
 _HEADING = re.compile(r"\s*(_+ |FAIL|ERROR|not ok |[\u25cf\u2716\u2718\u00d7] |\d+\) )")
 _WORD = re.compile(r"[\w$]+")
 # Not the `map` of `items.map(...)`, which a line uses and does not define.
-_OWN_WORD = re.compile(r"(?:(?<![\w$.])|\b(?:exports|prototype|self|this)\.)([\w$]+)")
+_OWN_WORD = re.compile(r"(?:\b(?:exports|prototype|self|this)\.|(?<![\w$.]))([\w$]+)")
 _EXTENSION = re.compile(r"\.[cm]?[jt]sx?$")
 MAX_LINE = 1000
 
