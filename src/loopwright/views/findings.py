@@ -7,14 +7,11 @@ from urllib.parse import quote
 import msgspec
 
 from loopwright import __version__
-from loopwright.core.findings import Finding, GuardReport, Proof
+from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.piece import Attempt, Piece
 from loopwright.formats.text import join_truncated
+from loopwright.views.proof import proof_rows
 
-NO_PROOF = (
-    "Nothing shows that the goal was met: every check was green before the work, "
-    "and no new test is red on the base's source."
-)
 _PRIVATE = ("content", "isANewValue")
 _FATES = {
     "person": "approved by a person",
@@ -29,23 +26,11 @@ def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
     if found.red and not found.red.fault:
         yield "Red", f"failed before the work began: {join_truncated(found.red.failing)}"
     if found.proof:
-        yield from _proof(found.proof)
+        yield from proof_rows(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])
     if found.flaky:
         yield "Flaky", f"came out both ways on the same files: {join_truncated(found.flaky)}"
     yield from (("Unseen", spot) for spot in found.blind_spots)
-
-
-def _proof(proof: Proof) -> Iterator[tuple[str, str]]:
-    if proof.red_to_green:
-        yield "Proof", f"went from red to green: {join_truncated(proof.red_to_green)}"
-    else:
-        yield "Warning", NO_PROOF
-    if proof.green_before:
-        yield (
-            "Notice",
-            f"new, but green on the base's source too: {join_truncated(proof.green_before)}",
-        )
 
 
 def fate_of(piece: Piece, attempt: Attempt, finding: Finding) -> str:
