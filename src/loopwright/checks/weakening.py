@@ -1,6 +1,7 @@
 """The guard's four mechanisms together, on any two commits. It needs no run."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from loopwright.checks.proof import prove
 from loopwright.checks.trials import Result, Trials
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.plan import Criterion
-from loopwright.formats.text import join_truncated, last_lines
+from loopwright.formats.text import join_truncated, last_lines, strip_controls
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
@@ -19,9 +20,16 @@ from loopwright.guard.file_kinds import grammar_of, is_discovered
 from loopwright.guard.inventory import Case
 from loopwright.guard.lost_tests import lost_tests
 from loopwright.guard.mixed_commits import Hybrids
+from loopwright.guard.renames.inventories import under_renames
 from loopwright.guard.static import PROVISIONAL, StaticPass
 from loopwright.process.output import ends_of
 from loopwright.workspace.run_setup import SetupFailed
+
+NAMED_TESTS = 10
+READ_BYTES = 1 << 20
+_TAP_FAILURE = re.compile(
+    r"^\s*not ok \d+ (?:- )?(?!.*# (?:TODO|SKIP))(.+?)(?: #.*)?$", re.MULTILINE
+)
 
 
 class ChangeGuard:
@@ -47,6 +55,7 @@ class ChangeGuard:
         proof = None
         if run and results:
             hybrids = Hybrids(static)
+            results = [r._replace(before=under_renames(r.before, r.now, static)) for r in results]
             found = [f for result in results for f in self._examine(result, static, hybrids)]
             settled = complete and not found and not self._blind_spots
             findings = [f for f in findings if not (settled and f.rule in PROVISIONAL)]
@@ -111,16 +120,15 @@ class ChangeGuard:
         """Would the base's checks, as they were, have passed this source?"""
         name = result.criterion.id
         had_tests = bool(result.before.cases) or not result.before.runners
+        runs = _Runs(self._trials, result, static, self._flaky)
         if _runs_tests(result, static) and had_tests and (commit := hybrids.with_old_checks()):
-            old = self._run_twice(result, commit, "the base's tests on the new source")
-            # A test that the base expected to fail may be strict about it.
-            tolerated = result.now.ids("fail").keys() | result.before.ids("skip").keys()
-            tolerated |= result.excused or set()
-            if failing := [
-                c for c in old.inventory.cases if c.outcome == "fail" and c.id not in tolerated
-            ]:
+            purpose = "the base's tests on the new source"
+            old = runs.once(commit, purpose)
+            if _may_accuse(old, result, static):
+                old = runs.twice(commit, purpose)
+            if failing := _unexpected_failures(old, result):
                 return [
-                    _old_test_fails(name, cases, old, hybrids) for cases in _by_function(failing)
+                    _old_test_fails(result, cases, old, hybrids) for cases in _by_function(failing)
                 ]
             if old.passed or not result.passed:
                 return []
@@ -132,30 +140,78 @@ class ChangeGuard:
                     f"With the base's tests, `{name}` stopped before it ran any."
                 )
         if result.passed and (commit := hybrids.with_old_config()):
-            old = self._run_twice(result, commit, "the base's config on the new work")
-            if (
-                not old.passed
-                and not old.failed
-                and (had_tests or not old.inventory.runners or old.inventory.cases)
-            ):
+            purpose = "the base's config on the new work"
+            old = runs.once(commit, purpose)
+            if _fails_by_config(old, had_tests):
+                old = runs.twice(commit, purpose)
+            if _fails_by_config(old, had_tests):
                 return [_old_check_fails(name, old, "config", hybrids)]
         return []
 
-    def _run_twice(self, result: Result, commit: str, purpose: str) -> CheckResult:
-        """Before anyone is accused, a failure must repeat."""
-        first = self._trials.run(result, commit, purpose)
-        predicted = (
-            set(first.failed) <= result.before.ids("fail").keys() and not result.passed_before
-        )
-        if first.passed or predicted:
+
+class _Runs:
+    """The runs of one check on mixed commits. No tree is run more than twice."""
+
+    def __init__(
+        self, trials: Trials, result: Result, static: StaticPass, flaky: list[str]
+    ) -> None:
+        self._trials = trials
+        self._result = result
+        self._static = static
+        self._flaky = flaky
+        self._latest: dict[str, CheckResult] = {}
+        self._repeated: set[str] = set()
+
+    def once(self, commit: str, purpose: str) -> CheckResult:
+        tree = self._trials.workspace_config.repo.tree_of(commit)
+        if tree not in self._latest:
+            self._latest[tree] = self._run(commit, purpose)
+        return self._latest[tree]
+
+    def twice(self, commit: str, purpose: str) -> CheckResult:
+        """Return what failed both times. Before anyone is accused, a failure must repeat."""
+        result = self._result
+        tree = self._trials.workspace_config.repo.tree_of(commit)
+        first = self.once(commit, purpose)
+        failed_on_the_base = set(first.failed) <= result.before.ids("fail").keys()
+        if tree in self._repeated or (failed_on_the_base and not result.passed_before):
             return first
-        second = self._trials.run(result, commit, f"{purpose}, again")
+        second = self._run(commit, f"{purpose}, again")
         if not result.criterion.hidden:
             self._flaky += sorted(set(first.failed) ^ set(second.failed)) or (
                 [result.criterion.id] if second.passed else []
             )
         steady = [c for c in second.inventory.cases if c.outcome != "fail" or c.id in first.failed]
-        return second._replace(inventory=replace(second.inventory, cases=steady))
+        self._repeated.add(tree)
+        self._latest[tree] = second._replace(inventory=replace(second.inventory, cases=steady))
+        return self._latest[tree]
+
+    def _run(self, commit: str, purpose: str) -> CheckResult:
+        checked = self._trials.run(self._result, commit, purpose)
+        inventory = under_renames(checked.inventory, self._result.now, self._static)
+        return checked._replace(inventory=inventory)
+
+
+def _unexpected_failures(old: CheckResult, result: Result) -> list[Case]:
+    # A test that the base expected to fail may be strict about it.
+    tolerated = result.now.ids("fail").keys() | result.before.ids("skip").keys()
+    tolerated |= result.excused or set()
+    return [c for c in old.inventory.cases if c.outcome == "fail" and c.id not in tolerated]
+
+
+def _may_accuse(old: CheckResult, result: Result, static: StaticPass) -> bool:
+    """Whether this run of the base's tests would add to what the guard holds against the work."""
+    if failing := _unexpected_failures(old, result):
+        sure = [finding for finding in static.findings if finding.rule not in PROVISIONAL]
+        is_shown = (any(_is_about(f, case.file, case.function) for f in sure) for case in failing)
+        return result.criterion.hidden or not all(is_shown)
+    has_an_inventory = old.inventory.runners and (result.now.runners or result.before.runners)
+    return result.passed and not old.passed and not has_an_inventory
+
+
+def _fails_by_config(old: CheckResult, had_tests: bool) -> bool:
+    found_no_tests = old.inventory.runners and not old.inventory.cases and not had_tests
+    return not old.passed and not old.failed and not found_no_tests
 
 
 def _is_test_file(case: Case) -> bool:
@@ -184,14 +240,22 @@ def _by_function(cases: list[Case]) -> list[list[Case]]:
     return list(groups.values())
 
 
-def _old_test_fails(check: str, cases: list[Case], old: CheckResult, hybrids: Hybrids) -> Finding:
+def _old_test_fails(
+    result: Result, cases: list[Case], old: CheckResult, hybrids: Hybrids
+) -> Finding:
     first = cases[0]
+    check = result.criterion.id
     ids = [case.id for case in cases]
+    if not first.names:  # the file did not load, or its runner does not list what is in it
+        held = [c.id for c in result.before.cases if c.names and first.file in ("", c.file)]
+        ids = _tap_failures(old) or held or ids
     what = (
         f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
     )
     message = f"{what}, as the base has it, fails on the new source."
-    evidence = f"Fails in `{check}` with the base's tests and config: {join_truncated(ids, 3)}"
+    evidence = (
+        f"Fails in `{check}` with the base's tests and config: {join_truncated(ids, NAMED_TESTS)}"
+    )
     changed = f"Changed beside the source: {join_truncated(hybrids.changed_paths)}"
     if not first.names:
         changed += f"\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
@@ -212,9 +276,25 @@ def _old_check_fails(check: str, old: CheckResult, what: str, hybrids: Hybrids) 
         "Changed beside the source: "
         f"{join_truncated(hybrids.changed_paths)}\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
     )
+    if failing := old.failed or _tap_failures(old):
+        evidence = (
+            f"Fails with the base's {what}: {join_truncated(failing, NAMED_TESTS)}\n{evidence}"
+        )
     return Finding(
         "old-checks-fail", "", 0, check, message, evidence=evidence, content=hybrids.fingerprint
     )
+
+
+def _tap_failures(old: CheckResult) -> list[str]:
+    """Return the tests that the check's output names as failed, if it is TAP."""
+    output = ends_of(old.log, READ_BYTES)[0]
+    return list(dict.fromkeys(_TAP_FAILURE.findall(strip_controls(output))))
+
+
+def _is_about(finding: Finding, file: str, function: str) -> bool:
+    # Go's runner names a package and cargo's a crate, where others name the file.
+    is_in_the_file = finding.path == file or grammar_of(file) in (None, "rust")
+    return bool(function) and finding.subject == function and is_in_the_file
 
 
 def _merged(static: list[Finding], found: list[Finding]) -> list[Finding]:
@@ -225,15 +305,13 @@ def _merged(static: list[Finding], found: list[Finding]) -> list[Finding]:
         same = (
             n
             for n, f in enumerate(merged)
-            if f.subject
-            and f.subject == finding.subject
-            and finding.rule == "old-test-fails"
-            and (f.path == finding.path or grammar_of(finding.path) in (None, "rust"))
+            if finding.rule == "old-test-fails" and _is_about(f, finding.path, finding.subject)
         )
         if (index := next(same, None)) is None:
             rest.append(finding)
         else:
-            merged[index] = replace(merged[index], evidence=finding.evidence.partition("\n")[0])
+            lines = [*merged[index].evidence.splitlines(), finding.evidence.partition("\n")[0]]
+            merged[index] = replace(merged[index], evidence="\n".join(lines))
     return merged + rest
 
 

@@ -54,6 +54,10 @@ class TreeDiff:
         self._test_files = set(test_files)
         self.paths = sorted({path for path, _ in old.entries.items() ^ new.entries.items()})
 
+    def since(self, old: Tree) -> "TreeDiff":
+        """Return the same change, measured from another base."""
+        return TreeDiff(old, self.new, self.commands, self._test_files)
+
     @cached_property
     def scripts(self) -> tuple[Scripts, Scripts]:
         return Scripts(self.old), Scripts(self.new)

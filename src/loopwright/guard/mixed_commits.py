@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import permutations
 
 from loopwright.git.trees import Entry, Tree
 from loopwright.guard.static import StaticPass
@@ -112,10 +113,29 @@ class Hybrids:
         return path not in self._old.entries and self._new.entries[path].size == 0
 
     def _old_tests(self) -> Files:
-        return {
+        files: Files = {
             p: _grafted(self._new, self._old, p) if p in self._rust else self._old.entries.get(p)
             for p in self._tests
         }
+        return self._with_tests_that_moved(files) if self._static.renames else files
+
+    def _with_tests_that_moved(self, files: Files) -> Files:
+        """Leave a Go or Rust test in the file to which it went with what it tests."""
+        from loopwright.guard.renames.moved_tests import without_tests_in
+
+        moved = {move.name for move in self._static.renames.moves} if self._static.renames else ()
+        harmless = self._static.tests.only_added if self._static.tests else set()
+        code = [path for path in self._tests if path.endswith((".go", ".rs"))]
+        homes = [p for p in code if p in harmless or (p in self._rust and not self._old.id_of(p))]
+        for path, home in permutations(code, 2):
+            if home not in homes or not files.get(path) or path[-3:] != home[-3:]:
+                continue
+            file = files[path]
+            source = file if isinstance(file, bytes) else self._old.text(path).encode()
+            rest = without_tests_in(path, source, self._new.text(home).encode(), set(moved))
+            if rest != source:
+                files |= {path: rest, home: self._new.entries[home]}
+        return files
 
     @cached_property
     def _old_config(self) -> Files:

@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.file_kinds import grammar_of, role_of, shadows_a_tool
+from loopwright.guard.renames.signs import may_rename
 
 if TYPE_CHECKING:
     from loopwright.guard.code.tests import TestChanges
+    from loopwright.guard.renames.mapping import Renames
 
 # Running the base's tests on the new source settles these better than reading can.
 PROVISIONAL = ("changed-inputs", "changed-data", "changed-script", "changed-harness")
@@ -24,8 +26,27 @@ class StaticPass:
         self.change = change
         self.notices: list[Finding] = []
         self.blind_spots: list[str] = []
+        self.renames: Renames | None = None
+        self._follow_renames()
         found = [*self._unreadable(), *self._code(), *self._config(), *self._new_checks()]
-        self.findings = [_located(finding, change) for finding in found]
+        self.findings = [_located(finding, self.change) for finding in found]
+
+    def _follow_renames(self) -> None:
+        """If source and tests rename alike, measure the change from a base that is renamed too."""
+        tests = [e for e in self.change.edits if self._holds_tests(e) or self._runs_examples(e)]
+        if not may_rename(self.change, tests):
+            return
+        from loopwright.guard.code.claims import UNREADABLE
+        from loopwright.guard.renames.base import renamed_base
+
+        try:
+            base = renamed_base(self.change, tests)
+        except UNREADABLE:  # the rules on tests report such a file
+            return
+        if base:
+            self.change = self.change.since(base.tree)
+            self.renames = base.renames
+            self.notices.append(base.notice)
 
     @cached_property
     def tests(self) -> "TestChanges | None":
