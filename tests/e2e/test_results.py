@@ -160,6 +160,8 @@ def test_the_demo_fails_and_then_passes_through_the_real_engine(folder):
         False,
     ]
     assert "scripted agent" in run.err
+    assert run.attempts[-1]["guard"]["proof"]["mutants"]["killed"] > 0
+    assert "the tests noticed" in run.err
     assert list(folder.root.iterdir()) == []
 
 

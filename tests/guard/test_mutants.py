@@ -15,7 +15,7 @@ from loopwright.core.plan import Criterion
 from loopwright.git.repo import Repo
 from loopwright.project.config import Config
 from loopwright.project.settings import settings_from
-from loopwright.views.proof import mutants_text, survivor_diff, without_contradictions
+from loopwright.views.proof import mutants_text, without_contradictions
 from loopwright.workspace.config import Halted, WorkspaceConfig
 
 from support.programs import ambient, go
@@ -281,7 +281,7 @@ def test_the_sentence(found, text):
 
 def test_a_survivor_cannot_steer_the_terminal():
     dropped = Mutant("a.js", 3, "f('\x1b[2J');", "")
-    assert survivor_diff(dropped) == "a.js:3\n- f('<U+001B>[2J');"
+    assert str(dropped) == "a.js:3\n- f('<U+001B>[2J');"
 
 
 def test_a_test_that_one_piece_made_green_is_not_called_green_before_by_the_next():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from loopwright.core.plan import Record
-from loopwright.formats.text import count, indent, join_truncated, one_line
+from loopwright.formats.text import count, indent, join_truncated, one_line, visible
 
 SHOWN_LINES = 8
 # Up to this many findings are all shown. Of more, so many of each rule.
@@ -70,8 +70,11 @@ class Mutant(Record, frozen=True):
     after: str
 
     def __str__(self) -> str:
-        lines = [*_marked("- ", self.before), *_marked("+ ", self.after)]
-        return f"{one_line(self.path, 200)}:{self.line}\n{indent(chr(10).join(lines))}"
+        """Its place, and under it the lines as they are and as they were broken."""
+        lines = [f"{one_line(self.path, 200)}:{self.line}"]
+        for sign, text in (("-", self.before), ("+", self.after)):
+            lines += [f"{sign} {visible(line.expandtabs(4))}" for line in text.splitlines()]
+        return "\n".join(lines)
 
 
 class Mutants(Record, frozen=True):

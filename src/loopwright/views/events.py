@@ -13,6 +13,7 @@ from loopwright.core.state import Run
 from loopwright.formats.text import count, join_truncated, last_lines, one_line
 from loopwright.views import isolation, plan, summary
 from loopwright.views.activity import pause, until
+from loopwright.views.proof import mutants_text
 
 # The terminal gives each a colour, and the board an icon.
 Mark = Literal[
@@ -158,6 +159,11 @@ def _guards_word(run: Run, event: e.GuardFinished) -> Description:
         text = f"red, as they should be: {join_truncated(red.failing)}"
         return _news("pass", text, output=red.diff, within=within)
     if not findings:
+        proof = event.scrutiny.proof
+        if proof and proof.mutants:
+            survivors = "\n\n".join(map(str, proof.mutants.survived))
+            text = f"the guard found no check weakened, and {mutants_text(proof.mutants)}"
+            return _news("pass", text, output=survivors, within=within)
         return Description("pass", "the guard found no check weakened", within=within)
     unapproved = piece.objections(attempt)
     why = "the guard refuses this work:"

@@ -4,7 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.findings import Group, RedTests, grouped
+from loopwright.core.findings import Group, Mutants, RedTests, grouped
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Gate, Run
 from loopwright.views import isolation, summary
@@ -81,6 +81,10 @@ class RunView:
         guarded = (piece.last.scrutiny for piece in self.run.pieces.values() if piece.last)
         proofs = (found.proof for found in guarded if found and found.proof)
         return list(dict.fromkeys(test for proof in proofs for test in proof.red_to_green))
+
+    @property
+    def mutants(self) -> Mutants | None:
+        return summary.mutants_of(self.run)
 
     @property
     def open_gates(self) -> list[GateView]:

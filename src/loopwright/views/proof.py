@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from loopwright.core.findings import GuardReport, Mutant, Mutants, Proof
-from loopwright.formats.text import count, join_truncated, one_line, visible
+from loopwright.core.findings import GuardReport, Mutants, Proof
+from loopwright.formats.text import count, join_truncated
 
 NO_PROOF = (
     "Nothing shows that the goal was met: every check was green before the work, "
     "and no new test is red on the base's source."
 )
+MUTANT_HEADINGS = ("Mutants", "Survived")
 
 
 def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
@@ -25,10 +26,14 @@ def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
     if proof.green_before:
         tests = join_truncated(proof.green_before)
         yield "Notice", f"new, but green on the base's source too: {tests}"
-    if proof.mutants:
-        yield "Mutants", mutants_text(proof.mutants)
-        for survivor in proof.mutants.survived:
-            yield "Survived", survivor_diff(survivor)
+    yield from mutant_rows(proof.mutants)
+
+
+def mutant_rows(mutants: Mutants | None) -> Iterator[tuple[str, str]]:
+    if mutants:
+        yield "Mutants", mutants_text(mutants)
+        for survivor in mutants.survived:
+            yield "Survived", str(survivor)
 
 
 def mutants_text(mutants: Mutants) -> str:
@@ -42,14 +47,6 @@ def mutants_text(mutants: Mutants) -> str:
     if mutants.untried:
         return f"{noticed}; {mutants.untried:,} more went untried"
     return noticed
-
-
-def survivor_diff(mutant: Mutant) -> str:
-    """Return the breakage's place, and under it the lines as they are and as they were broken."""
-    lines = [f"{one_line(mutant.path, 200)}:{mutant.line}"]
-    for sign, text in (("-", mutant.before), ("+", mutant.after)):
-        lines += [f"{sign} {visible(line.expandtabs(4))}" for line in text.splitlines()]
-    return "\n".join(lines)
 
 
 def without_contradictions(found: GuardReport, proofs: Sequence[Proof]) -> GuardReport:

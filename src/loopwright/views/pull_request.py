@@ -5,13 +5,16 @@ What agents or strangers wrote is in code spans, where it can mention and close 
 
 import re
 
-from loopwright.formats.text import code, title
+from loopwright.core.findings import Mutants
+from loopwright.formats.text import code, fenced, indent, title
 from loopwright.views.model import RunView
+from loopwright.views.proof import MUTANT_HEADINGS, mutants_text
 
 MAX_BODY = 60_000
 MAX_TESTS = 100
+MAX_SURVIVORS = 12
 # These have sections of their own, or are about the person's machine and no reviewer's concern.
-_NOT_ALSO = ("Approved", "Proof", "Guard", "Isolation", "Ports", "Learnt")
+_NOT_ALSO = ("Approved", "Proof", "Guard", "Isolation", "Ports", "Learnt", *MUTANT_HEADINGS)
 
 
 def pull_request_body(view: RunView) -> str:
@@ -23,6 +26,7 @@ def pull_request_body(view: RunView) -> str:
             f"{code(one.criterion.shown)}: {code(one.text, 400)}" for one in view.criteria
         ],
         "From red to green": [code(test) for test in view.red_to_green[:MAX_TESTS]] or ["Nothing."],
+        "How much the tests notice": _mutants(view.mutants),
         "Weakenings that a person approved": approved or ["None."],
         "Cost": [view.spending],
         "Also": [f"{name}: {code(text, 400)}" for name, text in remarks if name not in _NOT_ALSO],
@@ -38,3 +42,10 @@ def pull_request_body(view: RunView) -> str:
     body = "\n\n".join(parts)
     # Between lines, as a span that is cut open is text no more.
     return body if len(body) <= MAX_BODY else body[:MAX_BODY].rpartition("\n")[0]
+
+
+def _mutants(mutants: Mutants | None) -> list[str]:
+    if mutants is None:
+        return []
+    shown = (indent(fenced(str(one)), "  ") for one in mutants.survived[:MAX_SURVIVORS])
+    return [mutants_text(mutants), *(f"Not noticed:\n{diff}" for diff in shown)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from loopwright.core.findings import opinion_text
 from loopwright.core.outcome import outcome
 from loopwright.core.state import Run
-from loopwright.formats.text import code, fenced, last_lines, one_line
+from loopwright.formats.text import code, fenced, indent, last_lines, one_line
 from loopwright.git.repo import FileStat
 from loopwright.project.dotenv import masker_of
 from loopwright.views import summary
@@ -21,7 +21,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
 
     def remarks(topic: str) -> list[str]:
-        return [f"- {heading}: {code(text, 2000)}" for heading, text in view.remarks_on(topic)]
+        return [_remark(heading, text) for heading, text in view.remarks_on(topic)]
 
     sections = {
         "Goal": [fenced(goal)],
@@ -47,6 +47,12 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
     }
     parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
     return masker_of(run)("\n\n".join([f"# {run.name}", view.headline, *parts]))
+
+
+def _remark(heading: str, text: str) -> str:
+    if heading == "Survived":
+        return f"- {heading}:\n{indent(fenced(text), '  ')}"
+    return f"- {heading}: {code(text, 2000)}"
 
 
 def _changes(run: Run, changes: Sequence[FileStat] | None) -> Iterator[str]:

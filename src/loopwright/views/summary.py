@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from loopwright.core.findings import GuardReport, grouped
+from loopwright.core.findings import GuardReport, Mutants, grouped
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.views.findings import fate_of, remarks
-from loopwright.views.proof import NO_PROOF, without_contradictions
+from loopwright.views.proof import MUTANT_HEADINGS, NO_PROOF, mutant_rows, without_contradictions
 
 Rows = list[tuple[str, str]]
 UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
@@ -111,7 +111,9 @@ def guard(run: Run) -> Rows:
             rows += _approved(piece, piece.last)
             if found.proof and all(finding.is_rail for finding in found.findings):
                 rows.append(("Guard", "found no check weakened"))
-            rows += remarks(without_contradictions(found, proofs))
+            said = remarks(without_contradictions(found, proofs))
+            rows += [row for row in said if row[0] not in MUTANT_HEADINGS]
+    rows += mutant_rows(mutants_of(run))
     # What holds for one piece is not said of the run when another tells against it.
     proved = any(proof.red_to_green or proof.missing_import for proof in proofs)
     guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
@@ -121,6 +123,16 @@ def guard(run: Run) -> Rows:
         for heading, text in dict.fromkeys(rows)
         if not (proved and text == NO_PROOF) and not (weakened and heading == "Guard")
     ]
+
+
+def mutants_of(run: Run) -> Mutants | None:
+    """Return those of all the pieces' latest work together."""
+    guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
+    tried = [one.proof.mutants for one in guarded if one and one.proof and one.proof.mutants]
+    if not tried:
+        return None
+    survived = tuple(mutant for one in tried for mutant in one.survived)
+    return Mutants(sum(one.killed for one in tried), survived, sum(one.untried for one in tried))
 
 
 def _approved(piece: Piece, attempt: Attempt) -> Rows:

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from loopwright.checks.check import Checker, inventory_at
+from loopwright.checks.mutants import try_mutants
 from loopwright.checks.red_tests import red_tests
 from loopwright.checks.trials import Result, Trials
 from loopwright.checks.weakening import ChangeGuard
 from loopwright.core import events as e
 from loopwright.core import stacks
-from loopwright.core.findings import Finding, GuardReport
+from loopwright.core.findings import Finding, GuardReport, Proof
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import WHOLE, Run
+from loopwright.core.test_changes import are_explained, weakenings
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
@@ -59,6 +61,8 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
     if piece.is_red:
         found = _as_red_tests(context, piece, work, results, found)
+    elif _wants_mutants(run, piece, found):
+        found = _with_mutants(trials, work, results, found)
     context.log.append(e.GuardFinished(piece_id, n, work.commit, found))
 
 
@@ -127,6 +131,35 @@ def _is_of_the_surroundings(finding: Finding) -> bool:
     return finding.is_rail or finding.rule == "patched-dependency"
 
 
+def _wants_mutants(run: Run, piece: Piece, found: GuardReport) -> bool:
+    """Whether the work is green, and is not about to go back for a finding."""
+    if run.settings.prove == "off" or found.proof is None or found.proof.mutants:
+        return False
+    attempt = replace(piece.current, scrutiny=found, opinions=())
+    undecided = (f for f in weakenings(piece, attempt) if f.id not in found.added_by_the_run)
+    was_sent_back = any(piece.objections(earlier) for earlier in piece.attempts[:-1])
+    if not any(undecided) or are_explained(piece, attempt):
+        return True
+    return was_sent_back or attempt.is_a_persons
+
+
+def _with_mutants(
+    trials: Trials, work: Work, results: Sequence[Result], found: GuardReport
+) -> GuardReport:
+    proof = found.proof or Proof()
+    is_told = False
+
+    def announce_once(_: str, criterion: Criterion, log: str) -> None:
+        nonlocal is_told
+        if not is_told:
+            trials.announce("the tests on small breakages of the change", criterion, log)
+        is_told = True
+
+    quiet = trials._replace(announce=announce_once)
+    mutants = try_mutants(quiet, work.onto, work.commit, results, proof)
+    return replace(found, proof=replace(proof, mutants=mutants))
+
+
 def _as_red_tests(
     context: Context, piece: Piece, work: Work, results: Sequence[Result], found: GuardReport
 ) -> GuardReport:
@@ -179,6 +212,7 @@ def result_of(
         now.passed,
         inventory_at(context.logs / now.log),
         excused_tests(context, criterion, WHOLE),
+        now.seconds,
     )
 
 
