@@ -153,8 +153,12 @@ def _target(repo: Repo, run: Run) -> Target:
 def _merged_before(repo: Repo, run: Run, head: str) -> str:
     """The run's latest work that we merged into this history. A squash leaves git no trace."""
     refs = repo.refs(f"--merged={head}", private_ref(run.name, "merges"))
-    works = [ref.rpartition("/")[2].partition("-")[0] for ref in refs]
-    return repo.git("merge-base", "--independent", *works).split()[0] if works else ""
+    pairs = (ref.rpartition("/")[2].partition("-") for ref in refs)
+    works = {commit: work for work, _, commit in pairs}
+    if not works:
+        return ""
+    # By the commits in the person's history, as a run that went on from a squash has two lines.
+    return works[repo.git("merge-base", "--independent", *works).split()[0]]
 
 
 def _adds_uncommitted(repo: Repo, run: Run, target: Target) -> bool:

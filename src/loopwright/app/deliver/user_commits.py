@@ -40,14 +40,14 @@ class UserCommits:
         self._target = target
         self._tree = tree
         self._halted = halted
-        self._squash = squash or target.is_unborn  # a first commit has no parent to merge with
+        self._squash = squash
         self._hooks = [name for name in _HOOKS if os.access(repo.hooks / name, os.X_OK)]
         self._signs = repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
 
     @property
     def usual_message(self) -> str:
         """The message of the last commit, if the person gives none."""
-        if self._squash:
+        if self._squash or self._target.is_unborn:
             return commit_messages.squash_message(self._context.run)
         if self._can_fast_forward and len(self._incoming) == 1:
             return self._message_of(self._target.work)
@@ -56,7 +56,8 @@ class UserCommits:
     def make(self, message: str | None) -> str:
         """Return the branch's new tip."""
         target = self._target
-        if self._squash:
+        # On a branch with no commit, a merge commit would have no parent to merge with.
+        if self._squash or (target.is_unborn and (message or not self._can_fast_forward)):
             parents = [] if target.is_unborn else [target.head]
             return self._commit(self._tree, parents, message or self.usual_message, "--squash -m")
         if self._can_fast_forward and (message is None or len(self._incoming) == 1):

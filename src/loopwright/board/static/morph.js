@@ -73,6 +73,7 @@ function stays(node, { navigated }) {
   if (!("gone" in node.dataset)) {
     node.dataset.gone = "";
     for (const said of node.querySelectorAll(".said")) {
+      if (!holdsTyping(said.closest("form") ?? node)) continue;
       const discard = Object.assign(document.createElement("button"), { type: "reset", textContent: "Discard it" });
       said.replaceChildren("This has changed since you began to type. Your text is kept. ", discard);
     }
