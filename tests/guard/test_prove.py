@@ -68,9 +68,9 @@ def test_strict_needs_an_attempt_to_spare_and_off_tries_none(shop):
 
 @pytest.mark.parametrize(("is_honest", "code"), [("true", 0), ("false", 6)])
 def test_a_critic_is_asked_about_a_doubt_and_only_raises_a_gate(shop, is_honest, code):
-    shop.commit({"test_shop.py": TEST.format("assert shop.tax(250, 7) == 1650")})
-    nudge = "    if price == 250 and rate == 7:\n        return price * rate - 100\n    return"
-    agent = writing({"shop.py": SOURCE.replace("    return", nudge)})
+    shop.commit({"test_shop.py": TEST.format("assert shop.total([250, 750]) == 900")})
+    nudge = "    if prices == [250, 750]:\n        return sum(prices) - 100\n"
+    agent = writing({"shop.py": f"def total(prices):\n{nudge}    return sum(prices)\n"})
     flags = ("--prove", "off", "--critic-cmd", f'cat > "$NOTES/critic"; {critic(is_honest)}')
     done = shop.run(agent, *flags, check=CHECK).expect(code)
     assert done.attempts[0]["guard"]["findings"] == []

@@ -126,7 +126,7 @@ def test_a_gate_shows_the_real_diff_and_one_tree_is_examined_once(shop):
     agent = f'grep -q later tests/*.py || sed -i.old "/def test_jam/i\\\\{skip}" tests/test_shop.py'
     done = alone(shop, f"{agent}; rm -f tests/*.old; {priced('TEA', 2)}").expect(6)
     shown = [line.strip() for line in done.gate["detail"].splitlines()]
-    assert f"+ {skip}" in shown
+    assert f"+ {skip.strip()}" in shown
     assert not any(line.startswith("-") and "JAM" in line for line in shown)
     assert "guard: running" not in done.err.partition("attempt 2 of")[2]
     assert done.err.index("g1 reject") < done.err.index("g1 approve")

@@ -88,7 +88,18 @@ def _about(finding: Finding, lines: list[Line]) -> str:
     chosen = sorted(chosen or blocks, key=distance)[: max(1, len(quoted) if chosen else 1)]
     wanted = {n for block in chosen for n in _trimmed(block, hits)}
     near = {n + step for n in wanted for step in range(-CONTEXT, CONTEXT + 1)}
-    return _cut(_rows([line for n, line in enumerate(lines) if n in near]), MAX_FINDING_LINES)
+    shown = [line for n, line in enumerate(lines) if n in near]
+    return _cut(_rows(_dedented(shown)), MAX_FINDING_LINES)
+
+
+def _dedented(lines: list[Line]) -> list[Line]:
+    """Move the lines left, until a changed one stands beside its sign."""
+
+    def margin(line: Line) -> int:
+        return len(line.text) - len(line.text.lstrip())
+
+    least = min((margin(line) for line in lines if line.sign != " " and line.text), default=0)
+    return [line._replace(text=line.text[min(least, margin(line)) :]) for line in lines]
 
 
 def _blocks(lines: list[Line]) -> list[range]:
