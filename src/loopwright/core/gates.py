@@ -372,7 +372,15 @@ def _failure(attempt: Attempt) -> str:
         return attempt.result.detail
     if attempt.red and attempt.red.fault:
         return attempt.red.fault
-    return "\n".join(f"{v.criterion}: {v.detail}\n{v.excerpt}".strip() for v in attempt.failures)
+    return "\n".join(map(_failed_verdict, attempt.failures))
+
+
+def _failed_verdict(verdict: Verdict) -> str:
+    lines = [f"{verdict.criterion}: {verdict.detail}", verdict.excerpt]
+    # The excerpt is only the end of the output. A hidden check has none, and names no test.
+    if verdict.excerpt and verdict.failed:
+        lines.insert(1, f"These tests fail: {join_truncated(verdict.failed, 10)}")
+    return "\n".join(lines).strip()
 
 
 def _denials(piece: Piece) -> str:
