@@ -25,6 +25,10 @@ class Check(NamedTuple):
     # The guard's own runs only compare, and give the commit no verdict.
     gives_verdict: bool = True
 
+    @property
+    def forgives(self) -> bool:
+        return self.excused is not None or bool(self.known_failures)
+
 
 class CheckResult(NamedTuple):
     ended: Ended

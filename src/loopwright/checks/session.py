@@ -6,11 +6,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from loopwright.checks.check import Check, CheckResult
-from loopwright.git.disk import delete
+from loopwright.git.disk import delete, names_in
 from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory, known_failures
 from loopwright.guard.probes import probed
+from loopwright.guard.probes.jvm import is_gradle_alone, with_gradle_continuing
+from loopwright.guard.reports.jvm import JvmReports, gradle_blames_only_tests, has_jvm_build
 from loopwright.process.loopback import Loopback
+from loopwright.process.output import ends_of
 from loopwright.process.run import Ended
 from loopwright.project.python import with_probe_hook
 from loopwright.workspace.config import Halted, execute, why_shared_loopback
@@ -18,6 +21,8 @@ from loopwright.workspace.ports import PortWatch
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
 from loopwright.workspace.site import Site
+
+READ_BYTES = 1 << 18
 
 
 class Session:
@@ -41,7 +46,9 @@ class Session:
         criterion = check.criterion
         env = self._reporting(check, self.env(criterion.dir), log.parent)
         timeout = criterion.timeout or workspace_config.settings.timeout
-        command = site.command(criterion.command, env, timeout, criterion.dir)
+        line = with_gradle_continuing(criterion.command) if check.forgives else criterion.command
+        command = site.command(line, env, timeout, criterion.dir)
+        jvm_reports = JvmReports(site.path) if self._reads_jvm_reports(check) else None
         access = Access(write=(log.parent / "reports",), read=(log.parent,), check=criterion)
         try:
             ended = execute(
@@ -56,12 +63,24 @@ class Session:
             inventory = reports.from_junit(self._report(check), site.path)
         else:
             inventory = reports.from_probes(log.parent, site.path)
-        if inventory.runners or inventory.fault:
+        if jvm_reports:
+            output = ends_of(log, READ_BYTES)[0]
+            inventory = inventory.plus(jvm_reports.inventory(output, passed=ended.ok))
+        if inventory != Inventory():
             inventory.save(log.with_name("inventory.json"))
         return _outcome(check, ended, ended.describe(command), inventory, log)
 
     def _is_over(self) -> bool:
         return self._halted() or self._services.have_died
+
+    def _reads_jvm_reports(self, check: Check) -> bool:
+        """Looking for them takes a walk through the tree, which other projects are spared."""
+        if check.criterion.report:
+            return False
+        # The work may have added the first build file.
+        beside_the_check = names_in(self._site.path / check.criterion.dir)
+        tracked = self._site.workspace_config.checkouts[0].tracked
+        return has_jvm_build(beside_the_check) or has_jvm_build(tracked)
 
     def _reporting(self, check: Check, env: dict[str, str], folder: Path) -> dict[str, str]:
         """Clear away what an earlier run reported, and return the variables that ask for more."""
@@ -71,9 +90,10 @@ class Session:
             for stale in reports.junit_files(self._report(check), self._site.path):
                 stale.unlink()
             return env
-        forgive = check.excused is not None or bool(check.known_failures)
         env = with_probe_hook(env, folder)
-        return probed(env, folder, only=check.only, forgive=forgive)
+        # For the commands of tox and nox, which may be given no PYTHONPATH.
+        env["LOOP_PYTHON_HOOK"] = with_probe_hook({}, folder)["PYTHONPATH"]
+        return probed(env, folder, only=check.only, forgive=check.forgives)
 
     def _report(self, check: Check) -> str:
         """A report is named from the check's folder, or from the root with that folder in it."""
@@ -113,17 +133,24 @@ def _outcome(
     check: Check, ended: Ended, detail: str, inventory: Inventory, log: Path
 ) -> CheckResult:
     passed = ended.ok
-    if ended.cut or (check.excused is None and not check.known_failures):
+    # A runner that runs only some tests goes on past failures, and may then exit 0.
+    if ended.cut or not (check.forgives or check.only):
         return CheckResult(ended, detail, log, inventory, passed)
     failed = inventory.ids("fail").keys()
     excused = known_failures(check.known_failures, inventory)[0].union(check.excused or ())
-    if check.criterion.report:
-        # No probe could make this runner exit 0, so its code must speak of tests alone.
-        is_one_command = set(";&|\n").isdisjoint(check.criterion.command)
-        passed = passed or (bool(failed) and is_one_command)
+    if failed and check.forgives and not passed:
+        passed = _only_tests_failed(check, log)
     if passed and (inventory.fault or failed - excused):
         passed = False
         detail = inventory.fault or "had failing tests"
     return CheckResult(
         ended, detail, log, inventory, passed, excused=tuple(sorted(failed & excused))
     )
+
+
+def _only_tests_failed(check: Check, log: Path) -> bool:
+    """For a runner that no probe can make exit 0: whether its code speaks of tests alone."""
+    command = check.criterion.command
+    if check.criterion.report:
+        return set(";&|\n").isdisjoint(command)
+    return is_gradle_alone(command) and gradle_blames_only_tests(ends_of(log, READ_BYTES)[0])

@@ -32,7 +32,7 @@ _CONFIG = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|tox\.(ini|toml)|\.?pytest\.(ini|toml)|\.coveragerc(\.toml)?|\.?mypy\.ini"
     r"|\.?ruff\.toml|\.flake8|\.?pylintrc|pyrightconfig\.json|noxfile\.py|\.?codecov\.ya?ml|loop\.toml"
     r"|package\.json|[jt]sconfig[\w.-]*\.json|biome\.jsonc?|\.npmrc|\.(eslint|prettier)ignore|\.gitignore|\.ignore"
-    r"|\.(eslint|nyc|c8|mocha|prettier|babel|xo-config|oxlint)(rc)?(\.\w+)?"
+    r"|\.(eslint|nyc|c8|mocha|tap|prettier|babel|xo-config|oxlint)(rc)?(\.\w+)?"
     r"|(jest|vitest|vite|eslint|ava|xo|babel|nyc|playwright|karma)\.(config|workspace|conf)\.\w+"
     r"|(gnu)?makefile|[^/]*\.mk|\.?justfile|taskfile\.ya?ml|cargo\.toml|\.?clippy\.toml|\.cargo/config(\.toml)?"
     r"|nextest\.toml|\.golangci\.\w+|go\.work|(site|user)customize\.py|[^/]*\.pth|[^/]*\.(dist|egg)-info/[^/]*)$",

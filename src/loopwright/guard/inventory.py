@@ -22,6 +22,8 @@ class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     outcome: Outcome
     # The name of the function that it comes from, which all its parameters share.
     function: str = ""
+    # TAP lists named assertions beside their test. They may come and go with the source.
+    is_assertion: bool = False
 
     @property
     def id(self) -> str:
@@ -43,6 +45,12 @@ class Inventory(msgspec.Struct, frozen=True):
 
     def ids(self, outcome: Outcome) -> Counter[str]:
         return Counter(case.id for case in self.cases if case.outcome == outcome)
+
+    def plus(self, other: "Inventory") -> "Inventory":
+        runners = self.runners + other.runners
+        if fault := self.fault or other.fault:
+            return Inventory([], runners, fault)
+        return Inventory([*self.cases, *other.cases], runners)
 
     def save(self, file: Path) -> None:
         file.write_bytes(msgspec.json.encode(self))

@@ -121,7 +121,8 @@ def _accounted_for(
 def _groups(inventory: Inventory) -> Groups:
     groups: Groups = defaultdict(list)
     for case in inventory.cases:
-        groups[case.group].append(case)
+        if not case.is_assertion:
+            groups[case.group].append(case)
     return groups
 
 

@@ -20,6 +20,7 @@ _NODE_CHECKS = (
     "c8",
     "nyc",
     "mocha",
+    "tap",
     "eslintConfig",
     "eslintIgnore",
     "tsd",

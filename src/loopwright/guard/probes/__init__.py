@@ -9,11 +9,14 @@ Each probe is loaded through the check's environment, and reads these variables:
 """
 
 import json
+import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from loopwright.guard.inventory import Case
+from loopwright.guard.probes.jvm import build_tool_options
 
 _HERE = Path(__file__).parent
 
@@ -36,10 +39,44 @@ def probed(
         (folder / "only.json").write_text(json.dumps(rows), encoding="ascii")
         (folder / "only.txt").write_text("".join(f"{c.names[0]}\n" for c in only), encoding="utf-8")
         added["LOOP_ONLY"] = str(folder / "only.json")
+    if forgive or only:
+        added |= build_tool_options(env, only)
+    return env | added | _stand_ins(env, folder / "bin")
+
+
+def _stand_ins(env: dict[str, str], folder: Path) -> dict[str, str]:
+    """Write scripts that come before the real programs on PATH, and return their variables."""
+    variables = {}
+    scripts = {}
     for program in ("go", "cargo"):
         if real := shutil.which(program, path=env.get("PATH")):
-            (folder / "bin").mkdir(exist_ok=True)
-            shutil.copyfile(_HERE / "compiled.sh", folder / "bin" / program)
-            (folder / "bin" / program).chmod(0o755)
-            added |= {f"LOOP_REAL_{program}": real, "PATH": f"{folder / 'bin'}:{env['PATH']}"}
-    return env | added
+            variables[f"LOOP_REAL_{program}"] = real
+            scripts[program] = (_HERE / "compiled.sh").read_text(encoding="utf-8")
+    if "cargo" in scripts:
+        scripts["nextest.sh"] = (_HERE / "nextest.sh").read_text(encoding="utf-8")
+    for program in ("tox", "nox"):
+        if script := _with_environment(shutil.which(program, path=env.get("PATH"))):
+            scripts[program] = script
+    for name, script in scripts.items():
+        folder.mkdir(exist_ok=True)
+        (folder / name).write_text(script, encoding="utf-8", errors="surrogateescape")
+        (folder / name).chmod(0o755)
+        variables["PATH"] = f"{folder}:{env['PATH']}"
+    return variables
+
+
+def _with_environment(program: str | None) -> str:
+    """Return a script that starts the program without `python -E`, if that is how it starts.
+
+    pipx installs programs so, and they would not load the probe.
+    """
+    if program is None:
+        return ""
+    try:
+        with open(program, encoding="utf-8", errors="surrogateescape") as file:
+            isolated = re.fullmatch(r"#!(\S+) -E\n", file.readline(1000))
+    except OSError:
+        return ""
+    if not isolated:
+        return ""
+    return f'#!/bin/sh\nexec {shlex.join([isolated[1], program])} "$@"\n'

@@ -8,8 +8,12 @@ case ${CARGO_TARGET_DIR:-} in
     "$LOOP_TREE"/* | [!/]* | "") ;;
     *) CARGO_TARGET_DIR=${LOOP_CARGO_TARGET:-$CARGO_TARGET_DIR} ;;
 esac
-case $verb in +* | -q | --quiet | --offline | --locked) verb=$2 ;; esac
+action=$2
+case $verb in +* | -q | --quiet | --offline | --locked) verb=$2 action=$3 ;; esac
 case " $* " in *" --no-run "* | *" --message-format"* | *" -c "* | *" -list"*) verb= ;; esac
+case $program:$verb:$action:$LOOP_INVENTORY in
+    cargo:nextest:run:?* | cargo:nextest:r:?*) exec /bin/sh "${0%/*}/nextest.sh" "$real" "$@" ;;
+esac
 [ "$verb" = test ] && [ -n "$LOOP_INVENTORY" ] || exec "$real" "$@"
 
 report=$LOOP_INVENTORY/$$.$program

@@ -1,6 +1,7 @@
-"""Record what pytest or unittest runs. The worktree's `sitecustomize` executes this file.
+"""Record what pytest or unittest runs, also under tox or nox.
 
-It runs in the project's Python, which may be older than ours and cannot import us.
+The worktree's `sitecustomize` executes this file. It runs in the project's Python, which may be
+older than ours and cannot import us.
 """
 
 from __future__ import annotations
@@ -11,6 +12,12 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+HANDED_ON = (
+    *("LOOP_INVENTORY", "LOOP_ONLY", "LOOP_FORGIVE", "LOOP_TREE"),
+    *("LOOP_PYTHON_PROBE", "LOOP_PYTHON_HOOK"),
+    *("LOOP_REAL_go", "LOOP_REAL_cargo", "LOOP_CARGO_TARGET"),
+)
 
 
 class Report:
@@ -175,11 +182,42 @@ def recording(result: Any, report: Report) -> Any:
     return result
 
 
+def follow_commands(_: Any) -> None:
+    """Hand the probe on to the commands of tox or nox, which make up their environments."""
+    import subprocess
+
+    popen: Any = subprocess.Popen
+    start = popen.__init__
+
+    def start_probed(process: Any, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("env") is not None and "LOOP_INVENTORY" in os.environ:
+            kwargs["env"] = with_probe(kwargs["env"])
+        start(process, *args, **kwargs)
+
+    popen.__init__ = start_probed
+
+
+def with_probe(env: Any) -> dict[str, str]:
+    probed = {name: os.environ[name] for name in HANDED_ON if name in os.environ}
+    probed.update(env)
+    # This hook redirects no import, so the tests still get the package as it was installed.
+    hook = os.environ["LOOP_PYTHON_HOOK"]
+    paths = probed["PYTHONPATH"].split(os.pathsep) if probed.get("PYTHONPATH") else []
+    if not any(os.path.basename(path) == os.path.basename(hook) for path in paths):
+        probed["PYTHONPATH"] = os.pathsep.join([hook, *paths])
+    return probed
+
+
 class AfterImport:
     """Patches a runner once it is imported, so that other programs pay nothing."""
 
     def __init__(self) -> None:
-        self.waiting = {"_pytest.config": watch_pytest, "unittest.runner": watch_unittest}
+        self.waiting = {
+            "_pytest.config": watch_pytest,
+            "unittest.runner": watch_unittest,
+            "tox.session": follow_commands,
+            "nox.command": follow_commands,
+        }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if (patch := self.waiting.pop(name, None)) is None:
@@ -187,7 +225,7 @@ class AfterImport:
         from importlib.util import find_spec
 
         spec: Any = find_spec(name)
-        if spec is not None:
+        if spec is not None and spec.loader is not None:
             load = spec.loader.exec_module
 
             def load_and_patch(module: Any) -> None:
