@@ -1,4 +1,4 @@
-# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go, Rust and Chromium.
+# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go, Rust, Java and Chromium.
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto

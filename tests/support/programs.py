@@ -76,6 +76,29 @@ def newest_git():
     return found if found.exists() else missing("git from conda-forge (.ci/run)")
 
 
+def nextest():
+    found = ROOT / ".tools" / "nextest" / "bin" / "cargo-nextest"
+    return found if found.exists() else ambient("cargo-nextest")
+
+
+def gradle():
+    found = ROOT / ".tools" / "gradle" / "bin" / "gradle"
+    return found if found.exists() else missing("Gradle from conda-forge (.ci/run)")
+
+
+def maven_repository(*artifacts):
+    """Debian's Java libraries, laid out for Maven. Return it, and each artifact's last version."""
+    root = Path("/usr/share/maven-repo")
+    versions = []
+    for artifact in artifacts:
+        found = [jar.parent.name for jar in root.glob(f"{artifact}/*/*.jar")]
+        numbered = [name for name in found if name.replace(".", "").isdigit()]
+        if not numbered:
+            missing(f"{artifact} from Debian (.ci/run)")
+        versions.append(max(numbered, key=lambda name: list(map(int, name.split(".")))))
+    return root, versions
+
+
 def postgresql():
     """The folder of its programs, which Debian keeps off the PATH."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))

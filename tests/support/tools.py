@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.programs import BASICS, ambient, base_python
+from support.programs import BASICS, ambient, base_python, node_tool
 from support.project import until
 
 AMBIENT = dict(os.environ)
@@ -52,6 +52,15 @@ def offer(project, *names):
 def with_cargo(project):
     offer(project, "cargo", "rustc", "rustdoc", "cc", "ld", "as")
     project.env["RUSTUP_HOME"] = AMBIENT.get("RUSTUP_HOME", f"{AMBIENT['HOME']}/.rustup")
+
+
+def with_node_tools(project, *names):
+    """Offer these pinned programs, and let the project's tests `require` their packages."""
+    offer(project, "node", "npm")
+    for name in names:
+        project.offer(name, node_tool(name))
+    project.env["NODE_PATH"] = str(node_tool(names[0]).parents[1])
+    project.env["npm_config_update_notifier"] = "false"
 
 
 def without(project, *names):
