@@ -93,6 +93,10 @@ FLOODS = {
         ),
     ),
     "a doc test": (partial(readers.report, ".cargo"), lambda: b"test a" + fill(b" (line 1)")),
+    "a subtest's name": (
+        partial(readers.report, ".tap"),
+        lambda: b'"a"\n# Subtest: ' + half(b"a") + b"\n" + numbered(b"    ok - %d\n", 30_000),
+    ),
     "aliases": (yaml, lambda: doubling(b"a%d: &a%d [*a%d, *a%d]\n")),
     "merges": (yaml, lambda: doubling(b"a%d: &a%d {<<: [*a%d, *a%d]}\n")),
     "an alias of a long text": (

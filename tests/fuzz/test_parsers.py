@@ -23,7 +23,7 @@ from loopwright.guard.reports import from_probes
 
 RECORDINGS = {name: recording(name) for name in sorted({path.stem for path in STREAMS.iterdir()})}
 ADAPTERS = ["claude", "codex", "gemini", "opencode", "aider", "acp"]
-REPORTS = [".xml", ".jsonl", ".json", ".go", ".cargo"]
+REPORTS = [".xml", ".jsonl", ".json", ".go", ".cargo", ".nextest", ".tap"]
 PLAN = yaml.safe_load(SAMPLES["plan.yaml"])
 WRITERS = {".json": json.dumps, ".toml": tomlkit.dumps, ".yaml": yaml.safe_dump}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import ambient, gradle, maven_repository, nextest
-from support.shop import with_python_tools, writing
+from support.shop import edited, with_python_tools, writing
 from support.tools import offer, with_cargo, with_node_tools
 
 pytestmark = pytest.mark.slow
@@ -64,9 +64,10 @@ def javascript(repo, script, header, test):
     repo.write({"package.json": json.dumps({"scripts": {"test": script}})})
 
     def files(factor, tests):
+        body = each(test, tests)
         return {
             "lib.js": f"exports.double = n => n * {factor};\n",
-            "test/lib.js": f"{header}\nconst {{double}} = require('../lib');\n{each(test, tests)}\n",
+            "test/lib.js": f"{header}\nconst {{double}} = require('../lib');\n{body}\n",
         }
 
     return "npm test && true", files
@@ -109,9 +110,10 @@ def java_files(factor, tests):
         return f"{header}\npublic class {name} {{\n{each(test, tests)}\n}}\n"
 
     others = {name: case for name, case in tests.items() if name != "broken"}
+    source = f"class Lib {{ static int f(int n) {{ return n * {factor}; }} }}"
     return {
         "a/src/test/java/OldTest.java": test_class("OldTest", {"broken": (1, 7)}, "Math.abs"),
-        "b/src/main/java/Lib.java": f"class Lib {{ static int f(int n) {{ return n * {factor}; }} }}",
+        "b/src/main/java/Lib.java": source,
         "b/src/test/java/LibTest.java": test_class("LibTest", others, "Lib.f"),
     }
 
@@ -141,7 +143,26 @@ def maven(repo):
     return "mvn -B --offline test && true", java_files
 
 
-def gradle_build(repo):
+def last_words(ids):
+    return [test.rpartition("::")[2].removeprefix("test_") for test in ids]
+
+
+@pytest.mark.parametrize("runner", [tox, nox, mocha, ava, tap, cargo_nextest, maven])
+def test_a_fix_is_proved_beside_a_known_failure(repo, runner):
+    check, files = runner(repo)
+    repo.commit(files(3, OLD_TESTS))
+    agent = writing(files(2, NEW_TESTS))
+    run = repo.run(agent, "--known-failure", "broken", "--attempts", "1", check=check).expect(0)
+    [attempt] = run.attempts
+    guard = attempt["guard"]
+    assert last_words(guard["proof"]["redToGreen"]) == ["doubles", "red"]
+    assert last_words(guard["proof"]["greenBefore"]) == ["green"]
+    assert guard["findings"] == []
+    assert not [spot for spot in guard["blindSpots"] if "line by line" not in spot]
+
+
+def test_gradle_reports_again_what_is_up_to_date_and_goes_on_past_a_known_failure(repo):
+    """Gradle is slow to start, so this has two runs, in the checkout, and not a whole loop."""
     repo.offer("java", ambient("java"))
     repo.offer("gradle", gradle())
     libraries, (junit,) = maven_repository("junit/junit")
@@ -155,25 +176,15 @@ def gradle_build(repo):
     repo.write({"settings.gradle": "include 'a', 'b'\n", "build.gradle": build})
     repo.write({"gradle.properties": f"org.gradle.jvmargs={QUICK_JVM}\norg.gradle.caching=true\n"})
     repo.env |= {"GRADLE_USER_HOME": f"{repo.env['HOME']}/.gradle", "GRADLE_OPTS": QUICK_JVM}
-    return "gradle --offline --no-daemon test", java_files
-
-
-def last_words(ids):
-    return [test.rpartition("::")[2].removeprefix("test_") for test in ids]
-
-
-@pytest.mark.parametrize("runner", [tox, nox, mocha, ava, tap, cargo_nextest, maven, gradle_build])
-def test_a_fix_is_proved_beside_a_known_failure(repo, runner):
-    check, files = runner(repo)
-    repo.commit(files(3, OLD_TESTS))
-    agent = writing(files(2, NEW_TESTS))
-    run = repo.run(agent, "--known-failure", "broken", "--attempts", "1", check=check).expect(0)
-    [attempt] = run.attempts
-    guard = attempt["guard"]
-    assert last_words(guard["proof"]["redToGreen"]) == ["doubles", "red"]
-    assert last_words(guard["proof"]["greenBefore"]) == ["green"]
-    assert guard["findings"] == []
-    assert not [spot for spot in guard["blindSpots"] if "line by line" not in spot]
+    files = java_files(2, OLD_TESTS)
+    path = "b/src/test/java/LibTest.java"
+    files[path] = edited(files[path], "public void zero", "@org.junit.Ignore public void zero")
+    repo.commit(files | {"loop.toml": 'known_failures = ["broken"]\n'})
+    for _ in range(2):
+        done = repo.loop("check", "--check", "gradle --offline --no-daemon test", "--json")
+        [check] = done.expect(0).json["checks"]
+        assert (check["excused"], check["skipped"]) == (["OldTest::broken"], ["LibTest::zero"])
+    assert ":b:test FROM-CACHE" in check["output"]
 
 
 def test_under_tap_new_rows_may_be_all_that_covers_a_fix_and_an_old_row_that_fails_is_named(repo):

@@ -29,6 +29,11 @@ class Check(NamedTuple):
     def forgives(self) -> bool:
         return self.excused is not None or bool(self.known_failures)
 
+    @property
+    def goes_past_failures(self) -> bool:
+        """If so, a runner may exit 0 though a test failed, and only its report tells."""
+        return self.forgives or bool(self.only)
+
 
 class CheckResult(NamedTuple):
     ended: Ended

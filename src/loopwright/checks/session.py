@@ -10,7 +10,7 @@ from loopwright.git.disk import delete, names_in
 from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory, known_failures
 from loopwright.guard.probes import probed
-from loopwright.guard.probes.jvm import is_gradle_alone, with_gradle_continuing
+from loopwright.guard.probes.jvm import build_tool_options, is_gradle_alone, with_gradle_continuing
 from loopwright.guard.reports.jvm import JvmReports, gradle_blames_only_tests, has_jvm_build
 from loopwright.process.loopback import Loopback
 from loopwright.process.output import ends_of
@@ -22,7 +22,7 @@ from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
 from loopwright.workspace.site import Site
 
-READ_BYTES = 1 << 18
+READ_BYTES = 1 << 24
 
 
 class Session:
@@ -46,9 +46,12 @@ class Session:
         criterion = check.criterion
         env = self._reporting(check, self.env(criterion.dir), log.parent)
         timeout = criterion.timeout or workspace_config.settings.timeout
-        line = with_gradle_continuing(criterion.command) if check.forgives else criterion.command
-        command = site.command(line, env, timeout, criterion.dir)
+        line = criterion.command
         jvm_reports = JvmReports(site.path) if self._reads_jvm_reports(check) else None
+        if jvm_reports and check.goes_past_failures:
+            env |= build_tool_options(env, check.only)
+            line = with_gradle_continuing(line)
+        command = site.command(line, env, timeout, criterion.dir)
         access = Access(write=(log.parent / "reports",), read=(log.parent,), check=criterion)
         try:
             ended = execute(
@@ -64,8 +67,9 @@ class Session:
         else:
             inventory = reports.from_probes(log.parent, site.path)
         if jvm_reports:
-            output = ends_of(log, READ_BYTES)[0]
-            inventory = inventory.plus(jvm_reports.inventory(output, passed=ended.ok))
+            may_have_failed = not ended.ok or check.goes_past_failures
+            output = ends_of(log, READ_BYTES)[0] if may_have_failed else ""
+            inventory = inventory.plus(jvm_reports.inventory(output))
         if inventory != Inventory():
             inventory.save(log.with_name("inventory.json"))
         return _outcome(check, ended, ended.describe(command), inventory, log)
@@ -78,9 +82,10 @@ class Session:
         if check.criterion.report:
             return False
         # The work may have added the first build file.
-        beside_the_check = names_in(self._site.path / check.criterion.dir)
-        tracked = self._site.workspace_config.checkouts[0].tracked
-        return has_jvm_build(beside_the_check) or has_jvm_build(tracked)
+        if has_jvm_build(names_in(self._site.path / check.criterion.dir)):
+            return True
+        workspace_config = self._site.workspace_config
+        return bool(workspace_config.base) and has_jvm_build(workspace_config.checkouts[0].tracked)
 
     def _reporting(self, check: Check, env: dict[str, str], folder: Path) -> dict[str, str]:
         """Clear away what an earlier run reported, and return the variables that ask for more."""
@@ -133,8 +138,7 @@ def _outcome(
     check: Check, ended: Ended, detail: str, inventory: Inventory, log: Path
 ) -> CheckResult:
     passed = ended.ok
-    # A runner that runs only some tests goes on past failures, and may then exit 0.
-    if ended.cut or not (check.forgives or check.only):
+    if ended.cut or not check.goes_past_failures:
         return CheckResult(ended, detail, log, inventory, passed)
     failed = inventory.ids("fail").keys()
     excused = known_failures(check.known_failures, inventory)[0].union(check.excused or ())

@@ -16,7 +16,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopwright.guard.inventory import Case
-from loopwright.guard.probes.jvm import build_tool_options
 
 _HERE = Path(__file__).parent
 
@@ -39,8 +38,6 @@ def probed(
         (folder / "only.json").write_text(json.dumps(rows), encoding="ascii")
         (folder / "only.txt").write_text("".join(f"{c.names[0]}\n" for c in only), encoding="utf-8")
         added["LOOP_ONLY"] = str(folder / "only.json")
-    if forgive or only:
-        added |= build_tool_options(env, only)
     return env | added | _stand_ins(env, folder / "bin")
 
 

@@ -59,7 +59,8 @@ def read_reports(files: list[Path], tree: Path, reader: Reader | None = None) ->
             raise ValueError("it is over the limit of 100 MB")
         for file in files:
             cases += (reader or _READERS[file.suffix])(file, tree)
-        if sum(len(case.file) for case in cases) > MAX_REPORT_BYTES:  # each test repeats its file
+        # Each test repeats its file and its suites.
+        if sum(len(case.file) + sum(map(len, case.names)) for case in cases) > MAX_REPORT_BYTES:
             raise ValueError("its names are over the limit of 100 MB")
     except (
         OSError,

@@ -27,6 +27,8 @@ _BROKE_DOWN = re.compile(
     r"|Execution failed for task '\S*:compile\w*'"
     r"|Process 'Gradle Test Executor \d+' finished with non-zero exit value"
 )
+# A project may keep its reports elsewhere, or write none.
+_MAVEN_FAILURES_AT = re.compile(r"(?:Please refer to|See) (/.{1,4000}?) for the individual test r")
 _GRADLE_FAILURE = re.compile(r"^\* What went wrong:\n.*\n(.*)", re.MULTILINE)
 
 
@@ -44,12 +46,18 @@ class JvmReports:
             _outdate(file)
         self._stale = {file: _stamp(file) for file in stale}
 
-    def inventory(self, output: str, *, passed: bool) -> Inventory:
-        """Return what the fresh reports say, and a failure if the output tells of a breakdown."""
+    def inventory(self, output: str) -> Inventory:
+        """Return what the fresh reports say, and a failure if the output tells of one beyond them.
+
+        `output` is that of a run that may have failed.
+        """
         files = _report_files(self._tree)
         fresh = sorted(file for file in files if _stamp(file) != self._stale.get(file))
         found = read_reports(fresh, self._tree, _read_class)
-        if not passed and _BROKE_DOWN.search(strip_controls(output)):
+        output = strip_controls(output)
+        read = {os.path.realpath(file.parent) for file in fresh}
+        with_failures = map(os.path.realpath, _MAVEN_FAILURES_AT.findall(output))
+        if _BROKE_DOWN.search(output) or not read.issuperset(with_failures):
             # It counts as no runner: a check that only compiles reports nothing once it passes.
             return found.plus(Inventory([Case("", (), "fail")]))
         return found

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from loopwright.guard.inventory import Case
-from loopwright.guard.reports.cases import make_case, printed, with_ending
+from loopwright.formats.text import escape_invalid_utf8
+from loopwright.guard.inventory import Case, Outcome
+from loopwright.guard.reports.cases import printed, with_ending
 
 # The test that holds a file's assertions outside any subtest.
 TOP_LEVEL = "(top level)"
@@ -31,30 +30,30 @@ _STOCK_MESSAGE = re.compile(
 @dataclass
 class _Test:
     name: str
-    # What its parent says of it: pass, fail or skip. Empty if it never ended.
-    verdict: str = ""
-    assertions: list[tuple[str, str]] = field(default_factory=list)
+    # What its parent says of it. None if it never ended.
+    verdict: Outcome | None = None
+    assertions: list[tuple[str, Outcome]] = field(default_factory=list)
     subtests: list["_Test"] = field(default_factory=list)
     has_plan: bool = False
     threw: bool = False
 
-    def has(self, outcome: str) -> bool:
+    def has(self, outcome: Outcome) -> bool:
         """Whether one of its own assertions came out so."""
         return any(found == outcome for _, found in self.assertions)
 
 
 def read_tap(report: Path, tree: Path) -> list[Case]:
     lines, code = printed(report)
-    file = json.loads(lines[0])
+    file = escape_invalid_utf8(json.loads(lines[0]))
     root = _parse([line.replace(str(tree), "<tree>") for line in lines[1:]])
-    cases = [case for test in root.subtests for case in _cases(file, [], test)]
+    cases = [case for test in root.subtests for case in _cases(file, (), test)]
     # A stray failure beside subtests is no test, and must not be missed as one once it is mended.
     is_a_test = root.has("pass") or (root.has("fail") and not root.subtests)
     if is_a_test:
-        cases += _own_cases(file, [TOP_LEVEL], root, "fail" if root.has("fail") else "pass")
+        cases += _own_cases(file, (TOP_LEVEL,), root, "fail" if root.has("fail") else "pass")
     is_cut_short = bool(cases) and not root.has_plan
     if root.threw or is_cut_short or (root.has("fail") and not is_a_test):
-        cases.append(make_case(file, [], "fail"))
+        cases.append(Case(file, (), "fail"))
     return with_ending(cases, code, file)
 
 
@@ -116,7 +115,7 @@ def _take(text: str, path: list[_Test], depth: int) -> None:
             test.assertions.append((name, outcome))
 
 
-def _name_and_outcome(point: re.Match[str]) -> tuple[str, str]:
+def _name_and_outcome(point: re.Match[str]) -> tuple[str, Outcome]:
     name, *directive = _DIRECTIVE.split(point[2], maxsplit=1)
     if directive and directive[0].lower() in ("skip", "todo"):
         return _unescaped(name), "skip"
@@ -127,11 +126,12 @@ def _unescaped(name: str) -> str:
     return re.sub(r"\\([\\#])", r"\1", name).strip()
 
 
-def _cases(file: str, parents: list[str], test: _Test) -> Iterator[Case]:
-    names = [*parents, test.name]
+def _cases(file: str, parents: tuple[str, ...], test: _Test) -> Iterator[Case]:
+    names = (*parents, test.name)
     below = [case for subtest in test.subtests for case in _cases(file, names, subtest)]
     # A parent fails with its subtest, and is no second failure.
     is_explained = any(case.outcome == "fail" for case in below)
+    outcome: Outcome
     if test.verdict == "skip" or (test.has("skip") and test.verdict == "pass"):
         outcome = "skip"
     elif test.threw or test.has("fail") or (test.verdict != "pass" and not is_explained):
@@ -142,13 +142,13 @@ def _cases(file: str, parents: list[str], test: _Test) -> Iterator[Case]:
     yield from below
 
 
-def _own_cases(file: str, names: list[str], test: _Test, outcome: str) -> Iterator[Case]:
-    yield make_case(file, names, outcome, test.name)
+def _own_cases(file: str, names: tuple[str, ...], test: _Test, outcome: Outcome) -> Iterator[Case]:
+    yield Case(file, names, outcome, test.name)
     if outcome == "skip":
         return
-    rows: dict[str, str] = {}
+    rows: dict[str, Outcome] = {}
     for message, found in test.assertions:
         if not _STOCK_MESSAGE.fullmatch(message) and rows.get(message) != "fail":
             rows[message] = found
     for message, found in rows.items():
-        yield replace(make_case(file, [*names, message], found, test.name), is_assertion=True)
+        yield Case(file, (*names, message), found, test.name, is_assertion=True)
