@@ -184,7 +184,7 @@ def test_gradle_reports_again_what_is_up_to_date_and_goes_on_past_a_known_failur
         done = repo.loop("check", "--check", "gradle --offline --no-daemon test", "--json")
         [check] = done.expect(0).json["checks"]
         assert (check["excused"], check["skipped"]) == (["OldTest::broken"], ["LibTest::zero"])
-    assert ":b:test FROM-CACHE" in check["output"]
+    assert ":b:compileTestJava UP-TO-DATE" in check["output"]
 
 
 def test_under_tap_new_rows_may_be_all_that_covers_a_fix_and_an_old_row_that_fails_is_named(repo):
