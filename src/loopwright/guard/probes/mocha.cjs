@@ -82,10 +82,16 @@ function watchRunning(mocha) {
 		runner.on('pending', test => record(test, 'skip'));
 		runner.on('fail', failed => recordFailure(failed, runner));
 		// With no test to run, it has ended already.
-		if (runner.stats?.end) write({exit: 0});
-		runner.on('end', () => write({exit: 0}));
+		if (runner.stats?.end) recordEnd();
+		runner.on('end', recordEnd);
 		return runner;
 	};
+}
+
+function recordEnd() {
+	write({exit: 0});
+	// A late crash must not be forgiven along with a known failure.
+	process.once('uncaughtExceptionMonitor', () => write({file: '', names: [], outcome: 'fail'}));
 }
 
 function prepare(suite) {
