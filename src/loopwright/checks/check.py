@@ -25,6 +25,15 @@ class Check(NamedTuple):
     # The guard's own runs only compare, and give the commit no verdict.
     gives_verdict: bool = True
 
+    @property
+    def forgives(self) -> bool:
+        return self.excused is not None or bool(self.known_failures)
+
+    @property
+    def goes_past_failures(self) -> bool:
+        """If so, a runner may exit 0 though a test failed, and only its report tells."""
+        return self.forgives or bool(self.only)
+
 
 class CheckResult(NamedTuple):
     ended: Ended
