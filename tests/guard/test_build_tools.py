@@ -152,7 +152,9 @@ def test_a_fix_is_proved_beside_a_known_failure(repo, runner):
     check, files = runner(repo)
     repo.commit(files(3, OLD_TESTS))
     agent = writing(files(2, NEW_TESTS))
-    run = repo.run(agent, "--known-failure", "broken", "--attempts", "1", check=check).expect(0)
+    run = repo.run(
+        agent, "--known-failure", "broken", "--attempts", "1", "--prove", "off", check=check
+    ).expect(0)
     [attempt] = run.attempts
     guard = attempt["guard"]
     assert last_words(guard["proof"]["redToGreen"]) == ["doubles", "red"]

@@ -102,7 +102,7 @@ def test_a_builder_learns_only_that_a_hidden_check_failed(project):
 
 
 def test_when_only_source_changed_the_guard_adds_no_run(shop):
-    run = shop.run(HONEST, check=COUNTED).expect(0)
+    run = shop.run(HONEST, "--prove", "off", check=COUNTED).expect(0)
     assert len(shop.note("runs").split()) == 2
     assert run.attempts[0]["guard"]["proof"]["redToGreen"] == ["test_shop.py::test_discount"]
 
@@ -116,7 +116,9 @@ def test_proof_runs_the_new_tests_and_only_those(shop):
     )
     agent = writing({"shop.py": FIXED, "test_shop.py": f"from shop import total\n{log}{added}"})
     proof = shop.run(agent, check=PYTEST).expect(0).attempts[0]["guard"]["proof"]
+    assert proof.pop("mutants")["killed"] > 0
     assert proof == {
+        "missingImport": [],
         "redToGreen": ["test_shop.py::test_red"],
         "greenBefore": ["test_shop.py::test_green"],
     }
