@@ -87,7 +87,7 @@ _HOLDS_A_VALUE = (
     "arguments",
     "pair",
 )
-_TIDIES_UP = re.compile(r"\b(close|flush|sleep|__init__|super|drop)$", re.IGNORECASE)
+_TIDIES_UP = re.compile(r"\b(close|flush|sleep|__init__|super|^drop)$", re.IGNORECASE)
 
 
 def arithmetic(node: Node, grammar: str) -> Swaps:
@@ -286,7 +286,7 @@ def _replaces_a_value(assignment: Node) -> bool:
         return target.type in ("attribute", "subscript")
     earlier = (function.text or b"")[: assignment.start_byte - function.start_byte]
     name = re.escape(target.text or b"")
-    is_a_parameter = re.search(rb"\b%b\b" % name, text(field(function, "parameters")).encode())
+    is_a_parameter = text(target) in re.findall(r"\w+", text(field(function, "parameters")))
     indent = assignment.start_point[1]
     # One in a sibling branch, at the same depth, has given it no value on this path.
     return bool(is_a_parameter or re.search(rb"(?m)^\s{0,%d}%b =" % (indent - 1, name), earlier))

@@ -73,8 +73,9 @@ def condition(node: Node) -> Node | None:
     if node.type not in CHOICES:
         return None
     if node.type == "conditional_expression":
-        return unwrapped(parts(node)[1])
-    tested = field(node, "condition")
+        tested = next(iter(parts(node)[1:]), None)
+    else:
+        tested = field(node, "condition")
     return unwrapped(tested) if tested else None
 
 
