@@ -14,7 +14,7 @@ from loopwright.formats.text import escape_invalid_utf8
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.code.syntax import parse
 from loopwright.guard.file_kinds import grammar_of
-from loopwright.guard.mutants.operators import OPERATORS
+from loopwright.guard.mutants.operators import LAST_RESORT, OPERATORS, Operator
 from loopwright.guard.mutants.spared import is_spared, is_spared_file
 
 # Past these, a file or a line was written by a program.
@@ -96,17 +96,22 @@ def _before_a_move(source: bytes, deleted: Sequence[bytes]) -> bytes:
     return b""
 
 
-def _on_lines(path: str, source: bytes, lines: set[int]) -> Iterator[Breakage]:
+def _on_lines(path: str, source: bytes, lines: set[int]) -> list[Breakage]:
     grammar = grammar_of(path) or ""
     nodes = list(_nodes_on(parse(grammar, source), lines))
-    for operator in OPERATORS:
+
+    def made_by(operator: Operator, wanted: set[int]) -> Iterator[Breakage]:
         for node in nodes:
             for target, text in operator(node, grammar):
                 span = _lines_of(target)
                 replacement = text.encode(errors="surrogateescape")
-                if span[0] in lines and len(span) <= MAX_LINES and replacement != target.text:
+                if span[0] in wanted and len(span) <= MAX_LINES and replacement != target.text:
                     start, end = target.byte_range
                     yield Breakage(path, source, span[0], start, end, replacement)
+
+    found = [breakage for operator in OPERATORS for breakage in made_by(operator, lines)]
+    unbroken = lines - {breakage.line for breakage in found}
+    return [*found, *made_by(LAST_RESORT, unbroken)]
 
 
 def _nodes_on(root: Node, lines: set[int]) -> Iterator[Node]:

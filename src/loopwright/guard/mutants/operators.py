@@ -87,6 +87,8 @@ _HOLDS_A_VALUE = (
     "arguments",
     "pair",
 )
+_ASSIGNS_A_VALUE = (*_ASSIGNMENTS, "expression_list", "variable_declarator", "let_declaration")
+_CONVERTS = re.compile(r"\b(str|int|float|bool|list|tuple|iter|Path|String|Number|Boolean)$")
 _TIDIES_UP = re.compile(r"\b(close|flush|sleep|__init__|super|^drop)$", re.IGNORECASE)
 
 
@@ -198,6 +200,19 @@ def string(node: Node, grammar: str) -> Swaps:
     yield node, f"{prefix}{quote}{'x' if is_empty else ''}{quote}"
 
 
+def skipped_call(node: Node, grammar: str) -> Swaps:
+    """`x = f(a)` and `x = a.f()` become `x = a`."""
+    if node.type not in ("call", "call_expression") or parent_type(node) not in _ASSIGNS_A_VALUE:
+        return
+    function = field(node, "function")
+    if function is None or _CONVERTS.search(text(function)):
+        return
+    # With no argument, it is the object of a method.
+    inputs = parts(field(node, "arguments")) or parts(function)[:-1]
+    if len(inputs) == 1 and inputs[0].type in (*CALLS, "identifier"):
+        yield node, text(inputs[0])
+
+
 # Where a line has several, the earlier is tried first.
 OPERATORS: tuple[Operator, ...] = (
     boundary,
@@ -212,6 +227,8 @@ OPERATORS: tuple[Operator, ...] = (
     returned_value,
     string,
 )
+# It often does not build, or only crashes, so it is for a line that no other can break.
+LAST_RESORT: Operator = skipped_call
 
 
 def _swapped_signs(node: Node, table: dict[str, str]) -> Swaps:
