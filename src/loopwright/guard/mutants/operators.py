@@ -129,7 +129,7 @@ def negation(node: Node, grammar: str) -> Swaps:
     tested = condition(node)
     if tested is None or _is_negated(tested) or tested.type.startswith("let_"):
         return
-    if not any(comparison(tested, grammar)):
+    if not any(comparison(tested, grammar)) and not any(connective(tested, grammar)):
         yield tested, _negated(tested, grammar)
 
 
