@@ -274,6 +274,8 @@ def test_vacuous_new_tests_prove_nothing(shop):
     assert run.attempts[0]["guard"]["proof"] == {
         "redToGreen": [],
         "greenBefore": ["test_new.py::test_new"],
+        "missingImport": [],
+        "mutants": None,
     }
     assert "Nothing shows that the goal was met" in shop.loop("report").out
 

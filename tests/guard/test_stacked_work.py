@@ -136,6 +136,7 @@ def test_expected_values_may_be_allowed_in_advance(shop):
     done = alone(shop, f"{KEEP_PROMPT}; {priced('TEA', 2)}", "--allow-test-changes", "tests/")
     [attempt] = done.expect(0).attempts
     assert {finding["approvedBy"] for finding in attempt["guard"]["findings"]} == {"option"}
+    assert attempt["guard"]["proof"]["redToGreen"] == ["tests/test_shop.py::Shop::test_tea"]
     assert "changed expected values under tests" in done.err
     assert "may change expected values under tests" in shop.note("main-1")
     assert "approved in advance, by --allow-test-changes" in shop.loop("report").out

@@ -85,10 +85,13 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
     old = {case.id for case in result.before.cases if case.outcome != "skip"}
     # A file that failed to load on the base listed no tests, and they are not new for that.
     unloaded = {case.file for case in result.before.cases if not case.names} - set(change.paths)
+    # A test that expects another value makes a new claim.
+    changed = {finding.subject for finding in static.findings if finding.is_a_new_value} - {""}
+    passing = (case for case in result.now.cases if case.outcome == "pass")
     return [
         case
-        for case in result.now.cases
-        if case.outcome == "pass" and case.id not in old and case.file not in unloaded
+        for case in passing
+        if (case.id not in old or case.function in changed) and case.file not in unloaded
     ]
 
 
