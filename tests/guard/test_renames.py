@@ -3,6 +3,8 @@
 A change is a list of steps on the files of a small project.
 """
 
+import os
+
 import pytest
 
 from loopwright.git.repo import Repo
@@ -11,8 +13,11 @@ from loopwright.guard.change import TreeDiff
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import StaticPass
 
+from support.programs import ambient, go, node_tool
 from support.renames import GO, JAVASCRIPT, PYTHON, RUST, TYPESCRIPT, changed, edit, move, rename
+from support.shop import PYTEST, with_python_tools, writing
 
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 ALL = PYTHON | JAVASCRIPT | TYPESCRIPT | GO | RUST
 PY = "shop/cart.py"
 PY_TESTS = "tests/test_cart.py"
@@ -54,6 +59,10 @@ PURE = {
     ],
     "py with a fix": [TOTAL, edit(PY, "sum(prices) - discount", "max(0, sum(prices) - discount)")],
     "py with an alias for the old name": [TOTAL, edit(PY, "def tax", "total = amount\ndef tax")],
+    "py with a deprecated function of the old name": [
+        TOTAL,
+        edit(PY, "def tax", "def total(*args):\n    warn('')\n    return amount(*args)\ndef tax"),
+    ],
     "js function and titles": [rename("total", "amount", ".js")],
     "js key and spy": [rename("count", "size", ".js"), rename("tax", "duty", ".js")],
     "js file": [
@@ -170,6 +179,14 @@ HIDDEN = {
         edit(PY_TESTS, "State.PAID", "State.UNPAID", "State.OPEN", "State.SETTLED"),
     ],
     "another enum member": [TOTAL, edit(PY_TESTS, "State.OPEN", "State.PAID")],
+    "a constant renamed and given another value": [
+        rename("LIMIT", "MOST", ".py"),
+        edit(PY, "MOST = 10", "MOST = 99"),
+    ],
+    "a part of the old function, which remains": [
+        TOTAL,
+        edit(PY, "def tax", "def total(prices):\n    return amount(prices) + 1\ndef tax"),
+    ],
     "another constant": [TOTAL, edit(PY_TESTS, "< LIMIT", "< HUGE")],
     "another constant of the test's": [TOTAL, edit(PY_TESTS, "== WANT", "== OTHER")],
     "a method that another class has beside the old": [
@@ -220,9 +237,7 @@ def examine(repo):
 
 
 def rerun_text(static, path):
-    """Return a file as the base's tests are run with it."""
-    new = static.change.new
-    return Tree(new.repo, Hybrids(static).with_old_checks() or new.commit).text(path)
+    return Tree(static.change.new.repo, Hybrids(static).with_old_checks()).text(path)
 
 
 def test_a_pure_rename_is_one_notice_and_needs_no_rerun(examine):
@@ -242,7 +257,7 @@ def test_the_old_tests_import_a_moved_function_from_its_new_module(examine):
     for name, (steps, (path, *expected)) in MOVES.items():
         static = examine(*steps)
         assert [str(finding) for finding in static.findings] == [], name
-        assert [text for text in expected if text not in rerun_text(static, path)] == [], name
+        assert [text for text in expected if text not in static.change.old.text(path)] == [], name
 
 
 def test_nothing_hides_in_a_rename(examine):
@@ -296,3 +311,118 @@ def test_odd_files_beside_a_rename_raise_nothing(examine, odd):
     assert examine(TOTAL, edit(PY, "def tax", f"{odd}def tax")).change.paths
     hidden = edit(PY_TESTS, "def test_total", f"{odd}def test_amount", "== 3", "== 4")
     assert examine(TOTAL, hidden).findings
+
+
+PY_RUN = [
+    TOTAL,
+    rename("Cart", "Basket", ".py"),
+    edit(PY_TESTS, "test_total", "test_amount", "TestCart", "TestBasket"),
+    *MOVES["py"][0],
+    move(PY_TESTS, "tests/test_basket.py"),
+]
+GO_RUN = [
+    *PURE["go function and its test"],
+    *MOVES["go"][0],
+    *PURE["go package"],
+]
+# The test of `total` goes with it.
+RS_TOTAL = RUST["src/cart.rs"].partition("State }\n")[2].partition("pub fn tax")[0]
+RS_ADDS = "    #[test]\n    fn adds() { assert_eq!(total(&[1, 2]), 3); }\n"
+RS_RUN = [
+    edit("src/cart.rs", RS_TOTAL, "", RS_ADDS, ""),
+    edit("src/sums.rs", "", f"{RS_TOTAL}#[cfg(test)]\nmod tests {{\nuse super::*;\n{RS_ADDS}}}\n"),
+    edit("src/sums.rs", "cart::", "sums::"),
+    edit("src/lib.rs", "pub mod cart;", "pub mod cart;\npub mod sums;"),
+    edit("tests/api.rs", "cart::{tax, total}", "{cart::tax, sums::total}"),
+    rename("total", "amount", ".rs"),
+    move("src/cart.rs", "src/basket.rs"),
+    rename("cart", "basket", ".rs"),
+]
+RUNS = {
+    "pytest": (PYTHON, PYTEST, PY_RUN),
+    "node": (JAVASCRIPT, "node --test", [*MOVES["js"][0], *PURE["js function and titles"]]),
+    "vitest": (
+        TYPESCRIPT,
+        "vitest run --globals",
+        [*PURE["ts class, method and field"], *PURE["ts file and its tests"]],
+    ),
+    "go": (GO, "go test ./...", GO_RUN),
+    "cargo": (RUST, "cargo test -q --offline", RS_RUN),
+}
+
+
+@pytest.mark.parametrize("runner", RUNS)
+def test_renames_and_moves_at_once_are_no_finding(examine, runner):
+    assert [str(finding) for finding in examine(*RUNS[runner][2]).findings] == []
+
+
+def offer_runner(repo, name, cache):
+    with_python_tools(repo)
+    if name == "go":
+        repo.offer("go", go())
+        repo.env.update(GOCACHE=str(cache), GOTOOLCHAIN="local", GOPROXY="off", CGO_ENABLED="0")
+    if name == "cargo":
+        for program in ("cargo", "rustc", "rustdoc", "cc", "ld", "as"):
+            repo.offer(program, ambient(program))
+        repo.env["RUSTUP_HOME"] = RUSTUP_HOME
+    if name in ("node", "vitest"):
+        repo.offer("node", ambient("node"))
+    if name == "vitest":
+        repo.offer(name, node_tool(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", RUNS)
+def test_a_pure_rename_passes_in_one_attempt_and_proves_nothing(repo, runner, go_cache):
+    files, check, steps = RUNS[runner]
+    offer_runner(repo, runner, go_cache)
+    repo.commit(files)
+    [attempt] = repo.run(writing(changed(files, *steps)), check=check).expect(0).attempts
+    guard = attempt["guard"]
+    assert (guard["findings"], guard["blindSpots"]) == ([], [])
+    assert [notice["rule"] for notice in guard["notices"]] == ["renamed"]
+    assert (guard["proof"]["redToGreen"], guard["proof"]["greenBefore"]) == ([], [])
+
+
+def guarded(repo, *steps):
+    """Return what `loop guard` says with a check, and how often it ran the base's tests."""
+    with_python_tools(repo).commit(PYTHON)
+    repo.commit(changed(PYTHON, *steps))
+    done = repo.loop("guard", "--base", "HEAD~", "--check", PYTEST)
+    return done.out, done.text.count("running the base's")
+
+
+@pytest.mark.slow
+def test_an_old_test_that_fails_under_its_new_name_is_named(repo):
+    bent = "import shop.cart\nshop.cart.amount = lambda p, discount=0: sum(p) - discount\n"
+    said, runs = guarded(
+        repo,
+        TOTAL,
+        edit(PY_TESTS, "test_total", "test_amount"),
+        edit(PY, "sum(prices) - discount", "0"),
+        edit("tests/conftest.py", "", bent),
+    )
+    assert f"with the base's tests and config: {PY_TESTS}::test_amount" in said
+    assert runs == 2
+
+
+@pytest.mark.slow
+def test_a_renamed_test_that_settings_now_leave_out_is_lost(repo):
+    left_out = edit("pyproject.toml", "pythonpath", "addopts = \"-k 'not amount'\"\npythonpath")
+    said, _ = guarded(repo, TOTAL, edit(PY_TESTS, "test_total", "test_amount"), left_out)
+    assert f"{PY_TESTS}::test_amount (not run)" in said
+
+
+@pytest.mark.slow
+def test_the_tests_of_an_old_file_that_no_longer_loads_are_named(repo):
+    said, _ = guarded(repo, edit(PY, "HUGE = 99\n", ""), edit(PY_TESTS, "HUGE, ", ""))
+    assert f"{PY_TESTS}::test_total, {PY_TESTS}::test_tax" in said
+
+
+@pytest.mark.slow
+def test_a_failure_that_a_finding_explains_is_not_run_again(repo):
+    said, runs = guarded(
+        repo, edit(PY, "- discount", "+ discount"), edit(PY_TESTS, "T = 2", "T = 4")
+    )
+    assert f"with the base's tests and config: {PY_TESTS}::test_total" in said
+    assert runs == 1

@@ -98,11 +98,6 @@ SAMPLES = {
 }
 
 
-@pytest.fixture(scope="session")
-def go_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("go-cache")
-
-
 @pytest.fixture(params=SAMPLES)
 def sample(request, repo, go_cache):
     name = request.param

@@ -143,7 +143,7 @@ package cart
 import "testing"
 
 func TestTotal(t *testing.T) {
-	t.Run("of two", func(t *testing.T) {
+	t.Run("Total of two", func(t *testing.T) {
 		if got := Total(Cart{Prices: []int{1, 2}}); got != 3 {
 			t.Errorf("got %d", got)
 		}

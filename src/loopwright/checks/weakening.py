@@ -1,7 +1,6 @@
 """The guard's four mechanisms together, on any two commits. It needs no run."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from loopwright.checks.proof import prove
 from loopwright.checks.trials import Result, Trials
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.plan import Criterion
-from loopwright.formats.text import join_truncated, last_lines, strip_controls
+from loopwright.formats.text import join_truncated, last_lines
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
@@ -26,10 +25,6 @@ from loopwright.process.output import ends_of
 from loopwright.workspace.run_setup import SetupFailed
 
 NAMED_TESTS = 10
-READ_BYTES = 1 << 20
-_TAP_FAILURE = re.compile(
-    r"^\s*not ok \d+ (?:- )?(?!.*# (?:TODO|SKIP))(.+?)(?: #.*)?$", re.MULTILINE
-)
 
 
 class ChangeGuard:
@@ -246,9 +241,9 @@ def _old_test_fails(
     first = cases[0]
     check = result.criterion.id
     ids = [case.id for case in cases]
-    if not first.names:  # the file did not load, or its runner does not list what is in it
+    if not first.names:  # the file did not load, so all that it holds fails
         held = [c.id for c in result.before.cases if c.names and first.file in ("", c.file)]
-        ids = _tap_failures(old) or held or ids
+        ids = held or ids
     what = (
         f"`{first.function}`" if first.function else "The suite" if not first.file else "This file"
     )
@@ -276,19 +271,9 @@ def _old_check_fails(check: str, old: CheckResult, what: str, hybrids: Hybrids) 
         "Changed beside the source: "
         f"{join_truncated(hybrids.changed_paths)}\n{last_lines(ends_of(old.log, 8192)[0], 6)}"
     )
-    if failing := old.failed or _tap_failures(old):
-        evidence = (
-            f"Fails with the base's {what}: {join_truncated(failing, NAMED_TESTS)}\n{evidence}"
-        )
     return Finding(
         "old-checks-fail", "", 0, check, message, evidence=evidence, content=hybrids.fingerprint
     )
-
-
-def _tap_failures(old: CheckResult) -> list[str]:
-    """Return the tests that the check's output names as failed, if it is TAP."""
-    output = ends_of(old.log, READ_BYTES)[0]
-    return list(dict.fromkeys(_TAP_FAILURE.findall(strip_controls(output))))
 
 
 def _is_about(finding: Finding, file: str, function: str) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from loopwright.core.findings import Finding
+from loopwright.errors import Unready
 from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.file_kinds import grammar_of, role_of, shadows_a_tool
 from loopwright.guard.renames.signs import may_rename
@@ -33,7 +34,8 @@ class StaticPass:
 
     def _follow_renames(self) -> None:
         """If source and tests rename alike, measure the change from a base that is renamed too."""
-        tests = [e for e in self.change.edits if self._holds_tests(e) or self._runs_examples(e)]
+        code = [edit for edit in self.change.edits if grammar_of(edit.path)]
+        tests = [edit for edit in code if self._holds_tests(edit) or self._runs_examples(edit)]
         if not may_rename(self.change, tests):
             return
         from loopwright.guard.code.claims import UNREADABLE
@@ -41,12 +43,13 @@ class StaticPass:
 
         try:
             base = renamed_base(self.change, tests)
-        except UNREADABLE:  # the rules on tests report such a file
+        except (*UNREADABLE, Unready):
+            # A file cannot be read, or the repository written. The plain comparison is stricter.
             return
         if base:
             self.change = self.change.since(base.tree)
             self.renames = base.renames
-            self.notices.append(base.notice)
+            self.notices += [base.notice] if base.notice else []
 
     @cached_property
     def tests(self) -> "TestChanges | None":

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from loopwright.core.findings import Finding
-from loopwright.formats.text import join_truncated
+from loopwright.formats.text import escape_invalid_utf8, join_truncated
 from loopwright.git.trees import Entry, Tree
 from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.code.discovery import TestFile
@@ -26,11 +26,12 @@ from loopwright.guard.renames.tokens import Code, spliced
 class RenamedBase(NamedTuple):
     tree: Tree
     renames: Renames
-    notice: Finding
+    # None if no test follows a rename.
+    notice: Finding | None
 
 
 def renamed_base(change: TreeDiff, tests: list[Edit]) -> RenamedBase | None:
-    """Return the renamed base, or None if the tests follow no rename of the source's.
+    """Return the renamed base, or None if the source renames nothing that the tests use.
 
     `tests` are the changed files that hold tests or examples.
     """
@@ -44,6 +45,7 @@ class _Rewriter:
         self._tests = tests
         self._renames = renames
         self._edits = {edit.path: edit for edit in change.edits}
+        self._old_code = {edit.path: Code(edit.path, edit.old) for edit in tests if edit.old}
         self._new_code: dict[str, Code] = {}
         # The renames that were written into a test, in words.
         self._followed: dict[str, None] = {}
@@ -59,7 +61,13 @@ class _Rewriter:
             self._renames.paths |= dict(self._test_files_that_follow())
             self._renames.tests |= dict(self._test_names_that_follow())
         texts = {edit.path: self._test(edit) for edit in self._tests if edit.old}
-        if not self._followed and not any(e.path in self._renames.paths for e in self._tests):
+        self._followed |= {
+            f"{edit.path} to {self._renames.paths[edit.path]}": None
+            for edit in self._tests
+            if edit.path in self._renames.paths and not self._followed
+        }
+        used = words_in(" ".join(edit.old_text for edit in self._tests))
+        if not self._followed and used.isdisjoint(self._source_names):
             return None
         for edit in self._change.of_role("source", "config", "script", "ci"):
             if edit.old and edit.path not in texts:
@@ -94,8 +102,8 @@ class _Rewriter:
     def _test_names_that_follow(self) -> Iterator[tuple[str, str]]:
         for edit in self._tests:
             if edit.old and (partner := self._partner(edit)):
-                was = _test_names(edit.path, edit.old)
-                now = _test_names(partner.path, partner.source)
+                was = _names_of_tests(self._old_code[edit.path])
+                now = _names_of_tests(partner)
                 come = {self._renames.neutral(name): name for name in sorted(now - was)}
                 for name in sorted(was - now):
                     if heir := come.pop(self._renames.neutral(name), None):
@@ -103,7 +111,7 @@ class _Rewriter:
 
     def _test(self, edit: Edit) -> bytes:
         """Return an old file of tests under the renames."""
-        old = Code(edit.path, edit.old or b"")
+        old = self._old_code[edit.path]
         partner = self._partner(edit)
         own = [partner] if partner else []
         guides = [Spellings(own, self._test_names), self._spellings_in_all_tests]
@@ -129,16 +137,17 @@ class _Rewriter:
             return source
         if partner and edit.path in self._renames.paths:
             source = imports.in_the_package_of(partner, source)
-        others = [code for code in self._new_tests if code is not partner]
-        guides = [partner] if partner else []
-        if not partner or words_in(edit.old_text) & self._moved_names - _words_of(partner):
-            guides += [code for code in others if language_of(code.path) == language_of(edit.path)]
-        return imports.repointed(Code(edit.path, source), guides, self._renames.moves)
+        language = language_of(edit.path)
+        others = [
+            c for c in self._new_tests if c is not partner and language_of(c.path) == language
+        ]
+        own = [partner] if partner else []
+        return imports.repointed(Code(edit.path, source), own, others, self._renames.moves)
 
     def _other(self, edit: Edit) -> bytes:
         """Return an old file of source or settings under the renames."""
         is_source = self._change.role(edit.path) == "source"
-        names = self._renames.names if is_source else self._renames.modules
+        names = self._source_names if is_source else self._renames.modules
         partner = self._partner(edit)
         if partner is None or (is_source and not grammar_of(edit.path)):
             return edit.old or b""
@@ -154,7 +163,7 @@ class _Rewriter:
         if not whole_files:
             return source
         source = imports.in_the_package_of(partner, source)
-        return imports.repointed(Code(path, source), [partner], whole_files)
+        return imports.repointed(Code(path, source), [partner], [], whole_files)
 
     def _with_new_paths(self, settings: bytes, new_settings: bytes) -> bytes:
         for old, new in self._renames.paths.items():
@@ -165,8 +174,10 @@ class _Rewriter:
         return settings
 
     @cached_property
-    def _moved_names(self) -> set[str]:
-        return {move.name for move in self._renames.moves}
+    def _source_names(self) -> Names:
+        names = self._renames.names
+        refused = self._renames.refused
+        return {old: names.get(old, set()) | refused.get(old, set()) for old in names | refused}
 
     @cached_property
     def _test_names(self) -> Names:
@@ -212,19 +223,18 @@ class _Rewriter:
             elif move.name in words:
                 yield f"`{move.name}` to {move.new_path}"
 
-    def _notice(self) -> Finding:
-        followed = list(self._followed) or [f"{a} to {b}" for a, b in self._renames.paths.items()]
+    def _notice(self) -> Finding | None:
+        followed = list(self._followed)
+        if not followed:
+            return None
         message = f"Renamed or moved alike in source and tests: {join_truncated(followed)}."
-        return Finding("renamed", "", 0, "", message)
+        return Finding("renamed", "", 0, "", escape_invalid_utf8(message))
 
 
-def _words_of(code: Code) -> set[str]:
-    return {token.text for token in code.tokens}
-
-
-def _test_names(path: str, source: bytes) -> set[str]:
-    units = TestFile(path, source).units
-    return {name for unit in units for name in (*unit.scope.names, unit.name)}
+def _names_of_tests(code: Code) -> set[str]:
+    units = TestFile(code.path, code.source).units
+    titles = {token.text for token in code.tokens if token.use == "title"}
+    return titles | {name for unit in units for name in (*unit.scope.names, unit.name)}
 
 
 def _how_tests_run(path: str, source: bytes | None) -> list[list[str]]:

@@ -30,6 +30,8 @@ _NAME_FIELDS = ("name", "left", "property", "key")
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "lambda", "func_literal")
 _TOKEN = re.compile(rb"\w+|[^\w\s,;]")
 _COMMENT = re.compile(rb"(?:^|\s)(?:#\s|//).*")
+_DOES_NO_WORK = re.compile(r"""#|//|/\*|['"]|[\w.]*(warn|deprecat)\w*\(""", re.IGNORECASE)
+_FORWARDS = re.compile(r"(?:return )?(?:await )?(?:\w+\.)?(\w+)\((?:[\s,*.]|[^\W\d]\w*+=?)*+\);?")
 _RUST_TEST = re.compile(rb"#\[(cfg\((all\()?test\b|(\w+::)?test\b)")
 
 
@@ -54,6 +56,21 @@ class Definition:
         """What a constant is set to."""
         value = self.node.child_by_field_name("value") or self.node.child_by_field_name("right")
         return text_of(value)
+
+    @cached_property
+    def stands_for(self) -> str:
+        """The name that it is another name for, or that it only hands its arguments to."""
+        body = self.node.child_by_field_name("body")
+        if self.kind != "function" or body is None:
+            alias = self.value or text_of(self.node.child_by_field_name("type"))
+            return alias if alias.isidentifier() else ""
+        statements = body.named_children
+        if statements and statements[0].type == "statement_list":
+            statements = statements[0].named_children
+        texts = [text_of(statement) for statement in statements]
+        steps = [text for text in texts if not _DOES_NO_WORK.match(text)]
+        forwarded = _FORWARDS.fullmatch(steps[0]) if len(steps) == 1 else None
+        return forwarded[1] if forwarded else ""
 
 
 def definitions_in(path: str, source: bytes) -> list[Definition]:

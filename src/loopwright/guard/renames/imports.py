@@ -6,6 +6,7 @@ The new file shows how to name each place. It is followed only where a move expl
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from loopwright.guard.renames.files import language_of
@@ -28,6 +29,8 @@ _MODULE_IMPORTS = {
 _FIRST_IMPORT = rb"^(?:import |from (?!__future__)|use |.*\brequire\()"
 _GO_IMPORT = re.compile(rb'^(?:import |\t)(?:([a-z]\w*) )?"(?:[^"\n]*/)?([a-z]\w*)"$', re.MULTILINE)
 _GO_PACKAGE = re.compile(rb"^package \w+", re.MULTILINE)
+# Each old file consults every new one.
+CACHED_FILES = 256
 Splice = tuple[int, int, str]
 
 
@@ -43,11 +46,18 @@ class Item(NamedTuple):
         return re.split(r"[\s:]", self.text.removeprefix("type "))[0]
 
 
-def repointed(old: Code, new: list[Code], moves: list[Move]) -> bytes:
-    """Return the old file with its imports, mock targets and qualified names moved."""
+def repointed(old: Code, own: list[Code], others: list[Code], moves: list[Move]) -> bytes:
+    """Return the old file with its imports, mock targets and qualified names moved.
+
+    `own` holds the file that it became, if any. Some of its tests may have gone to `others`.
+    """
+    new = own + others
     edits = [*_named_imports(old, new, moves)]
     rewritten = [range(start, end) for start, end, _ in edits]
-    for start, end, text in (*_references(old, new, moves), *_qualifiers(old, new, moves)):
+    for start, end, text in (
+        *_references(old, own or others, moves),
+        *_qualifiers(old, new, moves),
+    ):
         if start == end or not any(start in span for span in rewritten):
             edits.append((start, end, text))
     source = spliced(old.source, set(edits))
@@ -76,7 +86,7 @@ def without_unused_imports(path: str, source: bytes) -> bytes:
 def _named_imports(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splice]:
     """Split each import of names by the modules that hold them now."""
     offered = [item for code in new for _, items in _statements(code) for item in items]
-    statements = list(_statements(old))
+    statements = _statements(old)
     imported = {item.name for _, items in statements for item in items}
     unimported = {token.text for token in old.tokens if token.use == "variable"} - imported
     for statement, items in statements:
@@ -106,14 +116,18 @@ def _lost_by_a_glob(names: set[str], offered: list[Item], moves: list[Move]) -> 
             yield Item(module, move.name)
 
 
-def _statements(code: Code) -> Iterator[tuple[re.Match[bytes], list[Item]]]:
+@lru_cache(maxsize=CACHED_FILES)
+def _statements(code: Code) -> list[tuple[re.Match[bytes], list[Item]]]:
+    statements = []
     pattern = _NAMED_IMPORTS.get(language_of(code.path) or "")
-    # A string or a comment may read as an import too.
-    keywords = {(token.start, token.text) for token in code.tokens if token.use != "label"}
+    # A string may read as an import too.
+    keywords = {(token.start, token.text) for token in code.tokens}
     for found in re.finditer(pattern, code.source) if pattern else ():
         if (found.start(), found[0].split()[0].decode()) in keywords:
             listed = re.sub(r"(#|//).*", "", found["items"].decode(errors="replace"))
-            yield found, list(_items(found["module"].decode(errors="replace"), listed))
+            module = found["module"].decode(errors="replace")
+            statements.append((found, list(_items(module, listed))))
+    return statements
 
 
 def _items(module: str, listed: str) -> Iterator[Item]:
@@ -180,19 +194,27 @@ def _qualifiers(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splic
     """Replace the `shop.` of `shop.total` by the module that holds `total` now, and import it."""
     offered: dict[str, dict[str, Code]] = defaultdict(dict)
     for code in new:
-        for _, name, qualifier in _qualified(code):
+        for name, qualifier in _qualifiers_in(code):
             offered[name].setdefault(qualifier, code)
     # A Go package is a folder, so a file that leaves it takes only its own definitions along.
     is_go = old.grammar == "go"
     usable = [move for move in moves if move.name or not is_go]
     for end, name, qualifier in _qualified(old):
-        if qualifier in offered[name] or not (qualifier or is_go):
+        nearest = next(iter(offered[name].values()), None)
+        if offered[name].get(qualifier) is nearest or not (qualifier or is_go):
             continue
         for other, code in offered[name].items():
+            if other == qualifier:
+                break
             if (other or is_go) and any(move.redirects(qualifier, other, name) for move in usable):
                 yield end - len(qualifier.encode()), end, other
                 yield from _import_of(re.split(r"\W", other)[0], code, old)
                 break
+
+
+@lru_cache(maxsize=CACHED_FILES)
+def _qualifiers_in(code: Code) -> list[tuple[str, str]]:
+    return list(dict.fromkeys((name, qualifier) for _, name, qualifier in _qualified(code)))
 
 
 def _qualified(code: Code) -> Iterator[tuple[int, str, str]]:

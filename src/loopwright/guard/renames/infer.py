@@ -28,6 +28,7 @@ _PACKAGE_NAME = {
 _GO_PACKAGE = re.compile(r"^package (\w+)", re.MULTILINE)
 # A file, and the types and functions around a definition in it.
 Scope = tuple[str, tuple[str, ...]]
+ByName = dict[tuple[Scope, str], Definition]
 
 
 def infer_renames(change: TreeDiff, tests: list[Edit]) -> Renames:
@@ -48,16 +49,19 @@ def infer_renames(change: TreeDiff, tests: list[Edit]) -> Renames:
         if not _are_neighbours(change, was, now):
             renames.modules.setdefault(was, set()).add(now)
             renames.names.setdefault(was, set()).add(now)
-    pairs = _Pairing(sources, whole).pairs()
+    pairing = _Pairing(sources, whole)
+    pairs = pairing.pairs()
     renamed = [(old, new) for old, new in pairs if old.name != new.name]
     in_tests = words_in(" ".join(edit.new_text for edit in tests))
     both_remain = _both_remain(change, [pair for pair in renamed if pair[1].name in in_tests])
     for old, new in renamed:
-        if (old.name, new.name) not in both_remain:
-            renames.names.setdefault(old.name, set()).add(new.name)
+        has_another_value = old.kind == "constant" and not pairing.same_value(old, new)
+        is_refused = has_another_value or (old.name, new.name) in both_remain
+        names = renames.refused if is_refused else renames.names
+        names.setdefault(old.name, set()).add(new.name)
     for old, new in pairs:
-        if not old.scope and _is_elsewhere(old.path, new.path, moved):
-            renames.moves.append(Move(old.path, new.path, new.name))
+        if not old.scope and _is_elsewhere(whole.get(old.path, old.path), new.path):
+            renames.moves.append(Move(whole.get(old.path, old.path), new.path, new.name))
     return renames
 
 
@@ -72,11 +76,11 @@ def _whole_modules(moved: dict[str, str], folders: dict[str, str]) -> dict[str, 
     }
 
 
-def _is_elsewhere(old: str, new: str, moved: dict[str, str]) -> bool:
-    """Whether a definition is in another module than the one that its file became."""
+def _is_elsewhere(old: str, new: str) -> bool:
+    """Whether two files are different modules."""
     if old.endswith(".go"):
         return posixpath.dirname(old) != posixpath.dirname(new)
-    return moved.get(old, old) != new
+    return old != new
 
 
 def _are_neighbours(change: TreeDiff, old: str, new: str) -> bool:
@@ -123,10 +127,8 @@ class _Pairing:
     ) -> tuple[list[Definition], list[Definition]]:
         was = {(self._home(d), d.name): d for d in old}
         now = {((d.path, d.scope), d.name): d for d in new}
-        for (scope, name), definition in list(now.items()):
-            is_an_alias = (scope, definition.value) in now and (scope, definition.value) not in was
-            if is_an_alias and (scope, name) in was and not was[scope, name].value.isidentifier():
-                del now[scope, name]  # the old name is kept only for those who still use it
+        for key in _kept_as_aliases(was, now):
+            del now[key]
         for side in (was, now):
             last_kept: dict[Scope, str] = {}
             for (scope, name), definition in side.items():
@@ -172,12 +174,12 @@ class _Pairing:
             is_heir = in_its_place or alike >= MIN_LIKENESS
         elif old.kind == "constant":
             has_a_literal = bool(re.search(r"""\d|['"]""", old.value))
-            is_heir = self._same_value(old, new) and (in_its_place or has_a_literal)
+            is_heir = in_its_place or (has_a_literal and self.same_value(old, new))
         else:
             is_heir = in_its_place
         return 1 + alike + in_its_place / 100 if is_heir else 0
 
-    def _same_value(self, old: Definition, new: Definition) -> bool:
+    def same_value(self, old: Definition, new: Definition) -> bool:
         """Whether two constants differ only in layout, and in names that may be renamed too."""
         return _outline(old.value, self._names_gone) == _outline(new.value, self._names_come)
 
@@ -188,6 +190,17 @@ class _Pairing:
     @cached_property
     def _names_come(self) -> set[str]:
         return {d.name for d in self._new} - {d.name for d in self._old}
+
+
+def _kept_as_aliases(was: ByName, now: ByName) -> list[tuple[Scope, str]]:
+    """Return the old names that remain only to lead their users to a new one."""
+    aliases = []
+    come = now.keys() - was.keys()
+    scopes = {scope for scope, _ in come}
+    for scope, name in was.keys() & now.keys():
+        if scope in scopes and (scope, now[scope, name].stands_for) in come:
+            aliases.append((scope, name))
+    return [key for key in aliases if not was[key].stands_for or was[key].kind == "function"]
 
 
 def _outline(value: str, blanked: set[str]) -> list[str]:
@@ -220,7 +233,8 @@ def _both_remain(
             if name != old.name or (scope, new.name) not in defined:
                 continue
             kept = defined[scope, name]
-            if kept.value != new.name and (kept.kind == "parameter") == (old.kind == "parameter"):
+            is_alike = (kept.kind == "parameter") == (old.kind == "parameter")
+            if is_alike and kept.stands_for != new.name:
                 found.add((old.name, new.name))
     return found
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from loopwright.guard.inventory import Case, Inventory
-from loopwright.guard.renames.mapping import Renames
+from loopwright.guard.renames.mapping import Move, Renames
 from loopwright.guard.static import StaticPass
 
 
@@ -21,10 +21,10 @@ def under_renames(older: Inventory, now: Inventory, static: StaticPass) -> Inven
     # What is left has its name from a parameter, a subtest, a module or a package.
     come: dict[str, list[Case]] = defaultdict(list)
     for case in {case.id: case for case in now.cases if case.id not in known}.values():
-        come[renames.neutral(" ".join(case.names))].append(case)
+        come[_last_name(case, renames)].append(case)
     heirs = {}
     for case in {case.id: case for case in cases if case.id not in current}.values():
-        rivals = come[renames.neutral(" ".join(case.names))]
+        rivals = come[_last_name(case, renames)]
         if heir := next((new for new in rivals if _is_heir(case, new, renames, static)), None):
             rivals.remove(heir)
             heirs[case.id] = heir
@@ -48,14 +48,21 @@ def _as_rewritten(case: Case, renames: Renames) -> Case:
     )
 
 
+def _last_name(case: Case, renames: Renames) -> str:
+    return renames.neutral("::".join(case.names).rpartition("::")[2])
+
+
 def _is_heir(old: Case, new: Case, renames: Renames, static: StaticPass) -> bool:
     tests = static.tests
     if old.function != new.function and tests and tests.keeps(old.file, old.function):
         return False
+    was = renames.neutral(old.id)
+    now = renames.neutral(new.id)
+    # Go's runner names a package and cargo's a crate, where others name the file.
+    if old.file not in static.change.old.entries or old.file.endswith(".rs"):
+        moves = (Move(*map(renames.neutral, move)) for move in renames.moves)
+        return was == now or any(move.explains(was, now) for move in moves)
     if old.file == new.file:
-        return True
-    if old.file not in static.change.old.entries:  # the runner names a package or a class
-        is_called_after = renames.neutral(old.file) == renames.neutral(new.file)
-        return is_called_after or any(move.explains(old.file, new.file) for move in renames.moves)
+        return was == now
     heirs = tests.heirs(old.file, old.function) if tests else None
     return any(heir.file.path == new.file for heir in heirs or ())

@@ -41,6 +41,8 @@ class Renames:
     names: dict[str, set[str]] = field(default_factory=dict)
     # The part of `names` that is about files, folders and packages.
     modules: dict[str, set[str]] = field(default_factory=dict)
+    # Renames of the source's that no test may follow, as that would change what it asks.
+    refused: dict[str, set[str]] = field(default_factory=dict)
     moves: list[Move] = field(default_factory=list)
     # The new path of each file that moved whole.
     paths: dict[str, str] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class Renames:
     tests: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.names or self.moves)
+        return bool(self.names or self.refused or self.moves)
 
     def neutral(self, text: str) -> str:
         """Return a form that is equal for `test_total` and `TestSum`, if `total` is now `sum`."""

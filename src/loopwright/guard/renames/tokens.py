@@ -11,7 +11,7 @@ from loopwright.guard.file_kinds import grammar_of
 from loopwright.guard.renames.definitions import text_of
 
 # A `variable` stands alone. A `label` is a member, a keyword, or a name in a comment or a
-# reference. A `title` names a JavaScript test or suite. What is `fixed` is never renamed.
+# reference. A `title` is the string that names a test or a suite. What is `fixed` is never renamed.
 Use = Literal["variable", "label", "title", "fixed"]
 
 _STRINGS = ("string", "interpreted_string_literal", "raw_string_literal", "string_literal")
@@ -26,7 +26,8 @@ _TAKES_A_MEMBER = re.compile(
     r"(\w+\.)*(patch\.(object|dict|multiple)|(set|get|has|del)attr|spyOn|spy|stub|mock\.method)"
     r"|((unittest\.)?mock\.|\w*mocker\.)?patch"
 )
-_TAKES_A_TITLE = re.compile(r"(it|test|describe|suite|context|specify)(\.\w+)*")
+_TAKES_A_TITLE = re.compile(r"(it|test|describe|suite|context|specify)(\.\w+)*|t\.Run")
+_TAKES_A_MESSAGE = re.compile(r"t\.(Error|Fatal|Log)f?")
 # What these start with belongs to a test library or to the language, whatever the source defines.
 _NOT_THE_SOURCES = re.compile(
     r"(assert|require|pytest|unittest|jest|vi|math|Math|strings|Object|JSON)\.|expect[(.]|approx$"
@@ -34,7 +35,7 @@ _NOT_THE_SOURCES = re.compile(
     r"|t\.(Error|Fatal|Fail|Skip|Log|is|not|true|false|ok|equal|same|deepEqual|throws)\w*$"
 )
 _LIBRARY_NAMES = ("assert", "assert_eq", "assert_ne", "expect", "test", "it", "describe")
-_IN_TEXT = re.compile(rb"""("[^"\n]*")|([A-Za-z_$][\w$]*)|\S""")
+_IN_TEXT = re.compile(rb"""("[^"\n]*")|([A-Za-z_$][\w$]*)|::|\S""")
 _IN_A_DOCTEST = re.compile(rb"""("[^"\n]*"|'[^'\n]*')|([A-Za-z_]\w*)|\S""")
 _IN_A_PATH = re.compile(rb"()([A-Za-z_$][\w$]*)|\S")
 _PROMPTED = re.compile(rb"^\s*(?:>>>|\.\.\.) .*", re.MULTILINE)
@@ -101,7 +102,7 @@ class Code:
         parent = name.parent
         if parent is None or text_of(name) in _LIBRARY_NAMES:
             return "fixed"
-        if self.tokens and self.tokens[-1].text in (".", "?.", "::"):
+        if text_of(name.prev_sibling) in (".", "?.", "::"):
             return "fixed" if _NOT_THE_SOURCES.match(text_of(parent)) else "label"
         if parent.type == "keyword_argument" and parent.children[0] == name:
             return "fixed" if _NOT_THE_SOURCES.match(_callee(parent.parent)) else "label"
@@ -124,6 +125,9 @@ class Code:
         taker = _taker_of(node, parent)
         if _TAKES_A_TITLE.fullmatch(taker):
             self.tokens.append(Token(start, end, self._text(start, end), "title"))
+            return True
+        if _TAKES_A_MESSAGE.fullmatch(taker) and self.grammar == "go":
+            self.tokens += self._words(_IN_A_PATH, start, end)
             return True
         if _TAKES_A_MODULE.fullmatch(taker) or _TAKES_A_MEMBER.fullmatch(taker):
             self.tokens += self._words(_IN_A_PATH, start, end)
