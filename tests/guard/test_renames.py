@@ -300,6 +300,10 @@ def test_the_rerun_keeps_what_is_no_rename(examine, steps, kept):
     assert kept in rerun_text(examine(*steps), PY_TESTS)
 
 
+def test_a_keyword_of_format_stays_with_its_template(examine):
+    assert examine(rename("cents", "pence", ".py"), rename("discount", "cut", ".py")).findings == []
+
+
 def test_a_change_with_no_rename_is_measured_from_the_base_itself(examine):
     static = examine(edit(PY, "// 5", "// 4"), edit(PY_TESTS, "tax(5) == 1", "tax(5) == 7"))
     assert static.change.old.commit == static.change.old.repo.resolve("HEAD")

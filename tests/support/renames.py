@@ -56,6 +56,7 @@ def test_total():
     assert total([8]) < LIMIT
 def test_tax():
     assert tax(5) == 1
+    assert str(tax(cents=5)) == "{cents}".format(cents=1)
     assert cart.tax(10) == 2
 def test_label():
     with patch("shop.cart.LABEL", "total"):

@@ -52,7 +52,7 @@ def repointed(old: Code, own: list[Code], others: list[Code], moves: list[Move])
     `own` holds the file that it became, if any. Some of its tests may have gone to `others`.
     """
     new = own + others
-    edits = [*_named_imports(old, new, moves)]
+    edits = [*_named_imports(old, own, others, moves)]
     rewritten = [range(start, end) for start, end, _ in edits]
     for start, end, text in (
         *_references(old, own or others, moves),
@@ -83,18 +83,38 @@ def without_unused_imports(path: str, source: bytes) -> bytes:
     return _GO_IMPORT.sub(if_used, source)
 
 
-def _named_imports(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splice]:
+def _named_imports(
+    old: Code, own: list[Code], others: list[Code], moves: list[Move]
+) -> Iterator[Splice]:
     """Split each import of names by the modules that hold them now."""
-    offered = [item for code in new for _, items in _statements(code) for item in items]
     statements = _statements(old)
     imported = {item.name for _, items in statements for item in items}
     unimported = {token.text for token in old.tokens if token.use == "variable"} - imported
     for statement, items in statements:
-        placed = [item._replace(module=_module_now(item, offered, moves)) for item in items]
+        near = _offered(own, _part_of(statement))
+        offered = near + _offered(others, _part_of(statement))
+        placed = [
+            item if item in near else item._replace(module=_module_now(item, offered, moves))
+            for item in items
+        ]
         if any(item.name == "*" for item in items):
-            placed += _lost_by_a_glob(unimported, offered, moves)
+            placed += _lost_by_a_glob(unimported, near, moves)
         if placed != items:
             yield *statement.span(), _written(statement, placed)
+
+
+def _offered(new: list[Code], part: str) -> list[Item]:
+    statements = (statement for code in new for statement in _statements(code))
+    return [item for found, items in statements if _part_of(found) == part for item in items]
+
+
+def _part_of(statement: re.Match[bytes]) -> str:
+    """Rust's examples, unit tests and other code each have their own way to name a module."""
+    source = statement.string
+    line_start = source.rfind(b"\n", 0, statement.start()) + 1
+    if b"//" in source[line_start : statement.start()]:
+        return "example"
+    return "unit tests" if source.find(b"#[cfg(test)]", 0, line_start) >= 0 else "code"
 
 
 def _module_now(item: Item, offered: list[Item], moves: list[Move]) -> str:

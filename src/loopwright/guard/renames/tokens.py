@@ -105,7 +105,10 @@ class Code:
         if text_of(name.prev_sibling) in (".", "?.", "::"):
             return "fixed" if _NOT_THE_SOURCES.match(text_of(parent)) else "label"
         if parent.type == "keyword_argument" and parent.children[0] == name:
-            return "fixed" if _NOT_THE_SOURCES.match(_callee(parent.parent)) else "label"
+            callee = _callee(parent.parent)
+            # The keywords of `format` belong to its template, which is a value.
+            is_foreign = callee.endswith(".format") or _NOT_THE_SOURCES.match(callee)
+            return "fixed" if is_foreign else "label"
         is_a_key = self.grammar != "python" and self.source.startswith(b":", name.end_byte)
         if is_a_key or name.type in ("property_identifier", "field_identifier"):
             return "label"
