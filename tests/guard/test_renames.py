@@ -40,6 +40,10 @@ PURE = {
     "py constant": [rename("LIMIT", "MOST", ".py")],
     "py keyword": [rename("discount", "rebate", ".py")],
     "py enum members": [rename("OPEN", "UNPAID", ".py"), rename("PAID", "SETTLED", ".py")],
+    "py constant that spells its name": [
+        rename("SUM", "ALL", ".py"),
+        edit(PY, '= "sum"', '= "all"'),
+    ],
     "py mock targets": [rename("rate", "percent", ".py")],
     "py several": [TOTAL, rename("tax", "duty", ".py"), rename("Cart", "Basket", ".py")],
     "py module and its test file": [

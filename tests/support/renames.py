@@ -23,7 +23,8 @@ class Shelf:
 import enum
 LIMIT = 10
 HUGE = 99
-LABEL = "sum"
+LABEL = "none"
+SUM = "sum"
 class State(enum.Enum):
     OPEN = 1
     PAID = 2
@@ -58,6 +59,7 @@ def test_tax():
     assert tax(5) == 1
     assert str(tax(cents=5)) == "{cents}".format(cents=1)
     assert cart.tax(10) == 2
+    assert cart.SUM != cart.LABEL
 def test_label():
     with patch("shop.cart.LABEL", "total"):
         from shop.cart import LABEL

@@ -36,7 +36,12 @@ def renamed_base(change: TreeDiff, tests: list[Edit]) -> RenamedBase | None:
     `tests` are the changed files that hold tests or examples.
     """
     renames = infer_renames(change, tests)
-    return _Rewriter(change, tests, renames).rewrite() if renames else None
+    used = words_in(" ".join(edit.old_text for edit in tests))
+    is_used = not used.isdisjoint(renames.names | renames.refused)
+    is_moved = any(not move.name or move.name in used for move in renames.moves)
+    if not is_used and not is_moved:
+        return None
+    return _Rewriter(change, tests, renames).rewrite(is_used)
 
 
 class _Rewriter:
@@ -56,7 +61,8 @@ class _Rewriter:
         )
         self._partners = moved_files(change.of_role("test")) | renames.paths
 
-    def rewrite(self) -> RenamedBase | None:
+    def rewrite(self, is_used: bool) -> RenamedBase | None:
+        """`is_used` says that an old test has a name that the source gave up."""
         if not self._keeps_test_names:
             self._renames.paths |= dict(self._test_files_that_follow())
             self._renames.tests |= dict(self._test_names_that_follow())
@@ -66,8 +72,7 @@ class _Rewriter:
             for edit in self._tests
             if edit.path in self._renames.paths and not self._followed
         }
-        used = words_in(" ".join(edit.old_text for edit in self._tests))
-        if not self._followed and used.isdisjoint(self._source_names):
+        if not self._followed and not is_used:
             return None
         for edit in self._change.of_role("source", "config", "script", "ci"):
             if edit.old and edit.path not in texts:

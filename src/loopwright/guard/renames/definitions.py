@@ -73,8 +73,11 @@ class Definition:
         return forwarded[1] if forwarded else ""
 
 
-def definitions_in(path: str, source: bytes) -> list[Definition]:
-    """Return the file's definitions in their order, each name once in its scope."""
+def definitions_in(path: str, source: bytes, other_side: bytes = b"") -> list[Definition]:
+    """Return the file's definitions in their order, each name once in its scope.
+
+    A function that `other_side` has too is not looked into, as nothing in it was renamed.
+    """
     found: dict[tuple[tuple[str, ...], str], Definition] = {}
     root = parse(grammar_of(path) or "", source)
     # Each node comes with its scope, and with how much of that scope is outside any function.
@@ -90,8 +93,15 @@ def definitions_in(path: str, source: bytes) -> list[Definition]:
             scope = (*scope, _type_name(node.child_by_field_name("type")))
         if node.type == "mod_item" and _is_for_tests(node):
             continue
+        if _KIND_OF_TYPE.get(node.type) == "function" and _is_closed(path, node, other_side):
+            continue
         stack += [(child, scope, outside) for child in reversed(node.named_children)]
     return list(found.values())
+
+
+def _is_closed(path: str, function: Node, other_side: bytes) -> bool:
+    """Go and Rust have no keywords, and define no field inside a function."""
+    return path.endswith((".go", ".rs")) or (function.text or b"") in other_side
 
 
 def _defined_by(

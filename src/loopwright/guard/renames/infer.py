@@ -97,8 +97,11 @@ class _Pairing:
 
     def __init__(self, sources: list[Edit], moved: dict[str, str]) -> None:
         self._moved = moved
-        self._old = [d for e in sources if e.old for d in definitions_in(e.path, e.old)]
-        self._new = [d for e in sources if e.new for d in definitions_in(e.path, e.new)]
+        self._old: list[Definition] = []
+        self._new: list[Definition] = []
+        for edit in sources:
+            self._old += definitions_in(edit.path, edit.old or b"", edit.new or b"")
+            self._new += definitions_in(edit.path, edit.new or b"", edit.old or b"")
         # Where the members of each paired definition are to be looked for.
         self._homes: dict[Scope, Scope] = {}
         self._new_names: dict[str, str] = {}
@@ -181,6 +184,8 @@ class _Pairing:
 
     def same_value(self, old: Definition, new: Definition) -> bool:
         """Whether two constants differ only in layout, and in names that may be renamed too."""
+        if all(d.value.strip("'\"").lower() == d.name.lower() for d in (old, new)):
+            return True  # as with `OPEN = "open"`
         return _outline(old.value, self._names_gone) == _outline(new.value, self._names_come)
 
     @cached_property
@@ -221,7 +226,9 @@ def _both_remain(
     options = ("-z", "--name-only", "--word-regexp", "--fixed-strings", "--no-color", "-f", "-")
     listed = change.new.repo.git.reply("grep", *options, change.new.commit, stdin=request).out
     paths = [row.partition(":")[2] for row in split(listed)]
-    sources = [path for path in paths if grammar_of(path) and change.role(path) == "source"]
+    # A stub lists an alias as it does a function.
+    code = [path for path in paths if grammar_of(path) and not path.endswith((".pyi", ".d.ts"))]
+    sources = [path for path in code if change.role(path) == "source"]
     found = set()
     for path, text in change.new.texts(sources).items():
         words = words_in(text)

@@ -49,9 +49,6 @@ class Renames:
     # The new name of each test or suite that is called after something that was renamed.
     tests: dict[str, str] = field(default_factory=dict)
 
-    def __bool__(self) -> bool:
-        return bool(self.names or self.refused or self.moves)
-
     def neutral(self, text: str) -> str:
         """Return a form that is equal for `test_total` and `TestSum`, if `total` is now `sum`."""
         plain = _plain(text)
