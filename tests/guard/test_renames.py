@@ -14,7 +14,18 @@ from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import StaticPass
 
 from support.programs import ambient, go, node_tool
-from support.renames import GO, JAVASCRIPT, PYTHON, RUST, TYPESCRIPT, changed, edit, move, rename
+from support.renames import (
+    GO,
+    JAVASCRIPT,
+    PYTHON,
+    RUST,
+    TYPESCRIPT,
+    changed,
+    edit,
+    move,
+    remove,
+    rename,
+)
 from support.shop import PYTEST, with_python_tools, writing
 
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
@@ -26,6 +37,7 @@ PY_TAX = "def tax(cents):\n    return cents // 5\n"
 JS_TAX = "exports.tax = cents => cents / 5;\n"
 GO_TAX = "func Tax(cents int) int { return cents / 5 }\n"
 RS_TAX = "pub fn tax(cents: i32) -> i32 { cents / 5 }\n"
+RS_TOTAL = RUST["src/cart.rs"].partition("State }\n")[2].partition("pub fn tax")[0]
 
 # After these the base's tests, renamed, are the new tests to the letter.
 PURE = {
@@ -60,6 +72,15 @@ PURE = {
     "py module into a package": [
         move(PY, "shop/core/cart.py"),
         edit(PY_TESTS, "shop.cart", "shop.core.cart", "shop import cart", "shop.core import cart"),
+    ],
+    "py module into another that was there": [
+        edit(PY, "class Cart", f"{PYTHON['shop/shelf.py']}class Cart"),
+        remove("shop/shelf.py"),
+        edit(PY_TESTS, "shop.shelf", "shop.cart"),
+    ],
+    "py module at the root into a package": [
+        move("coins.py", "shop/coins.py"),
+        edit(PY_TESTS, "import coins", "from shop import coins"),
     ],
     "py with a fix": [TOTAL, edit(PY, "sum(prices) - discount", "max(0, sum(prices) - discount)")],
     "py with an alias for the old name": [TOTAL, edit(PY, "def tax", "total = amount\ndef tax")],
@@ -147,6 +168,15 @@ MOVES = {
             edit("tests/api.rs", "cart::{tax, total}", "{cart::total, duties::tax}"),
         ],
         ("tests/api.rs", "use shop::duties::tax;", "use shop::cart::total;"),
+    ),
+    "rs unit test": (
+        [
+            edit("src/cart.rs", RS_TOTAL, "", "(total(", "(crate::sums::total("),
+            edit("src/sums.rs", "", RS_TOTAL.replace("cart::", "sums::")),
+            edit("src/lib.rs", "pub mod cart;", "pub mod cart;\npub mod sums;"),
+            edit("tests/api.rs", "cart::{tax, total}", "{cart::tax, sums::total}"),
+        ],
+        ("src/cart.rs", "assert_eq!(crate::sums::total(&[1, 2]), 3)"),
     ),
 }
 HIDDEN = {
@@ -334,7 +364,6 @@ GO_RUN = [
     *PURE["go package"],
 ]
 # The test of `total` goes with it.
-RS_TOTAL = RUST["src/cart.rs"].partition("State }\n")[2].partition("pub fn tax")[0]
 RS_ADDS = "    #[test]\n    fn adds() { assert_eq!(total(&[1, 2]), 3); }\n"
 RS_RUN = [
     edit("src/cart.rs", RS_TOTAL, "", RS_ADDS, ""),

@@ -11,6 +11,7 @@ pythonpath = ["."]
 [tool.coverage.run]
 source = ["shop"]
 """,
+    "coins.py": "def smallest():\n    return 1\n",
     "shop/__init__.py": "",
     "shop/shelf.py": """\
 class Shelf:
@@ -46,6 +47,7 @@ class Cart:
 import unittest
 from unittest.mock import patch
 import pytest
+import coins
 from shop import cart
 from shop.cart import HUGE, LIMIT, Cart, State, tax, total
 from shop.shelf import Shelf
@@ -56,7 +58,7 @@ def test_total():
     assert total([3], discount=1) == WANT
     assert total([8]) < LIMIT
 def test_tax():
-    assert tax(5) == 1
+    assert tax(5) == 1 == coins.smallest()
     assert str(tax(cents=5)) == "{cents}".format(cents=1)
     assert cart.tax(10) == 2
     assert cart.SUM != cart.LABEL
@@ -232,6 +234,10 @@ def edit(path, *pairs):
 def move(old, new):
     """Move a file or a folder."""
     return lambda files: {re.sub(f"^{old}", new, path): text for path, text in files.items()}
+
+
+def remove(gone):
+    return lambda files: {path: text for path, text in files.items() if path != gone}
 
 
 def changed(files, *steps):

@@ -21,7 +21,7 @@ _NAMED_IMPORTS = {
 }
 # Imports of a whole module, where %b is the name that they bind.
 _MODULE_IMPORTS = {
-    "python": rb"^(?:import (?:[\w.]+ as )?%b\b[\w.]*|from [\w.]+ import .*\b%b\b.*)$",
+    "python": rb"^(?:import (?:[\w.]+ as )?%b\b[\w.]*|from [\w.]+ import [^;\n]*\b%b\b.*)$",
     "javascript": rb"^(?:import (?:\* as )?%b from .*|(?:const|let|var) %b = require\(.*)$",
     "go": rb"""^(?:import)?[ \t]*((?:%b "[^"\n]*"|"(?:[^"\n]*/)?%b"))$""",
     "rust": rb"^use [\w:]*::%b;$|^use %b;$",
@@ -51,17 +51,17 @@ def repointed(old: Code, own: list[Code], others: list[Code], moves: list[Move])
 
     `own` holds the file that it became, if any. Some of its tests may have gone to `others`.
     """
-    new = own + others
-    edits = [*_named_imports(old, own, others, moves)]
-    rewritten = [range(start, end) for start, end, _ in edits]
-    for start, end, text in (
+    modules = [
+        *_named_imports(old, own, others, moves),
         *_references(old, own or others, moves),
-        *_qualifiers(old, new, moves),
-    ):
-        if start == end or not any(start in span for span in rewritten):
-            edits.append((start, end, text))
-    source = spliced(old.source, set(edits))
-    return without_unused_imports(old.path, source) if edits else source
+        *_modules_now_in_a_package(old, own, moves),
+    ]
+    if modules:
+        old = Code(old.path, spliced(old.source, modules))
+    qualifiers = set(_qualifiers(old, own + others, moves))
+    if not qualifiers:
+        return old.source
+    return without_unused_imports(old.path, spliced(old.source, qualifiers))
 
 
 def in_the_package_of(new: Code, source: bytes) -> bytes:
@@ -201,6 +201,16 @@ def _references(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splic
             yield reference.start, reference.end, nearest
 
 
+def _modules_now_in_a_package(old: Code, own: list[Code], moves: list[Move]) -> Iterator[Splice]:
+    """Replace Python's `import shop` by `from store import shop`."""
+    for start, end, name, _ in old.references:
+        if not old.source.endswith(b"import ", 0, start):
+            continue
+        for item in _offered(own, "code"):
+            if item.text == name and any(m.redirects("", item.module, name) for m in moves):
+                yield start - len("import "), end, f"from {item.module} import {name}"
+
+
 def _leads_to(reference: Reference, text: str, moves: list[Move]) -> bool:
     # A module that lost only some definitions is still imported for the others. A mock follows
     # the code that uses its target, and that may be any of them.
@@ -219,9 +229,16 @@ def _qualifiers(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splic
     # A Go package is a folder, so a file that leaves it takes only its own definitions along.
     is_go = old.grammar == "go"
     usable = [move for move in moves if move.name or not is_go]
+    statements = _statements(old)
+    imported = {item.name for _, items in statements for item in items}
+    unit_tests = old.source.find(b"#[cfg(test)]")
     for end, name, qualifier in _qualified(old):
         nearest = next(iter(offered[name].values()), None)
-        if offered[name].get(qualifier) is nearest or not (qualifier or is_go):
+        # Go's tests and Rust's unit tests need no import for a name of their own package.
+        is_local = is_go or (0 <= unit_tests < end and name not in imported)
+        if offered[name].get(qualifier) is nearest or not (qualifier or is_local):
+            continue
+        if any(found.start() <= end < found.end() for found, _ in statements):
             continue
         for other, code in offered[name].items():
             if other == qualifier:

@@ -62,6 +62,10 @@ def infer_renames(change: TreeDiff, tests: list[Edit]) -> Renames:
     for old, new in pairs:
         if not old.scope and _is_elsewhere(whole.get(old.path, old.path), new.path):
             renames.moves.append(Move(whole.get(old.path, old.path), new.path, new.name))
+    # A file that is gone went, as a whole, wherever its definitions did.
+    merged = (move for move in renames.moves if move.name and not change.new.id_of(move.old_path))
+    wholes = [move._replace(name="") for move in merged]
+    renames.moves = list(dict.fromkeys(renames.moves + wholes))
     return renames
 
 
