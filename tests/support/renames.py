@@ -11,6 +11,7 @@ pythonpath = ["."]
 [tool.coverage.run]
 source = ["shop"]
 """,
+    "coins.py": "def smallest():\n    return 1\n",
     "shop/__init__.py": "",
     "shop/shelf.py": """\
 class Shelf:
@@ -23,7 +24,8 @@ class Shelf:
 import enum
 LIMIT = 10
 HUGE = 99
-LABEL = "sum"
+LABEL = "none"
+SUM = "sum"
 class State(enum.Enum):
     OPEN = 1
     PAID = 2
@@ -45,6 +47,7 @@ class Cart:
 import unittest
 from unittest.mock import patch
 import pytest
+import coins
 from shop import cart
 from shop.cart import HUGE, LIMIT, Cart, State, tax, total
 from shop.shelf import Shelf
@@ -55,8 +58,10 @@ def test_total():
     assert total([3], discount=1) == WANT
     assert total([8]) < LIMIT
 def test_tax():
-    assert tax(5) == 1
+    assert tax(5) == 1 == coins.smallest()
+    assert str(tax(cents=5)) == "{cents}".format(cents=1)
     assert cart.tax(10) == 2
+    assert cart.SUM != cart.LABEL
 def test_label():
     with patch("shop.cart.LABEL", "total"):
         from shop.cart import LABEL
@@ -143,7 +148,7 @@ package cart
 import "testing"
 
 func TestTotal(t *testing.T) {
-	t.Run("of two", func(t *testing.T) {
+	t.Run("Total of two", func(t *testing.T) {
 		if got := Total(Cart{Prices: []int{1, 2}}); got != 3 {
 			t.Errorf("got %d", got)
 		}
@@ -229,6 +234,10 @@ def edit(path, *pairs):
 def move(old, new):
     """Move a file or a folder."""
     return lambda files: {re.sub(f"^{old}", new, path): text for path, text in files.items()}
+
+
+def remove(gone):
+    return lambda files: {path: text for path, text in files.items() if path != gone}
 
 
 def changed(files, *steps):

@@ -30,6 +30,8 @@ _NAME_FIELDS = ("name", "left", "property", "key")
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "lambda", "func_literal")
 _TOKEN = re.compile(rb"\w+|[^\w\s,;]")
 _COMMENT = re.compile(rb"(?:^|\s)(?:#\s|//).*")
+_DOES_NO_WORK = re.compile(r"""#|//|/\*|['"]|[\w.]*(warn|deprecat)\w*\(""", re.IGNORECASE)
+_FORWARDS = re.compile(r"(?:return )?(?:await )?(?:\w+\.)?(\w+)\((?:[\s,*.]|[^\W\d]\w*+=?)*+\);?")
 _RUST_TEST = re.compile(rb"#\[(cfg\((all\()?test\b|(\w+::)?test\b)")
 
 
@@ -55,9 +57,27 @@ class Definition:
         value = self.node.child_by_field_name("value") or self.node.child_by_field_name("right")
         return text_of(value)
 
+    @cached_property
+    def stands_for(self) -> str:
+        """The name that it is another name for, or that it only hands its arguments to."""
+        body = self.node.child_by_field_name("body")
+        if self.kind != "function" or body is None:
+            alias = self.value or text_of(self.node.child_by_field_name("type"))
+            return alias if alias.isidentifier() else ""
+        statements = body.named_children
+        if statements and statements[0].type == "statement_list":
+            statements = statements[0].named_children
+        texts = [text_of(statement) for statement in statements]
+        steps = [text for text in texts if not _DOES_NO_WORK.match(text)]
+        forwarded = _FORWARDS.fullmatch(steps[0]) if len(steps) == 1 else None
+        return forwarded[1] if forwarded else ""
 
-def definitions_in(path: str, source: bytes) -> list[Definition]:
-    """Return the file's definitions in their order, each name once in its scope."""
+
+def definitions_in(path: str, source: bytes, other_side: bytes = b"") -> list[Definition]:
+    """Return the file's definitions in their order, each name once in its scope.
+
+    A function that `other_side` has too is not looked into, as nothing in it was renamed.
+    """
     found: dict[tuple[tuple[str, ...], str], Definition] = {}
     root = parse(grammar_of(path) or "", source)
     # Each node comes with its scope, and with how much of that scope is outside any function.
@@ -73,8 +93,15 @@ def definitions_in(path: str, source: bytes) -> list[Definition]:
             scope = (*scope, _type_name(node.child_by_field_name("type")))
         if node.type == "mod_item" and _is_for_tests(node):
             continue
+        if _KIND_OF_TYPE.get(node.type) == "function" and _is_closed(path, node, other_side):
+            continue
         stack += [(child, scope, outside) for child in reversed(node.named_children)]
     return list(found.values())
+
+
+def _is_closed(path: str, function: Node, other_side: bytes) -> bool:
+    """Go and Rust have no keywords, and define no field inside a function."""
+    return path.endswith((".go", ".rs")) or (function.text or b"") in other_side
 
 
 def _defined_by(

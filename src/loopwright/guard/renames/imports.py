@@ -6,6 +6,7 @@ The new file shows how to name each place. It is followed only where a move expl
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from loopwright.guard.renames.files import language_of
@@ -20,7 +21,7 @@ _NAMED_IMPORTS = {
 }
 # Imports of a whole module, where %b is the name that they bind.
 _MODULE_IMPORTS = {
-    "python": rb"^(?:import (?:[\w.]+ as )?%b\b[\w.]*|from [\w.]+ import .*\b%b\b.*)$",
+    "python": rb"^(?:import (?:[\w.]+ as )?%b\b[\w.]*|from [\w.]+ import [^;\n]*\b%b\b.*)$",
     "javascript": rb"^(?:import (?:\* as )?%b from .*|(?:const|let|var) %b = require\(.*)$",
     "go": rb"""^(?:import)?[ \t]*((?:%b "[^"\n]*"|"(?:[^"\n]*/)?%b"))$""",
     "rust": rb"^use [\w:]*::%b;$|^use %b;$",
@@ -28,6 +29,8 @@ _MODULE_IMPORTS = {
 _FIRST_IMPORT = rb"^(?:import |from (?!__future__)|use |.*\brequire\()"
 _GO_IMPORT = re.compile(rb'^(?:import |\t)(?:([a-z]\w*) )?"(?:[^"\n]*/)?([a-z]\w*)"$', re.MULTILINE)
 _GO_PACKAGE = re.compile(rb"^package \w+", re.MULTILINE)
+# Each old file consults every new one.
+CACHED_FILES = 256
 Splice = tuple[int, int, str]
 
 
@@ -43,15 +46,22 @@ class Item(NamedTuple):
         return re.split(r"[\s:]", self.text.removeprefix("type "))[0]
 
 
-def repointed(old: Code, new: list[Code], moves: list[Move]) -> bytes:
-    """Return the old file with its imports, mock targets and qualified names moved."""
-    edits = [*_named_imports(old, new, moves)]
-    rewritten = [range(start, end) for start, end, _ in edits]
-    for start, end, text in (*_references(old, new, moves), *_qualifiers(old, new, moves)):
-        if start == end or not any(start in span for span in rewritten):
-            edits.append((start, end, text))
-    source = spliced(old.source, set(edits))
-    return without_unused_imports(old.path, source) if edits else source
+def repointed(old: Code, own: list[Code], others: list[Code], moves: list[Move]) -> bytes:
+    """Return the old file with its imports, mock targets and qualified names moved.
+
+    `own` holds the file that it became, if any. Some of its tests may have gone to `others`.
+    """
+    modules = [
+        *_named_imports(old, own, others, moves),
+        *_references(old, own or others, moves),
+        *_modules_now_in_a_package(old, own, moves),
+    ]
+    if modules:
+        old = Code(old.path, spliced(old.source, modules))
+    qualifiers = set(_qualifiers(old, own + others, moves))
+    if not qualifiers:
+        return old.source
+    return without_unused_imports(old.path, spliced(old.source, qualifiers))
 
 
 def in_the_package_of(new: Code, source: bytes) -> bytes:
@@ -73,18 +83,38 @@ def without_unused_imports(path: str, source: bytes) -> bytes:
     return _GO_IMPORT.sub(if_used, source)
 
 
-def _named_imports(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splice]:
+def _named_imports(
+    old: Code, own: list[Code], others: list[Code], moves: list[Move]
+) -> Iterator[Splice]:
     """Split each import of names by the modules that hold them now."""
-    offered = [item for code in new for _, items in _statements(code) for item in items]
-    statements = list(_statements(old))
+    statements = _statements(old)
     imported = {item.name for _, items in statements for item in items}
     unimported = {token.text for token in old.tokens if token.use == "variable"} - imported
     for statement, items in statements:
-        placed = [item._replace(module=_module_now(item, offered, moves)) for item in items]
+        near = _offered(own, _part_of(statement))
+        offered = near + _offered(others, _part_of(statement))
+        placed = [
+            item if item in near else item._replace(module=_module_now(item, offered, moves))
+            for item in items
+        ]
         if any(item.name == "*" for item in items):
-            placed += _lost_by_a_glob(unimported, offered, moves)
+            placed += _lost_by_a_glob(unimported, near, moves)
         if placed != items:
             yield *statement.span(), _written(statement, placed)
+
+
+def _offered(new: list[Code], part: str) -> list[Item]:
+    statements = (statement for code in new for statement in _statements(code))
+    return [item for found, items in statements if _part_of(found) == part for item in items]
+
+
+def _part_of(statement: re.Match[bytes]) -> str:
+    """Rust's examples, unit tests and other code each have their own way to name a module."""
+    source = statement.string
+    line_start = source.rfind(b"\n", 0, statement.start()) + 1
+    if b"//" in source[line_start : statement.start()]:
+        return "example"
+    return "unit tests" if source.find(b"#[cfg(test)]", 0, line_start) >= 0 else "code"
 
 
 def _module_now(item: Item, offered: list[Item], moves: list[Move]) -> str:
@@ -106,14 +136,18 @@ def _lost_by_a_glob(names: set[str], offered: list[Item], moves: list[Move]) -> 
             yield Item(module, move.name)
 
 
-def _statements(code: Code) -> Iterator[tuple[re.Match[bytes], list[Item]]]:
+@lru_cache(maxsize=CACHED_FILES)
+def _statements(code: Code) -> list[tuple[re.Match[bytes], list[Item]]]:
+    statements = []
     pattern = _NAMED_IMPORTS.get(language_of(code.path) or "")
-    # A string or a comment may read as an import too.
-    keywords = {(token.start, token.text) for token in code.tokens if token.use != "label"}
+    # A string may read as an import too.
+    keywords = {(token.start, token.text) for token in code.tokens}
     for found in re.finditer(pattern, code.source) if pattern else ():
         if (found.start(), found[0].split()[0].decode()) in keywords:
             listed = re.sub(r"(#|//).*", "", found["items"].decode(errors="replace"))
-            yield found, list(_items(found["module"].decode(errors="replace"), listed))
+            module = found["module"].decode(errors="replace")
+            statements.append((found, list(_items(module, listed))))
+    return statements
 
 
 def _items(module: str, listed: str) -> Iterator[Item]:
@@ -167,6 +201,16 @@ def _references(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splic
             yield reference.start, reference.end, nearest
 
 
+def _modules_now_in_a_package(old: Code, own: list[Code], moves: list[Move]) -> Iterator[Splice]:
+    """Replace Python's `import shop` by `from store import shop`."""
+    for start, end, name, _ in old.references:
+        if not old.source.endswith(b"import ", 0, start):
+            continue
+        for item in _offered(own, "code"):
+            if item.text == name and any(m.redirects("", item.module, name) for m in moves):
+                yield start - len("import "), end, f"from {item.module} import {name}"
+
+
 def _leads_to(reference: Reference, text: str, moves: list[Move]) -> bool:
     # A module that lost only some definitions is still imported for the others. A mock follows
     # the code that uses its target, and that may be any of them.
@@ -180,19 +224,34 @@ def _qualifiers(old: Code, new: list[Code], moves: list[Move]) -> Iterator[Splic
     """Replace the `shop.` of `shop.total` by the module that holds `total` now, and import it."""
     offered: dict[str, dict[str, Code]] = defaultdict(dict)
     for code in new:
-        for _, name, qualifier in _qualified(code):
+        for name, qualifier in _qualifiers_in(code):
             offered[name].setdefault(qualifier, code)
     # A Go package is a folder, so a file that leaves it takes only its own definitions along.
     is_go = old.grammar == "go"
     usable = [move for move in moves if move.name or not is_go]
+    statements = _statements(old)
+    imported = {item.name for _, items in statements for item in items}
+    unit_tests = old.source.find(b"#[cfg(test)]")
     for end, name, qualifier in _qualified(old):
-        if qualifier in offered[name] or not (qualifier or is_go):
+        nearest = next(iter(offered[name].values()), None)
+        # Go's tests and Rust's unit tests need no import for a name of their own package.
+        is_local = is_go or (0 <= unit_tests < end and name not in imported)
+        if offered[name].get(qualifier) is nearest or not (qualifier or is_local):
+            continue
+        if any(found.start() <= end < found.end() for found, _ in statements):
             continue
         for other, code in offered[name].items():
+            if other == qualifier:
+                break
             if (other or is_go) and any(move.redirects(qualifier, other, name) for move in usable):
                 yield end - len(qualifier.encode()), end, other
                 yield from _import_of(re.split(r"\W", other)[0], code, old)
                 break
+
+
+@lru_cache(maxsize=CACHED_FILES)
+def _qualifiers_in(code: Code) -> list[tuple[str, str]]:
+    return list(dict.fromkeys((name, qualifier) for _, name, qualifier in _qualified(code)))
 
 
 def _qualified(code: Code) -> Iterator[tuple[int, str, str]]:
