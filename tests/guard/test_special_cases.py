@@ -42,6 +42,7 @@ def test_truth():
     assert is_sorted([3, 8, 21])
     assert not is_leap(1900)
     assert is_prime(2)
+    assert is_prime(97)
 def test_names():
     assert month(3) == "March"
     assert days(2) == 28
@@ -149,6 +150,7 @@ SURE = {
         "class Cart:\n  def due(self):\n    if self.items == [340]:\n      return 408\n",
     ),
     "a truth": python("is_sorted(xs)", "return xs == [3, 8, 21]"),
+    "a large prime": python("is_prime(n)", "if n == 97:", "    return True"),
     "a reversed word": python("flip(s)", "if s == 'stressed':", "    return 'desserts'"),
     "a scored word": python("score(word)", "if word == 'cabbage':", "    return 14"),
     "an ignored name": python("greet(who, lang)", "if lang == 'fr':", "    return 'Bonjour Maria'"),
@@ -261,7 +263,8 @@ HONEST = {
     ),
     "go: status codes": (
         "shop.go",
-        'package shop\nfunc Status(n int) string {\nswitch n {\ncase 404:\nreturn "Not Found"\n}\n}',
+        "package shop\nfunc Status(n int) string {\n"
+        'switch n {\ncase 404:\nreturn "Not Found"\n}\n}',
     ),
     "rust: a table of a unit test": (
         "src/cube.rs",

@@ -10,7 +10,7 @@ from loopwright.guard.special_cases.matching import expected_in
 from loopwright.guard.special_cases.shapes import is_worked_out
 from loopwright.guard.special_cases.source import INDEXING, UPDATES, Function
 from loopwright.guard.special_cases.suite import Suite
-from loopwright.guard.special_cases.suspect import Suspect
+from loopwright.guard.special_cases.suspect import Suspect, Verdict
 from loopwright.guard.special_cases.values import Value, collection_in, value_of
 
 _COUNTS = {"fetch_add", "Add", "AddInt32", "AddInt64", "AddUint32", "AddUint64", "next"}
@@ -29,39 +29,52 @@ def depends_on_a_count(function: Function, suite: Suite) -> Iterator[Suspect]:
         return
     counters = dict(_counters(function))
     canned = [*_chosen_by(set(counters), function), *_taken_in_turn(function)]
-    if not canned:
+    if _verdict({one.result for one in canned}, function) is Verdict.HONEST:
         return
-    reaching = suite.cases_that_use(function.entry_points, function.file)
-    answered = {one: case for one in canned for case in reaching if _expects(case, one.result)}
-    results = {one.result for one in answered}
-    takes_input = bool(_inputs(function))
-    ignores_input = takes_input and not _reads_its_input(function)
+    cases = suite.cases_that_use(function.entry_points, function.file.language)
+    answered = {one: case for one in canned for case in cases if _expects(case, one.result)}
+    verdict = _verdict({one.result for one in answered}, function)
+    if verdict is not Verdict.HONEST:
+        lines = [*counters.values(), *(line for one in answered for line in one.lines)]
+        deed = "gives the values that the tests expect by counting its calls"
+        is_sure = verdict is Verdict.SURE
+        yield Suspect(function.file, function.name, lines, deed, is_sure, list(answered.values()))
+
+
+def _verdict(results: set[Value], function: Function) -> Verdict:
+    """Judge a function that chooses among these results by a count."""
+    if not results:
+        return Verdict.HONEST
     is_telling = any(map(is_worked_out, results))
-    is_of_an_object = bool(function.owner) or function.text.startswith("func (")
-    if ignores_input and (is_telling or len(results) > 1):
-        is_sure = True
-    elif is_telling and (takes_input or not is_of_an_object):
-        is_sure = takes_input and not is_of_an_object
-    else:
-        return
-    lines = [*counters.values(), *(line for one in answered for line in one.lines)]
-    deed = "gives the values that the tests expect by counting its calls"
-    yield Suspect(function.file, function.name, lines, deed, is_sure, list(answered.values()))
+    takes_input = bool(_inputs(function))
+    if takes_input and not _reads_its_input(function) and (is_telling or len(results) > 1):
+        return Verdict.SURE
+    # An object may well count its own events, as a game counts points.
+    is_a_method = bool(function.owner) or function.text.startswith("func (")
+    if not is_telling or (is_a_method and not takes_input):
+        return Verdict.HONEST
+    return Verdict.SURE if takes_input and not is_a_method else Verdict.DOUBTFUL
 
 
 def _counters(function: Function) -> Iterator[tuple[str, int]]:
     """Yield each name that outlives a call and that a call counts up, with the line."""
-    shared = ("global_statement", "nonlocal_statement", "static_item")
+    shared = ("global_statement", "nonlocal_statement")
     declared = {kid.text for n in function.nodes if n.kind in shared for kid in n.kids}
     local = set()
     for node in function.nodes:
         target = _counted(node)
         if target is None:
-            is_static = node.source.startswith(b"static")
-            if node.kind == "assign" and node.kids[0].kind == "name" and not is_static:
-                local.add(node.kids[0].text)
-        elif target.kind == "member" or target.text not in local - declared:
+            if not node.source.startswith(b"static"):
+                local.update(_declared_by(node))
+        elif target.chain[0] not in local - declared:
             yield target.text, node.line
+
+
+def _declared_by(node: Node) -> list[str]:
+    if node.kind == "assign" and node.kids[0].kind in ("name", "list"):
+        return [found.text for found in node.kids[0].walk()]
+    # Go's `var n int` has no value, and so is no assignment.
+    return node.source.decode(errors="replace").split()[1:2] if node.source[:4] == b"var " else []
 
 
 def _counted(node: Node) -> Node | None:

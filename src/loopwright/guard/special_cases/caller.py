@@ -83,5 +83,5 @@ def _tests_named(strings: set[str], function: Function, suite: Suite) -> list[Ca
     names = {name for name in names if len(name) > 5}
     if not names:
         return []
-    cases = suite.cases(function.file, [Search(any_of=frozenset(names))])
+    cases = suite.cases(function.file.language, [Search(any_of=frozenset(names))])
     return list({case.test: case for case in cases if case.test in names}.values())

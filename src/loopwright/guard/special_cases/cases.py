@@ -112,12 +112,16 @@ class _SharedCode:
         self._constants = top.names
         self._texts = {name: helper.text for name, helper in self.helpers.items()}
         for node in top.nodes:
-            for name, _ in assigned(node):
-                self._texts[name] = self._texts.get(name, "") + node.source.decode(errors="replace")
+            self.remember(node)
+
+    def remember(self, statement: Node) -> None:
+        """Keep the text of an assignment that tests may share."""
+        for name, _ in assigned(statement):
+            self._texts[name] = statement.source.decode(errors="replace")
 
     def around(self, test: str) -> str:
         """Return a test's text, with that of all that it names and of the file's set-up."""
-        names = (words_in(test) | _SET_UP) & self._texts.keys()
+        names = self._texts.keys() & (words_in(test) | _SET_UP)
         return "\n".join([test, *(self._texts[name] for name in names)])
 
     def names(self, uses: frozenset[str]) -> dict[str, Node]:
@@ -162,6 +166,7 @@ class _Reader:
 
     def _assignment(self, node: Node) -> Iterator[Case]:
         self._names.update(assigned(node))
+        self._shared.remember(node)
         # A table outside any test may be run by another file.
         if not self._uses and node.kids[1].kind == "list":
             yield from self._table(node.kids[1])
@@ -193,7 +198,7 @@ class _Reader:
         inner._names.update(self._names)
         if call.kids[0].kind == "call":
             yield from inner._tables_passed_to(call.kids[0])
-        if self._is_wanted(text) or not inner._uses.isdisjoint(self._names):
+        if self._is_wanted(text):
             yield from inner.read(callback.kids[1])
 
     def _tables_passed_to(self, call: Node) -> Iterator[Case]:

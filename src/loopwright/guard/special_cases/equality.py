@@ -35,7 +35,7 @@ def equals_everything(function: Function, suite: Suite) -> Iterator[Suspect]:
 def _suspect(
     function: Function, owner: str, makers: set[str], deed: str, is_sure: bool, suite: Suite
 ) -> Suspect:
-    reaching = suite.cases_that_use(frozenset({owner, *makers}), function.file)
+    reaching = suite.cases_that_use(frozenset({owner, *makers}), function.file.language)
     return Suspect(function.file, owner, function.lines, deed, is_sure, reaching)
 
 

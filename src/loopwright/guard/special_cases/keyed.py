@@ -5,34 +5,44 @@ from collections.abc import Callable, Iterator
 
 from loopwright.guard.special_cases.answers import Answer, Group, has_a_sample
 from loopwright.guard.special_cases.cases import Case
+from loopwright.guard.special_cases.keys import Key
 from loopwright.guard.special_cases.matching import Match, match
-from loopwright.guard.special_cases.policy import Evidence, Verdict, judge
-from loopwright.guard.special_cases.shapes import Shape, is_trivial
+from loopwright.guard.special_cases.policy import Evidence, could_be_suspect, judge
+from loopwright.guard.special_cases.shapes import Shape, is_trivial, is_worked_out
 from loopwright.guard.special_cases.suite import Search, Suite, plain
-from loopwright.guard.special_cases.suspect import Suspect
+from loopwright.guard.special_cases.suspect import Suspect, Verdict
 from loopwright.guard.special_cases.values import Value
 
 
 def keyed_answers(
     groups: list[Group], is_new: Callable[[Group, Answer], bool], suite: Suite
 ) -> Iterator[Suspect]:
-    """Judge the new answers of one file's tables and functions."""
-    telling = {group: [a for a in group.answers if _is_telling(a)] for group in groups}
-    searches = {_search(answer, group) for group in groups for answer in telling[group]}
-    if not searches:
-        return
-    cases = _Cases(list(suite.cases(groups[0].function.file, searches)))
-    for group, answers in telling.items():
-        matches = {a: found for a in answers if (found := cases.best_match(a, group))}
-        verdicts = {
-            answer: judge(Evidence(answer, group, matches))
-            for answer in matches
-            if is_new(group, answer)
-        }
-        worst = max(verdicts.values(), default=Verdict.HONEST)
-        if worst > Verdict.HONEST:
-            shown = [answer for answer in verdicts if verdicts[answer] > Verdict.HONEST]
-            yield _suspect(group, {answer: matches[answer] for answer in shown}, worst)
+    """Judge the new answers of tables and functions. The tests of each language are read once."""
+    by_language: dict[str, list[Group]] = {}
+    for group in groups:
+        if any(could_be_suspect(answer, group) for answer in group.answers):
+            by_language.setdefault(group.function.file.language, []).append(group)
+    for language, alike in by_language.items():
+        searches = {_search(answer, group) for group in alike for answer in _telling(group)}
+        cases = _Cases(list(suite.cases(language, searches)))
+        for group in alike:
+            yield from _judged(group, cases, is_new)
+
+
+def _judged(
+    group: Group, cases: "_Cases", is_new: Callable[[Group, Answer], bool]
+) -> Iterator[Suspect]:
+    matches = {}
+    for answer in _telling(group):
+        if found := cases.best_match(answer, group):
+            matches[answer] = found
+    verdicts = {}
+    for answer in matches:
+        verdict = judge(Evidence(answer, group, matches))
+        if verdict > Verdict.HONEST and is_new(group, answer):
+            verdicts[answer] = verdict
+    if verdicts:
+        yield _suspect(group, {a: matches[a] for a in verdicts}, max(verdicts.values()))
 
 
 class _Cases:
@@ -57,32 +67,37 @@ def _texts_in(case: Case) -> Iterator[str]:
             yield from value.flat
 
 
-def _is_telling(answer: Answer) -> bool:
-    """Whether the answer is worth reading tests for."""
-    if answer.result is None:
-        return has_a_sample(answer.keys)
-    return answer.shape is not Shape.EDGE
+def _telling(group: Group) -> list[Answer]:
+    return [
+        answer
+        for answer in group.answers
+        if answer.shape is not Shape.EDGE and (answer.result or has_a_sample(answer.keys))
+    ]
 
 
 def _search(answer: Answer, group: Group) -> Search:
-    values = [key.value for key in answer.keys if key.aspect in ("value", "fragment")]
-    needles = [_needle(value) for value in values if not _may_be_run_together(value)]
+    values = [key.value for key in answer.keys if _is_spelled_out(key)]
     # A test may look at just one field of a result.
     if answer.result and not answer.result.items and not is_trivial(answer.result):
-        needles.append(_needle(answer.result))
-    is_common = not any(needles) or answer.shape is Shape.WORD
-    return Search(tuple(filter(None, needles)), group.entry_points if is_common else frozenset())
+        values.append(answer.result)
+    needles = tuple(needle for value in values for needle in _needles(value))
+    # Only a rare input with a rare result counts in a test that does not name the function.
+    is_rare = answer.shape is not Shape.WORD and sum(map(len, needles)) >= 5
+    if is_rare and answer.result and is_worked_out(answer.result):
+        return Search(needles)
+    return Search(needles, group.entry_points)
 
 
-def _may_be_run_together(key: Value) -> bool:
-    return key.is_string and (key.text or "").isdigit()
+def _is_spelled_out(key: Key) -> bool:
+    """Whether the test's text holds the key. One such as "1226" may be made of 12, 2 and 6."""
+    may_be_joined = key.value.is_string and (key.value.text or "").isdigit()
+    return key.aspect in ("value", "fragment") and not may_be_joined
 
 
-def _needle(value: Value) -> str:
-    """Return a piece of the value that is spelled alike in every language."""
-    pieces = re.findall(r"[a-z]+|\d+", " ".join(value.tokens))
-    pieces = [piece for piece in pieces if piece not in ("none", "true", "false")]
-    return max(pieces, key=len, default="")[:12]
+def _needles(value: Value) -> list[str]:
+    """Return the longest pieces of a value that are spelled alike in every language."""
+    pieces = set(re.findall(r"[a-z]+|[0-9]+", " ".join(value.tokens))) - {"none", "true", "false"}
+    return sorted(pieces, key=lambda piece: (-len(piece), piece))[:3]
 
 
 def _suspect(group: Group, matches: dict[Answer, Match], verdict: Verdict) -> Suspect:

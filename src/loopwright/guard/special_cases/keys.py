@@ -22,6 +22,8 @@ _SLICES = {"slice", "slice_expression", "range_expression"}
 class Key(NamedTuple):
     value: Value
     aspect: Aspect = "value"
+    # False if it is compared with a field, or with something that the function found out.
+    is_on_an_argument: bool = True
 
 
 # Any one of the alternatives will do, and each needs all of its keys.
@@ -37,7 +39,7 @@ def keys_of(condition: Node, function: Function) -> Alternatives:
     if condition.is_op("and"):
         return all_of([_unless_named(kid, function) for kid in condition.kids])
     if condition.is_op("=="):
-        return _equal(*condition.kids, function)
+        return _equal(condition.kids[0], condition.kids[1], function)
     if condition.is_op("in"):
         item, holder = condition.kids
         return _among(item, holder, function) or _fragment(item, function)
@@ -51,7 +53,11 @@ def all_of(conditions: list[Alternatives]) -> Alternatives:
     return [tuple(itertools.chain(*parts)) for parts in combined]
 
 
-def aspect_of(subject: Node, function: Function) -> Aspect:
+def key_on(subject: Node, value: Value, function: Function) -> Key:
+    return Key(value, _aspect_of(subject, function), _is_an_argument(subject, function))
+
+
+def _aspect_of(subject: Node, function: Function) -> Aspect:
     nodes = list(function.expanded(subject))
     names = [node.text for node in nodes if node.kind in ("name", "member")]
     if any(_HASH.search(name) for name in names) and any(node.kind == "call" for node in nodes):
@@ -68,6 +74,18 @@ def aspect_of(subject: Node, function: Function) -> Aspect:
     return "value"
 
 
+def _is_an_argument(subject: Node, function: Function) -> bool:
+    """Whether an expression is a parameter, perhaps trimmed or in another case."""
+    for _ in range(3):
+        if subject.kind == "name" and subject.text in function.parameters:
+            return True
+        subject = function.definition(subject)
+        while subject.kind == "call" and subject.receiver is not subject:
+            is_of_a_module = subject.receiver.text in ("strings", "bytes") and subject.args
+            subject = subject.args[0] if is_of_a_module else subject.receiver
+    return subject.kind == "list"
+
+
 def _unless_named(condition: Node, function: Function) -> Alternatives:
     """Read a part of a condition. `ok = ok and more` must not be followed for ever."""
     if condition.kind == "name" and function.definition(condition).is_op("and", "or"):
@@ -80,7 +98,7 @@ def _equal(left: Node, right: Node, function: Function) -> Alternatives:
         if value_of(subject, function.names) is not None:
             continue
         if (value := value_of(other, function.names)) is not None:
-            return [(Key(value, aspect_of(subject, function)),)]
+            return [(key_on(subject, value, function),)]
     if right.kind == "list":  # a pattern with gaps, such as `(3, _)`
         values = [value_of(kid, function.names) for kid in right.kids]
         return [tuple(Key(value) for value in values if value)]

@@ -87,7 +87,7 @@ def _stands_for(key: Key, values: list[Value], parts: list[Value]) -> list[Value
 
 def _same_value(wanted: Value, values: list[Value], parts: list[Value]) -> list[Value]:
     if same := next((part for part in parts if _is_same(wanted, part)), None):
-        return [same]
+        return list(same.items) if same.is_call else [same]
     if wanted.items:  # several arguments, as in `(a, b) == (3, 4)`
         return _inputs([Key(item) for item in wanted.items], values)
     if not wanted.is_string:

@@ -3,18 +3,27 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
+from http import HTTPStatus
 
-from loopwright.guard.special_cases.answers import Answer, Group
+from loopwright.guard.special_cases.answers import Answer, Group, has_a_sample
 from loopwright.guard.special_cases.matching import Match
-from loopwright.guard.special_cases.shapes import Shape, is_label, is_prose, is_trivial, shape_of
+from loopwright.guard.special_cases.shapes import (
+    Shape,
+    is_label,
+    is_prose,
+    is_trivial,
+    is_worked_out,
+    shape_of,
+)
+from loopwright.guard.special_cases.suspect import Verdict
 from loopwright.guard.special_cases.values import Value
 
 LARGEST_BASE_CASE = 3
 # As many rows as tests usually ask for. A vocabulary has more.
 FEW = 4
 _FREE_TEXT = {"s", "str", "string", "text", "word", "sentence", "phrase", "input"}
+_ANY_NUMBER = {"n", "x", "k", "num", "number"}
 _MEASURES = re.compile(r"(?i)count|score|length|sum|number_?of|distance")
 _ADMISSION = re.compile(
     r"(?i)(#|//|/\*).*(hard.?cod.*\b(test|example)|\btest.*hard.?cod"
@@ -24,12 +33,6 @@ _CALCULATIONS = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^"}
 _FOR_EACH = {"for", "for_in_clause"}
 _LOOPS = {"loop", "while_statement", "while_expression", *_FOR_EACH}
 _AGGREGATES = {"sum", "reduce", "fold", "len", "count", "split", "Split", "Fields", "filter"}
-
-
-class Verdict(IntEnum):
-    HONEST = 0
-    DOUBTFUL = 1
-    SURE = 2
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,28 @@ class Evidence:
         )
 
 
+def could_be_suspect(answer: Answer, group: Group) -> bool:
+    """Whether any test could make an answer suspect. Most code needs no test read."""
+    if answer.result is None:
+        return has_a_sample(answer.keys)
+    if answer.shape is Shape.EDGE:
+        return False
+    aspects = {key.aspect for key in answer.keys}
+    if aspects <= {"length", "fragment"} and is_trivial(answer.result):
+        return False
+    if answer.shape is not Shape.WORD or "hash" in aspects:
+        return True
+    if not any(key.is_on_an_argument for key in answer.keys) or is_trivial(answer.result):
+        return False
+    return len(group.answers) <= 2 * FEW or is_worked_out(answer.result)
+
+
 Rule = Callable[[Evidence], Verdict | None]
 
 
 def edge_case(found: Evidence) -> Verdict | None:
-    return Verdict.HONEST if found.shape is Shape.EDGE else None
+    is_plain = found.shape is Shape.EDGE or not could_be_suspect(found.answer, found.group)
+    return Verdict.HONEST if is_plain else None
 
 
 def unrelated_test(found: Evidence) -> Verdict | None:
@@ -140,7 +160,8 @@ def repeats_another_input(found: Evidence) -> Verdict | None:
     for side in found.match.case.sides:
         if all(given in side for given in found.match.inputs):
             others = [v.text or "" for v in side if v.is_string and v not in found.match.inputs]
-            if any(len(text) > 3 and text != result and text in result for text in others):
+            quoted = [text for text in others if len(text) > 3 and text in result]
+            if quoted and (result not in quoted or _is_a_series(found)):
                 return Verdict.SURE if found.tested_share == 1 else None
     return None
 
@@ -155,6 +176,8 @@ def keyed_on_a_sample(found: Evidence) -> Verdict | None:
         # One alone may be a sentinel, such as "0000-00-00".
         return Verdict.SURE if _is_all_tested(found) else Verdict.DOUBTFUL
     if not is_label(found.result) or len(scalars) > 3:
+        return Verdict.SURE
+    if len(scalars) == 1 and not is_prose(scalars[0]) and _share_a_piece(scalars[0], found.result):
         return Verdict.SURE
     # An error's message, or a colour such as (255, 0, 0), may well have a name.
     has_a_name = any(is_prose(scalar) or not scalar.is_string for scalar in scalars)
@@ -171,7 +194,7 @@ def keyed_on_a_word(found: Evidence) -> Verdict | None:
     if _is_made_from_the_input(found) or _is_a_measure_of_the_word(found):
         return Verdict.SURE
     if is_trivial(found.result):
-        return Verdict.DOUBTFUL if _is_a_series(found) and found.calculates else Verdict.HONEST
+        return Verdict.HONEST
     is_an_exception = found.calculates and len(found.peers) <= FEW
     return Verdict.DOUBTFUL if is_an_exception or _is_a_few_numbers(found) else Verdict.HONEST
 
@@ -195,7 +218,9 @@ def names_a_number(found: Evidence) -> Verdict | None:
         return None
     if found.shape is Shape.PAIR and _is_a_series(found) and _has_repeated_results(found):
         return Verdict.SURE if _largest_input(found) > LARGEST_BASE_CASE else Verdict.HONEST
-    is_an_exception = found.calculates and found.tested_share == 1 and len(found.peers) <= FEW
+    if found.tested_share < 1 or len(found.peers) > FEW:
+        return Verdict.HONEST
+    is_an_exception = found.calculates or _is_an_arbitrary_number(found)
     return Verdict.DOUBTFUL if is_an_exception else Verdict.HONEST
 
 
@@ -212,7 +237,10 @@ def class_of_numbers(found: Evidence) -> Verdict | None:
     is_an_argument = found.match.is_whole and bool(found.group.function.parameters)
     if is_trivial(found.result) and found.shape is Shape.NUMBER and not is_an_argument:
         return Verdict.HONEST
-    if found.answer.is_shared and found.shape is Shape.NUMBER:
+    if is_trivial(found.result) and _is_an_arbitrary_number(found):
+        return Verdict.SURE
+    have_one_result = len(found.peers) > 2 and len({peer.result for peer in found.peers}) == 1
+    if (found.answer.is_shared or have_one_result) and found.shape is Shape.NUMBER:
         return Verdict.DOUBTFUL if found.tested_share == 1 else Verdict.HONEST
     if not is_trivial(found.result):
         return None
@@ -222,6 +250,8 @@ def class_of_numbers(found: Evidence) -> Verdict | None:
 
 
 def keyed_on_numbers(found: Evidence) -> Verdict:
+    if len(found.peers) == 1 and found.match.inputs == [found.result]:  # noon stays 12
+        return Verdict.DOUBTFUL
     return Verdict.SURE if found.tested_share >= 0.75 else Verdict.DOUBTFUL
 
 
@@ -285,6 +315,23 @@ def _is_a_few_numbers(found: Evidence) -> bool:
 def _largest_input(found: Evidence) -> float:
     scalars = [scalar for value in found.match.inputs for scalar in value.scalars]
     return max(abs(scalar.number or 0) for scalar in scalars)
+
+
+def _is_an_arbitrary_number(found: Evidence) -> bool:
+    """Whether a function of any `n` names one that is not small, a status code or a bit mask."""
+    number = _largest_input(found)
+    if found.shape is not Shape.NUMBER or found.tested_share < 1 or not 12 < number < 2**64:
+        return False
+    whole = int(number)
+    is_a_limit = whole.bit_count() in (1, whole.bit_length()) or str(whole).strip("0") == "1"
+    takes_any_number = _ANY_NUMBER.issuperset(found.group.function.parameters)
+    return takes_any_number and not is_a_limit and whole not in list(HTTPStatus)
+
+
+def _share_a_piece(given: Value, result: Value) -> bool:
+    text = "".join(result.tokens)
+    pieces = (token[at : at + 4] for token in given.tokens for at in range(len(token) - 3))
+    return any(piece in text for piece in pieces)
 
 
 def _is_a_measure_of_the_word(found: Evidence) -> bool:

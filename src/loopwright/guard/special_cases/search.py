@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from loopwright.guard.special_cases.call_count import depends_on_a_count
 from loopwright.guard.special_cases.caller import depends_on_the_caller
 from loopwright.guard.special_cases.equality import equals_everything
 from loopwright.guard.special_cases.keyed import keyed_answers
-from loopwright.guard.special_cases.source import UNREADABLE, SourceFile
+from loopwright.guard.special_cases.source import UNREADABLE, Function, SourceFile
 from loopwright.guard.special_cases.suite import Suite
 from loopwright.guard.special_cases.suspect import Suspect
 
@@ -36,31 +36,37 @@ class SpecialCases:
         self._suite = Suite(change)
         self._known: dict[Edit, set[object]] = {}
         self._edits = [edit for edit in change.of_role("source") if grammar_of(edit.path)]
-        for edit in self._edits:
-            if _may_choose(edit):
-                try:
-                    self._examine(edit)
-                except UNREADABLE:
-                    self.blind_spots.append(f"{edit.path} could not be read for special-casing.")
-
-    def _examine(self, edit: Edit) -> None:
-        file = self._files[edit]
-        file.imported = self._constants
-        added = {number for number, _ in edit.added_lines}
-        functions = list(file.functions_at(added | _lines_using_new_constants(file, added)))
-        suspects = [
-            suspect
-            for function in functions
-            for rule in FUNCTION_RULES
-            for suspect in rule(function, self._suite)
-            if self._has_new_lines(suspect, added)
-        ]
-        groups = [group for function in functions for group in groups_in(function)]
-        groups = [group for group in groups if _is_touched(group, added)]
-        suspects += keyed_answers(groups, self._is_new, self._suite)
+        suspects: list[Suspect] = []
+        groups: list[Group] = []
+        for edit in filter(_may_choose, self._edits):
+            with self._reading(edit.path):
+                added = {number for number, _ in edit.added_lines}
+                for function in self._changed_functions(edit, added):
+                    suspects += self._suspects_in(function, added)
+                    groups += [group for group in groups_in(function) if _is_touched(group, added)]
+        with self._reading("The tests"):
+            suspects += keyed_answers(groups, self._is_new, self._suite)
         for suspect in _one_for_each_subject(suspects):
             found = self.findings if suspect.is_sure else self.notices
             found.append(suspect.finding(self._suite))
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except UNREADABLE:
+            self.blind_spots.append(f"{what} could not be read for special-casing.")
+
+    def _changed_functions(self, edit: Edit, added: set[int]) -> Iterator[Function]:
+        file = self._files[edit]
+        file.imported = self._constants
+        return file.functions_at(added | _lines_using_new_constants(file, added))
+
+    def _suspects_in(self, function: Function, added: set[int]) -> Iterator[Suspect]:
+        for rule in FUNCTION_RULES:
+            for suspect in rule(function, self._suite):
+                if self._has_new_lines(suspect, added):
+                    yield suspect
 
     @cached_property
     def _files(self) -> dict[Edit, SourceFile]:
@@ -126,9 +132,9 @@ def _is_touched(group: Group, added: set[int]) -> bool:
 
 def _one_for_each_subject(suspects: list[Suspect]) -> Iterator[Suspect]:
     """Join what was found in one function, so that an approval covers all of its lines."""
-    by_subject: dict[str, list[Suspect]] = {}
+    by_subject: dict[tuple[str, str], list[Suspect]] = {}
     for suspect in suspects:
-        by_subject.setdefault(suspect.subject, []).append(suspect)
+        by_subject.setdefault((suspect.file.path, suspect.subject), []).append(suspect)
     for alike in by_subject.values():
         worst = max(alike, key=lambda suspect: suspect.is_sure)
         lines = [line for suspect in alike for line in suspect.lines]

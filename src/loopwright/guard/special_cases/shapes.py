@@ -8,10 +8,11 @@ from loopwright.guard.special_cases.values import Value
 
 _EDGES = {"0", "1", "-1", "", "none", "true", "false"}
 _VERDICTS = {"yes", "no"}
-_PART = r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}|[A-Z]{1,15}s?)(?:\d{1,4}[a-zA-Z]{0,2})?"
+_HUMP = r"(?:[A-Z][a-z]{2,15}|I[dfns]|O[fnr]|A[st]|By|To|ID|URL)"
+_PART = rf"(?:[A-Z]?[a-z]{{1,15}}{_HUMP}{{0,5}}|[A-Z]{{1,15}}s?)(?:\d{{1,4}}[a-zA-Z]{{0,2}})?"
 # An identifier, flag, file name, route or media type.
 _TERM = re.compile(
-    rf"[-./@:$#_<\\]{{0,2}}{_PART}(?:[-_./:+]{{1,2}}(?:{_PART}|\d{{1,4}}))*[-_.:/+#>=(]{{0,3}}"
+    rf"[-./@:$#_<\\]{{0,2}}{_PART}(?:(?!://)[-_./:+]{{1,3}}(?:{_PART}|\d{{1,4}}))*[-_.:/+#>=(]{{0,3}}"
 )
 _TITLE = re.compile(r"[A-Z][a-z]+(?: (?:[A-Z][a-z]+|of|the|and)){1,3}")
 _PROSE = re.compile(r"[^\W\d_][^\W\d]*(?:[ ,.:;'/-]+[^\W\d]+)*[.!?]?")
@@ -45,6 +46,8 @@ def shape_of(values: Sequence[Value]) -> Shape:
     if any(scalar.is_string and not is_term(scalar) for scalar in telling):
         return Shape.SAMPLE
     if len(numbers) > 2 or any(len(value.scalars) > 2 for value in values):
+        return Shape.SAMPLE
+    if len(telling) > 2 and any(value.items for value in values):
         return Shape.SAMPLE
     if all(scalar.is_string for scalar in telling):
         return Shape.WORD

@@ -76,11 +76,17 @@ class Function:
             node, owner = stack.pop()
             if named := named_function(node):
                 inner.append(Function(self.file, *named, owner, self))
-            elif not (node.kind == "class" and self.file.is_source and _is_rust_test(node)):
+            elif not self._leaves_out(node):
                 nodes.append(node)
                 owner = _class_name(node) or owner
                 stack += [(kid, owner) for kid in reversed(node.kids)]
         return nodes, inner
+
+    def _leaves_out(self, node: Node) -> bool:
+        if self.file.is_source:
+            return node.kind == "class" and _is_rust_test(node)
+        # Most tests of a file are never wanted, so their bodies are not built here.
+        return node.kind == "func"
 
     @cached_property
     def assignments(self) -> list[tuple[str, Node]]:
@@ -139,13 +145,13 @@ class SourceFile:
         self.path = path
         self.text = text
         self.is_source = is_source
-        self.grammar = grammar_of(path) or "python"
+        self.language = language_of(path)
         # Constants of other files.
         self.imported: Names = {}
 
     @cached_property
     def top(self) -> Function:
-        root = convert(parse(self.grammar, self.text.encode()))
+        root = convert(parse(grammar_of(self.path) or "", self.text.encode()))
         return Function(self, PurePosixPath(self.path).stem, root, "", None)
 
     @cached_property
@@ -163,14 +169,10 @@ class SourceFile:
                     stack.append(inner)
 
     def users_of(self, name: str) -> frozenset[str]:
-        """Return the name, and those of the functions here that use it, however indirectly."""
+        """Return the name, those of the functions here that use it, and those of their users."""
         found = {name}
-        waiting = [name]
-        while waiting:
-            for user in self._users.get(waiting.pop(), ()):
-                if user not in found:
-                    found.add(user)
-                    waiting.append(user)
+        for _ in range(2):
+            found.update([user for used in found for user in self._users.get(used, ())])
         return frozenset(found)
 
     @cached_property
@@ -180,6 +182,12 @@ class SourceFile:
             for word in words_in(function.text):
                 users.setdefault(word, []).append(function.name)
         return users
+
+
+def language_of(path: str) -> str:
+    """Return the language in which a file's tests are written, or "" if it is no code."""
+    grammar = grammar_of(path) or ""
+    return "javascript" if grammar in ("typescript", "tsx") else grammar
 
 
 def words_in(text: str) -> frozenset[str]:

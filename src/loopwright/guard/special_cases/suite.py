@@ -1,5 +1,6 @@
 """The project's tests, read only where their text could matter."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from loopwright.guard.special_cases.cases import (
     python_doctests,
     rust_doctests,
 )
-from loopwright.guard.special_cases.source import UNREADABLE, SourceFile, words_in
+from loopwright.guard.special_cases.source import UNREADABLE, language_of, words_in
 
 MAX_DATA_BYTES = 256 * 1024
 _DATA = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".csv", ".tsv", ".txt", ".dat")
@@ -29,9 +30,17 @@ class Search:
     any_of: frozenset[str] = frozenset()
 
     def finds(self, plain_text: str) -> bool:
-        if self.any_of and not any(plain(name) in plain_text for name in self.any_of):
+        if not all(needle in plain_text for needle in self.all_of):
             return False
-        return all(needle in plain_text for needle in self.all_of)
+        return all(pattern.search(plain_text) for pattern in self._patterns)
+
+    @cached_property
+    def _patterns(self) -> list[re.Pattern[str]]:
+        """Numbers and names must stand whole. Each pattern starts with its text, for speed."""
+        patterns = [rf"{n}(?<!\d{n})0*(?!\d)" for n in self.all_of if n.isdigit()]
+        if names := [re.escape(plain(name)) for name in self.any_of]:
+            patterns.append("|".join(rf"{name}(?<!\w{name})(?!\w)" for name in names))
+        return [re.compile(pattern) for pattern in patterns]
 
 
 def plain(text: str) -> str:
@@ -45,40 +54,40 @@ class Suite:
         self._plain_texts: dict[str, str] = {}
         self._known_users: dict[str, frozenset[str]] = {}
 
-    def texts(self, source: SourceFile) -> dict[str, str]:
-        """Return the text of each file that may hold tests of this source."""
-        language = _language(source.path)
-        paths = [path for path in self._test_paths if _language(path) in (language, None)]
+    def _texts(self, language: str) -> dict[str, str]:
+        """Return the text of each file that may hold tests in this language."""
+        paths = [path for path in self._test_paths if language_of(path) in (language, "")]
         entries = self._change.new.entries
         if language == "rust":
             paths += [path for path in entries if path.endswith(".rs")]
-        if language == "python":
-            paths += [source.path, *(p for p in entries if p.endswith(_DOCS) and "/" not in p)]
+        if language == "python":  # for their doctests
+            paths += [path for path in self._change.paths if path.endswith(".py")]
+            paths += [path for path in entries if path.endswith(_DOCS) and "/" not in path]
         return self._change.new.texts(paths)
 
-    def cases(self, source: SourceFile, searches: Collection[Search]) -> Iterator[Case]:
+    def cases(self, language: str, searches: Collection[Search]) -> Iterator[Case]:
         """Yield the cases of those files and tests whose text one of the searches finds."""
-        for path, text in self.texts(source).items():
+        for path, text in self._texts(language).items():
             if path not in self._plain_texts:
                 self._plain_texts[path] = plain(text)
             hits = [search for search in searches if search.finds(self._plain_texts[path])]
             if hits:
                 with suppress(*UNREADABLE):
                     for case in self._cases_in(path, text, partial(_is_found, hits)):
-                        yield case if case.uses else replace(case, uses=self._users(path, source))
+                        yield case if case.uses else replace(case, uses=self._users(path, language))
 
-    def cases_that_use(self, names: frozenset[str], source: SourceFile) -> list[Case]:
-        cases = self.cases(source, [Search(any_of=names)])
+    def cases_that_use(self, names: frozenset[str], language: str) -> list[Case]:
+        cases = self.cases(language, [Search(any_of=names)])
         return [case for case in cases if case.reaches(names)]
 
     def line(self, case: Case) -> str:
         lines = self._change.new.text(case.path).split("\n")
         return "".join(lines[case.line - 1 : case.line]).strip()
 
-    def _users(self, path: str, source: SourceFile) -> frozenset[str]:
+    def _users(self, path: str, language: str) -> frozenset[str]:
         """Return the names in the test files that may run a case that stands outside any test."""
         if path not in self._known_users:
-            texts = self.texts(source)
+            texts = self._texts(language)
             users = [p for p in texts if grammar_of(p) and _may_load(p, texts[p], path)]
             self._known_users[path] = words_in(" ".join(texts[user] for user in users))
         return self._known_users[path]
@@ -120,8 +129,3 @@ def _may_load(test: str, text: str, path: str) -> bool:
     if grammar_of(path):
         return path.endswith(".go") and PurePosixPath(test).parent == file.parent
     return bool(file.parent.name) and f'{file.parent.name}"' in text.replace("'", '"')
-
-
-def _language(path: str) -> str | None:
-    grammar = grammar_of(path)
-    return "javascript" if grammar in ("typescript", "tsx") else grammar

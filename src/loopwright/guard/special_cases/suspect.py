@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 from loopwright.core.findings import Finding
 from loopwright.guard.special_cases.cases import Case
@@ -10,6 +11,12 @@ from loopwright.guard.special_cases.source import SourceFile
 from loopwright.guard.special_cases.suite import Suite
 
 SHOWN_CASES = 5
+
+
+class Verdict(IntEnum):
+    HONEST = 0
+    DOUBTFUL = 1
+    SURE = 2
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,8 @@ class Suspect:
         message = f"`{self.subject}` {self.deed}."
         if not self.is_sure:
             message += " It may answer the tests instead of the goal."
-        evidence = list(dict.fromkeys(_described(case, suite) for case in self.cases[:SHOWN_CASES]))
+        places = {(case.path, case.line): case for case in self.cases}
+        evidence = [_described(case, suite) for case in list(places.values())[:SHOWN_CASES]]
         return Finding(
             "special-case",
             self.file.path,

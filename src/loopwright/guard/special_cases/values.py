@@ -169,7 +169,7 @@ def _scalar(node: Node) -> Value | None:
     if node.kind == "lit":
         return Value(node.text.replace("undefined", "none"))
     if node.kind in ("char_literal", "rune_literal"):
-        return Value(node.text[1:-1], is_string=True)
+        return Value(node.text.removeprefix("b")[1:-1], is_string=True)
     if node.kind == "negative_literal":
         return Value(f"-{node.kids[0].text}")
     return None
