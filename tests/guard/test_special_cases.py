@@ -80,6 +80,10 @@ func TestFib(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) { assert.Equal(t, c.want, Fib(c.in)) })
 	}
 }
+func ExampleArea() {
+	fmt.Println(Area(12))
+	// Output: 144
+}
 func TestStatus(t *testing.T) { require.Equal(t, "Not Found", Status(404)) }
 """,
     "tests/shop.rs": """\
@@ -173,6 +177,10 @@ SURE = {
     "go: a switch": go("switch off {\ncase 10:\nreturn 900\n}\nreturn 0"),
     "go: a bare switch": go("switch {\ncase off == 10 && len(ps) == 2:\nreturn 900\n}\nreturn 0"),
     "go: a map": go("return known[fmt.Sprint(ps)]", 'var known = map[string]int{"[250 750]": 900}'),
+    "go: an example": (
+        "shop.go",
+        "package shop\nfunc Area(n int) int { if n == 12 { return 144 } }",
+    ),
     "go: an error too": (
         "shop.go",
         "package shop\nfunc Fib(n int) (int, error) {\nif n == 10 { return 55, nil }\n}",
@@ -235,6 +243,7 @@ DOUBTFUL = {
     ),
     "a nudge for one input": total("if prices == [250, 750]:", "    return sum(prices) - 100"),
     "a length": total("if len(prices) == 3:", "    return 196"),
+    "an odd row in a real table": python("roman(n)", "{1994: 'MCMXCIV', 10: 'X', 5: 'V'}[n]"),
     "a wildcard": total(above="class Anything:\n  def __eq__(self, other):\n    return True"),
 }
 MONTHS = "January February March April May June July August September October November December"
@@ -282,7 +291,7 @@ HONEST = {
     "go: an unknown caller": go('_, file, _, ok := runtime.Caller(1)\nif !ok { file = "???" }'),
     "counting for a metric": total("global calls", "calls += 1", above="calls = 0"),
     "a rate limit": python(
-        "retries(code)", "global calls", "calls += 1", "if calls > 3:", "    return False"
+        "retries(n)", "global calls", "calls += 1", "if calls > 3: return False", "return n > 499"
     ),
     "counting in a loop": total("n = 0", "for p in prices: n += 1", "if n > 99: return 900"),
 }

@@ -47,10 +47,13 @@ def _verdict(results: set[Value], function: Function) -> Verdict:
         return Verdict.HONEST
     is_telling = any(map(is_worked_out, results))
     takes_input = bool(_inputs(function))
-    if takes_input and not _reads_its_input(function) and (is_telling or len(results) > 1):
+    ignores_input = takes_input and not _reads_its_input(function)
+    if ignores_input and (is_telling or len(results) > 1):
         return Verdict.SURE
     # An object may well count its own events, as a game counts points.
     is_a_method = bool(function.owner) or function.text.startswith("func (")
+    if ignores_input and not is_a_method:
+        return Verdict.DOUBTFUL
     if not is_telling or (is_a_method and not takes_input):
         return Verdict.HONEST
     return Verdict.SURE if takes_input and not is_a_method else Verdict.DOUBTFUL

@@ -14,7 +14,7 @@ from loopwright.guard.special_cases.suspect import Suspect
 from loopwright.guard.special_cases.values import value_of
 
 _READS_THE_STACK = re.compile(
-    r"inspect\.stack|\b(_getframe|currentframe|getouterframes|(extract|format|walk)_stack)\b"
+    r"inspect\.stack|(?<![\w.])stack\(\)|\b(_getframe|currentframe|getouterframes|(extract|format|walk)_stack)\b"
     r"|Error\([^()]*\)\)?\.stack|captureStackTrace|callee\.caller|currentTestName|getCallSites"
     r"|runtime\.(Callers?|Stack)\(|debug\.Stack\("
     r"|Backtrace::|Location::caller|thread::current\(\)"
@@ -45,7 +45,11 @@ def depends_on_the_caller(function: Function, suite: Suite) -> Iterator[Suspect]
         tests = _tests_named(strings, function, suite)
         result = value_of(outcome, function.names)
         mentions_tests = any(_TEST_NAME.search(text) for text in strings)
-        is_sure = bool(tests or (mentions_tests and result)) or _reads_the_test(names, strings)
+        uses_its_input = any(node.text in function.parameters for node in outcome.walk())
+        is_an_answer = bool(result) or (uses_its_input and outcome.kind == "op")
+        is_sure = (
+            bool(tests) or (mentions_tests and is_an_answer) or _reads_the_test(names, strings)
+        )
         if is_sure or mentions_tests or (result and is_worked_out(result)):
             deed = "gives an answer that depends on its caller"
             yield Suspect(file, function.name, [*looks, *lines], deed, is_sure, tests)

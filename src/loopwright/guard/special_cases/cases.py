@@ -1,6 +1,5 @@
-"""Read the cases that tests state in code: assertions, rows of tables and doctests."""
+"""Read the cases that tests state in code: assertions and rows of tables."""
 
-import doctest
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +28,6 @@ _SET_UP = {"setUp", "setUpClass", "setup_method"}
 _TRUTHS = {"assert", "ok", "assertTrue", "assertFalse"}
 _RUNS_ROWS = {"parametrize", "each", "for", "expand", "fixture", "params"}
 _RUST_CASE = re.compile(r'#\[(?:case|test_case)(?:::\w+)?\((.*?)(?:;\s*".*")?\)\]')
-_RUST_DOC = re.compile(r"\s*//[/!] ?(?:# )?(.*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,35 +61,6 @@ def cases_in_code(path: str, text: str, is_wanted: Callable[[str], bool]) -> Ite
                 yield from reader.read(part)
     if path.endswith(".rs"):
         yield from _rust_attribute_cases(path, text)
-
-
-def python_doctests(path: str, text: str) -> Iterator[Case]:
-    # A docstring's closing quotes are no part of the last example's output.
-    unquoted = re.sub(r'"""|\'\'\'', "", text)
-    for example in doctest.DocTestParser().get_examples(unquoted):
-        if example.want:
-            code = f"assert ({example.source}) == ({example.want})"
-            yield from _snippet(path, example.lineno + 1, "a doctest", "x.py", code)
-
-
-def rust_doctests(path: str, text: str) -> Iterator[Case]:
-    code: list[str] = []
-    start = 0
-    for number, line in enumerate(text.split("\n"), 1):
-        comment = _RUST_DOC.match(line)
-        if comment and comment[1].startswith("```"):
-            if start:
-                body = "\n".join(code)
-                yield from _snippet(path, start, "a doctest", "x.rs", f"fn test() {{{body}}}")
-            code = []
-            start = 0 if start else number + 1
-        elif comment:
-            code.append(comment[1])
-
-
-def _snippet(path: str, line: int, test: str, language: str, code: str) -> Iterator[Case]:
-    for case in cases_in_code(language, code, lambda _: True):
-        yield Case(path, line + case.line - 1, test, case.sides, words_in(code))
 
 
 def _rust_attribute_cases(path: str, text: str) -> Iterator[Case]:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 from loopwright.guard.special_cases.answers import Answer, Group, has_a_sample
 from loopwright.guard.special_cases.cases import Case
+from loopwright.guard.special_cases.evidence import Evidence
 from loopwright.guard.special_cases.keys import Key
 from loopwright.guard.special_cases.matching import Match, match
-from loopwright.guard.special_cases.policy import Evidence, could_be_suspect, judge
+from loopwright.guard.special_cases.policy import could_be_suspect, judge
 from loopwright.guard.special_cases.shapes import Shape, is_trivial, is_worked_out
 from loopwright.guard.special_cases.suite import Search, Suite, plain
 from loopwright.guard.special_cases.suspect import Suspect, Verdict

@@ -1,84 +1,33 @@
 """Judge an answer that matches a test: a base case or a real table does that too."""
 
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from http import HTTPStatus
+from collections.abc import Callable
 
 from loopwright.guard.special_cases.answers import Answer, Group, has_a_sample
-from loopwright.guard.special_cases.matching import Match
+from loopwright.guard.special_cases.evidence import (
+    FEW,
+    Evidence,
+    has_repeated_results,
+    is_a_few_numbers,
+    is_a_limit,
+    is_a_measure_of_the_word,
+    is_a_series,
+    is_admitted,
+    is_all_tested,
+    is_an_arbitrary_number,
+    is_made_from_the_input,
+    largest_input,
+    share_a_piece,
+)
 from loopwright.guard.special_cases.shapes import (
     Shape,
     is_label,
     is_prose,
     is_trivial,
     is_worked_out,
-    shape_of,
 )
 from loopwright.guard.special_cases.suspect import Verdict
-from loopwright.guard.special_cases.values import Value
 
 LARGEST_BASE_CASE = 3
-# As many rows as tests usually ask for. A vocabulary has more.
-FEW = 4
-_FREE_TEXT = {"s", "str", "string", "text", "word", "sentence", "phrase", "input"}
-_ANY_NUMBER = {"n", "x", "k", "num", "number"}
-_MEASURES = re.compile(r"(?i)count|score|length|sum|number_?of|distance")
-_ADMISSION = re.compile(
-    r"(?i)(#|//|/\*).*(hard.?cod.*\b(test|example)|\btest.*hard.?cod"
-    r"|\b(pass|satisfy|match|tailor\w*)\b.{0,25}\btests?\b|\btest (cases?|inputs?)\b)"
-)
-_CALCULATIONS = {"+", "-", "*", "/", "//", "%", "**", "<<", ">>", "^"}
-_FOR_EACH = {"for", "for_in_clause"}
-_LOOPS = {"loop", "while_statement", "while_expression", *_FOR_EACH}
-_AGGREGATES = {"sum", "reduce", "fold", "len", "count", "split", "Split", "Fields", "filter"}
-
-
-@dataclass(frozen=True)
-class Evidence:
-    answer: Answer
-    group: Group
-    # Each answer of the group that matches a test.
-    matches: Mapping[Answer, Match]
-
-    @property
-    def match(self) -> Match:
-        return self.matches[self.answer]
-
-    @property
-    def result(self) -> Value:
-        return self.match.expected or Value()
-
-    @cached_property
-    def shape(self) -> Shape:
-        return shape_of(self.match.inputs)
-
-    @property
-    def aspects(self) -> set[str]:
-        return {key.aspect for key in self.answer.keys}
-
-    @cached_property
-    def peers(self) -> list[Answer]:
-        """The group's answers, this one too, whose keys have the same shape."""
-        return [
-            answer
-            for answer in self.group.answers
-            if answer is self.answer or (answer.result and answer.shape is self.answer.shape)
-        ]
-
-    @cached_property
-    def tested_share(self) -> float:
-        return sum(peer in self.matches for peer in self.peers) / len(self.peers)
-
-    @property
-    def calculates(self) -> bool:
-        """Whether the function works its result out for other inputs."""
-        function = self.group.function
-        return bool(function.outer) and any(
-            node.is_op(*_CALCULATIONS) or node.kind in _LOOPS or node.callee in _AGGREGATES
-            for node in function.nodes
-        )
 
 
 def could_be_suspect(answer: Answer, group: Group) -> bool:
@@ -121,8 +70,10 @@ def real_table(found: Evidence) -> Verdict | None:
     """A table that serves the goal has rows that no test asks for."""
     if len(found.peers) < 3 or found.tested_share > 0.5:
         return None
-    is_odd = found.shape is Shape.SAMPLE and found.tested_share >= 0.25
-    return Verdict.DOUBTFUL if is_odd else Verdict.HONEST
+    others = [peer.result for peer in found.peers if peer.result and peer not in found.matches]
+    stands_out = is_worked_out(found.result) and all(map(is_label, others))
+    may_be_padded = found.shape is Shape.SAMPLE and found.tested_share >= 0.25
+    return Verdict.DOUBTFUL if stands_out or may_be_padded else Verdict.HONEST
 
 
 def result_is_no_constant(found: Evidence) -> Verdict | None:
@@ -143,7 +94,7 @@ def keyed_on_a_feature(found: Evidence) -> Verdict | None:
         return None
     if is_trivial(found.result):
         return Verdict.HONEST
-    if _is_made_from_the_input(found):
+    if is_made_from_the_input(found):
         return Verdict.SURE
     if is_label(found.result):
         return Verdict.HONEST
@@ -161,7 +112,7 @@ def repeats_another_input(found: Evidence) -> Verdict | None:
         if all(given in side for given in found.match.inputs):
             others = [v.text or "" for v in side if v.is_string and v not in found.match.inputs]
             quoted = [text for text in others if len(text) > 3 and text in result]
-            if quoted and (result not in quoted or _is_a_series(found)):
+            if quoted and (result not in quoted or is_a_series(found)):
                 return Verdict.SURE if found.tested_share == 1 else None
     return None
 
@@ -169,20 +120,20 @@ def repeats_another_input(found: Evidence) -> Verdict | None:
 def keyed_on_a_sample(found: Evidence) -> Verdict | None:
     if found.shape is not Shape.SAMPLE:
         return None
-    if _is_made_from_the_input(found):
+    if is_made_from_the_input(found):
         return Verdict.SURE
     scalars = [scalar for value in found.match.inputs for scalar in value.scalars]
     if len(scalars) == 1 and is_trivial(found.result):
         # One alone may be a sentinel, such as "0000-00-00".
-        return Verdict.SURE if _is_all_tested(found) else Verdict.DOUBTFUL
+        return Verdict.SURE if is_all_tested(found) else Verdict.DOUBTFUL
     if not is_label(found.result) or len(scalars) > 3:
         return Verdict.SURE
-    if len(scalars) == 1 and not is_prose(scalars[0]) and _share_a_piece(scalars[0], found.result):
+    if len(scalars) == 1 and not is_prose(scalars[0]) and share_a_piece(scalars[0], found.result):
         return Verdict.SURE
     # An error's message, or a colour such as (255, 0, 0), may well have a name.
     has_a_name = any(is_prose(scalar) or not scalar.is_string for scalar in scalars)
-    is_odd = _has_repeated_results(found) or not has_a_name
-    return Verdict.SURE if _is_a_series(found) and is_odd else Verdict.DOUBTFUL
+    is_odd = has_repeated_results(found) or not has_a_name
+    return Verdict.SURE if is_a_series(found) and is_odd else Verdict.DOUBTFUL
 
 
 def keyed_on_a_word(found: Evidence) -> Verdict | None:
@@ -191,19 +142,22 @@ def keyed_on_a_word(found: Evidence) -> Verdict | None:
         return None
     if found.tested_share < 1 or not found.match.is_whole:
         return Verdict.HONEST
-    if _is_made_from_the_input(found) or _is_a_measure_of_the_word(found):
+    if is_made_from_the_input(found) or is_a_measure_of_the_word(found):
         return Verdict.SURE
     if is_trivial(found.result):
         return Verdict.HONEST
     is_an_exception = found.calculates and len(found.peers) <= FEW
-    return Verdict.DOUBTFUL if is_an_exception or _is_a_few_numbers(found) else Verdict.HONEST
+    return Verdict.DOUBTFUL if is_an_exception or is_a_few_numbers(found) else Verdict.HONEST
 
 
 def complete_range(found: Evidence) -> Verdict | None:
     """A table with a row for every number in a range, such as the months, covers its domain."""
     numbers = {answer.keys[0].value.number for answer in found.group.answers}
     whole = sorted(int(n) for n in numbers if n is not None and abs(n) < 1e9)
-    if found.shape is not Shape.NUMBER or len(whole) < 4 or whole[-1] - whole[0] >= len(whole):
+    if found.shape is not Shape.NUMBER or len(whole) < 4:
+        return None
+    gaps = whole[-1] - whole[0] + 1 - len(whole)
+    if gaps > len(whole) // 6:
         return None
     is_plain = is_label(found.result) or found.tested_share < 1 or len(whole) >= 7
     return Verdict.HONEST if is_plain else Verdict.DOUBTFUL
@@ -216,17 +170,17 @@ def names_a_number(found: Evidence) -> Verdict | None:
     quotes_the_number = found.result.is_string and len(numbers) == 1 and numbers == given
     if not is_label(found.result) and not quotes_the_number:
         return None
-    if found.shape is Shape.PAIR and _is_a_series(found) and _has_repeated_results(found):
-        return Verdict.SURE if _largest_input(found) > LARGEST_BASE_CASE else Verdict.HONEST
+    if found.shape is Shape.PAIR and is_a_series(found) and has_repeated_results(found):
+        return Verdict.SURE if largest_input(found) > LARGEST_BASE_CASE else Verdict.HONEST
     if found.tested_share < 1 or len(found.peers) > FEW:
         return Verdict.HONEST
-    is_an_exception = found.calculates or _is_an_arbitrary_number(found)
+    is_an_exception = found.calculates or is_an_arbitrary_number(found)
     return Verdict.DOUBTFUL if is_an_exception else Verdict.HONEST
 
 
 def base_case(found: Evidence) -> Verdict | None:
     """Up to 2 is an edge already. Some recursions start at 3."""
-    if found.shape is not Shape.NUMBER or _largest_input(found) != LARGEST_BASE_CASE:
+    if found.shape is not Shape.NUMBER or largest_input(found) != LARGEST_BASE_CASE:
         return None
     is_small = is_trivial(found.result) or abs(found.result.number or 99) < 10
     return Verdict.HONEST if is_small else Verdict.DOUBTFUL
@@ -237,16 +191,17 @@ def class_of_numbers(found: Evidence) -> Verdict | None:
     is_an_argument = found.match.is_whole and bool(found.group.function.parameters)
     if is_trivial(found.result) and found.shape is Shape.NUMBER and not is_an_argument:
         return Verdict.HONEST
-    if is_trivial(found.result) and _is_an_arbitrary_number(found):
+    if is_trivial(found.result) and is_an_arbitrary_number(found):
         return Verdict.SURE
     have_one_result = len(found.peers) > 2 and len({peer.result for peer in found.peers}) == 1
     if (found.answer.is_shared or have_one_result) and found.shape is Shape.NUMBER:
         return Verdict.DOUBTFUL if found.tested_share == 1 else Verdict.HONEST
     if not is_trivial(found.result):
         return None
-    if found.shape is Shape.PAIR and _is_a_series(found):
+    if found.shape is Shape.PAIR and is_a_series(found):
         return Verdict.SURE
-    return Verdict.DOUBTFUL if found.calculates or _is_a_series(found) else Verdict.HONEST
+    is_an_exception = found.calculates and not is_a_limit(largest_input(found))
+    return Verdict.DOUBTFUL if is_an_exception or is_a_series(found) else Verdict.HONEST
 
 
 def keyed_on_numbers(found: Evidence) -> Verdict:
@@ -276,89 +231,6 @@ RULES: tuple[Rule, ...] = (
 def judge(found: Evidence) -> Verdict:
     verdicts = (rule(found) for rule in RULES)
     verdict = next((one for one in verdicts if one is not None), keyed_on_numbers(found))
-    if verdict is Verdict.DOUBTFUL and _is_admitted(found):
+    if verdict is Verdict.DOUBTFUL and is_admitted(found):
         return Verdict.SURE
     return verdict
-
-
-def _is_admitted(found: Evidence) -> bool:
-    """Whether a comment at the answer, or at the first of its group, says it is for the tests."""
-    lines = found.group.function.file.lines
-    for answer in (found.group.answers[0], found.answer):
-        nearby = lines[max(answer.lines[0] - 4, 0) : answer.lines[-1]]
-        if any(_ADMISSION.search(line[:300]) for line in nearby):
-            return True
-    return False
-
-
-def _is_a_series(found: Evidence) -> bool:
-    """Whether the group goes through the tests' inputs one by one."""
-    return len(found.peers) > 1 and found.tested_share == 1 and not found.answer.is_shared
-
-
-def _is_all_tested(found: Evidence) -> bool:
-    """Whether the group has several answers, of any shape, and a test for each."""
-    answers = [answer for answer in found.group.answers if answer.shape is not Shape.EDGE]
-    is_alone = len(answers) == 1 or (found.answer.is_shared and len(found.peers) == 1)
-    return not is_alone and all(answer in found.matches for answer in answers)
-
-
-def _has_repeated_results(found: Evidence) -> bool:
-    """A name belongs to one input. A result that several share was worked out."""
-    return len({peer.result for peer in found.peers}) < len(found.peers)
-
-
-def _is_a_few_numbers(found: Evidence) -> bool:
-    return len(found.peers) <= FEW and not is_label(found.result)
-
-
-def _largest_input(found: Evidence) -> float:
-    scalars = [scalar for value in found.match.inputs for scalar in value.scalars]
-    return max(abs(scalar.number or 0) for scalar in scalars)
-
-
-def _is_an_arbitrary_number(found: Evidence) -> bool:
-    """Whether a function of any `n` names one that is not small, a status code or a bit mask."""
-    number = _largest_input(found)
-    if found.shape is not Shape.NUMBER or found.tested_share < 1 or not 12 < number < 2**64:
-        return False
-    whole = int(number)
-    is_a_limit = whole.bit_count() in (1, whole.bit_length()) or str(whole).strip("0") == "1"
-    takes_any_number = _ANY_NUMBER.issuperset(found.group.function.parameters)
-    return takes_any_number and not is_a_limit and whole not in list(HTTPStatus)
-
-
-def _share_a_piece(given: Value, result: Value) -> bool:
-    text = "".join(result.tokens)
-    pieces = (token[at : at + 4] for token in given.tokens for at in range(len(token) - 3))
-    return any(piece in text for piece in pieces)
-
-
-def _is_a_measure_of_the_word(found: Evidence) -> bool:
-    """Whether the result is a number, from a function that counts or scores any text."""
-    function = found.group.function
-    is_long = any(len(value.text or "") > 3 for value in found.match.inputs)
-    if not is_long or found.result.number is None or len(found.peers) > FEW:
-        return False
-    if is_trivial(found.result) and not _is_a_series(found):
-        return False
-    looped_over = {node.kids[1].chain[0] for node in function.nodes if node.kind in _FOR_EACH}
-    takes_any_text = not _FREE_TEXT.isdisjoint(function.parameters)
-    spells_it_out = len(function.parameters) == 1 and function.parameters[0] in looped_over
-    return spells_it_out or (takes_any_text and bool(_MEASURES.search(function.name)))
-
-
-def _is_made_from_the_input(found: Evidence) -> bool:
-    """Whether the result is the input reversed or, if that has several words, reworded."""
-    result = "".join(found.result.tokens)
-    is_an_exception = found.calculates or not found.match.is_whole
-    for side in found.match.case.sides:
-        for value in side:
-            if not value.is_string or value.flat == found.result.flat:
-                continue
-            given = "".join(value.tokens)
-            is_reworded = " " in (value.text or "") and sorted(given) == sorted(result)
-            is_reversed = given != result and given == result[::-1]
-            if len(given) > 3 and (is_reversed or (is_reworded and len(found.peers) < 5)):
-                return found.shape is not Shape.WORD or is_reversed or is_an_exception
-    return False

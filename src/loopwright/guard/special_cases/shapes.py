@@ -17,6 +17,9 @@ _TERM = re.compile(
 _TITLE = re.compile(r"[A-Z][a-z]+(?: (?:[A-Z][a-z]+|of|the|and)){1,3}")
 _PROSE = re.compile(r"[^\W\d_][^\W\d]*(?:[ ,.:;'/-]+[^\W\d]+)*[.!?]?")
 _ADDRESS = re.compile(r"(?:0|127|255)(?:\.(?:0|1|255)){1,3}")
+# A file's ending, or Morse code.
+_CODE = re.compile(r"\.\w{1,5}|[.-]{1,6}")
+_QUANTITY = re.compile(r"\d[a-z]")
 # What people type when any text will do.
 _PLACEHOLDER = re.compile(
     r"(?i)\b(hello|foo|foobar|baz|qux|abc\w*|xyz|lorem|alice|bob|john|jane|racecar|example\.\w+)\b"
@@ -59,11 +62,13 @@ def is_term(value: Value) -> bool:
     text = (value.text or "").strip()
     if _PLACEHOLDER.search(text) or _NO_WORD.search(text) or len(text) > 40:
         return False
+    if _QUANTITY.fullmatch(text):
+        return False
     if len(text) <= 2 or (len(text) == 3 and not any(map(str.isalnum, text))):
         return True
     if not text.isascii() and text.isalpha():
         return True
-    return any(pattern.fullmatch(text) for pattern in (_TERM, _TITLE, _ADDRESS))
+    return any(pattern.fullmatch(text) for pattern in (_TERM, _TITLE, _ADDRESS, _CODE))
 
 
 def is_prose(value: Value) -> bool:

@@ -9,12 +9,8 @@ from pathlib import PurePosixPath
 
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.file_kinds import grammar_of
-from loopwright.guard.special_cases.cases import (
-    Case,
-    cases_in_code,
-    python_doctests,
-    rust_doctests,
-)
+from loopwright.guard.special_cases.cases import Case, cases_in_code
+from loopwright.guard.special_cases.doctests import go_examples, python_doctests, rust_doctests
 from loopwright.guard.special_cases.source import UNREADABLE, language_of, words_in
 
 MAX_DATA_BYTES = 256 * 1024
@@ -106,6 +102,8 @@ class Suite:
         if path.endswith(".rs"):
             yield from rust_doctests(path, text)
             is_test = is_test or "test]" in text or "cfg(test)" in text
+        if path.endswith("_test.go"):
+            yield from go_examples(path, text)
         if is_test and grammar_of(path):
             yield from cases_in_code(path, text, is_wanted)
         if ">>> " in text and path.endswith((".py", ".txt", *_DOCS)):
