@@ -1,6 +1,5 @@
 """Read the cases in documentation: Python's and Rust's doctests, and Go's examples."""
 
-import doctest
 import re
 from collections.abc import Iterator
 
@@ -12,6 +11,8 @@ _RUST_DOC = re.compile(r"\s*//[/!] ?(?:# )?(.*)")
 
 
 def python_doctests(path: str, text: str) -> Iterator[Case]:
+    import doctest  # slow to load, and seldom needed
+
     # A docstring's closing quotes are no part of the last example's output.
     unquoted = re.sub(r'"""|\'\'\'', "", text)
     for example in doctest.DocTestParser().get_examples(unquoted):
