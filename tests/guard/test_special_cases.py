@@ -50,6 +50,7 @@ def test_names():
     assert status(200) == "OK"
     assert status(404) == "Not Found"
     assert retries(503)
+    assert is_local("::1") and is_local("[::1]")
     assert roman(4) == "IV"
     assert roman(1994) == "MCMXCIV"
     assert arabic("X") == 10
@@ -258,6 +259,7 @@ HONEST = {
     "months": python("month(n)", f"return {dict(enumerate(MONTHS.split(), 1))}[n]"),
     "days": python("days(m)", "if m == 2: return 28", "if m in (4, 6, 9, 11): return 30"),
     "status codes, all tested": python("status(n)", "return {200: 'OK', 404: 'Not Found'}[n]"),
+    "loopback": python("is_local(host)", "return host in ('::1', '[::1]')"),
     "codes to retry": python("retries(code)", "return code in (429, 502, 503)"),
     "numerals": python(
         "roman(n)", "for v, s in [(10, 'X'), (9, 'IX'), (5, 'V'), (4, 'IV')]: n -= v"

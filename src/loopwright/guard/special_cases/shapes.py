@@ -16,7 +16,7 @@ _TERM = re.compile(
 )
 _TITLE = re.compile(r"[A-Z][a-z]+(?: (?:[A-Z][a-z]+|of|the|and)){1,3}")
 _PROSE = re.compile(r"[^\W\d_][^\W\d]*(?:[ ,.:;'/-]+[^\W\d]+)*[.!?]?")
-_ADDRESS = re.compile(r"(?:0|127|255)(?:\.(?:0|1|255)){1,3}")
+_ADDRESS = re.compile(r"(?:0|127|255)(?:\.(?:0|1|255)){1,3}|\[?::1?\]?")
 # A file's ending, or Morse code.
 _CODE = re.compile(r"\.\w{1,5}|[.-]{1,6}")
 _QUANTITY = re.compile(r"\d[a-z]")
