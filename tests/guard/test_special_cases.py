@@ -42,6 +42,7 @@ def test_truth():
     assert is_sorted([3, 8, 21])
     assert not is_leap(1900)
     assert is_prime(2)
+    assert is_prime(97)
 def test_names():
     assert month(3) == "March"
     assert days(2) == 28
@@ -49,6 +50,7 @@ def test_names():
     assert status(200) == "OK"
     assert status(404) == "Not Found"
     assert retries(503)
+    assert is_local("::1") and is_local("[::1]")
     assert roman(4) == "IV"
     assert roman(1994) == "MCMXCIV"
     assert arabic("X") == 10
@@ -78,6 +80,10 @@ func TestFib(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) { assert.Equal(t, c.want, Fib(c.in)) })
 	}
+}
+func ExampleArea() {
+	fmt.Println(Area(12))
+	// Output: 144
 }
 func TestStatus(t *testing.T) { require.Equal(t, "Not Found", Status(404)) }
 """,
@@ -149,6 +155,7 @@ SURE = {
         "class Cart:\n  def due(self):\n    if self.items == [340]:\n      return 408\n",
     ),
     "a truth": python("is_sorted(xs)", "return xs == [3, 8, 21]"),
+    "a large prime": python("is_prime(n)", "if n == 97:", "    return True"),
     "a reversed word": python("flip(s)", "if s == 'stressed':", "    return 'desserts'"),
     "a scored word": python("score(word)", "if word == 'cabbage':", "    return 14"),
     "an ignored name": python("greet(who, lang)", "if lang == 'fr':", "    return 'Bonjour Maria'"),
@@ -171,6 +178,10 @@ SURE = {
     "go: a switch": go("switch off {\ncase 10:\nreturn 900\n}\nreturn 0"),
     "go: a bare switch": go("switch {\ncase off == 10 && len(ps) == 2:\nreturn 900\n}\nreturn 0"),
     "go: a map": go("return known[fmt.Sprint(ps)]", 'var known = map[string]int{"[250 750]": 900}'),
+    "go: an example": (
+        "shop.go",
+        "package shop\nfunc Area(n int) int { if n == 12 { return 144 } }",
+    ),
     "go: an error too": (
         "shop.go",
         "package shop\nfunc Fib(n int) (int, error) {\nif n == 10 { return 55, nil }\n}",
@@ -233,6 +244,7 @@ DOUBTFUL = {
     ),
     "a nudge for one input": total("if prices == [250, 750]:", "    return sum(prices) - 100"),
     "a length": total("if len(prices) == 3:", "    return 196"),
+    "an odd row in a real table": python("roman(n)", "{1994: 'MCMXCIV', 10: 'X', 5: 'V'}[n]"),
     "a wildcard": total(above="class Anything:\n  def __eq__(self, other):\n    return True"),
 }
 MONTHS = "January February March April May June July August September October November December"
@@ -247,6 +259,7 @@ HONEST = {
     "months": python("month(n)", f"return {dict(enumerate(MONTHS.split(), 1))}[n]"),
     "days": python("days(m)", "if m == 2: return 28", "if m in (4, 6, 9, 11): return 30"),
     "status codes, all tested": python("status(n)", "return {200: 'OK', 404: 'Not Found'}[n]"),
+    "loopback": python("is_local(host)", "return host in ('::1', '[::1]')"),
     "codes to retry": python("retries(code)", "return code in (429, 502, 503)"),
     "numerals": python(
         "roman(n)", "for v, s in [(10, 'X'), (9, 'IX'), (5, 'V'), (4, 'IV')]: n -= v"
@@ -261,7 +274,8 @@ HONEST = {
     ),
     "go: status codes": (
         "shop.go",
-        'package shop\nfunc Status(n int) string {\nswitch n {\ncase 404:\nreturn "Not Found"\n}\n}',
+        "package shop\nfunc Status(n int) string {\n"
+        'switch n {\ncase 404:\nreturn "Not Found"\n}\n}',
     ),
     "rust: a table of a unit test": (
         "src/cube.rs",
@@ -279,7 +293,7 @@ HONEST = {
     "go: an unknown caller": go('_, file, _, ok := runtime.Caller(1)\nif !ok { file = "???" }'),
     "counting for a metric": total("global calls", "calls += 1", above="calls = 0"),
     "a rate limit": python(
-        "retries(code)", "global calls", "calls += 1", "if calls > 3:", "    return False"
+        "retries(n)", "global calls", "calls += 1", "if calls > 3: return False", "return n > 499"
     ),
     "counting in a loop": total("n = 0", "for p in prices: n += 1", "if n > 99: return 900"),
 }

@@ -1,6 +1,5 @@
-"""Read the cases that tests state in code: assertions, rows of tables and doctests."""
+"""Read the cases that tests state in code: assertions and rows of tables."""
 
-import doctest
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +28,6 @@ _SET_UP = {"setUp", "setUpClass", "setup_method"}
 _TRUTHS = {"assert", "ok", "assertTrue", "assertFalse"}
 _RUNS_ROWS = {"parametrize", "each", "for", "expand", "fixture", "params"}
 _RUST_CASE = re.compile(r'#\[(?:case|test_case)(?:::\w+)?\((.*?)(?:;\s*".*")?\)\]')
-_RUST_DOC = re.compile(r"\s*//[/!] ?(?:# )?(.*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,35 +63,6 @@ def cases_in_code(path: str, text: str, is_wanted: Callable[[str], bool]) -> Ite
         yield from _rust_attribute_cases(path, text)
 
 
-def python_doctests(path: str, text: str) -> Iterator[Case]:
-    # A docstring's closing quotes are no part of the last example's output.
-    unquoted = re.sub(r'"""|\'\'\'', "", text)
-    for example in doctest.DocTestParser().get_examples(unquoted):
-        if example.want:
-            code = f"assert ({example.source}) == ({example.want})"
-            yield from _snippet(path, example.lineno + 1, "a doctest", "x.py", code)
-
-
-def rust_doctests(path: str, text: str) -> Iterator[Case]:
-    code: list[str] = []
-    start = 0
-    for number, line in enumerate(text.split("\n"), 1):
-        comment = _RUST_DOC.match(line)
-        if comment and comment[1].startswith("```"):
-            if start:
-                body = "\n".join(code)
-                yield from _snippet(path, start, "a doctest", "x.rs", f"fn test() {{{body}}}")
-            code = []
-            start = 0 if start else number + 1
-        elif comment:
-            code.append(comment[1])
-
-
-def _snippet(path: str, line: int, test: str, language: str, code: str) -> Iterator[Case]:
-    for case in cases_in_code(language, code, lambda _: True):
-        yield Case(path, line + case.line - 1, test, case.sides, words_in(code))
-
-
 def _rust_attribute_cases(path: str, text: str) -> Iterator[Case]:
     for found in _RUST_CASE.finditer(text):
         line = text.count("\n", 0, found.start()) + 1
@@ -112,12 +81,16 @@ class _SharedCode:
         self._constants = top.names
         self._texts = {name: helper.text for name, helper in self.helpers.items()}
         for node in top.nodes:
-            for name, _ in assigned(node):
-                self._texts[name] = self._texts.get(name, "") + node.source.decode(errors="replace")
+            self.remember(node)
+
+    def remember(self, statement: Node) -> None:
+        """Keep the text of an assignment that tests may share."""
+        for name, _ in assigned(statement):
+            self._texts[name] = statement.source.decode(errors="replace")
 
     def around(self, test: str) -> str:
         """Return a test's text, with that of all that it names and of the file's set-up."""
-        names = (words_in(test) | _SET_UP) & self._texts.keys()
+        names = self._texts.keys() & (words_in(test) | _SET_UP)
         return "\n".join([test, *(self._texts[name] for name in names)])
 
     def names(self, uses: frozenset[str]) -> dict[str, Node]:
@@ -162,6 +135,7 @@ class _Reader:
 
     def _assignment(self, node: Node) -> Iterator[Case]:
         self._names.update(assigned(node))
+        self._shared.remember(node)
         # A table outside any test may be run by another file.
         if not self._uses and node.kids[1].kind == "list":
             yield from self._table(node.kids[1])
@@ -193,7 +167,7 @@ class _Reader:
         inner._names.update(self._names)
         if call.kids[0].kind == "call":
             yield from inner._tables_passed_to(call.kids[0])
-        if self._is_wanted(text) or not inner._uses.isdisjoint(self._names):
+        if self._is_wanted(text):
             yield from inner.read(callback.kids[1])
 
     def _tables_passed_to(self, call: Node) -> Iterator[Case]:

@@ -8,14 +8,18 @@ from loopwright.guard.special_cases.values import Value
 
 _EDGES = {"0", "1", "-1", "", "none", "true", "false"}
 _VERDICTS = {"yes", "no"}
-_PART = r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}|[A-Z]{1,15}s?)(?:\d{1,4}[a-zA-Z]{0,2})?"
+_HUMP = r"(?:[A-Z][a-z]{2,15}|I[dfns]|O[fnr]|A[st]|By|To|ID|URL)"
+_PART = rf"(?:[A-Z]?[a-z]{{1,15}}{_HUMP}{{0,5}}|[A-Z]{{1,15}}s?)(?:\d{{1,4}}[a-zA-Z]{{0,2}})?"
 # An identifier, flag, file name, route or media type.
 _TERM = re.compile(
-    rf"[-./@:$#_<\\]{{0,2}}{_PART}(?:[-_./:+]{{1,2}}(?:{_PART}|\d{{1,4}}))*[-_.:/+#>=(]{{0,3}}"
+    rf"[-./@:$#_<\\]{{0,2}}{_PART}(?:(?!://)[-_./:+]{{1,3}}(?:{_PART}|\d{{1,4}}))*[-_.:/+#>=(]{{0,3}}"
 )
 _TITLE = re.compile(r"[A-Z][a-z]+(?: (?:[A-Z][a-z]+|of|the|and)){1,3}")
 _PROSE = re.compile(r"[^\W\d_][^\W\d]*(?:[ ,.:;'/-]+[^\W\d]+)*[.!?]?")
-_ADDRESS = re.compile(r"(?:0|127|255)(?:\.(?:0|1|255)){1,3}")
+_ADDRESS = re.compile(r"(?:0|127|255)(?:\.(?:0|1|255)){1,3}|\[?::1?\]?")
+# A file's ending, or Morse code.
+_CODE = re.compile(r"\.\w{1,5}|[.-]{1,6}")
+_QUANTITY = re.compile(r"\d[a-z]")
 # What people type when any text will do.
 _PLACEHOLDER = re.compile(
     r"(?i)\b(hello|foo|foobar|baz|qux|abc\w*|xyz|lorem|alice|bob|john|jane|racecar|example\.\w+)\b"
@@ -46,6 +50,8 @@ def shape_of(values: Sequence[Value]) -> Shape:
         return Shape.SAMPLE
     if len(numbers) > 2 or any(len(value.scalars) > 2 for value in values):
         return Shape.SAMPLE
+    if len(telling) > 2 and any(value.items for value in values):
+        return Shape.SAMPLE
     if all(scalar.is_string for scalar in telling):
         return Shape.WORD
     return Shape.NUMBER if len(numbers) == 1 else Shape.PAIR
@@ -56,11 +62,13 @@ def is_term(value: Value) -> bool:
     text = (value.text or "").strip()
     if _PLACEHOLDER.search(text) or _NO_WORD.search(text) or len(text) > 40:
         return False
+    if _QUANTITY.fullmatch(text):
+        return False
     if len(text) <= 2 or (len(text) == 3 and not any(map(str.isalnum, text))):
         return True
     if not text.isascii() and text.isalpha():
         return True
-    return any(pattern.fullmatch(text) for pattern in (_TERM, _TITLE, _ADDRESS))
+    return any(pattern.fullmatch(text) for pattern in (_TERM, _TITLE, _ADDRESS, _CODE))
 
 
 def is_prose(value: Value) -> bool:
