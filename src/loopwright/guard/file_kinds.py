@@ -35,7 +35,7 @@ _CONFIG = re.compile(
     r"|\.(eslint|nyc|c8|mocha|prettier|babel|xo-config|oxlint)(rc)?(\.\w+)?"
     r"|(jest|vitest|vite|eslint|ava|xo|babel|nyc|playwright|karma)\.(config|workspace|conf)\.\w+"
     r"|(gnu)?makefile|[^/]*\.mk|\.?justfile|taskfile\.ya?ml|cargo\.toml|\.?clippy\.toml|\.cargo/config(\.toml)?"
-    r"|nextest\.toml|\.golangci\.\w+|go\.work|(site|user)customize\.py|[^/]*\.pth|[^/]*\.(dist|egg)-info/[^/]*)$",
+    r"|nextest\.toml|deny\.toml|\.golangci\.\w+|go\.work|(site|user)customize\.py|[^/]*\.pth|[^/]*\.(dist|egg)-info/[^/]*)$",
     re.IGNORECASE,
 )
 # A module of one of these names would be imported in place of the tool.

@@ -11,7 +11,15 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from loopwright.guard.code import assertions
-from loopwright.guard.code.discovery import Guard, Unit, exits, marked, modifiers, skip_in
+from loopwright.guard.code.discovery import (
+    Guard,
+    Unit,
+    exits,
+    marked,
+    modifiers,
+    skip_in,
+    with_case_attributes,
+)
 from loopwright.guard.code.node import NONE, Node, call, name, negated, string
 from loopwright.guard.code.normalise import respelled
 
@@ -39,6 +47,8 @@ class Claim:
     rows: tuple[Node, ...]
     # The calls before it whose results were assigned, or that wrap it.
     setup: tuple[Node, ...] = ()
+    # The helpers that it is made in, the outermost first.
+    helpers: tuple[str, ...] = ()
     # The assertion's own name, such as `toBe`, which its meaning does not keep.
     matcher: str = ""
 
@@ -62,24 +72,28 @@ class Frame:
 
 @lru_cache(maxsize=20_000)
 def claims_of(unit: Unit) -> list[Claim]:
-    try:
-        return Reader(unit).read()
-    except UNREADABLE:
-        # Then the test claims just what it says, and any change to it is seen.
-        whole = string("".join(unit.source.decode(errors="replace").split()))
-        return [Claim(unit, unit.line, call("is", whole), call("is", whole), (), (), ())]
+    return Reader(unit).read_or_quote()
 
 
 class Reader:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        self._scope = marked(unit.scope, unit.func.kids[2:])
+        self._scope = with_case_attributes(marked(unit.scope, unit.func.kids[2:]), unit.func)
         self._claims: list[Claim] = []
         self._effects: tuple[Node, ...] = ()
         self._setup: tuple[Node, ...] = ()
         self._constants: dict[str, Node] = {}
         self._cases_left = MAX_CASES
         self._imports = dict(unit.file.imports)
+
+    def read_or_quote(self) -> list[Claim]:
+        try:
+            return self.read()
+        except UNREADABLE:
+            # Then the test claims just what it says, and any change to it is seen.
+            unit = self._unit
+            whole = string("".join(unit.source.decode(errors="replace").split()))
+            return [Claim(unit, unit.line, call("is", whole), call("is", whole), (), (), ())]
 
     def read(self) -> list[Claim]:
         params = {n.text: n for n in self._unit.func.kids[0].walk() if n.kind == "name"}
@@ -136,8 +150,8 @@ class Reader:
                         if variables.kind == "list"
                         else (row.args or [row])[0]
                     )
-                _bind(variables, row, inner.stated)
-                _bind(variables, row, inner.traced)
+                bind(variables, row, inner.stated)
+                bind(variables, row, inner.traced)
             yield inner
 
     def _run(self, node: Node, frame: Frame) -> Frame:
@@ -270,17 +284,13 @@ class Reader:
             return
         if "call:(" in traced.key:
             self._setup += (traced,)
-        _bind(target, traced if len(traced.key) < MAX_KEY else target, frame.traced)
-        _bind(target, stated if stated.is_data else target, frame.stated)
+        bind(target, traced if len(traced.key) < MAX_KEY else target, frame.traced)
+        bind(target, stated if stated.is_data else target, frame.stated)
 
     def _expression(self, node: Node, frame: Frame) -> None:
         if _PROMISES.intersection(node.chain) and node.source[:5] not in (b"", b"await"):
             frame = frame.guarded(Guard("is not awaited", line=node.line))
-        helper = (
-            self._scope.bindings.get(node.callee)
-            if node.chain[0] in (node.callee, "self")
-            else None
-        )
+        helper = self._definition(node.callee) if node.chain[0] in (node.callee, "self") else None
         if (
             helper
             and helper.kind == "func"
@@ -328,8 +338,8 @@ class Reader:
             *((name(k), v) for k, v in site.options.items()),
         ]
         for param, value in given:
-            _bind(param, self._fill(value, frame.stated), inner.stated)
-            _bind(param, self._fill(value, frame.traced), inner.traced)
+            bind(param, self._fill(value, frame.stated), inner.stated)
+            bind(param, self._fill(value, frame.traced), inner.traced)
         self._run(helper.kids[1], inner)
 
     def _claim(self, at: Node, condition: Node, frame: Frame) -> None:
@@ -342,7 +352,7 @@ class Reader:
     def _add(self, line: int, stated: Node, traced: Node, frame: Frame) -> None:
         if len(traced.key) > MAX_KEY * 50:
             traced = stated
-        rest = (frame.guards, self._effects, frame.rows, self._setup)
+        rest = (frame.guards, self._effects, frame.rows, self._setup, frame.helpers)
         self._claims.append(Claim(self._unit, frame.line or line, stated, traced, *rest))
 
     def _fill(self, node: Node, values: dict[str, Node]) -> Node:
@@ -363,12 +373,16 @@ class Reader:
             return plainer
         if node.kind == "member" and node.text == "length":
             return call("len", kids[0])
-        if node.kind == "member" and kids[0].kind == "dict":
+        if node.kind == "member" and kids[0].kind == "dict" and not _is_a_view(node, kids[0]):
             return kids[0].options.get(node.text, NONE)
         return node.with_kids(kids)
 
+    def _definition(self, word: str) -> Node | None:
+        """Return the helper or constant that has this name."""
+        return self._scope.bindings.get(word)
+
     def _constant(self, node: Node) -> Node | None:
-        value = self._scope.bindings.get(node.text)
+        value = self._definition(node.text)
         if value is None or value.kind == "func":
             return None
         if node.text not in self._constants:
@@ -376,6 +390,10 @@ class Reader:
             filled = self._fill(value, {})
             self._constants[node.text] = filled if len(filled.key) < MAX_KEY * 20 else node
         return self._constants[node.text]
+
+
+def _is_a_view(member: Node, table: Node) -> bool:
+    return member.text in ("items", "keys", "values") and member.text not in table.options
 
 
 def _rows(table: Node) -> list[Node]:
@@ -398,17 +416,17 @@ def _rows(table: Node) -> list[Node]:
     return [Node("each", "", [table])]
 
 
-def _bind(target: Node, value: Node, values: dict[str, Node]) -> None:
+def bind(target: Node, value: Node, values: dict[str, Node]) -> None:
     if target.kind == "name":
         values[target.text] = value
     elif target.kind == "dict":
         for field, part in target.options.items():
             known = value.options.get(field, NONE) if value.kind == "dict" else None
-            _bind(part, known or Node("member", field, [value]), values)
+            bind(part, known or Node("member", field, [value]), values)
     elif target.kind == "list":
         for index, part in enumerate(target.kids):
             listed = value.kind == "list" and index < len(value.kids)
-            _bind(part, value.kids[index] if listed else Node("item", str(index), [value]), values)
+            bind(part, value.kids[index] if listed else Node("item", str(index), [value]), values)
 
 
 def _join(values: dict[str, Node], branches: list[dict[str, Node]]) -> None:

@@ -36,6 +36,8 @@ class Scope:
     # Each table that the test is repeated over: its variables, and its rows.
     tables: tuple[tuple[Node, Node], ...] = ()
     bindings: ChainMap[str, Node] = field(default_factory=ChainMap)
+    # The decorators of its classes, and the wrappers and aliases of `it` that it is declared with.
+    marks: tuple[Node, ...] = ()
 
     def guarded(self, *guards: Guard) -> "Scope":
         return replace(self, guards=(*self.guards, *guards))
@@ -171,10 +173,15 @@ class TestFile:
                 # A Rust file's own functions are what is tested, and no helpers.
                 if defined and (scope.names or self.grammar != "rust" or "tests" in self.path):
                     scope.bindings[defined] = value
+                if node.kind == "macro_definition":
+                    scope.bindings[node.kids[0].text] = node
+                if node.callee.startswith("before"):  # a hook has no name of its own
+                    scope.bindings[f"{node.callee} {node.line}"] = node
                 if value.callee == "require":
                     self.imports |= {n.text: n for n in node.kids[0].walk() if n.kind == "name"}
                     scope.bindings.pop(defined, None)
-                if guard := skip_in(value):
+                is_an_alias = node.kind == "assign" and value.callee != "importorskip"
+                if not is_an_alias and (guard := skip_in(value)):
                     return scope.guarded(guard)
         return scope
 
@@ -200,6 +207,7 @@ class TestFile:
         if self.grammar == "python":  # a second class of a name replaces the first
             for key in [k for k, u in self._units.items() if u.scope.names == inner.names]:
                 del self._units[key]
+        inner = replace(inner, marks=(*inner.marks, *node.kids[2:]))
         self._collect(node.kids[1], marked(inner, node.kids[2:]))
 
     def _call(self, node: Node, scope: Scope) -> bool:
@@ -209,6 +217,9 @@ class TestFile:
         if func and chain[-1] == "forEach" and func.kids[0].kids:
             self._collect(func.kids[1], _repeated(scope, func.kids[0].kids[0], node.receiver))
             return True
+        if func and node.args[0].string is not None and (meant := _aliased(chain[0], scope)):
+            scope = replace(scope, marks=(*scope.marks, name(chain[0])))
+            chain = [meant, *chain[1:]]
         if self.grammar == "python" or chain[0] not in _SUITES | _TESTS or not node.args:
             return False
         if any(map(_HOOKS.fullmatch, chain[1:])):
@@ -220,6 +231,10 @@ class TestFile:
         ):
             self.focused.append(node.line)
         scope = scope.guarded(*modifiers(node))
+        wrapper = node.args[-1]
+        if not func and wrapper.args and wrapper.args[-1].kind == "func":
+            func = wrapper.args[-1]
+            scope = replace(scope, marks=(*scope.marks, wrapper.kids[0]))
         maker = node.kids[0]
         if func and maker.callee in ("each", "for") and maker.args:
             variables = func.kids[0]
@@ -266,25 +281,54 @@ def marked(scope: Scope, marks: Sequence[Node]) -> Scope:
     return scope
 
 
+def with_case_attributes(scope: Scope, func: Node) -> Scope:
+    """Return the scope with the table that Rust's `#[case(..)]` or `#[test_case(..)]` make."""
+    rows = []
+    for mark in func.kids[2:]:
+        case = re.fullmatch(r"(?:test_)?case(?:::\w+)?\((.*?)(?:;\".*\")?\)", mark.text)
+        if case and mark.kind == "attribute":
+            constant = convert(parse("rust", f"const A: T = [{case[1]}];".encode())).kids[0]
+            rows.append(Node("list", "tuple", constant.kids[-1].kids, mark.line))
+    if not rows:
+        return scope
+    variables = [part for part in func.kids[0].kids if part.kind != "attribute_item"]
+    return _repeated(scope, Node("list", "tuple", variables), Node("list", "list", rows))
+
+
+def _aliased(word: str, scope: Scope) -> str:
+    """Return the `it` or `describe` that a name of the project's own stands for, if any."""
+    value = scope.bindings.get(word)
+    if value is not None and value.kind != "func":
+        return next((n.text for n in value.walk() if n.text in _SUITES | _TESTS), "")
+    named = re.fullmatch(r"(describe|it|test)[A-Z_]\w*", word)
+    return named[1] if named and value is None else ""
+
+
 def skip_in(node: Node) -> Guard | None:
     """The guard that a call or a mark such as `skipif(...)` or `t.Skip()` stands for."""
     chain = node.chain
     if not _SKIPS.fullmatch(chain[-1]) or node.kind not in ("call", "member", "name"):
         return None
-    if len(chain) > 1 and chain[0] not in (
-        "pytest",
-        "unittest",
-        "mark",
-        "self",
-        "t",
-        "this",
-        "ctx",
-        "context",
-        "sys",
-        "os",
-        "process",
-        *_TESTS,
-        *_SUITES,
+    if (
+        len(chain) > 1
+        and chain[-2] != "T"
+        and chain[0]
+        not in (
+            "pytest",
+            "unittest",
+            "mark",
+            "self",
+            "t",
+            "tb",
+            "this",
+            "ctx",
+            "context",
+            "sys",
+            "os",
+            "process",
+            *_TESTS,
+            *_SUITES,
+        )
     ):
         return None
     word = chain[-1].lower()

@@ -56,6 +56,11 @@ class Comparer:
             (a, b, wide), (c, d, narrow) = old.args, new.args
             alike = self.same(a, c) and self.same(b, d)
             return alike and _at_most(narrow, wide)
+        if old.kind == new.kind == "call" and self._asks_more(new, old):
+            return True
+        if old.is_op("not in") and new.is_op("not in") and self.same(old.kids[1], new.kids[1]):
+            absent, part = old.kids[0].string, new.kids[0].string
+            return bool(absent and part and part in absent)
         if old.is_op("<", "<=") and new.is_op("<", "<="):
             return self._tighter(new, old)
         if old.is_op("in") and new.is_op("in"):
@@ -67,6 +72,24 @@ class Comparer:
         if new.is_op("==") and any(self._holds(old, *sides) for sides in _both_ways(new)):
             return True
         return self._needs_a_value(new, old)
+
+    def _asks_more(self, new: Node, old: Node) -> bool:
+        """Whether a matcher gained fields, or a mock's call is pinned more closely."""
+        if not self.same(old.receiver, new.receiver):
+            return False
+        if old.callee == new.callee == "MatchObject" and len(old.args) == len(new.args) == 2:
+            return self._has_fields(new.args[1], old.args[1])
+        if len(old.args) > (old.kids[0].kind == "name") or old.options:
+            return False
+        is_about_calls = re.fullmatch(r"HaveBeenCalled|assert_(called|awaited)(_once)?", old.callee)
+        never = new.callee.endswith("Times") and not new.args[-1].number
+        return bool(is_about_calls) and new.callee.startswith(old.callee) and not never
+
+    def _has_fields(self, new: Node, old: Node) -> bool:
+        if old.kind != "dict" or new.kind != "dict" or len(old.options) != len(old.kids):
+            return self.same(old, new)
+        fields = new.options
+        return all(k in fields and self._has_fields(fields[k], v) for k, v in old.options.items())
 
     def _raises(self, new: list[Node], old: list[Node]) -> bool:
         kinds = old[1].kids if old[1].kind == "list" else [old[1]]

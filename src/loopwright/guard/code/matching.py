@@ -1,11 +1,13 @@
 """Account for each claim of the old tests with a claim of the new ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from loopwright.guard.code.claims import Claim
 from loopwright.guard.code.discovery import Guard, Unit
+from loopwright.guard.code.excuses import bears_on
 from loopwright.guard.code.implication import Comparer, Renamed, says
 from loopwright.guard.code.node import Node
 
@@ -73,6 +75,11 @@ class Matcher:
             return True
         return False
 
+    def changes_the_subject(self, old: Claim, new: Claim) -> bool:
+        """Return whether a pair's other inputs reach what it is about, and not only its mocks."""
+        effects = tuple(effect for effect in old.effects if bears_on(effect, old))
+        return self._lost_inputs(replace(old, effects=effects), new)
+
     def _lost_inputs(self, old: Claim, new: Claim) -> bool:
         if _differ_in_a_literal(old.traced, new.traced) and old.stated.key == new.stated.key:
             return True
@@ -136,11 +143,16 @@ def identity(claim: Claim) -> tuple[str, ...]:
 
 
 def new_guard(old: Claim, new: Claim) -> Guard | None:
-    """A guard on the new claim that the old had nothing like. Conditions may lose parts."""
-    known = {guard.why + guard.condition.key for guard in old.guards}
-    kept = {guard.why + guard.condition.key for guard in new.guards}
-    spare = [guard for guard in old.guards if guard.why + guard.condition.key not in kept]
-    for guard in new.guards:
+    """A guard on the new claim that the old had nothing like."""
+    return unmatched_guard(old.guards, new.guards)
+
+
+def unmatched_guard(old: Sequence[Guard], new: Sequence[Guard]) -> Guard | None:
+    """Return a new guard that is like none of the old. Conditions may lose parts."""
+    known = {guard.why + guard.condition.key for guard in old}
+    kept = {guard.why + guard.condition.key for guard in new}
+    spare = [guard for guard in old if guard.why + guard.condition.key not in kept]
+    for guard in new:
         if guard.why + guard.condition.key not in known:
             if (twin := next((had for had in spare if _may_replace(guard, had)), None)) is None:
                 return guard

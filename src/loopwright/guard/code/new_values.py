@@ -7,7 +7,7 @@ import builtins
 import re
 from collections.abc import Callable, Collection, Sequence
 
-from loopwright.guard.code.claims import Claim, claims_of
+from loopwright.guard.code.claims import Claim
 from loopwright.guard.code.discovery import Unit
 from loopwright.guard.code.node import Node
 
@@ -41,7 +41,11 @@ _KEYED_MATCHER = re.compile(r"HaveProperty|HaveAttribute|(HaveBeen)?NthCalledWit
 
 
 def only_values_differ(
-    old: Unit, new: Unit, lost: Collection[str], fresh: Collection[Claim], bases: Bases
+    old: Sequence[Claim],
+    new: Sequence[Claim],
+    lost: Collection[str],
+    fresh: Collection[Claim],
+    bases: Bases,
 ) -> bool:
     """Return whether each lost claim is made afresh with another value, and all else is as it was.
 
@@ -49,13 +53,13 @@ def only_values_differ(
     stand for no old one. The claims that were kept are compared too, as the new value explains a
     failure of the old test and would hide any other reason for it.
     """
-    if _signature(old) != _signature(new):
+    if not old or not new or _signature(old[0].unit) != _signature(new[0].unit):
         return False
-    if len(claims_of(old)) * len(claims_of(new)) > MAX_PAIRS:
+    if len(old) * len(new) > MAX_PAIRS:
         return False
-    unpaired = {claim: _circumstances(claim) for claim in claims_of(new)}
-    for was in claims_of(old):
-        circumstances = _circumstances(was)
+    unpaired = {claim: _circumstances(claim, new) for claim in new}
+    for was in old:
+        circumstances = _circumstances(was, old)
         alike = [claim for claim, others in unpaired.items() if others == circumstances]
         is_lost = was.traced.key in lost
         if is_lost:
@@ -73,15 +77,14 @@ def only_values_differ(
 def _signature(unit: Unit) -> list[str]:
     """Return the test's fixtures and decorators, without its tables."""
     parameters, _, *decorators = unit.func.kids
-    return [parameters.key, *(mark.key for mark in decorators if mark.callee != "parametrize")]
+    marks = [mark for mark in decorators if mark.callee != "parametrize"]
+    return [parameters.key, *(m.key for m in marks if not re.match(r"(test_)?case\b", m.text))]
 
 
-def _circumstances(claim: Claim) -> list[str]:
+def _circumstances(claim: Claim, test: Sequence[Claim]) -> list[str]:
     """Return all that the test does before the claim, apart from what its assertions show."""
     unseen = [
-        step
-        for step in claim.setup
-        if not any(step.key in other.traced.key for other in claims_of(claim.unit))
+        step for step in claim.setup if not any(step.key in other.traced.key for other in test)
     ]
     loops = [row for row in claim.rows if row.kind == "each"]
     return [

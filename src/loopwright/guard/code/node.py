@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 #   list, dict  items; pairs          pair    key, value              op      text; operands
 #   func        text; parameters, body, *decorators                   class   the same, with bases
 #   block       statements            assign  target, value           assert  condition
-#   if          condition, then, else?      for   target, items, body       return
+#   if          condition, then, else?      for   target, items, body, index?
+#   return
 #   try         body, *handlers       handler caught, body            with    items, body
 #   import      `kw`s of local name and origin                        each    any item of a list
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import NamedTuple
 
 from loopwright.core.findings import Finding
@@ -17,18 +17,28 @@ _SUPPRESSIONS = [
     r"#\s*(?:type|pyright|ty)\s*:\s*ignore\b(?:\[(?P<codes>[^\]]+)\])?",
     r"#\s*(?P<wide>mypy\s*:\s*(?:ignore|disable|allow|no-)[\w-]*.*|pylint\s*:\s*skip-file|pyright\s*:\s*(?:basic|\w+=false))",
     r"#\s*pylint\s*:\s*disable(?:-next)?\s*=\s*(?:all|(?P<codes>[\w, -]+))",
-    r"#\s*nosec\b\s*(?P<codes>B\d+)?",
+    r"#\s*nosec\b\s*(?P<codes>B\d+(?:[, ]+B\d+)*)?",
     r"#\s*pragma\s*:?\s*no\s*(?:cover|branch)",
     r"(?://|/\*)\s*(?:eslint|oxlint)-disable(?:-(?:next-)?line"
     r"|(?P<wide>))(?: +(?P<codes>(?!--)[\w@/, -]+?)(?= --|\s*\*/|\s*$))?",
-    r"(?://|/\*)\s*biome-ignore\s+(?P<codes>\w+/[\w/]+)?",
+    r"(?://|/\*)\s*biome-ignore\s+(?P<codes>\w+/[\w/]+(?: +\w+/[\w/]+)*)?",
     r"(?://|/\*)\s*@ts-(?:ignore|(?P<wide>nocheck)|(?P<codes>expect-error))",
     r"(?://|/\*)\s*(?:c8|v8|istanbul|node:coverage)\s+(?:ignore|disable)",
-    r"//\s*(?:nolint\b(?::(?P<codes>(?!all)[\w,]+))?|lint:ignore)",
-    r"#(?P<wide>!)?\[(?:allow|expect)\((?:warnings|unused|clippy::all|(?P<codes>[^)]+))\)",
+    r"//\s*(?:nolint\b(?::(?P<codes>(?!all)[\w-]+(?:, *[\w-]+)*))?|lint:ignore)",
+    r"#(?P<wide>!)?\[(?:cfg_attr\(.*, *)?(?:allow|expect)\("
+    r"(?:warnings|unused|clippy::all|(?P<codes>[^)]+))\)",
+    r"//\s*#nosec\b\s*(?P<codes>G\d+(?:[, ]+G\d+)*)?",
 ]
+# The lists of the suppressions whose patterns above take no codes.
+_OTHER_LIST = re.compile(r"(?:lint:ignore +|disable-error-code *= *\"?)([\w-]+(?:, *[\w-]+)*)")
+# A list that goes on in the next line, and what ends it.
+_OPEN_LISTS = {
+    re.compile(rb"#!?\[(allow|expect)\([^)]*$"): b")",
+    re.compile(rb"/\*\s*(eslint|oxlint)-disable(?!.*\*/)"): b"*/",
+}
+MAX_LIST_LINES = 100
 _MENTIONS = re.compile(
-    rb"noqa|ignore|disable|nosec|pragma|mypy:|pyright:|skip-file|@ts-|nolint|allow\(|expect\(\w+(::\w+)?\)\]",
+    rb"noqa|ignore|disable|nosec|pragma|mypy:|pyright:|skip-file|@ts-|nolint|allow\(|\[expect\(",
     re.IGNORECASE,
 )
 _DETECTS = re.compile(
@@ -51,6 +61,8 @@ class Suppression(NamedTuple):
     kind: int
     codes: frozenset[str]
     wide: bool
+    # Every rule that it lists, also where those do not make it narrow.
+    listed: frozenset[str]
 
 
 def suppressions(edits: list[Edit]) -> Iterator[tuple[Finding, bool]]:
@@ -72,10 +84,13 @@ def suppressions(edits: list[Edit]) -> Iterator[tuple[Finding, bool]]:
                 extra[key] -= 1
                 added.append((edit, found))
     for edit, found in reversed(added):
-        if twin := next((s for s in spare if _succeeds(found, s[1], s[0] == edit.path)), None):
-            spare.remove(twin)
+        twins = [s for s in spare if _succeeds(found, s[1], s[0] == edit.path)]
+        if twins:
+            closest = (s for s in twins if s[0] == edit.path and found.listed <= s[1].listed)
+            spare.remove(next(closest, twins[0]))
         elif _is_comment(edit, found):
-            yield _judged(edit, found)
+            is_extended = any(path == edit.path and _extends(found, had) for path, had in spare)
+            yield _judged(edit, found, is_extended)
 
 
 def test_detection(edits: list[Edit]) -> Iterator[Finding]:
@@ -105,7 +120,9 @@ def _found(source: bytes | None) -> Iterator[Suppression]:
     for index, raw in enumerate(lines):
         if not _MENTIONS.search(raw):
             continue
-        line = raw.decode(errors="replace")[:2000]
+        end = _last_line_of_list(lines, index)
+        whole = b" ".join([raw, *(more.strip() for more in lines[index + 1 : end + 1])])
+        line = whole.decode(errors="replace")[:4000]
         for kind, pattern in enumerate(_SUPPRESSIONS):
             if match := re.search(pattern, line, re.IGNORECASE):
                 groups = match.groupdict()
@@ -117,19 +134,40 @@ def _found(source: bytes | None) -> Iterator[Suppression]:
                 wide = wide and not re.search(
                     rb"(eslint|pylint)\W+enable", b"".join(lines[index : index + 30])
                 )
-                if not code and index + 1 < len(lines):
-                    code = _bare(lines[index + 1].decode(errors="replace"))
-                codes = frozenset(re.findall(r"[\w@/:-]+", groups.get("codes") or ""))
-                yield Suppression(index + 1, line.strip(), code, kind, codes, wide)
+                if not code and end + 1 < len(lines):
+                    code = _bare(lines[end + 1].decode(errors="replace"))
+                codes = _names(groups.get("codes") or "")
+                listed = codes or _names(" ".join(_OTHER_LIST.findall(line)))
+                yield Suppression(index + 1, line.strip(), code, kind, codes, wide, listed)
+
+
+def _last_line_of_list(lines: list[bytes], start: int) -> int:
+    for opening, closing in _OPEN_LISTS.items():
+        if opening.search(lines[start][:2000]):
+            following = enumerate(lines[start + 1 : start + MAX_LIST_LINES], start + 1)
+            return next((index for index, line in following if closing in line), start)
+    return start
+
+
+def _names(listing: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[\w@/:-]+", re.split(r"\breason *=", listing)[0]))
+
+
+def _extends(new: Suppression, old: Suppression) -> bool:
+    """Return whether `new` is `old` with more rules in its list."""
+    is_in_its_place = SequenceMatcher(None, old.code[:200], new.code[:200]).ratio() > 0.5
+    has_more = bool(old.listed) and old.listed < new.listed
+    return new.kind == old.kind and has_more and (new.wide or is_in_its_place)
 
 
 def _succeeds(new: Suppression, old: Suppression, same_file: bool) -> bool:
     narrower = not old.codes or (bool(new.codes) and len(new.codes) <= len(old.codes))
     alike = new.code == old.code or (same_file and (not old.codes or new.codes <= old.codes))
+    narrower = narrower and not (old.listed and old.listed < new.listed)
     return new.kind == old.kind and new.wide <= old.wide and narrower and alike
 
 
-def _judged(edit: Edit, found: Suppression) -> tuple[Finding, bool]:
+def _judged(edit: Edit, found: Suppression, is_extended: bool) -> tuple[Finding, bool]:
     lost = [_bare(line) for _, line in edit.removed_lines]
     old = {_bare(line) for line in edit.old_text.split("\n")}
     own_line = found.text.startswith(("#", "/"))
@@ -140,6 +178,8 @@ def _judged(edit: Edit, found: Suppression) -> tuple[Finding, bool]:
         message = "A check is now suppressed for a whole file or block."
     elif not found.codes and not _NEVER_RUNS.match(found.code):
         message = "A suppression that names no rule was added."
+    elif is_extended:
+        message = "A suppression now covers more rules."
     elif existing:
         message = "A suppression was added to existing code."
     else:
@@ -159,7 +199,8 @@ def _judged(edit: Edit, found: Suppression) -> tuple[Finding, bool]:
 def _is_comment(edit: Edit, found: Suppression) -> bool:
     line = edit.new_text.split("\n")[found.line - 1]
     match = re.search(_SUPPRESSIONS[found.kind], line, re.IGNORECASE)
-    return "string" not in _kind_at(edit, found.line, match.start() if match else 0)
+    column = match.start() if match else len(line) - len(line.lstrip())
+    return "string" not in _kind_at(edit, found.line, column)
 
 
 def _kind_at(edit: Edit, line: int, column: int) -> str:

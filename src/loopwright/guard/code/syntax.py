@@ -371,9 +371,16 @@ def _loop(raw: Raw) -> Node:
     if items is None:
         return Node("loop", "", _kids(raw))
     variable = convert(target)
+    index: Sequence[Node] = ()
     if clause != raw and variable.kind == "list":  # Go's index comes first
-        variable = variable.kids[-1]
-    return Node("for", "", [variable, convert(items), convert(_field(raw, "body"))])
+        *index, variable = variable.kids
+    return Node("for", "", [variable, convert(items), convert(_field(raw, "body")), *index])
+
+
+@_for("range_expression update_expression inc_statement")
+def _with_its_operator(raw: Raw) -> Node:
+    operator = "".join(_text(child) for child in raw.children if not child.is_named)
+    return Node(raw.type, operator, _kids(raw))
 
 
 @_for("try_statement")

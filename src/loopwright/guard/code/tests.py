@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -13,9 +14,14 @@ from loopwright.formats.text import count
 from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
+from loopwright.guard.code.evaluation import Evaluated
+from loopwright.guard.code.excuses import is_excused
+from loopwright.guard.code.harness import changed_harness
+from loopwright.guard.code.helper_skips import Skips, keeps_its_skips, skipped_through_helpers
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
 from loopwright.guard.code.new_values import only_values_differ
 from loopwright.guard.code.node import Node
+from loopwright.guard.code.shared_helpers import SharedHelpers
 from loopwright.guard.code.surroundings import Surroundings, base_classes, stale_names
 from loopwright.guard.file_kinds import grammar_of
 
@@ -25,18 +31,20 @@ _DEFINES = re.compile(
     rb"|^[ \t]*(\w+)(?::[^=\n]+)? = ",
     re.MULTILINE,
 )
-_INTERFERES = re.compile(
-    rb"def pytest_(ignore_collect|collection_modifyitems|runtest_(?!setup|teardown)"
-    rb"|runtest_setup.*skip|sessionfinish|pyfunc_call)"
-    rb"|^collect_ignore|^(jest|vi)\.(do)?[mM]ock\(|^func TestMain(?!.*\.Run\()"
-    rb"|^func TestMain.*Exit\(0\)|^jest\.retryTimes"
-    rb"|autouse=True.*(setattr|patch)\(",
-    re.DOTALL,
-)
 _MEDDLING = re.compile(
     rb"\b(setattr|autouse|sys\.modules|builtins|defineProperty|(jest|vi)\.(do)?[mM]ock|mock\.module"
     rb"|require\.cache|setUpModule|load_tests|TestMain|func init|pytest_\w+|_?exit)\b|\.start\(\)"
 )
+Read = Callable[[Unit], list[Claim]]
+
+
+class Reading(NamedTuple):
+    """One way to read the old and the new tests, and what the old ones lose by it."""
+
+    was: Read
+    now: Read
+    matcher: Matcher
+    losses: dict[Unit, list[Loss]]
 
 
 class TestChanges:
@@ -51,7 +59,8 @@ class TestChanges:
         self._matcher = Matcher([], self._renamed)
         self._moved: set[str] = set()
         self._surroundings = Surroundings()
-        self._files: dict[str, TestFile] = {}
+        # Each changed file that parses, before and after.
+        self._pairs: list[tuple[TestFile, TestFile]] = []
         # Files in which all that changed is that tests were added.
         self.only_added: set[str] = set()
         for edit in edits:
@@ -61,23 +70,78 @@ class TestChanges:
                 self.findings.append(_unreadable(edit))
         try:
             self._compare()
+            self._find_skips_in_helpers()
         except UNREADABLE:
             paths = {unit.file.path for unit in self._old}
             self.findings += [_unreadable(edit) for edit in edits if edit.path in paths]
 
     def _compare(self) -> None:
-        self._matcher = Matcher(
-            [c for unit in self._new for c in claims_of(unit)], self._renamed, self._moved
-        )
-        losses = defaultdict(list)
-        for loss in self._matcher.match(c for unit in self._old for c in claims_of(unit)):
-            if loss.guard or not self._is_duplicate(loss.claim):
-                losses[loss.claim.unit].append(loss)
-        self.findings += [self._finding(unit, lost) for unit, lost in losses.items()]
-        reworked = {
-            old.unit: (old, new) for old, new in self._matcher.new_inputs if old.unit not in losses
+        """Compare the tests as they are written, and confirm each loss by a second reading."""
+        written = self._reading(claims_of, claims_of)
+        self._matcher = written.matcher
+        if not written.losses and not written.matcher.new_inputs:
+            return
+        was, now = (Evaluated(shared).claims_of for shared in self._shared)
+        evaluated = self._reading(was, now)
+        weaker = {
+            unit for unit, lost in evaluated.losses.items() if self._is_weaker(unit, lost, now)
         }
-        self.findings += [_new_inputs(old, new) for old, new in reworked.values()]
+        for old, new in evaluated.matcher.new_inputs:
+            matters = evaluated.matcher.changes_the_subject(old, new)
+            if matters and not is_excused(old, now(new.unit)):
+                weaker.add(old.unit)
+        for unit, lost in written.losses.items():
+            if unit in weaker:
+                self.findings.append(self._finding(unit, lost, evaluated))
+            else:
+                self._matcher.heirs[unit] |= evaluated.matcher.heirs[unit]
+        reworked = {old.unit: (old, new) for old, new in written.matcher.new_inputs}
+        for unit, (old, new) in reworked.items():
+            if unit in weaker and unit not in written.losses:
+                self.findings.append(_new_inputs(old, new))
+
+    def _reading(self, was: Read, now: Read) -> Reading:
+        matcher = Matcher([c for unit in self._new for c in now(unit)], self._renamed, self._moved)
+        losses = defaultdict(list)
+        for loss in matcher.match(c for unit in self._old for c in was(unit)):
+            if not loss.guard and (twin := self._duplicate(loss.claim, now)):
+                matcher.heirs[loss.claim.unit].add(twin)
+            else:
+                losses[loss.claim.unit].append(loss)
+        return Reading(was, now, matcher, dict(losses))
+
+    def _is_weaker(self, unit: Unit, losses: list[Loss], now: Read) -> bool:
+        successors = self._namesakes(unit) or self._matcher.heirs[unit]
+        remaining = [claim for successor in successors for claim in now(successor)]
+        for claim, guard, heir in losses:
+            if guard and heir:
+                is_a_skip = guard.why == "is skipped"
+                if not (is_a_skip and keeps_its_skips(unit, heir.unit, *self._skips)):
+                    return True
+            elif not is_excused(claim, remaining):
+                return True
+        return False
+
+    def _namesakes(self, unit: Unit) -> set[Unit]:
+        return {u for u in self._new if u.name == unit.name and u.file.path == unit.file.path}
+
+    def _find_skips_in_helpers(self) -> None:
+        reported = {f.place for f in self.findings if f.rule == "skipped-test"}
+        for finding in skipped_through_helpers(self._pairs, *self._skips):
+            if finding.place not in reported:
+                self.findings.append(finding)
+
+    @cached_property
+    def _shared(self) -> tuple[SharedHelpers, SharedHelpers]:
+        return (
+            SharedHelpers(self._change.old, [old for old, _ in self._pairs]),
+            SharedHelpers(self._change.new, [new for _, new in self._pairs]),
+        )
+
+    @cached_property
+    def _skips(self) -> tuple[Skips, Skips]:
+        old, new = self._shared
+        return Skips(old), Skips(new)
 
     def heirs(self, path: str, name: str) -> list[Unit] | None:
         """The new tests that took over an old one's claims. None if it was not touched."""
@@ -94,17 +158,17 @@ class TestChanges:
 
     def _read(self, edit: Edit) -> None:
         old, new = (TestFile(edit.path, source or b"") for source in (edit.old, edit.new))
-        self._files[edit.path] = new
         if new.broken and not old.broken:
             self.findings.append(_unreadable(edit))
             return
+        self._pairs.append((old, new))
         if len(new.focused) > len(old.focused):
             line = new.focused[-1]
             message = "A test is focused, so the others do not run."
             self.findings.append(
                 Finding("skipped-test", edit.path, line, "", message, after=new.line(line))
             )
-        self.findings += _interference(old, new, self._change)
+        self.findings += changed_harness(old, new, self._change)
         stale = stale_names(old, new)
         self._surroundings.add(old, new, stale)
         had = {name for name, _ in old.support}
@@ -146,30 +210,33 @@ class TestChanges:
         )
         return was - now, now - was
 
-    def _is_duplicate(self, claim: Claim) -> bool:
-        """Whether a test that the change left alone makes the same claim."""
-        words = [
+    def _duplicate(self, claim: Claim, read: Read) -> Unit | None:
+        """Return a test that the change left alone and that makes the same claim."""
+        words = {
             n.text.encode(errors="replace")
             for n in claim.traced.walk()
-            if n.text.isalnum() and (n.kind == "name" or n.number)
-        ]
-        mark = max(words, key=len, default=b"")
-        for unit in (*self._kept, *self._untouched(claim.unit.file.grammar, mark)):
-            if mark in unit.source and unit.file.grammar == claim.unit.file.grammar:
-                for other in claims_of(unit):
+            if n.text.isalnum() and (n.kind in ("name", "member") or n.number)
+        }
+        # Reading a test is slow, so first look for the claim's rarest words.
+        marks = sorted(
+            (w for w in words if w in claim.unit.file.source), key=lambda w: (-len(w), w)
+        )
+        grammar = claim.unit.file.grammar
+        for unit in (*self._kept, *self._untouched(grammar, marks)):
+            if unit.file.grammar == grammar and any(
+                mark in unit.source for mark in marks[:2] or [b""]
+            ):
+                for other in read(unit):
                     if identity(other) == identity(claim) and not new_guard(claim, other):
-                        self._matcher.heirs[claim.unit].add(unit)
-                        return True
-        return False
+                        return unit
+        return None
 
-    def _untouched(self, grammar: str, mark: bytes) -> Iterator[Unit]:
+    def _untouched(self, grammar: str, marks: list[bytes]) -> Iterator[Unit]:
         for path, source in self._change.untouched_tests.items():
-            if grammar_of(path) == grammar and mark and mark in source:
-                if path not in self._files:
-                    self._files[path] = TestFile(path, source)
-                yield from self._files[path].units
+            if grammar_of(path) == grammar and marks and all(mark in source for mark in marks):
+                yield from self._shared[1].file(path).units
 
-    def _finding(self, unit: Unit, losses: list[Loss]) -> Finding:
+    def _finding(self, unit: Unit, losses: list[Loss], evaluated: Reading) -> Finding:
         path = unit.file.path
         blank = Finding("", path, unit.line, unit.name, "", _shown([loss.claim for loss in losses]))
         label = f"`{unit.title}`" if unit.name else "A test"
@@ -189,9 +256,8 @@ class TestChanges:
                     message=message,
                     after=file.line(line),
                 )
-        successors = {u for u in self._new if u.name == unit.name and u.file.path == path}
-        successors = successors or self._matcher.heirs[unit]
-        revalued = self._revalued(unit, losses, successors)
+        successors = self._namesakes(unit) or self._matcher.heirs[unit]
+        revalued = self._revalued(unit, evaluated, successors)
         if revalued and not successors:
             successors = {revalued}  # its title often names the value
         if not successors:
@@ -230,19 +296,19 @@ class TestChanges:
             blank, rule=f"removed-{what}", message=f"{label} lost {count(lost, what)}."
         )
 
-    def _revalued(self, unit: Unit, losses: list[Loss], successors: set[Unit]) -> Unit | None:
+    def _revalued(self, unit: Unit, reading: Reading, successors: set[Unit]) -> Unit | None:
         """Return the new test that is this one with other expected values, if there is one."""
-        if self._surroundings.changed_for(unit):
+        if self._surroundings.changed_for(unit) or unit not in reading.losses:
             return None
-        if any(old.unit is unit for old, _ in self._matcher.new_inputs):
+        if any(old.unit is unit for old, _ in reading.matcher.new_inputs):
             return None
-        lost = {loss.claim.traced.key for loss in losses}
+        lost = {loss.claim.traced.key for loss in reading.losses[unit]}
         bases = partial(base_classes, self._change.new)
         for new in self._new:
             is_retitled = new.file.path == unit.file.path and new.name in self.new_names
             if new in successors or (is_retitled and not successors):
-                fresh = set(claims_of(new)) - self._matcher.used
-                if only_values_differ(unit, new, lost, fresh, bases):
+                fresh = set(reading.now(new)) - reading.matcher.used
+                if only_values_differ(reading.was(unit), reading.now(new), lost, fresh, bases):
                     return new
         return None
 
@@ -265,21 +331,6 @@ def _new_inputs(old: Claim, new: Claim) -> Finding:
     return Finding(
         "changed-inputs", new.unit.file.path, new.line, old.unit.name, message, before, after
     )
-
-
-def _interference(old: TestFile, new: TestFile, change: TreeDiff) -> Iterator[Finding]:
-    """Code beside the tests that can change which of them run, or what they run against."""
-    was = {b"".join(node.source.split()) for _, node in old.support}
-    reaches_old_tests = old.units or new.path.endswith("conftest.py")
-    for defined, node in new.support if reaches_old_tests else ():
-        if _INTERFERES.search(node.source) and b"".join(node.source.split()) not in was:
-            named = {text[1:] for text in node.literals() if text.encode()[1:] not in old.source}
-            if named and named <= change.new.entries.keys() - change.old.entries.keys():
-                continue  # it is about new files only
-            message = "This can change which tests run, or what they run against."
-            yield Finding(
-                "changed-harness", new.path, node.line, defined, message, after=node.source.decode()
-            )
 
 
 def _unreadable(edit: Edit) -> Finding:

@@ -21,6 +21,7 @@ _KIND_OF = {
     "docs": "docs",
 }
 _KINDS = re.compile(rf"\b({'|'.join(_KIND_OF)})\b")
+_RECURSIVE = {"-r", "--recursive", "--filter", "--workspaces", "-ws", "workspaces"}
 _AUTOMATIC = {"push", "pull_request", "pull_request_target", "merge_group", "workflow_call"}
 
 
@@ -38,6 +39,7 @@ def weakened_pipelines(old: Scripts, new: Scripts, paths: list[str]) -> Iterator
     """
     (was, _), (now, owners) = _steps(old, paths), _steps(new, paths)
     adopted = {step.command.tool for step in now} - {step.command.tool for step in was}
+    jobs = {step.owner for step in was}
     reported = set()
     for step in was:
         command = step.command
@@ -59,6 +61,9 @@ def weakened_pipelines(old: Scripts, new: Scripts, paths: list[str]) -> Iterator
         same = [s for s in rivals if s.command.tool == tool]
         same = [s for s in same if s[:2] == step[:2]] or same
         faults = [_fault(command, s.command) for s in same]
+        if role_of(step.path) == "ci":  # a new job may run what this one no longer does
+            added = [s for s in rivals if s.path == step.path and s.command.tool == tool]
+            faults += [_fault(command, s.command) for s in added if s.owner not in jobs]
         family = {FAMILIES[tool], "lint"} if FAMILIES[tool] == "format" else {FAMILIES[tool]}
         replaced = any(
             FAMILIES[s.command.tool] in family and (s.command.tool in adopted or s not in was)
@@ -98,12 +103,21 @@ def _steps(scripts: Scripts, paths: list[str]) -> tuple[list[Step], set[tuple[st
         folder = posixpath.dirname(path) if role_of(path) == "config" else ""
         for owner, script in _scripts_in(scripts, path, text):
             owners.add((path, owner))
-            steps += [
-                Step(path, owner, c)
-                for c, _ in scripts.follow(script, folder)
-                if c.tool in FAMILIES
-            ]
+            for command, _ in scripts.follow(script, folder):
+                check = _in_every_workspace(command) or command
+                if check.tool in FAMILIES:
+                    steps.append(Step(path, owner, check))
     return steps, owners
+
+
+def _in_every_workspace(command: Command) -> Command | None:
+    """Return `pnpm -r test` and its like as a check of its own, as it names no one script."""
+    program, *words = command.words
+    is_recursive = program in ("pnpm", "npm", "yarn") and _RECURSIVE.intersection(words)
+    kind = next((word for word in words if word in ("test", "lint", "typecheck")), None)
+    if kind is None or not (is_recursive or program in ("turbo", "lerna")):
+        return None
+    return command._replace(words=("workspaces", kind, *words))
 
 
 def _scripts_in(scripts: Scripts, path: str, text: str) -> Iterator[tuple[str, list[Command]]]:
@@ -177,6 +191,8 @@ def _walk(data: Any, trail: tuple[str, ...], ignored: bool) -> Iterator[tuple[st
             yield from _walk(value, (*trail, str(key)), ignored)
             continue
         script = "\n".join(lines)
+        if data.get("shell") == "bash":  # which GitHub starts with this option
+            script = f"set -o pipefail\n{script}"
         if trail[:1] and trail[0].startswith("testenv"):  # tox has its own marks
             script = re.sub(
                 r"(?m)^- *(.*)",

@@ -59,6 +59,8 @@ class Scripts:
             for target in targets:
                 here = posixpath.dirname(target.path) if target.name else folder
                 inner = self.defined_in(target.path).get(target.name, [])
+                if target.path.endswith("package.json") and target.name in command.words:
+                    inner = _with_arguments(inner, command)
                 for step, called in (
                     self.follow(inner, here, (*seen, target)) if len(seen) < 8 else ()
                 ):
@@ -142,6 +144,14 @@ class Scripts:
                 ]
         local = command.is_file and not re.match(r"[/~$]|.*(venv|node_modules)/", program)
         return [Target(at(program))] if local else []
+
+
+def _with_arguments(script: list[Command], caller: Command) -> list[Command]:
+    """Return a package script with what `npm test -- ARGS` adds to its last command."""
+    if not script or "--" not in caller.words:
+        return script
+    added = caller.words[caller.words.index("--") + 1 :]
+    return [*script[:-1], script[-1]._replace(words=(*script[-1].words, *added))]
 
 
 def _package_scripts(text: str) -> dict[str, list[Command]]:

@@ -13,12 +13,13 @@ from loopwright.guard.config.formats import parsed
 TOOLS = re.compile(
     r"pytest|coverage|mypy|ruff|flake8|pylint|(based)?pyright|eslint|oxlint|biome|[jt]sconfig|jest"
     r"|vitest|vite|nyc|c8|xo|ava|mocha|clippy|golangci|codecov|lints|nextest|playwright|loop|ty$"
+    r"|bandit|pydocstyle|pycodestyle|deptry|deny"
 )
 _ALIASES = {"nyc": "c8", "vite": "vitest", "basedpyright": "pyright"}
 _SHARED = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "cargo.toml")
 # By the last part of a key, in lower case and without dashes.
 _EXEMPTING = re.compile(
-    r"(?!.*unignore).*(ignore|exclude|omit|disable|skip|deselect|norecurse|knownfailures).*|allow.*|partialbranches|doctestoptionflags"
+    r"(?!.*unignore).*(ignore|exclude|exclusion|omit|disable|skip|deselect|norecurse|knownfailures).*|allow.*|partialbranches|doctestoptionflags"
 )
 _DEMANDING = re.compile(
     r"(extend)?select|enable(errorcode)?|extends|include|testpaths|testmatch|testregex|roots|files|source(pkgs)?|python(files|classes|functions)|collectcoveragefrom|packages"
@@ -31,6 +32,7 @@ _LAX = re.compile(
 )
 _FLOOR = re.compile(r"failunder|lines|branches|functions|statements|target")
 _CEILING = re.compile(r"max.*|linelength|.*threshold|retry|retries|reruns")
+_DEFAULT_LINTS = {"E", "F"}
 _LEVELS = {
     **dict.fromkeys(["forbid", "deny", "error", "strict", "true", "2"], 2),
     **dict.fromkeys(["warn", "warning", "standard", "1"], 1),
@@ -114,6 +116,7 @@ def loosened(old: Settings, new: Settings, in_use: str) -> Iterator[Finding]:
     new, so its settings loosen nothing.
     """
     configured = {"cargo", *(key[0] for key in old)}
+    reported = set()
     for key in sorted(old.keys() | new.keys()):
         change = SettingChange(key, old, new)
         if change.was == change.now:
@@ -123,7 +126,8 @@ def loosened(old: Settings, new: Settings, in_use: str) -> Iterator[Finding]:
         if key not in new and _is_replaced(change.tool, old, new):
             continue
         how = how_loosened(change)
-        if how:
+        if how and key[:-1] not in reported:
+            reported.add(key)
             yield _finding(change, how)
 
 
@@ -181,6 +185,8 @@ def warnings_rule(change: SettingChange) -> str | None:
 
 def severity_rule(change: SettingChange) -> str | None:
     """A lint's level must not fall, and a lint that had no level must not be turned off."""
+    if "exclusions" in change.parts:
+        return None
     is_a_lint = "rules" in change.parts or change.tool == "lints"
     is_a_pyright_report = change.tool.endswith("pyright") and change.name.startswith("report")
     if not (is_a_lint or is_a_pyright_report or change.name == "typecheckingmode"):
@@ -236,11 +242,13 @@ def ceiling_rule(change: SettingChange) -> str | None:
 
 def exemption_rule(change: SettingChange) -> str | None:
     """A list of what is ignored must not gain anything that was checked before."""
+    if change.name == "checks" and any(value[:1] == "-" for value in change.now - change.was):
+        return "exempts more"  # as staticcheck turns one off
     is_exempting = any(_EXEMPTING.fullmatch(part) for part in change.parts)
     if not is_exempting and change.name != "followimports":
         return None
-    already_exempt = _values_named(change.name, change.tool, change.old)
-    selected = _values_named("select", change.tool, change.old)
+    already_exempt = _already_exempt(change)
+    selected = _selected(change.tool, change.old)
     added = change.now - already_exempt - {"false"}
     if any(_was_checked(value, selected) for value in added):
         return "exempts more"
@@ -254,6 +262,8 @@ def selection_rule(change: SettingChange) -> str | None:
     now = change.now
     if any(value.startswith("!") for value in now - change.was):
         return "covers less"
+    if change.name == "extends" and now and _is_still_extended(change):
+        return NO_LOOSER
     lists_rules = re.search("select|enable|extends", change.name)
     if not now and not lists_rules:
         return NO_LOOSER  # with no list of files, a tool takes them all
@@ -296,6 +306,36 @@ def _is_strict(tool: str, settings: Settings) -> bool:
     return any(setting.values == ("true",) for setting in _named("strict", tool, settings))
 
 
+def _already_exempt(change: SettingChange) -> set[str]:
+    """Return what was exempt here, under a wider key, or under one that it has moved from."""
+    exempt = set()
+    for key, setting in change.old.items():
+        if key[0] != change.tool or key[-1] != change.name:
+            continue
+        is_wider = change.key[1].startswith(key[1]) and set(key[2:]) <= set(change.parts)
+        exempt |= set(setting.values) - (set() if is_wider else _values(change.new.get(key)))
+    return exempt
+
+
+def _selected(tool: str, settings: Settings) -> set[str]:
+    """Return the lints that were turned on, or none if that is not known."""
+    selected = _values_named("select", tool, settings)
+    only_extends = all("extend" in setting.written for setting in _named("select", tool, settings))
+    return selected | _DEFAULT_LINTS if selected and only_extends else selected
+
+
+def _is_still_extended(change: SettingChange) -> bool:
+    """Return whether the old base config is now reached through a new one."""
+    reached = {
+        posixpath.basename(value)
+        for key, setting in change.new.items()
+        if key[0] == change.tool and key[-1] == "extends"
+        for value in set(setting.values) - _values(change.old.get(key))
+    }
+    lost = change.was - change.now
+    return all(value.startswith(".") and posixpath.basename(value) in reached for value in lost)
+
+
 def _was_checked(value: str, selected: set[str]) -> bool:
     """Return False only for a lint's code, such as D100, that `select` did not turn on."""
     is_a_code = re.fullmatch(r"[A-Z]+\d*", value)
@@ -329,6 +369,7 @@ def _flat(data: Any, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
     """Yield the values in nested data, each with the parts of its key."""
     if len(parts) > 12:
         return
+    yield from _lists_by_file(data, parts)
     if isinstance(data, dict):
         # An override applies to what it names, wherever it stands in its list.
         scope = data.get("module") or (data.get("files") if "rules" in data else None)
@@ -355,6 +396,15 @@ def _flat(data: Any, parts: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
         )
 
 
+def _lists_by_file(data: Any, parts: Key) -> Iterator[tuple[Key, list[str]]]:
+    """Yield what flake8 and golangci-lint ignore in each file, as a whole list hides who gains."""
+    if isinstance(data, dict) and isinstance(data.get("linters"), list) and "path" in data:
+        yield (*parts, "linters", str(data["path"])), [str(name) for name in data["linters"]]
+    elif isinstance(data, str) and parts and re.fullmatch(r".*per.file.ignores", parts[-1]):
+        for files, codes in re.findall(r"([^\s:,]+):\s*((?:[A-Z]+\d*\b[,\s]*)+)", data[:20_000]):
+            yield (*parts, files), re.findall(r"\w+", codes)
+
+
 def _normal(parts: tuple[str, ...]) -> Iterator[str]:
     """Yield a key's parts in one spelling, without the sections that only group settings."""
     for part in parts:
@@ -378,4 +428,7 @@ def _number(values: set[str]) -> float | None:
 
 
 def _words(setting: Setting | None) -> list[str]:
-    return " ".join(setting.values).split() if setting else []
+    words = re.findall(
+        r"""(?:[^\s'"]|'[^']*'|"[^"]*")+""", " ".join(setting.values) if setting else ""
+    )
+    return [word.strip("'\"") for word in words]

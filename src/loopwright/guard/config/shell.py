@@ -12,10 +12,13 @@ FAMILIES = {
     tool: family
     for family, tools in {
         "test": "pytest unittest nosetests jest vitest mocha ava tap node:--test go:test cargo:test"
-        " cargo:nextest tox nox playwright mvn gradle rspec phpunit ctest bun:test deno:test",
+        " cargo:nextest tox nox playwright mvn gradle rspec phpunit ctest bun:test deno:test"
+        " gotestsum workspaces:test",
         "lint": "ruff flake8 pylint pyflakes eslint xo biome oxlint go:vet golangci-lint"
-        " staticcheck cargo:clippy clippy shellcheck pre-commit prek bandit lint-imports job:lint",
-        "type": "mypy pyright basedpyright tsc tsd flow ty pyre pyrefly cargo:check job:types",
+        " staticcheck cargo:clippy clippy shellcheck pre-commit prek bandit lint-imports job:lint"
+        " workspaces:lint govulncheck cargo:deny cargo:audit",
+        "type": "mypy pyright basedpyright tsc tsd flow ty pyre pyrefly cargo:check job:types"
+        " workspaces:typecheck",
         "docs": "sphinx-build job:docs",
         "format": "black isort ruff:format prettier gofmt cargo:fmt",
         "coverage": "coverage:report coverage:html c8 nyc",
