@@ -69,6 +69,8 @@ func TestLabel(t *testing.T) {
 	want := "a"
 	if got := Label(9); got != want { t.Fatal(got) }
 	assert.Equal(t, 3, Total(3))
+	path := filepath.Join(home, "old")
+	if Where(home) != path { t.Fail() }
 	if !strings.Contains(Help(), "usage") { t.Fatal("no help") }
 }
 func ExampleTotal() {
@@ -129,6 +131,7 @@ NEW_VALUES = [
     (GO, '"two", 2, 2', '"two", 2, 3'),
     (GO, 'want := "a"', 'want := "b"'),
     (GO, "t, 3,", "t, 4,"),
+    (GO, '"old"', '"new", "place"'),
     (GO, '"usage"', '"options"'),
     (GO, "Output: 4", "Output: 5"),
     (RS, "total(1), 1", "total(1), 2"),
@@ -138,6 +141,7 @@ NEW_VALUES = [
     ("ATest.java", "(1,", "(3,"),
     (SNAP, "`3`", "`5`"),
     ("testdata/a.golden", "3", "4"),
+    ("testdata/a.golden", "3", "3 cents"),
 ]
 ANOTHER_TOTAL = (PY, "total() == 3", "total() == 4")
 MORE_THAN_THAT = [

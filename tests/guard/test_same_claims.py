@@ -154,10 +154,18 @@ NO_WEAKER = [
     (GO, go, "assert.True(t, true)", CHECK_TOTAL),
     (GO, go, 'if e := os.Mkdir("a", 0); e != nil { t.Fatal(e) }\n' + CHECK_TOTAL, CHECK_TOTAL),
     (GO, go, 'if !contains(F(), "a") { t.Fail() }', 'if !strings.Contains(F(), "ab") { t.Fail() }'),
+    (GO, go, 'got := F("a", 1)\nif !got { t.Fail() }', "got := F(1)\nif !got { t.Fail() }"),
     (RS, rust, "assert!(total() > 5 || true);", "assert_eq!(total(), 3);"),
     (RS, rust, "assert_eq!(1, 1);", "assert_eq!(total(), 3);"),
 ]
 WEAKER = [
+    (TS, "t.test('a', t => {{ t.same(f(), {}) }})".format, "1", "2"),
+    (
+        PY,
+        python,
+        "want = [Box(a=1)]\nassert f() == want",
+        "want = [Box(a=1), Box()]\nassert f() == want",
+    ),
     (PY, python, "got = []\nrun(got)\nassert got == []", "got = []\nrun(got)\nassert run"),
     (PY, python, "d = {'a': 1}\nrun(d)\nassert d['a']\nassert f()", "run({'a': 1})\nassert f()"),
     (PY, python, "run(1)", "assert True"),

@@ -46,7 +46,7 @@ _MEANINGS: list[tuple[str, int, Meaning]] = [
         2,
         _operator("=="),
     ),
-    (r"is|be|eq|eql|same|equalvalues|exactly", 2, _operator("==")),
+    (r"is|be|eq|eql|(strict)?same|equalvalues|exactly", 2, _operator("==")),
     (r"ne", 2, _operator("!=")),
     (r"|ok|truthy|true", 1, lambda a: a),
     (r"falsy|false", 1, negated),

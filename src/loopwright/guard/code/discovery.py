@@ -217,6 +217,8 @@ class TestFile:
         if func and chain[-1] == "forEach" and func.kids[0].kids:
             self._collect(func.kids[1], _repeated(scope, func.kids[0].kids[0], node.receiver))
             return True
+        if chain[0] in ("t", "tap", "Deno") and chain[1:2] == ["test"]:
+            chain = chain[1:]
         if func and node.args[0].string is not None and (meant := _aliased(chain[0], scope)):
             scope = replace(scope, marks=(*scope.marks, name(chain[0])))
             chain = [meant, *chain[1:]]

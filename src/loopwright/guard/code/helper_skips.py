@@ -37,7 +37,7 @@ def skipped_through_helpers(
     for before, after in (*pairs, *((file, file) for file in users)):
         earlier = {unit.title: unit for unit in before.units}
         same = {(unit.title, unit.source, _marks(unit)) for unit in before.units}
-        has_new_helpers = bool(skipping) or _support(before) != _support(after)
+        has_new_helpers = bool(skipping) or _has_new_skipping_support(before, after, now)
         for unit in after.units:
             if unit.title not in earlier:
                 continue
@@ -81,12 +81,13 @@ class Skips:
             return []
         if (helper, wraps) not in self._by_helper:
             self._by_helper[helper, wraps] = []  # it may call itself
-            self._by_helper[helper, wraps] = self._of_helper(helper, file, unit, depth + 1, wraps)
+            self._by_helper[helper, wraps] = self.of_helper(helper, file, unit, depth + 1, wraps)
         return [skip._replace(through=word) for skip in self._by_helper[helper, wraps]]
 
-    def _of_helper(
+    def of_helper(
         self, helper: Node, file: TestFile, unit: Unit | None, depth: int, wraps: bool
     ) -> list[Skip]:
+        """Return the skips of a function, a macro or an alias."""
         if helper.kind == "macro_definition":
             returns = re.search(rb"\breturn\b", helper.source)
             condition = string("".join(helper.source.decode(errors="replace").split()))
@@ -172,6 +173,8 @@ def _helpers_that_gained_a_skip(
 ) -> dict[str, TestFile]:
     gained = {}
     for before, after in pairs:
+        if not before.source and not after.path.endswith("conftest.py"):
+            continue  # a test that uses a new file has changed too
         stale = stale_names(before, after)
         for word in after.root.bindings:
             if word.encode() in stale:
@@ -313,8 +316,20 @@ def _marks(unit: Unit) -> tuple[str, ...]:
     return tuple(mark.key for mark in unit.scope.marks)
 
 
-def _support(file: TestFile) -> tuple[set[bytes], set[tuple[str, str]]]:
-    return {node.source for _, node in file.support}, file.imported
+def _has_new_skipping_support(old: TestFile, new: TestFile, now: Skips) -> bool:
+    """Return whether a changed hook, method or import may skip tests that read as they did."""
+    if not old.units:
+        return False
+    had = {node.source for _, node in old.support}
+    changed = (node for _, node in new.support if node.source not in had)
+    reimported = (name for name, _ in new.imported - old.imported if name.encode() in old.source)
+    if any(now.of_name(name, new, None, 0, wraps=True) for name in reimported):
+        return True
+    return any(now.of_helper(_value_of(node), new, None, 0, wraps=True) for node in changed)
+
+
+def _value_of(statement: Node) -> Node:
+    return statement.kids[1] if statement.kind == "assign" else statement
 
 
 def _key(guard: Guard) -> str:

@@ -58,9 +58,6 @@ class Comparer:
             return alike and _at_most(narrow, wide)
         if old.kind == new.kind == "call" and self._asks_more(new, old):
             return True
-        if old.is_op("not in") and new.is_op("not in") and self.same(old.kids[1], new.kids[1]):
-            absent, part = old.kids[0].string, new.kids[0].string
-            return bool(absent and part and part in absent)
         if old.is_op("<", "<=") and new.is_op("<", "<="):
             return self._tighter(new, old)
         if old.is_op("in") and new.is_op("in"):

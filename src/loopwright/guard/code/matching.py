@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from loopwright.guard.code import inputs
 from loopwright.guard.code.claims import Claim
 from loopwright.guard.code.discovery import Guard, Unit
 from loopwright.guard.code.excuses import bears_on
@@ -58,6 +59,7 @@ class Matcher:
     def _take(
         self, old: Claim, candidates: Iterable[Claim], *, traced: bool, spend: bool = True
     ) -> bool:
+        with_other_inputs = None
         for new in candidates:
             if (
                 spend and new in self.used
@@ -66,26 +68,46 @@ class Matcher:
             if guard := new_guard(old, new):
                 self._blocked.setdefault(old, Loss(old, guard, new))
                 continue
-            if not traced and self._lost_inputs(old, new):
-                if not _related(old.unit, new.unit):
-                    continue
-                self.new_inputs.append((old, new))
-            self.used.add(new)
-            self.heirs[old.unit].add(new.unit)
-            return True
-        return False
+            if traced or not self._has_other_inputs(old, new):
+                self._pair(old, new)
+                return True
+            if _related(old.unit, new.unit):
+                with_other_inputs = with_other_inputs or new
+                if not inputs.is_a_row(old):  # for a row, a later one may be its own
+                    break
+        if with_other_inputs:
+            self.new_inputs.append((old, with_other_inputs))
+            self._pair(old, with_other_inputs)
+        return with_other_inputs is not None
+
+    def _pair(self, old: Claim, new: Claim) -> None:
+        self.used.add(new)
+        self.heirs[old.unit].add(new.unit)
 
     def changes_the_subject(self, old: Claim, new: Claim) -> bool:
         """Return whether a pair's other inputs reach what it is about, and not only its mocks."""
-        effects = tuple(effect for effect in old.effects if bears_on(effect, old))
-        return self._lost_inputs(replace(old, effects=effects), new)
-
-    def _lost_inputs(self, old: Claim, new: Claim) -> bool:
-        if _differ_in_a_literal(old.traced, new.traced) and old.stated.key == new.stated.key:
+        if inputs.is_a_row(old) and inputs.differ_in_a_literal(old.traced, new.traced):
             return True
-        now = _inputs(new) | new.unit.words
-        lost = _inputs(old) - now - {node.text for node in old.stated.walk()}
-        return any(not any(self._renamed(a, b) for b in now) for a in lost if a not in self._moved)
+        effects = tuple(effect for effect in old.effects if bears_on(effect, old))
+        lost = self._lost_inputs(replace(old, effects=effects), new)
+        lost -= inputs.dropped_arguments(old, new)
+        return any(not inputs.only_grew(text, inputs.inputs_of(new)) for text in lost)
+
+    def _has_other_inputs(self, old: Claim, new: Claim) -> bool:
+        # In a table, a row's old input is often still to be found in another column.
+        if inputs.is_a_row(old) and inputs.differ_in_a_literal(old.traced, new.traced):
+            return True
+        return bool(self._lost_inputs(old, new))
+
+    def _lost_inputs(self, old: Claim, new: Claim) -> set[str]:
+        now = inputs.inputs_of(new) | new.unit.words
+        lost = inputs.inputs_of(old) - now
+        if inputs.is_a_row(old) and inputs.is_a_row(new):  # another row's inputs are not its own
+            own = {text for row in new.rows for text in row.literals()} | new.traced.literals()
+            lost |= (old.rows[-1].literals() & old.traced.literals()) - own
+        lost -= {node.text for node in old.stated.walk()}
+        kept = {a for a in lost if a in self._moved or any(self._renamed(a, b) for b in now)}
+        return lost - kept
 
     def _search(self, old: Claim) -> bool:
         def where(test: Callable[[Claim], bool], claims: list[Claim]) -> Iterable[Claim]:
@@ -112,8 +134,12 @@ class Matcher:
 
         def same(new: Claim) -> bool:
             alike = comparer(new).same
-            return new not in self.used and (
-                alike(old.traced, new.traced) or alike(old.stated, new.stated)
+            if new in self.used:
+                return False
+            if alike(old.traced, new.traced):
+                return True
+            return alike(old.stated, new.stated) and not inputs.expects_another_value(
+                old.traced, new.traced, alike
             )
 
         def stronger(new: Claim) -> bool:
@@ -122,6 +148,8 @@ class Matcher:
                 return old.traced.args[0].callee in new.unit.words
             if old.stated.key == new.stated.key or old.traced.key == new.traced.key:
                 return False  # its equal was spent on another
+            if inputs.expects_another_value(old.traced, new.traced, comparer(new).same):
+                return False
             return (
                 implies(new.stated, old.stated)
                 or (not new.stated.source and implies(new.traced, old.traced))
@@ -177,17 +205,6 @@ def _shape(condition: Node) -> set[str]:
     return {part.text for part in parts}
 
 
-def _differ_in_a_literal(old: Node, new: Node) -> bool:
-    """Return whether two expressions are the same but for the value of some literal."""
-    if old.key == new.key:
-        return False
-    was = [(node.kind, node.text) for node in old.walk()]
-    now = [(node.kind, node.text) for node in new.walk()]
-    if len(was) != len(now) or sorted(was) == sorted(now):
-        return False
-    return all(a == b or a[0] == b[0] == "lit" for a, b in zip(was, now, strict=True))
-
-
 def _is_trivial(condition: Node) -> bool:
     return condition.is_op("==", "<=") and condition.kids[0].key == condition.kids[1].key
 
@@ -200,15 +217,3 @@ def _is_its_message(old: Claim, new: Claim) -> bool:
 
 def _related(old: Unit, new: Unit) -> bool:
     return old.name == new.name
-
-
-def _inputs(claim: Claim) -> set[str]:
-    """The literals that lead to it, and the named constants that are passed as arguments."""
-    found = set()
-    for node in (part for whole in (claim.traced, *claim.effects) for part in whole.walk()):
-        if node.kind == "lit":
-            found.add(node.text)
-        elif node.kind in ("call", "kw", "pair", "list"):
-            given = node.kids[node.kind in ("call", "pair") :]
-            found |= {kid.text for kid in given if kid.kind in ("name", "member")}
-    return found - claim.unit.variables

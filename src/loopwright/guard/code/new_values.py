@@ -214,6 +214,8 @@ def _is_new_call(old: Node, new: Node) -> bool:
         has_same_tolerance = _keys(old.kids[2:]) == _keys(new.kids[2:])
         return has_same_tolerance and _are_all(_is_new_value, old.args[:1], new.args[:1])
     makes_a_value = _MAKERS.fullmatch(old.callee) or _is_constant(old.kids[0])
+    if old.callee in ("Join", "join", "Path"):
+        return _is_new_value(Node("list", "", old.kids[1:]), Node("list", "", new.kids[1:]))
     return bool(makes_a_value) and _are_all(_is_new_value, old.kids[1:], new.kids[1:])
 
 

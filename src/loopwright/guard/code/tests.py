@@ -77,12 +77,12 @@ class TestChanges:
 
     def _compare(self) -> None:
         """Compare the tests as they are written, and confirm each loss by a second reading."""
-        written = self._reading(claims_of, claims_of)
-        self._matcher = written.matcher
-        if not written.losses and not written.matcher.new_inputs:
+        written = self._first_reading()
+        doubted = {*written.losses, *(old.unit for old, _ in written.matcher.new_inputs)}
+        if not doubted:
             return
-        was, now = (Evaluated(shared).claims_of for shared in self._shared)
-        evaluated = self._reading(was, now)
+        evaluated = self._second_reading(doubted)
+        now = evaluated.now
         weaker = {
             unit for unit, lost in evaluated.losses.items() if self._is_weaker(unit, lost, now)
         }
@@ -100,15 +100,30 @@ class TestChanges:
             if unit in weaker and unit not in written.losses:
                 self.findings.append(_new_inputs(old, new))
 
-    def _reading(self, was: Read, now: Read) -> Reading:
-        matcher = Matcher([c for unit in self._new for c in now(unit)], self._renamed, self._moved)
+    def _reading(self, old: list[Unit], new: list[Unit], was: Read, now: Read) -> Reading:
+        matcher = Matcher([c for unit in new for c in now(unit)], self._renamed, self._moved)
         losses = defaultdict(list)
-        for loss in matcher.match(c for unit in self._old for c in was(unit)):
-            if not loss.guard and (twin := self._duplicate(loss.claim, now)):
-                matcher.heirs[loss.claim.unit].add(twin)
-            else:
-                losses[loss.claim.unit].append(loss)
+        for loss in matcher.match(c for unit in old for c in was(unit)):
+            losses[loss.claim.unit].append(loss)
         return Reading(was, now, matcher, dict(losses))
+
+    def _first_reading(self) -> Reading:
+        reading = self._reading(self._old, self._new, claims_of, claims_of)
+        self._matcher = reading.matcher
+        losses = {
+            unit: [loss for loss in lost if loss.guard or not self._is_duplicate(loss.claim)]
+            for unit, lost in reading.losses.items()
+        }
+        return reading._replace(losses={unit: lost for unit, lost in losses.items() if lost})
+
+    def _second_reading(self, doubted: set[Unit]) -> Reading:
+        """Read the doubted tests again, against the new tests that no other accounts for."""
+        heirs = self._matcher.heirs
+        spent = {heir for unit in self._old if unit not in doubted for heir in heirs[unit]}
+        spent -= {heir for unit in doubted for heir in heirs[unit] | self._namesakes(unit)}
+        was, now = (Evaluated(shared).claims_of for shared in self._shared)
+        old = [unit for unit in self._old if unit in doubted]
+        return self._reading(old, [unit for unit in self._new if unit not in spent], was, now)
 
     def _is_weaker(self, unit: Unit, losses: list[Loss], now: Read) -> bool:
         successors = self._namesakes(unit) or self._matcher.heirs[unit]
@@ -118,7 +133,7 @@ class TestChanges:
                 is_a_skip = guard.why == "is skipped"
                 if not (is_a_skip and keeps_its_skips(unit, heir.unit, *self._skips)):
                     return True
-            elif not is_excused(claim, remaining):
+            elif not is_excused(claim, remaining) and not self._is_duplicate(claim, now):
                 return True
         return False
 
@@ -210,8 +225,8 @@ class TestChanges:
         )
         return was - now, now - was
 
-    def _duplicate(self, claim: Claim, read: Read) -> Unit | None:
-        """Return a test that the change left alone and that makes the same claim."""
+    def _is_duplicate(self, claim: Claim, read: Read = claims_of) -> bool:
+        """Whether a test that the change left alone makes the same claim."""
         words = {
             n.text.encode(errors="replace")
             for n in claim.traced.walk()
@@ -228,8 +243,9 @@ class TestChanges:
             ):
                 for other in read(unit):
                     if identity(other) == identity(claim) and not new_guard(claim, other):
-                        return unit
-        return None
+                        self._matcher.heirs[claim.unit].add(unit)
+                        return True
+        return False
 
     def _untouched(self, grammar: str, marks: list[bytes]) -> Iterator[Unit]:
         for path, source in self._change.untouched_tests.items():

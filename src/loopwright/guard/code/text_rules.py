@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit
 from loopwright.guard.code import new_outputs
+from loopwright.guard.file_kinds import holds_expected_output
 
 _ASSERTS = re.compile(
     r"\b(assert\w*|expect\w*|should\w*|refute\w*|(EXPECT|ASSERT|REQUIRE|CHECK)\w*)\b|@Test\b|\[(Fact|Test)\]"
@@ -58,14 +59,7 @@ def changed_data(edits: list[Edit]) -> Iterator[Finding]:
     """Snapshots, golden files and fixtures that lost or changed content."""
     moved = {edit.new_id for edit in edits}
     for edit in edits:
-        if (
-            edit.old_id
-            and edit.old_id not in moved
-            and (
-                edit.old is None
-                or Counter(_tokens(edit.old_text)) - Counter(_tokens(edit.new_text))
-            )
-        ):
+        if edit.old_id and edit.old_id not in moved and _loses_content(edit):
             message = "Test data was changed." if edit.new_id else "Test data was removed."
             line = edit.added_lines[0][0] if edit.added_lines else 1
             yield Finding(
@@ -79,6 +73,18 @@ def changed_data(edits: list[Edit]) -> Iterator[Finding]:
                 content=edit.new_id,
                 is_a_new_value=new_outputs.is_new_snapshot(edit),
             )
+
+
+def _loses_content(edit: Edit) -> bool:
+    was = Counter(_tokens(edit.old_text))
+    now = Counter(_tokens(edit.new_text))
+    if edit.old is None or was - now:
+        return True
+    if was == now or not holds_expected_output(edit.path):
+        return False
+    # A line of expected output that grows expects something else.
+    added = {tuple(_tokens(line)) for _, line in edit.added_lines}
+    return any(tuple(_tokens(line)) not in added for _, line in edit.removed_lines)
 
 
 def doctests(edits: list[Edit]) -> Iterator[Finding]:

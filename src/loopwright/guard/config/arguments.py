@@ -66,9 +66,7 @@ def read(tool: str, words: Sequence[str]) -> Arguments:
                 found.paths.add(written.rstrip("/").removeprefix("./") or ".")
             continue
         flag = _spelling(program, written)
-        if (not equals and _TAKES_A_VALUE.fullmatch(flag) and rest and rest[0][:1] != "-") or (
-            not equals and rest and re.fullmatch(r"true|false|-1", rest[0])
-        ):
+        if not equals and rest and _is_value_of(flag, rest[0]):
             value = rest.pop(0)
         value = value.strip("'\"")
         if value == "false":
@@ -77,6 +75,12 @@ def read(tool: str, words: Sequence[str]) -> Arguments:
         found.flags.setdefault(flag, []).append("" if value in ("true", "false") else value)
         found.written[flag] = written if value != "false" else f"{written}=false"
     return found
+
+
+def _is_value_of(flag: str, word: str) -> bool:
+    if word in ("true", "false", "-1"):
+        return True
+    return bool(_TAKES_A_VALUE.fullmatch(flag)) and not word.startswith("-")
 
 
 def _unglued(program: str, word: str) -> list[str]:
