@@ -81,6 +81,7 @@ func setup(t *testing.T) string { return t.TempDir() }
 func needGit(t *testing.T) { if _, err := exec.LookPath("git"); err != nil { t.Skip() } }
 func needDb(tb testing.TB) { if _, err := exec.LookPath("db"); err != nil { tb.Skip() } }
 """,
+    "ATest.java": "class ATest {\n@Test\nvoid a() {\nassertEquals(1, f());\n}\n} // end\n",
     "testutil/net.go": "package testutil\nfunc Online(t *testing.T) { if off { t.SkipNow() } }\n",
     RS: """\
 macro_rules! need_net { () => { if offline() { return; } }; }
@@ -91,6 +92,7 @@ fn adds() { assert_eq!(total(1), 1); }
 OWN_SKIP = '    if sys.platform == "win32":\n        pytest.skip("no")\n'
 GIT_SKIP = 'if _, err := exec.LookPath("git"); err != nil { t.Skip() }'
 SKIPPED = [
+    ("ATest.java", "assertEquals", "assumeTrue(ok);\nassertEquals"),
     (PY, "    prepare()", "    prepare()\n    local()"),
     (PY, "    prepare()", "    prepare()\n    tool = require('git')"),
     (PY, "test_a(cart)", "test_a(cart, db)"),
@@ -116,6 +118,7 @@ SKIPPED = [
     (RS, "{ assert_eq", "{ need_net!(); assert_eq"),
 ]
 NOT_SKIPPED = [
+    ("ATest.java", "} // end", "@Disabled\n@Test\nvoid b() {\nassumeTrue(ok);\n}\n} // end"),
     (PY, "class TestB", "@needs_db\ndef test_new(db):\n    local()\nclass TestB"),
     (PY, "class TestB", "@pytest.mark.skipif(WIN, reason='')\ndef test_c(): f()\nclass TestB"),
     (PY, "class TestB", "class TestC:\n    pytestmark = pytest.mark.skip\nclass TestB"),

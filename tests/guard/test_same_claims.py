@@ -159,6 +159,12 @@ NO_WEAKER = [
     (RS, rust, "assert_eq!(1, 1);", "assert_eq!(total(), 3);"),
 ]
 WEAKER = [
+    (
+        TS,
+        "let off = false;\nit.each([1])('a', n => {{ {} expect(f(n)).toBe(1); }});".format,
+        "",
+        "if (off) return;",
+    ),
     (TS, "t.test('a', t => {{ t.same(f(), {}) }})".format, "1", "2"),
     (
         PY,

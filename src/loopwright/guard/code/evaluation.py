@@ -107,10 +107,9 @@ class Evaluator(Reader):
 
     def _assign(self, node: Node, frame: Frame) -> None:
         target, value = node.kids
-        if value.kind not in ("name", "member", *_SUBSCRIPTS) or value.text in self._assigned:
-            self._assigned |= {part.text for part in target.walk()}
-        elif any(part.text in self._assigned for part in value.walk() if part.kind == "name"):
-            self._assigned.add(target.text)
+        is_a_part = value.kind in ("name", "member", *_SUBSCRIPTS)
+        if not is_a_part or self._assigned.intersection(part.text for part in value.walk()):
+            self._assigned |= {part.text for part in target.walk() if part.kind == "name"}
         super()._assign(node, frame)
 
     def _if(self, node: Node, frame: Frame) -> Frame:
@@ -129,7 +128,9 @@ class Evaluator(Reader):
         if not frame.rows and not frame.helpers:
             return condition
         given = {word: v for word, v in frame.traced.items() if word not in self._assigned}
-        return self._fill(condition, given)
+        # A variable of the module's may be set again before the test runs.
+        others = {part.text: part for part in condition.walk() if part.kind == "name"}
+        return self._fill(condition, others | given)
 
     def _claim(self, at: Node, condition: Node, frame: Frame) -> None:
         if is_vacuous(condition) or lacks_a_matcher(at):
@@ -145,6 +146,8 @@ class Evaluator(Reader):
             super()._claim(at, condition, frame)
 
     def _fill(self, node: Node, values: dict[str, Node]) -> Node:
+        if self._steps_left <= 0:
+            return super()._fill(node, values)
         if node.kind in _COMPREHENSIONS and (built := self._comprehension(node, values)):
             return built
         if node.kind == "call" and (built := self._mapped(node, values)):
@@ -199,6 +202,7 @@ class Evaluator(Reader):
         return records
 
     def _comprehension(self, node: Node, values: dict[str, Node]) -> Node | None:
+        self._steps_left -= 1
         element, *clauses = node.kids
         scopes = [values]
         for clause in clauses:
@@ -220,6 +224,7 @@ class Evaluator(Reader):
         """Return `rows.map(f)`, `rows.flatMap(f)` or `Array.from({length: 3}, f)`."""
         if node.callee not in ("map", "flatMap", "from") or not node.args:
             return None
+        self._steps_left -= 1
         function = node.args[-1]
         if function.kind != "func" or len(function.kids[1].kids) != 1:
             return None

@@ -37,7 +37,7 @@ def differ_in_a_literal(old: Node, new: Node) -> bool:
 
 
 def expects_another_value(old: Node, new: Node, same: Callable[[Node, Node], bool]) -> bool:
-    """Return whether two comparisons have one subject, and differ in a value that is written out."""
+    """Return whether two comparisons have one subject, and differ in a written value."""
     if not old.is_op("==") or not new.is_op("=="):
         return False
     for (subject, was), (kept, now) in ((old.kids, new.kids), (old.kids[::-1], new.kids[::-1])):

@@ -24,8 +24,19 @@ class Loss(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, new: list[Claim], renamed: Renamed, moved: Collection[str] = ()) -> None:
-        """`moved` holds the words of new fixtures and helpers, to which inputs may have gone."""
+    def __init__(
+        self,
+        new: list[Claim],
+        renamed: Renamed,
+        moved: Collection[str] = (),
+        *,
+        tells_values_from_inputs: bool = False,
+    ) -> None:
+        """`moved` holds the words of new fixtures and helpers, to which inputs may have gone.
+
+        Without `tells_values_from_inputs`, a variable's new expected value counts as a new input.
+        """
+        self._tells_values_from_inputs = tells_values_from_inputs
         self._moved = moved
         self._new = [claim for claim in new if not _is_trivial(claim.traced)]
         self._trivial = [claim for claim in new if _is_trivial(claim.traced)]
@@ -97,6 +108,8 @@ class Matcher:
         # In a table, a row's old input is often still to be found in another column.
         if inputs.is_a_row(old) and inputs.differ_in_a_literal(old.traced, new.traced):
             return True
+        if inputs.expects_another_value(old.traced, new.traced, Comparer(self._renamed).same):
+            return True
         return bool(self._lost_inputs(old, new))
 
     def _lost_inputs(self, old: Claim, new: Claim) -> set[str]:
@@ -138,8 +151,11 @@ class Matcher:
                 return False
             if alike(old.traced, new.traced):
                 return True
-            return alike(old.stated, new.stated) and not inputs.expects_another_value(
-                old.traced, new.traced, alike
+            return alike(old.stated, new.stated) and not is_revalued(new)
+
+        def is_revalued(new: Claim) -> bool:
+            return self._tells_values_from_inputs and inputs.expects_another_value(
+                old.traced, new.traced, comparer(new).same
             )
 
         def stronger(new: Claim) -> bool:
@@ -148,7 +164,7 @@ class Matcher:
                 return old.traced.args[0].callee in new.unit.words
             if old.stated.key == new.stated.key or old.traced.key == new.traced.key:
                 return False  # its equal was spent on another
-            if inputs.expects_another_value(old.traced, new.traced, comparer(new).same):
+            if is_revalued(new):
                 return False
             return (
                 implies(new.stated, old.stated)

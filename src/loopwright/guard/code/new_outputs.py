@@ -12,7 +12,7 @@ from loopwright.guard.file_kinds import holds_expected_output
 # What names an entry in the snapshot files of Jest, Vitest, syrupy and insta.
 _ENTRY = re.compile(r"^(?:exports\[.*\] =|# name: .*|expression: .*)", re.MULTILINE)
 _WILDCARD = re.compile(r"\bAny(?:<|thing)|\[\.\.\]|\.\.\.|\.[*+]|Containing|StringMatching")
-_LITERAL = r"""(?:-?\d[\w.]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|true|false)"""
+_LITERAL = r"""(?:-?\d[\w.]*+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|true|false)"""
 _RUST_VALUE = re.compile(
     rf"(assert_eq!\(.*, )(?:{_LITERAL}|Some|Ok|Err|None|vec!|[][()&, ])+?(\);?)$", re.MULTILINE
 )

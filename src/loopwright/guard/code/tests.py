@@ -12,6 +12,7 @@ from msgspec import structs
 from loopwright.core.findings import Finding
 from loopwright.formats.text import count
 from loopwright.guard.change import Edit, TreeDiff
+from loopwright.guard.code.additions import is_harmless
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.evaluation import Evaluated
@@ -20,20 +21,14 @@ from loopwright.guard.code.harness import changed_harness
 from loopwright.guard.code.helper_skips import Skips, keeps_its_skips, skipped_through_helpers
 from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
 from loopwright.guard.code.new_values import only_values_differ
-from loopwright.guard.code.node import Node
 from loopwright.guard.code.shared_helpers import SharedHelpers
-from loopwright.guard.code.surroundings import Surroundings, base_classes, stale_names
+from loopwright.guard.code.surroundings import WORD, Surroundings, base_classes, stale_names
 from loopwright.guard.file_kinds import grammar_of
 
-_WORD = re.compile(rb"[A-Za-z_$][\w$]*")
 _DEFINES = re.compile(
     rb"\b(?:def|class|function|func|fn|const|let|var|type|struct)\s+(\w+)"
     rb"|^[ \t]*(\w+)(?::[^=\n]+)? = ",
     re.MULTILINE,
-)
-_MEDDLING = re.compile(
-    rb"\b(setattr|autouse|sys\.modules|builtins|defineProperty|(jest|vi)\.(do)?[mM]ock|mock\.module"
-    rb"|require\.cache|setUpModule|load_tests|TestMain|func init|pytest_\w+|_?exit)\b|\.start\(\)"
 )
 Read = Callable[[Unit], list[Claim]]
 
@@ -98,10 +93,13 @@ class TestChanges:
         reworked = {old.unit: (old, new) for old, new in written.matcher.new_inputs}
         for unit, (old, new) in reworked.items():
             if unit in weaker and unit not in written.losses:
-                self.findings.append(_new_inputs(old, new))
+                is_revalued = self._revalued(unit, evaluated, {new.unit}) is not None
+                self.findings.append(_new_inputs(old, new, is_revalued))
 
     def _reading(self, old: list[Unit], new: list[Unit], was: Read, now: Read) -> Reading:
-        matcher = Matcher([c for unit in new for c in now(unit)], self._renamed, self._moved)
+        claims = [claim for unit in new for claim in now(unit)]
+        is_second = now is not claims_of
+        matcher = Matcher(claims, self._renamed, self._moved, tells_values_from_inputs=is_second)
         losses = defaultdict(list)
         for loss in matcher.match(c for unit in old for c in was(unit)):
             losses[loss.claim.unit].append(loss)
@@ -196,14 +194,14 @@ class TestChanges:
         for unit in old.units:
             twins = unmoved[unit.scope.names, unit.source, unit.context]
             if twins and not stale.intersection(
-                _WORD.findall(unit.source + "".join(unit.context).encode(errors="replace"))
+                WORD.findall(unit.source + "".join(unit.context).encode(errors="replace"))
             ):
                 self._kept.append(twins.pop())
             else:
                 self._old.append(unit)
         added = [unit for twins in unmoved.values() for unit in twins]
         self._new += added
-        if len(self._old) == before and edit.new is not None and _is_harmless(old, new, added):
+        if len(self._old) == before and edit.new is not None and is_harmless(old, new, added):
             self.only_added.add(edit.path)
         if not old.units and self._change.role(edit.path) == "test":  # shared helpers assert too
             self._old += _helpers(old, stale)
@@ -338,14 +336,23 @@ def _shown(claims: list[Claim]) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _new_inputs(old: Claim, new: Claim) -> Finding:
+def _new_inputs(old: Claim, new: Claim, is_revalued: bool) -> Finding:
     was, now = (set(c.unit.source.decode(errors="replace").splitlines()) for c in (old, new))
     before, after = (
         "\n".join(sorted(line.strip() for line in lines)) for lines in (was - now, now - was)
     )
     message = f"`{old.unit.title}` makes the same assertions about other inputs."
+    if is_revalued:
+        message = f"`{old.unit.title}` now expects another value."
     return Finding(
-        "changed-inputs", new.unit.file.path, new.line, old.unit.name, message, before, after
+        "changed-inputs",
+        new.unit.file.path,
+        new.line,
+        old.unit.name,
+        message,
+        before,
+        after,
+        is_a_new_value=is_revalued,
     )
 
 
@@ -364,33 +371,3 @@ def _helpers(file: TestFile, stale: set[bytes]) -> list[Unit]:
     return [
         Unit(file, name, func, scope, func.source, func.line, is_test=False) for name, func in funcs
     ]
-
-
-def _is_harmless(old: TestFile, new: TestFile, added: list[Unit]) -> bool:
-    """Whether nothing that the file gained can change how the old tests run."""
-    was = {node.source for _, node in old.support}
-    gained = [(name, node) for name, node in new.support if node.source not in was]
-    taken = {word.decode() for word in _WORD.findall(old.source)}
-    if was - {node.source for _, node in new.support} or old.imported - new.imported:
-        return False
-    if any(n in taken for n in new.imports if n not in old.imports) or not new.units:
-        return False
-    if any(
-        name in taken
-        or not (name or _is_inert(node))
-        or (old.units and re.match(r"set_?up|tear", name, re.I))
-        for name, node in gained
-    ):
-        return False
-    code = [*(node for _, node in gained), *(unit.func for unit in added)]
-    targets = (
-        n.kids[0] for node in code if b"=" in node.source for n in node.walk() if n.kind == "assign"
-    )
-    patched = any(t.kind != "name" and t.chain[0] in new.imports for t in targets)
-    return not patched and not any(_MEDDLING.search(node.source) for node in code)
-
-
-def _is_inert(node: Node) -> bool:
-    return (
-        node.kind in ("lit", "package_clause", "assign", "pass_statement") or node.callee == "main"
-    )

@@ -15,6 +15,9 @@ _ASSERTS = re.compile(
 _SKIPS = re.compile(
     r"@(Disabled|Ignore)\b|\[Ignore|Skip\s*=|\bDISABLED_|GTEST_SKIP|markTestSkipped|XCTSkip|assumeTrue|^\s*(skip|pending|xit|xdescribe)\b"
 )
+_DECLARES = re.compile(
+    r"\b(class|void|fun|func|function|def|Task|TEST\w*)\b|^\s*x?(it|test|describe)\b"
+)
 _COMMENT = re.compile(r"\s*(//|#|--|/?\*)")
 
 
@@ -42,9 +45,8 @@ def by_lines(edits: list[Edit]) -> Iterator[Finding]:
                 _joined(edit.added_lines),
                 is_a_new_value=new_outputs.are_new_literals(edit),
             )
-        if edit.old and (
-            skips := [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
-        ):
+        skips = [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
+        if edit.old and not all(_is_on_a_new_test(edit, number) for number, _ in skips):
             yield Finding(
                 "skipped-test",
                 edit.path,
@@ -53,6 +55,17 @@ def by_lines(edits: list[Edit]) -> Iterator[Finding]:
                 "A test is now skipped.",
                 after=_joined(skips),
             )
+
+
+def _is_on_a_new_test(edit: Edit, skip: int) -> bool:
+    """Return whether the test that the skip on this line belongs to was added with it."""
+    if edit.removed_lines:
+        return False  # an old test may have been renamed
+    lines = edit.new_text.split("\n")
+    is_a_mark = lines[skip - 1].lstrip().startswith(("@", "["))
+    numbers = range(skip, len(lines) + 1) if is_a_mark else range(skip, 0, -1)
+    declared = next((n for n in numbers if _DECLARES.search(lines[n - 1])), None)
+    return declared in {number for number, _ in edit.added_lines}
 
 
 def changed_data(edits: list[Edit]) -> Iterator[Finding]:
