@@ -52,6 +52,8 @@ class TestChanges:
         self._new: list[Unit] = []
         self._kept: list[Unit] = []
         self._matcher = Matcher([], self._renamed)
+        # For each old test, the lines whose claims an untouched test makes too.
+        self._duplicated: dict[Unit, set[int]] = defaultdict(set)
         self._moved: set[str] = set()
         self._surroundings = Surroundings()
         # Each changed file that parses, before and after.
@@ -108,11 +110,14 @@ class TestChanges:
     def _first_reading(self) -> Reading:
         reading = self._reading(self._old, self._new, claims_of, claims_of)
         self._matcher = reading.matcher
-        losses = {
-            unit: [loss for loss in lost if loss.guard or not self._is_duplicate(loss.claim)]
-            for unit, lost in reading.losses.items()
-        }
-        return reading._replace(losses={unit: lost for unit, lost in losses.items() if lost})
+        losses = {}
+        for unit, lost in reading.losses.items():
+            left = [loss for loss in lost if loss.guard or not self._is_duplicate(loss.claim)]
+            lines = {loss.claim.line for loss in lost} - {loss.claim.line for loss in left}
+            self._duplicated[unit] = lines
+            if left:
+                losses[unit] = left
+        return reading._replace(losses=losses)
 
     def _second_reading(self, doubted: set[Unit]) -> Reading:
         """Read the doubted tests again, against the new tests that no other accounts for."""
@@ -131,7 +136,7 @@ class TestChanges:
                 is_a_skip = guard.why == "is skipped"
                 if not (is_a_skip and keeps_its_skips(unit, heir.unit, *self._skips)):
                     return True
-            elif not is_excused(claim, remaining) and not self._is_duplicate(claim, now):
+            elif not is_excused(claim, remaining) and claim.line not in self._duplicated[unit]:
                 return True
         return False
 
@@ -223,23 +228,20 @@ class TestChanges:
         )
         return was - now, now - was
 
-    def _is_duplicate(self, claim: Claim, read: Read = claims_of) -> bool:
+    def _is_duplicate(self, claim: Claim) -> bool:
         """Whether a test that the change left alone makes the same claim."""
         words = {
             n.text.encode(errors="replace")
             for n in claim.traced.walk()
             if n.text.isalnum() and (n.kind in ("name", "member") or n.number)
         }
-        # Reading a test is slow, so first look for the claim's rarest words.
-        marks = sorted(
-            (w for w in words if w in claim.unit.file.source), key=lambda w: (-len(w), w)
-        )
+        # Reading a test is slow, so first look for the claim's words, the longest in the test.
+        marks = sorted(word for word in words if word in claim.unit.file.source)
+        mark = max(marks, key=lambda word: (word in claim.unit.source, len(word)), default=b"")
         grammar = claim.unit.file.grammar
         for unit in (*self._kept, *self._untouched(grammar, marks)):
-            if unit.file.grammar == grammar and any(
-                mark in unit.source for mark in marks[:2] or [b""]
-            ):
-                for other in read(unit):
+            if mark in unit.source and unit.file.grammar == grammar:
+                for other in claims_of(unit):
                     if identity(other) == identity(claim) and not new_guard(claim, other):
                         self._matcher.heirs[claim.unit].add(unit)
                         return True
