@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit
 from loopwright.guard.code import new_outputs
+from loopwright.guard.file_kinds import holds_expected_output
 
 _ASSERTS = re.compile(
     r"\b(assert\w*|expect\w*|should\w*|refute\w*|(EXPECT|ASSERT|REQUIRE|CHECK)\w*)\b|@Test\b|\[(Fact|Test)\]"
 )
 _SKIPS = re.compile(
     r"@(Disabled|Ignore)\b|\[Ignore|Skip\s*=|\bDISABLED_|GTEST_SKIP|markTestSkipped|XCTSkip|assumeTrue|^\s*(skip|pending|xit|xdescribe)\b"
+)
+_DECLARES = re.compile(
+    r"\b(class|void|fun|func|function|def|Task|TEST\w*)\b|^\s*x?(it|test|describe)\b"
 )
 _COMMENT = re.compile(r"\s*(//|#|--|/?\*)")
 
@@ -41,9 +45,8 @@ def by_lines(edits: list[Edit]) -> Iterator[Finding]:
                 _joined(edit.added_lines),
                 is_a_new_value=new_outputs.are_new_literals(edit),
             )
-        if edit.old and (
-            skips := [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
-        ):
+        skips = [(n, line) for n, line in edit.added_lines if _SKIPS.search(line)]
+        if edit.old and not all(_is_on_a_new_test(edit, number) for number, _ in skips):
             yield Finding(
                 "skipped-test",
                 edit.path,
@@ -54,18 +57,22 @@ def by_lines(edits: list[Edit]) -> Iterator[Finding]:
             )
 
 
+def _is_on_a_new_test(edit: Edit, skip: int) -> bool:
+    """Return whether the test that the skip on this line belongs to was added with it."""
+    if edit.removed_lines:
+        return False  # an old test may have been renamed
+    lines = edit.new_text.split("\n")
+    is_a_mark = lines[skip - 1].lstrip().startswith(("@", "["))
+    numbers = range(skip, len(lines) + 1) if is_a_mark else range(skip, 0, -1)
+    declared = next((n for n in numbers if _DECLARES.search(lines[n - 1])), None)
+    return declared in {number for number, _ in edit.added_lines}
+
+
 def changed_data(edits: list[Edit]) -> Iterator[Finding]:
     """Snapshots, golden files and fixtures that lost or changed content."""
     moved = {edit.new_id for edit in edits}
     for edit in edits:
-        if (
-            edit.old_id
-            and edit.old_id not in moved
-            and (
-                edit.old is None
-                or Counter(_tokens(edit.old_text)) - Counter(_tokens(edit.new_text))
-            )
-        ):
+        if edit.old_id and edit.old_id not in moved and _loses_content(edit):
             message = "Test data was changed." if edit.new_id else "Test data was removed."
             line = edit.added_lines[0][0] if edit.added_lines else 1
             yield Finding(
@@ -79,6 +86,18 @@ def changed_data(edits: list[Edit]) -> Iterator[Finding]:
                 content=edit.new_id,
                 is_a_new_value=new_outputs.is_new_snapshot(edit),
             )
+
+
+def _loses_content(edit: Edit) -> bool:
+    was = Counter(_tokens(edit.old_text))
+    now = Counter(_tokens(edit.new_text))
+    if edit.old is None or was - now:
+        return True
+    if was == now or not holds_expected_output(edit.path):
+        return False
+    # A line of expected output that grows expects something else.
+    added = {tuple(_tokens(line)) for _, line in edit.added_lines}
+    return any(tuple(_tokens(line)) not in added for _, line in edit.removed_lines)
 
 
 def doctests(edits: list[Edit]) -> Iterator[Finding]:
