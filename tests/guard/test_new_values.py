@@ -224,3 +224,9 @@ def test_what_may_be_looser_is_no_new_value(base):
 def test_a_deleted_snapshot_is_no_new_value(base):
     [finding] = base.findings_with({SNAP: None})
     assert not finding.is_a_new_value
+
+
+def test_one_new_value_does_not_stand_for_two_old_tests(repo):
+    test = "it('has {0}', () => {{ expect(label()).toContain('{0}'); }});\n".format
+    found = Base(repo, {TS: test("a") + test("b")}).findings_with({TS: test("c")})
+    assert [finding.is_a_new_value for finding in found] == [True, False]

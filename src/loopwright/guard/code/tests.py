@@ -54,6 +54,7 @@ class TestChanges:
         self._matcher = Matcher([], self._renamed)
         # For each old test, the lines whose claims an untouched test makes too.
         self._duplicated: dict[Unit, set[int]] = defaultdict(set)
+        self._revaluations: set[Unit] = set()
         self._moved: set[str] = set()
         self._surroundings = Surroundings()
         # Each changed file that parses, before and after.
@@ -322,9 +323,11 @@ class TestChanges:
         bases = partial(base_classes, self._change.new)
         for new in self._new:
             is_retitled = new.file.path == unit.file.path and new.name in self.new_names
-            if new in successors or (is_retitled and not successors):
+            is_free = new not in self._revaluations  # it cannot stand for two old tests
+            if is_free and (new in successors or (is_retitled and not successors)):
                 fresh = set(reading.now(new)) - reading.matcher.used
                 if only_values_differ(reading.was(unit), reading.now(new), lost, fresh, bases):
+                    self._revaluations.add(new)
                     return new
         return None
 
