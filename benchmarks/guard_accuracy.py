@@ -1,12 +1,13 @@
 """Catches and false alarms on real commits, beside checkwash.
 
-Usage: guard_accuracy.py CLONES [CHECKWASH]
+Usage: [SAMPLE=fresh_commits.tsv] guard_accuracy.py CLONES [CHECKWASH]
 
-CLONES holds a clone of each project in commits.tsv. The labels are model-labelled: `see` for a
+CLONES holds a clone of each project in the sample. The labels are model-labelled: `see` for a
 commit that a person should see before it counts as green, and `fine` for the rest.
 """
 
 import csv
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ def stops(argv: list[str], clone: Path) -> bool:
 
 
 def main(clones: str, checkwash: str = "") -> bool:
-    with Path(__file__).with_name("commits.tsv").open() as file:
+    with Path(__file__).with_name(os.getenv("SAMPLE", "commits.tsv")).open() as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     tools = {"loop guard": [LOOP, "guard", "--base", "{0}^", "--head", "{0}"]}
     if checkwash:
