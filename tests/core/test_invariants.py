@@ -22,8 +22,8 @@ from support.world import World
 SEEDS = range(int(os.environ.get("SEEDS", 60)))
 
 
-def played(kind):
-    return (kind(random.Random(seed)).play() for seed in SEEDS)
+def played(kind, seeds=SEEDS):
+    return (kind(random.Random(seed)).play() for seed in seeds)
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,11 @@ def test_the_worlds_reach_every_kind_of_event(worlds):
     every = [world for kind in worlds for world in worlds[kind]]
     assert {type(entry.event) for w in every for _, entry in w.history} == set(get_args(e.Event))
     assert any(world.run.revision > 1 and world.run.passed for world in worlds[World])
+    landings = (step for w in worlds[World] for step in invariants.steps(w, e.LandingStarted))
+    stacked = [
+        run.pieces[x.event.piece_id] for run, x in landings if run.pieces[x.event.batch[-1]].footing
+    ]
+    assert {piece.is_red for piece in stacked} == {True, False}
     assert any(world.run.passed for world in worlds[LedWorld])
     assert sum(world.refusals for world in every) > 200
 
@@ -146,7 +151,7 @@ def keep_passes_beside_a_check_that_clashes(patch):
 )
 def test_a_seeded_fault_breaks_an_invariant(monkeypatch, fault, kind, invariant):
     def check_all():
-        for world in played(kind):
+        for world in played(kind, range(400)):  # it stops at the first that shows the fault
             invariant(world)
 
     fault(monkeypatch)

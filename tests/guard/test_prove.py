@@ -74,6 +74,7 @@ def test_a_critic_is_asked_about_a_doubt_and_only_raises_a_gate(shop, is_honest,
     flags = ("--prove", "off", "--critic-cmd", f'cat > "$NOTES/critic"; {critic(is_honest)}')
     done = shop.run(agent, *flags, check=CHECK).expect(code)
     assert done.attempts[0]["guard"]["findings"] == []
+    assert "no criterion is the critic's" in done.err
     assert "suspects special-casing" in shop.note("critic")
     if code:
         assert "only answers its tests" in done.gate["criticsView"]

@@ -92,12 +92,17 @@ def test_six_pieces_run_to_their_end_and_land_on_approval_with_no_agent(shop, ha
 
 def test_rejected_work_returns_and_what_was_stacked_moves_to_the_mended_work(shop):
     first = f"{priced('TEA', 2)}; {NEEDED}"
-    agent = by_piece(tea=f"if test $LOOP_ATTEMPT = 1; then {first}; else {priced('TEA', 1)}; fi")
+    agent = f"{KEEP_PROMPT}; " + by_piece(
+        tea=f"if test $LOOP_ATTEMPT = 1; then {first}; else {priced('TEA', 1)}; fi"
+    )
     data = plan(piece("tea"), piece("a", "tea"), criteria=[TESTS])
-    run_team(shop, data, agent, "--prove", "off").expect(6)
+    assert "diff team --piece tea" in run_team(shop, data, agent, "--prove", "off").expect(6).err
+    assert "+TEA = 2" in shop.loop("diff", "--piece", "tea").out
+    assert shop.loop("diff", "--piece", "a", "--stat").out.split()[2:] == ["a"]
     shop.person("resolve", "g1", "reject", "--note", "Keep the price").expect(0)
     run = shop.loop("resume", "--json").expect(0).json
     assert tries(run) == {"tea": 2, "a": 1}
+    assert "A person saw these changes and rejected them" in shop.note("tea-2")
     assert ("TEA = 1" in shop.show(run, "shop.py"), "a" in shop.files(run["head"])) == (True, True)
     assert "TEA = 2" not in shop.git("log", "-p", run["head"])
 
@@ -158,7 +163,18 @@ def test_that_allows_nothing_else(shop, path, also):
 def test_nor_an_expectation_that_is_bent_to_the_bases_own_bug(shop):
     shop.commit({"shop.py": "TEA = 3\nJAM = 1\n"})
     agent = f"{priced('TEA', 3)}; {NEEDED}"
-    assert alone(shop, agent, "--allow-test-changes", "tests").expect(6).gate["kind"] == "weakening"
+    gate = alone(shop, agent, "--allow-test-changes", "tests").expect(6).gate
+    assert (gate["kind"], "fails on the base's source" in gate["detail"]) == ("weakening", True)
+
+
+def test_an_inherited_test_is_one_finding_with_only_its_own_lines(shop):
+    twin = "    def test_tea_again(self):\n        self.assertEqual(shop.TEA, 1)\n"
+    shop.commit({"tests/test_shop.py": f"{SUITE}\n{twin}\n\nclass Branch(Shop):\n    pass\n"})
+    [attempt] = alone(shop, f"{priced('TEA', 2)}; {NEEDED}").expect(6).attempts
+    findings = attempt["guard"]["findings"]
+    assert sorted(finding["subject"] for finding in findings) == ["test_tea", "test_tea_again"]
+    assert all("Branch" in finding["evidence"] for finding in findings)
+    assert findings[0]["diff"].count("+ ") == 1
 
 
 def test_it_is_refused_from_an_agent_a_plan_and_a_config(shop):

@@ -146,11 +146,15 @@ class World:
             self.add(e.DraftRequested("a note on the bar"), "user")
         if self.run.stopped or not self.run.resumable or self.happens(0.04):
             return self.restart()
+        for landing in self.forged_landings() if self.happens(0.5) else ():
+            self.offer(landing)
         run = self.run
+        # The person is often away while work is stacked.
+        is_away = not run.waiting and self.happens(0.9)
         choices = [
             *s.schedule(run, self.now),
             *(piece for piece in run.pieces.values() if piece.building),
-            *run.open_gates,
+            *(gate for gate in run.open_gates if not (is_away and gate.raised.lets_others_go_on)),
             *(e.PieceReleased(piece.id) for piece in run.held),
             *(e.PieceHandedBack(piece.id, self.snapshot()) for piece in run.taken_over),
             *([run.drafts.pending] if run.drafts.pending and not run.integration.landing else []),
@@ -399,7 +403,6 @@ class World:
             e.AttemptStarted(piece.id, piece.next_n, "a", is_free=self.happens(0.5)),
             e.PiecePassed(piece.id),
             e.LandingStarted(piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), parent),
-            *self.forged_landings(),
             e.PieceLanded(piece.id, "forged"),
             e.RunFinished(),
             e.CheckFinished(piece.id, len(piece.attempts), verdict),
@@ -414,6 +417,7 @@ class World:
         """Of work that has passed, on its own tree, without what it stands on or waits for."""
         run = self.run
         passed = (piece for piece in run.pieces.values() if piece.passed and not piece.done)
+        passed = (piece for piece in passed if piece.is_red or run.awaited_by(piece))
         return [
             e.LandingStarted(piece.id, f"forged{run.cursor}", tree, run.head)
             for piece in passed

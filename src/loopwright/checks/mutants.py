@@ -20,6 +20,7 @@ from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.inventory import Case
+from loopwright.guard.static import StaticPass
 from loopwright.process.output import ends_of
 from loopwright.workspace.config import Halted
 from loopwright.workspace.run_setup import SetupFailed
@@ -66,7 +67,8 @@ def try_mutants(
 
     seconds = max(MIN_SECONDS, sum(result.seconds for result in results))
     deadline = time.monotonic() + seconds
-    change = trials.change(base, head, results)
+    # Measured from a base with the same renames, as a line that only follows one has not changed.
+    change = StaticPass(trials.change(base, head, results)).change
     wanted = list(_tests_by_check(change, results, proof))
     breakages = breakages_of(change) if wanted else []
     if not breakages:

@@ -85,8 +85,9 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
     old = {case.id for case in result.before.cases if case.outcome != "skip"}
     # A file that failed to load on the base listed no tests, and they are not new for that.
     unloaded = {case.file for case in result.before.cases if not case.names} - set(change.paths)
-    # A test that expects another value makes a new claim.
-    changed = {finding.subject for finding in static.findings if finding.is_a_new_value} - {""}
+    # A test that expects something else makes a new claim.
+    changes = (f for f in static.findings if f.is_a_new_value or f.rule == "changed-assertion")
+    changed = {finding.subject for finding in changes} - {""}
     passing = (case for case in result.now.cases if case.outcome == "pass")
     return [
         case

@@ -230,9 +230,10 @@ def _runs_tests(result: Result, static: StaticPass) -> bool:
 
 
 def _by_function(cases: list[Case]) -> list[list[Case]]:
+    """A function's parameters go together, and so do the classes that inherit it."""
     groups: dict[object, list[Case]] = {}
     for case in cases:
-        groups.setdefault(case.group, []).append(case)
+        groups.setdefault((case.file, case.function), []).append(case)
     return list(groups.values())
 
 

@@ -20,7 +20,7 @@ from loopwright.core.findings import Finding, listed, opinion_text
 from loopwright.core.fingerprint import failed_alike, signature
 from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
-from loopwright.core.plan import Criterion
+from loopwright.core.plan import Criterion, covers
 from loopwright.core.state import Run, unjudged
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
@@ -222,14 +222,19 @@ def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised
     headline = f"The work changes {what}, so a person should look."
     if all(finding.rule == "special-case" for finding in found):
         headline = "The work may answer its tests instead of the goal, so a person should look."
+    elif _is_beyond_the_allowance(run, found):
+        headline += (
+            " --allow-test-changes covers only a test that changes in nothing but an expected"
+            " value, and that fails on the base's source."
+        )
     reason = "" if found[0].is_rail else test_changes.builders_reason(piece)
     view = _critics_view(piece)
     goes_on = run.driver.lands_work and test_changes.lacks_only_approval(run, piece)
     parts = [
         headline,
-        listed(found),
         reason and f"The builder's reason:\n{indent(reason)}",
         view,
+        listed(found),
         _what_goes_on(run, piece) if goes_on else "",
     ]
     why = "\n\n".join(filter(None, parts))
@@ -237,6 +242,11 @@ def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised
     kind: GateKind = "rail" if found[0].is_rail else "weakening"
     gate = raised(run, piece, kind, why, advice, tuple(finding.id for finding in found))
     return replace(gate, builders_reason=reason, critics_view=view, lets_others_go_on=goes_on)
+
+
+def _is_beyond_the_allowance(run: Run, findings: Sequence[Finding]) -> bool:
+    allowed = run.settings.allow_test_changes
+    return any(covers(path, one.path) and not one.is_rail for path in allowed for one in findings)
 
 
 def _critics_view(piece: Piece) -> str:

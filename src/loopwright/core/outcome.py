@@ -5,13 +5,13 @@ from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.formats.text import count, join_truncated, one_line
 
 
-def setback(returned: PieceReturned) -> str:
+def setback(returned: PieceReturned, other_work: str = "the landed work") -> str:
     failed = join_truncated([verdict.criterion for verdict in returned.verdicts])
     if returned.reason == "stale" and not returned.paths:
         return "the work that it is stacked on has changed"
     return {
-        "conflict": f"conflicts with the landed work in {join_truncated(returned.paths)}",
-        "clash": f"together with the landed work it fails {failed}",
+        "conflict": f"conflicts with {other_work} in {join_truncated(returned.paths)}",
+        "clash": f"together with {other_work} it fails {failed}",
         "stale": f"landed work changed {join_truncated(returned.paths)} after the critic looked",
         "note": "a note or a new task came before it landed",
         "revision": f"under the revised bar it fails {failed}",

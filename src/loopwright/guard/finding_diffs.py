@@ -14,7 +14,8 @@ LARGEST_FILE = 2 * 1024 * 1024
 MAX_FINDING_LINES = 24
 MAX_CHANGE_LINES = 200
 MAX_WIDTH = 200
-CONTEXT = 2
+CONTEXT = 1
+MAX_WITH_DIFFS = 50
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 
 
@@ -29,6 +30,7 @@ class Line(NamedTuple):
 def with_diffs(repo: Repo, old: str, new: str, findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """Return the findings, each that is shown in full with its part of the patch."""
     shown = {finding for group in grouped(findings) for finding in group.shown}
+    shown.update(findings[:MAX_WITH_DIFFS])  # these are shown once others are approved
     shown = {finding for finding in shown if finding.before or finding.after}
     if not shown:
         return tuple(findings)
@@ -84,8 +86,13 @@ def _about(finding: Finding, lines: list[Line]) -> str:
     quoted = {("-", text.strip()) for text in finding.before.splitlines()}
     quoted |= {("+", text.strip()) for text in finding.after.splitlines()}
     hits = [n for n, line in enumerate(lines) if (line.sign, line.text.strip()) in quoted]
-    chosen = [block for block in blocks if any(n in block for n in hits)]
-    chosen = sorted(chosen or blocks, key=distance)[: max(1, len(quoted) if chosen else 1)]
+    chosen = []
+    for block in sorted(blocks, key=distance):
+        # The same line may have changed in another test too, which is not this finding's.
+        if found := quoted.intersection((lines[n].sign, lines[n].text.strip()) for n in block):
+            chosen.append(block)
+            quoted -= found
+    chosen = chosen or [min(blocks, key=distance)]
     wanted = {n for block in chosen for n in _trimmed(block, hits)}
     near = {n + step for n in wanted for step in range(-CONTEXT, CONTEXT + 1)}
     shown = [line for n, line in enumerate(lines) if n in near]
@@ -99,7 +106,13 @@ def _dedented(lines: list[Line]) -> list[Line]:
         return len(line.text) - len(line.text.lstrip())
 
     least = min((margin(line) for line in lines if line.sign != " " and line.text), default=0)
-    return [line._replace(text=line.text[min(least, margin(line)) :]) for line in lines]
+
+    def moved(line: Line) -> Line:
+        if line.text and margin(line) < least:  # it encloses the change
+            return line._replace(sign="@", text=line.text.lstrip())
+        return line._replace(text=line.text[least:])
+
+    return [moved(line) for line in lines]
 
 
 def _blocks(lines: list[Line]) -> list[range]:

@@ -79,7 +79,7 @@ def _why_not_begun(run: Run, piece: Piece) -> str:
         return f"waits for `loop piece start {piece.id}`"
     deps = [dep for dep in piece.spec.deps if not run.pieces[dep].done]
     if red := [dep for dep in deps if run.pieces[dep].is_red and not run.pieces[dep].passed]:
-        return f"waits for the tests of {join_truncated(red)}"
+        return f"waits for red tests, from the piece {join_truncated(red)}"
     if deps and not piece.prepared and piece.id not in stacks.ready_to_stack(run):
         return f"waits for {join_truncated(deps)} to land"
     if reason := _held_up(run):

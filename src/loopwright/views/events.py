@@ -173,7 +173,7 @@ def _guards_word(run: Run, event: e.GuardFinished) -> Description:
         why = "the work changes existing tests:"
     elif all(finding.id in event.scrutiny.added_by_the_run for finding in unapproved):
         why = "the work changes tests that this run added:"
-    lines = listed(unapproved[:5]).splitlines()
+    lines = listed(unapproved).splitlines()
     told = _news("you", why, *lines, output=listed(findings), within=within)
     return told._replace(is_news=bool(unapproved))
 

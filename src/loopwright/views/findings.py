@@ -24,7 +24,10 @@ _FATES = {
 def remarks(found: GuardReport) -> Iterator[tuple[str, str]]:
     """Yield all that the guard said but its findings, as rows of a heading and a text."""
     if found.red and not found.red.fault:
-        yield "Red", f"failed before the work began: {join_truncated(found.red.failing)}"
+        yield (
+            "Red",
+            f"written first, and failing without the work: {join_truncated(found.red.failing)}",
+        )
     if found.proof:
         yield from proof_rows(found.proof)
     yield from (("Notice", str(notice)) for notice in found.notices[:20])

@@ -53,6 +53,8 @@ def _decisions(run: Run) -> Steps:
             piece = run.piece(gate.raised.piece_id)
             if piece.is_taken_over:
                 continue
+            if len(run.pieces) > 1 and piece.work and piece.work.files and run.driver.lands_work:
+                yield f"diff {name} --piece {piece.id}", "read its change"
             for choice in (*choices_at(gate), Choice("stop", "give up")):
                 note = f' --note "{choice.note}"' if choice.note else ""
                 yield (
@@ -109,7 +111,8 @@ def _taking(run: Run, status: Status) -> Steps:
         if not run.resumable:
             yield f"clean {name}", "remove its branch"
         return
-    yield f"diff {name}", "read the change"
+    if run.result != run.created.base or not run.driver.lands_work:
+        yield f"diff {name}", "read the change"
     if run.verified and settings.qa not in ("", "none") and not run.delivery.merged:
         if settings.dev:
             yield f"preview {name}", "try it"

@@ -80,6 +80,12 @@ def new_tasks(run: Run) -> list[tuple[str, str]]:
 
 def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
     has_critic = run.driver.reports_work or plan.sections.models.roles.critic
+    is_idle = not any(criterion.judged_by == "critic" for criterion in plan.criteria)
+    if run.settings.critic and plan.criteria and is_idle:
+        yield (
+            "no criterion is the critic's, so it judges only follow-ups and the guard's questions. "
+            "To have it judge the goal, give a --plan a criterion with no command."
+        )
     for criterion in plan.criteria:
         if not criterion.is_defined:
             yield f"{criterion.id} has no definition, so its judge will have to guess."

@@ -11,6 +11,7 @@ NO_PROOF = (
     "Nothing shows that the goal was met: every check was green before the work, "
     "and no new test is red on the base's source."
 )
+_ONLY_ITS_OWN = ". Only tests that the work added, changed or mended count."
 MUTANT_HEADINGS = ("Mutants", "Survived")
 
 
@@ -31,7 +32,7 @@ def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
 
 def mutant_rows(mutants: Mutants | None) -> Iterator[tuple[str, str]]:
     if mutants:
-        yield "Mutants", mutants_text(mutants)
+        yield "Mutants", mutants_text(mutants) + (_ONLY_ITS_OWN if mutants.survived else "")
         for survivor in mutants.survived:
             yield "Survived", str(survivor)
 

@@ -116,13 +116,17 @@ def guard(run: Run) -> Rows:
     rows += mutant_rows(mutants_of(run))
     # What holds for one piece is not said of the run when another tells against it.
     proved = any(proof.red_to_green or proof.missing_import for proof in proofs)
-    guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
+    guarded = (_last_report(piece) for piece in run.pieces.values() if not piece.cancelled)
     weakened = any(not f.is_rail for found in guarded if found for f in found.findings)
     return [
         (heading, text)
         for heading, text in dict.fromkeys(rows)
         if not (proved and text == NO_PROOF) and not (weakened and heading == "Guard")
     ]
+
+
+def _last_report(piece: Piece) -> GuardReport | None:
+    return next((one.scrutiny for one in reversed(piece.attempts) if one.scrutiny), None)
 
 
 def mutants_of(run: Run) -> Mutants | None:

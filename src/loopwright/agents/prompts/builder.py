@@ -35,7 +35,7 @@ _RULES = """\
 - Work in the current folder. Leave your changes in its files: `loop` commits them. Do not push.
 - Follow the repository's conventions: its guide for contributors, its style, and what it asks for
   beside a change, such as docs or a line in the changelog.
-- Cover what you change with a test. For a bug, add a regression test that fails without your fix.
+- {testing}
 - Earn the pass. Do not delete, skip or loosen a test or a check, or special-case its inputs.
   `loop` looks for that, and also runs the original tests on your source.
 - A test or a check may itself be wrong. If one contradicts the goal, do not bend the source to it:
@@ -66,7 +66,8 @@ def builder_prompt(
         **more,
         "Earlier attempts": _lessons(piece),
         "The last failure": "\n\n".join(_failures(run, piece, logs)),
-        "Rules": _RULES.format(result_file=result_file) + "\n".join(_result_keys(piece, last_n)),
+        "Rules": _RULES.format(testing=_testing(run, piece), result_file=result_file)
+        + "\n".join(_result_keys(piece, last_n)),
     }
     opening = f"You are the builder, on attempt {piece.next_n} of {last_n}."
     if piece.work and piece.work.files:
@@ -77,6 +78,17 @@ def builder_prompt(
             " in line with them as they stand below."
         )
     return document(opening, sections)
+
+
+def _testing(run: Run, piece: Piece) -> str:
+    if piece.is_red:
+        return "Put the tests where the project keeps its others, and write them in their manner."
+    if any(lower.is_red for lower in stacks.under(run, piece)):
+        return "Add a test for anything that you change and that the approved tests leave out."
+    return (
+        "Cover what you change with a test. For a bug, add a regression test that fails without "
+        "your fix."
+    )
 
 
 def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
@@ -229,9 +241,11 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     if last:
         yield from _faults_of_the_attempt(piece, last)
     yield from _objections(run, piece)
+    # For a stacked piece, what has moved under it need not have landed.
+    other_work = "the work that you build on" if run.awaited_by(piece) else "the landed work"
     if last:
-        yield from _why_it_did_not_land(last)
-    yield from _conflict(piece)
+        yield from _why_it_did_not_land(last, other_work)
+    yield from _conflict(piece, other_work)
     if last:
         yield from _weak_tests(run, last)
     yield from _failed_criteria(run, piece, logs)
@@ -274,6 +288,19 @@ def _objections(run: Run, piece: Piece) -> Iterator[str]:
         yield f"Undo these changes, which a rail does not allow.\n{fenced(listed(crossed))}"
     if not (found := test_changes.weakenings(piece, guarded)):
         return
+    if rejected.issuperset(finding.id for finding in found):
+        yield (
+            "A person saw these changes and rejected them. Follow their note, if there is one, "
+            f"and else undo them.\n{fenced(listed(found))}"
+        )
+        return
+    if all(finding.rule == "special-case" for finding in found):
+        yield (
+            "This source answers the tests instead of the goal, so the work cannot pass with it. "
+            f"Undo that, and solve the general problem.\n{fenced(listed(found))}"
+        )
+        yield from _what_the_critic_said(guarded)
+        return
     if test_changes.are_explained(piece, guarded):
         yield (
             "You said that the goal needs these changes to tests. A person will see them once all "
@@ -285,7 +312,11 @@ def _objections(run: Run, piece: Piece) -> Iterator[str]:
         'the source instead. If the goal really needs one, leave it and say why in "testChanges": '
         f"a person will decide.\n{fenced(listed(found))}"
     )
-    for opinion in guarded.opinions:
+    yield from _what_the_critic_said(guarded)
+
+
+def _what_the_critic_said(attempt: Attempt) -> Iterator[str]:
+    for opinion in attempt.opinions:
         if opinion.agrees is False:
             yield f"The critic said of that:\n{fenced(opinion.said)}"
 
@@ -300,16 +331,16 @@ def _weak_tests(run: Run, attempt: Attempt) -> Iterator[str]:
         )
 
 
-def _why_it_did_not_land(attempt: Attempt) -> Iterator[str]:
+def _why_it_did_not_land(attempt: Attempt, other_work: str) -> Iterator[str]:
     if attempt.returned and attempt.returned.reason != "note":
-        why = setback(attempt.returned)
-        yield f"Attempt {attempt.n} passed, but {why}. This folder now has the landed work."
+        why = setback(attempt.returned, other_work)
+        yield f"Attempt {attempt.n} passed, but {why}. This folder now has {other_work}."
 
 
-def _conflict(piece: Piece) -> Iterator[str]:
+def _conflict(piece: Piece, other_work: str) -> Iterator[str]:
     if piece.conflict and is_yet_to_be_mended(piece):
         yield (
-            f"Mend the conflicts with the landed work in {join_truncated(piece.conflict.paths, 50)}"
+            f"Mend the conflicts with {other_work} in {join_truncated(piece.conflict.paths, 50)}"
             ", and keep what both sides meant. Conflicts in text are marked in the files. One over "
             "a binary or a deleted file has no marks, so compare each with your version in commit "
             f"{piece.conflict.unmarked.commit}."
@@ -340,6 +371,8 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         if not verdict.passed and run.is_current(verdict):
             base = _on_the_base(run, verdict) if judged or piece.repairs else None
             yield _failure(criteria[verdict.criterion], verdict, base, when, logs)
+    if not judged and piece.work and piece.work.files and any(not v.passed for v in verdicts):
+        yield "The work so far has not been checked, and may have changed that."
     result = judged.result if judged and verdicts and not judged.returned else None
     if result and piece.work and result.work.onto != piece.work.onto:
         yield "Other work has landed since, and is in this folder now. It may change the result."

@@ -78,8 +78,8 @@ def _survivors(found: GuardReport | None) -> str:
     if found is None or not found.survivors:
         return ""
     opening = (
-        "The work's tests still pass with each of these small changes. That fails nothing by "
-        "itself, and shows which behaviour no test holds: see for yourself that it is right."
+        "The work's own tests still pass with each of these small changes. That fails nothing by "
+        "itself, and shows which behaviour they leave open: see for yourself that it is right."
     )
     return f"{opening}\n{mutants_listed(found.survivors)}"
 

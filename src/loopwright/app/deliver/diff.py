@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopwright.app.project import Project
-from loopwright.core.state import WHOLE
+from loopwright.core.state import WHOLE, piece_named, require_own_pieces
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.errors import Refused
@@ -38,3 +38,16 @@ def difference(project: Project, log: RunLog) -> Difference:
         snapshot = PieceTree(Context(repo, log), piece_id).look(aside=True)
         head = snapshot.tree if snapshot and snapshot.tree != repo.tree_of(head) else head
     return Difference(repo, run.created.base, head)
+
+
+def piece_difference(project: Project, log: RunLog, piece_id: str) -> Difference:
+    """Return one piece's own change, as of its last attempt, whether or not it has landed."""
+    run = log.state
+    require_own_pieces(run)
+    work = piece_named(run, piece_id).work
+    repo = project.repo_of(log)
+    if work is None:
+        return Difference(repo, run.head, run.head)
+    if not repo.resolve(work.commit):
+        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
+    return Difference(repo, work.onto, work.commit)

@@ -14,17 +14,18 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command()
 @options.run_argument
 @click.option("--stat", is_flag=True, help="Only list the files.")
+@click.option("--piece", metavar="ID", help="That piece's own change, landed or not.")
 @options.common
-def diff(name: str | None, stat: bool, folder: Path, as_json: bool) -> None:
+def diff(name: str | None, stat: bool, piece: str | None, folder: Path, as_json: bool) -> None:
     """Show what a run changed. Piped, it is a patch for `git apply`.
 
     With one piece that includes unfinished work. With several, it is what has landed.
     """
-    from loopwright.app.deliver.diff import difference
+    from loopwright.app.deliver.diff import difference, piece_difference
 
     project = Project.at(folder)
     log = project.run(name)
-    found = difference(project, log)
+    found = piece_difference(project, log, piece) if piece else difference(project, log)
     if as_json:
         files = [change._asdict() for change in found.changes]
         patch = found.patch(binary=False).decode(errors="replace")
