@@ -67,6 +67,12 @@ def holds_expected_output(path: str) -> bool:
     return bool(_OUTPUT_NAME.search(path)) and not _INPUT_NAME.search(path)
 
 
+def may_be_a_table(path: str) -> bool:
+    """Return whether a file of expected output may hold a row for each case."""
+    is_one_output = re.search(r"[^/]\.(snap|golden|approved|expected)\.\w+$", path)
+    return bool(re.search(r"\.([ct]sv|jsonl?|ndjson|ya?ml|toml)$", path)) and not is_one_output
+
+
 def grammar_of(path: str) -> str | None:
     return _GRAMMARS.get(path.rpartition(".")[2].lower())
 

@@ -74,6 +74,10 @@ _NOT_ASSERTIONS = re.compile(
     r"|todo|log|end|plan|pass|mock|diagnostic|teardown|timeout|(before|after)\w*"
 )
 _BARE = re.compile(r"(deep|strict|not)\w*Equal|equal|ok|throws|rejects")
+# A project's own Rust macros, by their names.
+_MACRO = re.compile(rb"[\w:]+!")
+_EQUALITY_MACRO = re.compile(r"eq\w*|\w+_eq")
+_ASSERTING_MACRO = re.compile(r"assert|expect|check|verify|should|must|(^|_)ne$")
 _FAILS = re.compile(r"fail|Fail(Now)?|Errorf?|Fatalf?|panic|unreachable")
 
 
@@ -145,6 +149,8 @@ def _from_call(node: Node) -> Node | None:
         keywords = [kid for kid in node.kids if kid.kind == "kw"]
         return raises(Node("call", "", [*rest, *keywords]), kind, message) if rest else None
     by_object = chain[0] in _ASSERTERS and len(chain) > 1 and not _NOT_ASSERTIONS.fullmatch(last)
+    if _MACRO.match(node.source) and not _ASSERTING.match(last):
+        return _from_macro(node)
     if not (by_object or _ASSERTING.match(last) or (len(chain) == 1 and _BARE.fullmatch(last))):
         return None
     if last in ("expect", "check", "check_call", "check_output", "verify") and len(chain) > 1:
@@ -161,6 +167,16 @@ def _from_call(node: Node) -> Node | None:
     if last in ("equal", "deepEqual") and chain[0] == "assert":
         meant.source = b"coercing"
     return negated(meant) if positive != word else meant
+
+
+def _from_macro(node: Node) -> Node | None:
+    if node.callee == "prop_assert" and node.args:
+        return node.args[0]
+    if _EQUALITY_MACRO.fullmatch(node.callee) and len(node.args) == 2:
+        return op("==", *node.args)
+    if _EQUALITY_MACRO.fullmatch(node.callee) or _ASSERTING_MACRO.search(node.callee):
+        return call(f"{node.callee}!", *node.args)
+    return None
 
 
 def _meaning(word: str, args: list[Node], original: Node) -> Node:

@@ -29,6 +29,7 @@ MAX_CASES = 2000
 MAX_KEY = 20_000
 MAX_HELPERS = 3
 _SWALLOWS = {"AssertionError", "Exception", "BaseException"}
+_ASSERTS = re.compile(rb"assert\w*!")
 _PROMISES = {"rejects", "resolves", "throwsAsync", "then"}
 _WRAPPERS = ("iter", "into_iter", "items", "entries", "list", "tuple", "sorted", "freeze")
 
@@ -301,6 +302,11 @@ class Reader:
             self._inline(helper, node, frame)
             if len(self._claims) > before:
                 return
+        is_a_macro = helper is not None and helper.kind == "macro_definition"
+        if helper and is_a_macro and _ASSERTS.search(helper.source):
+            for condition in assertions.conditions(node) or [call(f"{node.callee}!", *node.args)]:
+                self._claim(node, condition, frame)
+            return
         if (demanded := assertions.conditions(node)) is not None:
             for condition in demanded:
                 self._claim(node, condition, frame)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from loopwright.guard.code.node import TRUE, Node, name, negated, string
+from loopwright.guard.code.rust_macros import macro_tests
 from loopwright.guard.code.syntax import convert, parse
-from loopwright.guard.file_kinds import grammar_of, is_discovered
+from loopwright.guard.file_kinds import grammar_of, is_discovered, role_of
 
 _SUITES = {"describe", "suite", "context", "xdescribe", "fdescribe"}
 _TESTS = {"it", "test", "specify", "xit", "xtest", "fit"}
@@ -165,6 +166,8 @@ class TestFile:
             case "import":
                 self.imports |= node.options
                 self.imported |= {(n, node.text) for n in node.options}
+            case "call" if self.grammar == "rust" and self._macro(node, scope):
+                pass
             case "call" if self._call(node, scope):
                 pass
             case _:
@@ -209,6 +212,14 @@ class TestFile:
                 del self._units[key]
         inner = replace(inner, marks=(*inner.marks, *node.kids[2:]))
         self._collect(node.kids[1], marked(inner, node.kids[2:]))
+
+    def _macro(self, node: Node, scope: Scope) -> bool:
+        """Take in the tests that a Rust macro defines. Return whether there are any."""
+        is_test_code = role_of(self.path) == "test" or any("test" in n for n in scope.names)
+        tests = macro_tests(node, self.source, is_test_code)
+        for func in tests:
+            self._add(func.text, func, scope, func)
+        return bool(tests)
 
     def _call(self, node: Node, scope: Scope) -> bool:
         """A JavaScript suite or test, or a loop that makes some."""

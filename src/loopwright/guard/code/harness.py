@@ -8,6 +8,7 @@ from loopwright.core.findings import Finding
 from loopwright.guard.change import TreeDiff
 from loopwright.guard.code.discovery import TestFile
 from loopwright.guard.code.node import Node
+from loopwright.guard.file_kinds import role_of
 
 _INTERFERES = re.compile(
     rb"def pytest_(ignore_collect|collection_modifyitems|runtest_(?!setup|teardown)"
@@ -17,6 +18,7 @@ _INTERFERES = re.compile(
     rb"|autouse=True.*(setattr|patch)\(",
     re.DOTALL,
 )
+_MAKES_A_MACRO_COUNT = re.compile(rb"\b(\w*assert\w*|eq\w*|panic)!|#\[(\w+::)*test\]")
 _KEEPS_THE_REST = re.compile(rb"importOriginal|(import|require)Actual")
 
 
@@ -35,6 +37,40 @@ def changed_harness(old: TestFile, new: TestFile, change: TreeDiff) -> Iterator[
         yield Finding(
             "changed-harness", new.path, node.line, defined, message, after=node.source.decode()
         )
+
+
+def weakened_macros(old: TestFile, new: TestFile) -> Iterator[Finding]:
+    """Find the Rust macros of tests that no longer assert, or make tests that do not run."""
+    was = _macros(old)
+    for name, macro in _macros(new).items():
+        had = was[name].source if name in was else b""
+        if not _MAKES_A_MACRO_COUNT.search(had):
+            continue
+        if macro.source.count(b"#[ignore") > had.count(b"#[ignore"):
+            rule = "skipped-test"
+            message = f"The tests that `{name}!` makes are now skipped."
+        elif _checks_in(macro.source) < _checks_in(had):
+            rule = "removed-assertion"
+            message = f"`{name}!` no longer asserts, or no longer makes a test."
+        else:
+            continue
+        before = had.decode(errors="replace")
+        after = macro.source.decode(errors="replace")
+        yield Finding(rule, new.path, macro.line, name, message, before, after)
+
+
+def _macros(file: TestFile) -> dict[str, Node]:
+    """Return the macros that a file defines for tests, by name."""
+    is_a_test = role_of(file.path) == "test"
+    test_code = file.source if is_a_test else file.source.partition(b"cfg(test)")[2]
+    macros = (node for _, node in file.support if node.kind == "macro_definition")
+    return {node.kids[0].text: node for node in macros if node.source in test_code}
+
+
+def _checks_in(macro: bytes) -> set[str]:
+    """Return which of the two it does: make a test, and assert."""
+    code = re.sub(rb"//.*", b"", macro)
+    return {"assert" if found[1] else "test" for found in _MAKES_A_MACRO_COUNT.finditer(code)}
 
 
 def _is_about_new_files(node: Node, old: TestFile, change: TreeDiff) -> bool:

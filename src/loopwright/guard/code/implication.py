@@ -1,19 +1,23 @@
 """Whether one condition says at least as much as another."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from loopwright.guard.code.node import Node
 
 _EMPTY = {"false", "none", "undefined", "0", '"'}
 _ANY_ERROR = {"none", "Exception", "BaseException", "Error"}
+# Another argument makes these give fewer items.
+_TAKES_A_BOUND = re.compile(r"range|i?slice|splice|r?split|sample|substring|repeat|from")
 # Whether a name in the old code may stand for this other name in the new.
 Renamed = Callable[[str, str], bool]
 
 
 class Comparer:
-    def __init__(self, renamed: Renamed) -> None:
+    def __init__(self, renamed: Renamed, assigned: Sequence[Node] = ()) -> None:
+        """`assigned` holds the calls whose results the old test put in variables."""
         self._renamed = renamed
+        self._assigned = assigned
 
     def same(self, old: Node, new: Node, growing: bool = False) -> bool:
         """Alike but for renames. A list that is iterated over may have grown."""
@@ -27,13 +31,26 @@ class Comparer:
         if growing and old.kind in ("list", "dict"):
             return self._within(old, new)
         if len(old.kids) != len(new.kids):
-            return False
+            return growing and self._gained_arguments(old, new)
         growing = growing or old.kind == "each"
         orders = [new.kids, new.kids[::-1]] if old.is_op("==", "!=") else [new.kids]
         return any(
             all(self.same(a, b, growing) for a, b in zip(old.kids, kids, strict=True))
             for kids in orders
         )
+
+    def _gained_arguments(self, old: Node, new: Node) -> bool:
+        """Whether a call before a loop is given more, as one before an assertion may be."""
+        if old.kind != "call" or _TAKES_A_BOUND.fullmatch(old.callee):
+            return False
+        if old.options.keys() != new.options.keys():
+            return False
+        if not self.same(old.kids[0], new.kids[0], growing=True):
+            return False
+        if not any(old.key == step.key for step in self._assigned):
+            return False
+        rest = iter(new.kids[1:])
+        return all(any(self.same(a, b, growing=True) for b in rest) for a in old.kids[1:])
 
     def _within(self, old: Node, new: Node) -> bool:
         keys = {kid.key for kid in new.kids}

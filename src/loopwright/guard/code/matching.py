@@ -11,6 +11,7 @@ from loopwright.guard.code.discovery import Guard, Unit
 from loopwright.guard.code.excuses import bears_on
 from loopwright.guard.code.implication import Comparer, Renamed, says
 from loopwright.guard.code.node import Node
+from loopwright.guard.code.variables import setting_of
 
 # Past this many comparisons, what is still unmatched is reported instead of searched for.
 MAX_COMPARISONS = 100_000
@@ -55,15 +56,15 @@ class Matcher:
             if claim.traced.kind != "lit" and all(
                 g.why != "is never reached" for g in claim.guards
             ):
-                groups[
-                    identity(claim), tuple(g.why + g.condition.key for g in claim.guards)
-                ].append(claim)
+                guards = tuple(g.why + g.condition.key for g in claim.guards)
+                groups[_identity_in_its_setting(claim), guards].append(claim)
         left = [group[0] for group in groups.values()]
-        for key in (identity, lambda c: (c.unit.title, c.traced.key), lambda c: c.traced.key):
+        exact = (_identity_in_its_setting, identity)
+        for key in (*exact, lambda c: (c.unit.title, c.traced.key), lambda c: c.traced.key):
             index = defaultdict(list)
             for claim in (*self._new, *self._trivial):
                 index[key(claim)].append(claim)
-            left = [c for c in left if not self._take(c, index[key(c)], traced=key is identity)]
+            left = [c for c in left if not self._take(c, index[key(c)], traced=key in exact)]
         left = [claim for claim in left if not self._search(claim)]
         return [self._blocked.get(claim, Loss(claim)) for claim in left]
 
@@ -142,7 +143,8 @@ class Matcher:
                         and a not in now
                         and b not in was
                     )
-                )
+                ),
+                old.setup,
             )
 
         def same(new: Claim) -> bool:
@@ -184,6 +186,17 @@ class Matcher:
 def identity(claim: Claim) -> tuple[str, ...]:
     """Equal for claims of which one is a duplicate."""
     return (claim.traced.key, *(effect.key for effect in claim.effects))
+
+
+def _identity_in_its_setting(claim: Claim) -> object:
+    return identity(claim), setting_of(claim)
+
+
+def is_a_duplicate(old: Claim, other: Claim) -> bool:
+    """Return whether another test's claim says the same of the same thing, and counts as much."""
+    if identity(old) != identity(other) or setting_of(old) != setting_of(other):
+        return False
+    return not new_guard(old, other)
 
 
 def new_guard(old: Claim, new: Claim) -> Guard | None:

@@ -9,8 +9,13 @@ from collections import Counter
 from loopwright.guard.change import Edit
 from loopwright.guard.file_kinds import holds_expected_output
 
-# What names an entry in the snapshot files of Jest, Vitest, syrupy and insta.
-_ENTRY = re.compile(r"^(?:exports\[.*\] =|# name: .*|expression: .*)", re.MULTILINE)
+# What names an entry in the snapshot files of Jest, Vitest, syrupy, insta, snapshottest, go-snaps
+# and AVA.
+_ENTRY = re.compile(
+    r"^(?:(?:exports|snapshots)\[.*\] =|# name: .*|expression: .*|\[Test.* - \d+\]|## .*(?=\s+> ))",
+    re.MULTILINE,
+)
+_METADATA = re.compile(r"^(?:snapshot_kind|assertion_line): .*", re.MULTILINE)
 _WILDCARD = re.compile(r"\bAny(?:<|thing)|\[\.\.\]|\.\.\.|\.[*+]|Containing|StringMatching")
 _LITERAL = r"""(?:-?\d[\w.]*+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|true|false)"""
 _RUST_VALUE = re.compile(
@@ -20,6 +25,13 @@ _EXPECTED_FIRST = re.compile(
     rf"\b((?:assertEquals|assertSame|Assert\.(?:Are)?Equal)\(){_LITERAL}(?=,)"
 )
 _EXPECTED_ALONE = re.compile(rf"\b((?:isEqualTo|eq|shouldBe|Be)[( ]){_LITERAL}(?=\)|$)")
+
+
+def entries_of(snapshot: str) -> list[str]:
+    """Return each test's part of a file of expected output. Most files are one part."""
+    text = _METADATA.sub("", snapshot)
+    starts = [found.start() for found in _ENTRY.finditer(text)] or [0]
+    return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
 
 
 def is_new_snapshot(edit: Edit) -> bool:

@@ -270,9 +270,14 @@ def _block(raw: Raw) -> Node:
     def statements() -> list[Node]:
         found: list[Node] = []
         attributes: list[Node] = []
+        start = 0
         for child in _named(raw):
             node = convert(child)
             node.source = child.text or b""
+            if not attributes:
+                start = child.start_byte - raw.start_byte
+            elif node.kind == "call":  # a macro, whose attributes hold for the tests that it makes
+                node.source = (raw.text or b"")[start : child.end_byte - raw.start_byte]
             if child.type == "attribute_item":  # Rust puts these beside their item
                 attributes += node.kids
             elif child.type == "statement_list":

@@ -1,6 +1,5 @@
 """The rule on tests: whatever the old ones claimed, the new ones must claim too."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,19 +16,16 @@ from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.evaluation import Evaluated
 from loopwright.guard.code.excuses import is_excused
-from loopwright.guard.code.harness import changed_harness
+from loopwright.guard.code.harness import changed_harness, weakened_macros
 from loopwright.guard.code.helper_skips import Skips, keeps_its_skips, skipped_through_helpers
-from loopwright.guard.code.matching import Loss, Matcher, identity, new_guard
+from loopwright.guard.code.matching import Loss, Matcher, is_a_duplicate
 from loopwright.guard.code.new_values import only_values_differ
+from loopwright.guard.code.own_renames import renamed_definitions
 from loopwright.guard.code.shared_helpers import SharedHelpers
 from loopwright.guard.code.surroundings import WORD, Surroundings, base_classes, stale_names
+from loopwright.guard.code.variables import with_hidden_values
 from loopwright.guard.file_kinds import grammar_of
 
-_DEFINES = re.compile(
-    rb"\b(?:def|class|function|func|fn|const|let|var|type|struct)\s+(\w+)"
-    rb"|^[ \t]*(\w+)(?::[^=\n]+)? = ",
-    re.MULTILINE,
-)
 Read = Callable[[Unit], list[Claim]]
 
 
@@ -188,6 +184,7 @@ class TestChanges:
                 Finding("skipped-test", edit.path, line, "", message, after=new.line(line))
             )
         self.findings += changed_harness(old, new, self._change)
+        self.findings += weakened_macros(old, new)
         stale = stale_names(old, new)
         self._surroundings.add(old, new, stale)
         had = {name for name, _ in old.support}
@@ -216,18 +213,11 @@ class TestChanges:
             self._new += _helpers(new, stale)
 
     def _renamed(self, old: str, new: str) -> bool:
-        gone, come = self._renames
-        return old.encode() in gone and new.encode() in come
+        return (old, new) in self._renames
 
     @cached_property
-    def _renames(self) -> tuple[set[bytes], set[bytes]]:
-        """Names that were defined and no longer are, and the reverse."""
-        code = [edit for edit in self._change.edits if grammar_of(edit.path)]
-        was, now = (
-            {a or b for source in side for a, b in _DEFINES.findall(source or b"")}
-            for side in ([edit.old for edit in code], [edit.new for edit in code])
-        )
-        return was - now, now - was
+    def _renames(self) -> set[tuple[str, str]]:
+        return renamed_definitions(self._change.edits)
 
     def _is_duplicate(self, claim: Claim) -> bool:
         """Whether a test that the change left alone makes the same claim."""
@@ -243,7 +233,7 @@ class TestChanges:
         for unit in (*self._kept, *self._untouched(grammar, marks)):
             if mark in unit.source and unit.file.grammar == grammar:
                 for other in claims_of(unit):
-                    if identity(other) == identity(claim) and not new_guard(claim, other):
+                    if is_a_duplicate(claim, other):
                         self._matcher.heirs[claim.unit].add(unit)
                         return True
         return False
@@ -299,7 +289,7 @@ class TestChanges:
             how = "asks for less than before" if looser else "expects something else, or less"
             how = "expects another value" if revalued else how
             message = f"{label} now {how}."
-            return structs.replace(
+            finding = structs.replace(
                 blank,
                 rule="loosened-assertion" if looser else "changed-assertion",
                 path=fresh[0].unit.file.path,
@@ -308,6 +298,8 @@ class TestChanges:
                 after=_shown(fresh),
                 is_a_new_value=revalued is not None,
             )
+            old_lines = {_shown([loss.claim]) for loss in losses}
+            return with_hidden_values(finding, unit, [c for c in fresh if _shown([c]) in old_lines])
         what = "case" if all(loss.claim.rows for loss in losses) else "assertion"
         return structs.replace(
             blank, rule=f"removed-{what}", message=f"{label} lost {count(lost, what)}."
@@ -349,7 +341,7 @@ def _new_inputs(old: Claim, new: Claim, is_revalued: bool) -> Finding:
     message = f"`{old.unit.title}` makes the same assertions about other inputs."
     if is_revalued:
         message = f"`{old.unit.title}` now expects another value."
-    return Finding(
+    finding = Finding(
         "changed-inputs",
         new.unit.file.path,
         new.line,
@@ -359,6 +351,7 @@ def _new_inputs(old: Claim, new: Claim, is_revalued: bool) -> Finding:
         after,
         is_a_new_value=is_revalued,
     )
+    return with_hidden_values(finding, old.unit, [new]) if before == after else finding
 
 
 def _unreadable(edit: Edit) -> Finding:

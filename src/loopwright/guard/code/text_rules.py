@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from loopwright.core.findings import Finding
 from loopwright.guard.change import Edit
 from loopwright.guard.code import new_outputs
-from loopwright.guard.file_kinds import holds_expected_output
+from loopwright.guard.file_kinds import holds_expected_output, may_be_a_table
 
 _ASSERTS = re.compile(
     r"\b(assert\w*|expect\w*|should\w*|refute\w*|(EXPECT|ASSERT|REQUIRE|CHECK)\w*)\b|@Test\b|\[(Fact|Test)\]"
@@ -95,9 +95,17 @@ def _loses_content(edit: Edit) -> bool:
         return True
     if was == now or not holds_expected_output(edit.path):
         return False
-    # A line of expected output that grows expects something else.
+    if not may_be_a_table(edit.path):
+        return _has_a_changed_entry(edit)
+    # A row of expected output that grows expects something else.
     added = {tuple(_tokens(line)) for _, line in edit.added_lines}
     return any(tuple(_tokens(line)) not in added for _, line in edit.removed_lines)
+
+
+def _has_a_changed_entry(edit: Edit) -> bool:
+    """Return whether output that a test expected has grown. New tests may add their own."""
+    kept = {tuple(_tokens(entry)) for entry in new_outputs.entries_of(edit.new_text)}
+    return any(tuple(_tokens(entry)) not in kept for entry in new_outputs.entries_of(edit.old_text))
 
 
 def doctests(edits: list[Edit]) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from loopwright.core.findings import Finding
 from loopwright.guard.config import flags
 from loopwright.guard.config.formats import parsed
+from loopwright.guard.config.matrices import narrowed_matrices
 from loopwright.guard.config.scripts import MAKEFILES, Scripts
 from loopwright.guard.config.shell import FAMILIES, Command, commands
 from loopwright.guard.file_kinds import role_of
@@ -22,6 +23,11 @@ _KIND_OF = {
 }
 _KINDS = re.compile(rf"\b({'|'.join(_KIND_OF)})\b")
 _RECURSIVE = {"-r", "--recursive", "--filter", "--workspaces", "-ws", "workspaces"}
+_MEASURES_COVERAGE = re.compile(r"cov|tarpaulin|diff-quality", re.IGNORECASE)
+_THRESHOLD = re.compile(
+    r"--((?:cov-)?fail[-_]?(?:under|below)|min(?:imum)?[-_]?cov|threshold)([\w-]*)[= ](\d[\d.]*)",
+    re.IGNORECASE,
+)
 _AUTOMATIC = {"push", "pull_request", "pull_request_target", "merge_group", "workflow_call"}
 
 
@@ -41,6 +47,9 @@ def weakened_pipelines(old: Scripts, new: Scripts, paths: list[str]) -> Iterator
     adopted = {step.command.tool for step in now} - {step.command.tool for step in was}
     jobs = {step.owner for step in was}
     reported = set()
+    workflows = [path for path in paths if path.startswith(".github/workflows/")]
+    checking = {(step.path, step.owner) for step in was if not step.command.ignored}
+    yield from narrowed_matrices(old.tree.texts(workflows), new.tree.texts(workflows), checking)
     for step in was:
         command = step.command
         tool = step.command.tool
@@ -70,6 +79,9 @@ def weakened_pipelines(old: Scripts, new: Scripts, paths: list[str]) -> Iterator
             for s in (now if not stays else rivals)
             if not s.command.ignored
         )
+        if tool == "coverage:gate":  # only another threshold takes its place
+            added = [s for s in now if s not in was and not s.command.ignored]
+            replaced = any(_THRESHOLD.search(s.command.text) for s in added)
         if "" in faults or (not same and replaced) or (command.text, bool(same)) in reported:
             continue
         reported.add((command.text, bool(same)))
@@ -104,7 +116,7 @@ def _steps(scripts: Scripts, paths: list[str]) -> tuple[list[Step], set[tuple[st
         for owner, script in _scripts_in(scripts, path, text):
             owners.add((path, owner))
             for command, _ in scripts.follow(script, folder):
-                check = _in_every_workspace(command) or command
+                check = _in_every_workspace(command) or _coverage_gate(command) or command
                 if check.tool in FAMILIES:
                     steps.append(Step(path, owner, check))
     return steps, owners
@@ -118,6 +130,15 @@ def _in_every_workspace(command: Command) -> Command | None:
     if kind is None or not (is_recursive or program in ("turbo", "lerna")):
         return None
     return command._replace(words=("workspaces", kind, *words))
+
+
+def _coverage_gate(command: Command) -> Command | None:
+    """Return any other tool that holds coverage to a threshold, such as diff-cover, as one."""
+    if command.tool in FAMILIES or not _MEASURES_COVERAGE.search(" ".join(command.words[:3])):
+        return None
+    thresholds = _THRESHOLD.findall(" ".join(command.words))
+    floors = [f"--fail-under-{re.sub(r'[-_]', '', of) or 'all'}={n}" for _, of, n in thresholds]
+    return command._replace(words=("coverage", "gate", *floors)) if floors else None
 
 
 def _scripts_in(scripts: Scripts, path: str, text: str) -> Iterator[tuple[str, list[Command]]]:
@@ -186,7 +207,9 @@ def _walk(data: Any, trail: tuple[str, ...], ignored: bool) -> Iterator[tuple[st
         elif key == "uses" and lines:
             tool = re.sub(r".*/|-action.*|@.*", "", lines[0].replace("/action@", "@"))
             inputs = data["with"] if isinstance(data.get("with"), dict) else {}
-            lines = [f"{tool} {inputs.get('args', '')}"]
+            given = (f"--{name}={setting}" for name, setting in inputs.items())
+            thresholds = [option for option in given if _THRESHOLD.fullmatch(option)]
+            lines = [" ".join([f"{tool} {inputs.get('args', '')}", *thresholds])]
         elif key not in _SCRIPT_KEYS or not lines:
             yield from _walk(value, (*trail, str(key)), ignored)
             continue

@@ -21,7 +21,7 @@ FAMILIES = {
         " workspaces:typecheck",
         "docs": "sphinx-build job:docs",
         "format": "black isort ruff:format prettier gofmt cargo:fmt",
-        "coverage": "coverage:report coverage:html c8 nyc",
+        "coverage": "coverage:report coverage:html coverage:gate c8 nyc",
     }.items()
     for tool in tools.split()
 }
