@@ -40,6 +40,7 @@ def test_a_measured_time_that_changes_is_progress_and_its_noise_is_not(line):
         "not ok 1 - needs a name # time={}ms",
         "{}s call     tests/limits.py::test_budget",
         "test result: FAILED. 0 passed; 1 failed; finished in {}s",
+        "    Finished `test` profile [unoptimized + debuginfo] target(s) in {}s",
         "Time:        {} s",
         "Tests run: 1, Failures: 1, Time elapsed: {} s <<< FAILURE!",
     ],

@@ -139,6 +139,8 @@ def extension(project):
     offer(with_python_tools(project), "gcc", "g++", "cc", "c++", "ld", "as")
     project.env["PIP_NO_INDEX"] = "1"
     project.commit(EXTENSION)
+    # Setuptools rounds a build's time down, so one in the same second looks older than its source.
+    project.sh("git ls-files | xargs touch -d '1 minute ago'").expect(0)
     project.sh("python setup.py -q build_ext --inplace").expect(0)
     return project
 

@@ -22,6 +22,7 @@ from loopwright.git.repo import Repo
 from loopwright.git.snapshot import checkout_files
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
+from loopwright.guard.finding_diffs import with_diffs
 from loopwright.guard.inventory import known_failures
 from loopwright.guard.static import StaticPass
 from loopwright.project import config as configs
@@ -63,7 +64,9 @@ def guard(
     if not commands:
         static = StaticPass(TreeDiff(Tree(repo, old), Tree(repo, new)))
         found = GuardReport(
-            tuple(static.findings), tuple(static.notices), tuple(static.blind_spots)
+            with_diffs(repo, old, new, static.findings),
+            tuple(static.notices),
+            tuple(static.blind_spots),
         )
         return Guarded(old, new, found)
     configured = {criterion.command_from_root: criterion for criterion in config.checks}

@@ -6,7 +6,7 @@ cached from another, and a worker can take it.
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -85,13 +85,17 @@ def try_mutants(
     except Halted:
         if trials.halted():
             raise
-    survived: list[Mutant] = [
-        breakage.as_mutant()
+    survived = [
+        _masked(breakage.as_mutant(), trials.workspace_config.mask)
         for breakage, fate in zip(chosen, fates, strict=False)
         if fate == "survived"
     ]
     survived.sort(key=lambda mutant: (mutant.path, mutant.line))
     return Mutants(fates.count("killed"), tuple(survived), len(breakages) - len(fates))
+
+
+def _masked(mutant: Mutant, mask: Callable[[str], str]) -> Mutant:
+    return replace(mutant, before=mask(mutant.before), after=mask(mutant.after))
 
 
 def _tests_by_check(

@@ -239,9 +239,11 @@ class _Sequence:
         """Return the check's ports that another tree held, as a builder's own server may."""
         theirs = _ports(seen, "another tree")
         wanted = {*learnt.fixed_ports, *learnt.own_ports}
+        # A check may be answered, and end, before its own server has failed to start.
+        said = check.criterion.command
         if theirs and _says_port_taken(checked):
-            said = f"{check.criterion.command} {ends_of(checked.log, READ_BYTES)[0]}"
-            wanted.update(port for port in theirs if re.search(rf"\b{port}\b", said))
+            said += f" {ends_of(checked.log, READ_BYTES)[0]}"
+        wanted.update(port for port in theirs if re.search(rf"\b{port}\b", said))
         return theirs & wanted
 
     def _await_release(self, ports: set[int], patience: float) -> None:

@@ -63,9 +63,12 @@ class ChangeGuard:
                 for r in results
                 if not r.now.runners and not r.before.runners and _runs_tests(r, static)
             ]
+        mask = self._workspace_config.mask
         spots = (*static.blind_spots, *self._blind_spots)
         return GuardReport(
-            with_diffs(repo, base, head, findings),
+            tuple(
+                replace(one, diff=mask(one.diff)) for one in with_diffs(repo, base, head, findings)
+            ),
             tuple(static.notices),
             spots,
             tuple(self._flaky),

@@ -38,6 +38,7 @@ _RUNNERS_LINE = (
     r"\s*(?:[✓✔√✕✖✗×❯▶ℹ]"  # noqa: RUF001 - their marks
     r"|--- \w+:|(?:not )?ok\s|\((?:pass|fail)\)|(?:PASS|FAIL)\s.*[(\t][\d.]+ ?m?s\)?$"
     r"|[\d.]+s (?:call|setup|teardown)\b|\d+/\d+ Test|\[ +\w+ +\]|=+ .* =+$|test result:)"
+    r"|\s*Finished .*target\(s\) in "
 )
 MAX_TIMINGS = 20
 # Timings that are this close differ by chance.

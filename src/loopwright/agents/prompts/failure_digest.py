@@ -21,13 +21,13 @@ _FAILURE = re.compile(
 
 
 def digest(output: str, limit: int) -> tuple[str, bool]:
-    """Return about `limit` characters of it at most, and whether that is all of it."""
+    """Return about `limit` bytes of it at most, and whether that is all of it."""
     lines = strip_controls(output).splitlines()
     kept = list(_without_passes(lines))
-    is_whole = len(lines) - len(kept) <= FEW_PASSES and len(output) <= limit
+    is_whole = len(lines) - len(kept) <= FEW_PASSES and len(output.encode()) <= limit
     if is_whole:
         return output, True
-    parts = _parts(kept)[: limit // SMALLEST_SHARE]
+    parts = [part.encode() for part in _parts(kept)[: limit // SMALLEST_SHARE]]
     share = _equal_share([len(part) for part in parts], limit)
     return "\n".join(_ends(part, share) for part in parts), False
 
@@ -67,8 +67,9 @@ def _equal_share(sizes: list[int], limit: int) -> int:
     return max(sizes, default=0)
 
 
-def _ends(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
+def _ends(part: bytes, limit: int) -> str:
+    if len(part) <= limit:
+        return part.decode()
     half = limit // 2
-    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+    start, end = (text.decode(errors="ignore") for text in (part[:half], part[-half:]))
+    return f"{start}\n[... {len(part) - 2 * half:,} bytes left out ...]\n{end}"

@@ -166,6 +166,7 @@ def _as_red_tests(
     commands = [result.criterion.command_from_root for result in results]
     change = TreeDiff(Tree(context.repo, work.onto), Tree(context.repo, work.commit), commands)
     red = red_tests(change, results, found.findings)
+    red = replace(red, diff=context.mask(red.diff))
     if any(verdict.ran is False for verdict in piece.current.verdicts):
         red = replace(red, fault="a check could not run, so no test was shown to fail")
     # To write the check is a red piece's task, and a person approves the tests.
