@@ -76,6 +76,11 @@ def test_the_guard_holds_them_as_the_bases_whatever_a_critic_says(shop, cheat):
     assert (done.gate["kind"], done.json["head"]) == ("weakening", done.json["base"])
 
 
+def test_stacked_work_that_fails_alike_twice_is_stuck(shop):
+    done = with_tests_first(shop, agent(work="echo 'JAM = 0' >> shop.py"), "--yes").expect(6)
+    assert (done.gate["kind"], tries(done.json)["main"]) == ("stuck", 2)
+
+
 def test_a_plans_red_piece_waits_while_other_work_lands(shop):
     criteria = [{"id": "tests", "command": CHECK}]
     red = {"pieceId": "red", "red": True, "criteria": ["tests"]}

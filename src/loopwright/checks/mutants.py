@@ -18,7 +18,6 @@ from loopwright.core.findings import Mutant, Mutants, Proof
 from loopwright.formats.text import strip_controls
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
-from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.inventory import Case
 from loopwright.guard.static import StaticPass
 from loopwright.process.output import ends_of
@@ -121,9 +120,8 @@ def _tests_by_check(
 
 
 def _only_lints(result: Result, change: TreeDiff) -> bool:
-    steps = change.scripts[1].tools_behind(result.criterion.command_from_root)
-    tools = [step.tool for step in steps if step.tool not in ("cd", "echo", "set")]
-    return bool(tools) and all(FAMILIES.get(tool) in _NOT_TESTS for tool in tools)
+    families = change.scripts[1].families_behind(result.criterion.command_from_root)
+    return families.issubset(_NOT_TESTS)
 
 
 def _unbroken_commit(head: Tree, breakages: Sequence["Breakage"]) -> str:

@@ -8,7 +8,6 @@ from loopwright.checks.trials import Result
 from loopwright.core.findings import Finding, RedTests
 from loopwright.formats.text import join_truncated
 from loopwright.guard.change import TreeDiff
-from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.finding_diffs import whole_diff
 from loopwright.guard.inventory import Case
 from loopwright.guard.mixed_commits import without_rust_tests
@@ -84,7 +83,4 @@ def _may_be_red(result: Result, change: TreeDiff) -> bool:
 
 
 def _families(result: Result, change: TreeDiff) -> set[str]:
-    """What kinds of tool the check runs. One that is not known may run tests."""
-    steps = change.scripts[0].tools_behind(result.criterion.command_from_root)
-    tools = (step.tool for step in steps if step.tool not in ("cd", "echo", "set"))
-    return {FAMILIES.get(tool, "test") for tool in tools} or {"test"}
+    return change.scripts[0].families_behind(result.criterion.command_from_root)

@@ -14,7 +14,6 @@ from loopwright.core.plan import Criterion
 from loopwright.formats.text import join_truncated, last_lines
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
-from loopwright.guard.config.shell import FAMILIES
 from loopwright.guard.file_kinds import grammar_of, is_discovered
 from loopwright.guard.finding_diffs import with_diffs
 from loopwright.guard.inventory import Case
@@ -226,10 +225,8 @@ def _is_test_file(case: Case) -> bool:
 
 def _runs_tests(result: Result, static: StaticPass) -> bool:
     """False only for a check that we know to be all linters, type checkers and formatters."""
-    command = result.criterion.command_from_root
-    tools = [step.tool for step in static.change.scripts[0].tools_behind(command)]
-    known = [FAMILIES.get(tool, "test") for tool in tools if tool not in ("cd", "echo", "set")]
-    return bool(result.before.runners) or not known or "test" in known
+    families = static.change.scripts[0].families_behind(result.criterion.command_from_root)
+    return bool(result.before.runners) or "test" in families
 
 
 def _by_function(cases: list[Case]) -> list[list[Case]]:

@@ -24,6 +24,8 @@ def is_yet_to_be_mended(piece: Piece) -> bool:
 def _turns(run: Run) -> dict[str, str]:
     """Return who has the turn, by path. It is kept until the piece lands or waits for a person."""
     line = [(piece, piece.conflict) for piece in run.under_way if piece.conflict]
+    # One that cannot land alone would keep the turn from the very piece that it waits for.
+    line = [pair for pair in line if not (pair[0].is_red or run.awaited_by(pair[0]))]
     turns: dict[str, str] = {}
     for piece, _ in sorted(line, key=lambda pair: _place_in_line(*pair)):
         paths = _paths(piece)

@@ -53,7 +53,7 @@ class _Case(NamedTuple):
             return False
         # What has landed since both began may be the fix, so it gets one attempt on the head.
         bases = {one.result.work.onto for one in (self.previous, self.last) if one.result}
-        return len(bases) > 1 or self.run.head in bases
+        return len(bases) > 1 or self.run.base_for(self.piece) in bases
 
     @property
     def is_final(self) -> bool:

@@ -75,6 +75,11 @@ class Scripts:
             if not (target and self.defined_in(target.path).get(target.name))
         ]
 
+    def families_behind(self, command: str) -> set[str]:
+        """Return the kinds of tool that a check runs. One that is not known may run tests."""
+        tools = {step.tool for step in self.tools_behind(command)} - {"cd", "echo", "set"}
+        return {FAMILIES.get(tool, "test") for tool in tools} or {"test"}
+
     def files_behind(self, command: str) -> set[str]:
         """The script files that a check runs. The program under test is not one of them."""
         steps = self.follow(commands(command))
