@@ -78,7 +78,7 @@ def test_a_resumed_run_finds_its_own_programs_and_not_the_boards_secrets(project
     project.run("fixer", "--dry-run", env=env).expect(0)
     resumed(project, board, "passed")
     assert "s3cr3t" not in project.note("env")
-    [kept] = Path(project.env["LOOP_HOME"]).glob("**/environment.json")
+    [kept] = Path(project.env["LOOP_HOME"]).glob("projects/*/runs/*/environment.json")
     assert "hunter2" not in kept.read_text()
 
 
