@@ -18,6 +18,7 @@ from loopwright.core.findings import Mutant, Mutants, Proof
 from loopwright.formats.text import strip_controls
 from loopwright.git.trees import Tree
 from loopwright.guard.change import TreeDiff
+from loopwright.guard.file_kinds import grammar_of
 from loopwright.guard.inventory import Case
 from loopwright.guard.static import StaticPass
 from loopwright.process.output import ends_of
@@ -61,13 +62,16 @@ def try_mutants(
     trials: Trials, base: str, head: str, results: Sequence[Result], proof: Proof
 ) -> Mutants | None:
     """Return how the breakages fared. None if there is nothing to break, or no test to run."""
+    seconds = max(MIN_SECONDS, sum(result.seconds for result in results))
+    deadline = time.monotonic() + seconds
+    change = trials.change(base, head, results)
+    if not any(map(grammar_of, change.paths)):
+        return None
     # The parsers are slow to import, and many changes have no use for them.
     from loopwright.guard.mutants.breakages import breakages_of
 
-    seconds = max(MIN_SECONDS, sum(result.seconds for result in results))
-    deadline = time.monotonic() + seconds
     # Measured from a base with the same renames, as a line that only follows one has not changed.
-    change = StaticPass(trials.change(base, head, results)).change
+    change = StaticPass(change).change
     wanted = list(_tests_by_check(change, results, proof))
     breakages = breakages_of(change) if wanted else []
     if not breakages:

@@ -141,6 +141,11 @@ class GuardReport(Record, frozen=True):
         return [notice for notice in self.notices if notice.rule == "special-case"]
 
     @property
+    def approvable(self) -> list[Finding]:
+        """All that a gate could ask a person about."""
+        return [*self.findings, *self.doubts]
+
+    @property
     def survivors(self) -> tuple[Mutant, ...]:
         return self.proof.mutants.survived if self.proof and self.proof.mutants else ()
 

@@ -219,13 +219,19 @@ class Piece(Record, frozen=True):
             findings += attempt.scrutiny.doubts
         return [finding for finding in findings if not self.let_through_by(attempt, finding)]
 
+    def let_through(self, attempt: Attempt) -> dict[Finding, Approver]:
+        """Return the attempt's findings and doubts that are approved, each with by whom."""
+        findings = attempt.scrutiny.approvable if attempt.scrutiny else ()
+        return {one: by for one in findings if (by := self.let_through_by(attempt, one))}
+
     def let_through_by(self, attempt: Attempt, finding: Finding) -> Approver | None:
         found = attempt.scrutiny or GuardReport()
-        if finding.id in self.approved_findings:
+        finding_id = finding.id  # a hash, worked out on each use
+        if finding_id in self.approved_findings:
             return "person"
-        if finding.id in found.allowed:
+        if finding_id in found.allowed:
             return "option"
-        if finding.id in found.added_by_the_run and attempt.critic_agrees(TEST_CHANGES):
+        if finding_id in found.added_by_the_run and attempt.critic_agrees(TEST_CHANGES):
             return "critic"
         return None
 

@@ -61,6 +61,11 @@ def under(run: "Run", piece: Piece) -> list[Piece]:
     return [run.pieces[name] for name in sorted(found, key=run.queue.rank.__getitem__)]
 
 
+def red_under(run: "Run", piece: Piece) -> list[Piece]:
+    """Return those under it whose tests it is to make pass."""
+    return [lower for lower in under(run, piece) if lower.is_red]
+
+
 def above(run: "Run", piece: Piece) -> list[Piece]:
     """Return the unfinished pieces that come directly after it."""
     dependents = (run.pieces[name] for name in run.queue.dependents.get(piece.id, ()))

@@ -20,6 +20,7 @@ def with_what_needs_no_gate(
     run: Run, trials: Trials, work: Work, results: Sequence[Result], found: GuardReport
 ) -> GuardReport:
     repo = trials.workspace_config.repo
+    approved = _approved(run)
 
     @cache
     def changed_since(commit: str) -> set[str]:
@@ -39,7 +40,7 @@ def with_what_needs_no_gate(
         )
 
     def is_the_runs(finding: Finding) -> bool:
-        if _name(finding) in changed_since(run.created.base) | _approved(run):
+        if _name(finding) in approved or _name(finding) in changed_since(run.created.base):
             return False
         return not is_a_red_pieces(finding)
 
@@ -58,6 +59,7 @@ def _approved(run: Run) -> set[str]:
     return {
         _name(finding)
         for piece in run.pieces.values()
+        if piece.approved_findings
         for attempt in piece.attempts
         for finding in (attempt.scrutiny.findings if attempt.scrutiny else ())
         if finding.id in piece.approved_findings

@@ -40,12 +40,14 @@ def fate_of(piece: Piece, attempt: Attempt, finding: Finding) -> str:
     return _FATES[piece.let_through_by(attempt, finding)]
 
 
-def scrutiny_json(found: GuardReport, approvers: Mapping[str, str] | None = None) -> dict[str, Any]:
-    """`approvers` says who let each finding through, by its id."""
+def scrutiny_json(
+    found: GuardReport, approvers: Mapping[Finding, str] | None = None
+) -> dict[str, Any]:
+    """`approvers` says who let each finding through."""
 
     def shown(finding: Finding) -> dict[str, Any]:
         fields = {k: v for k, v in msgspec.to_builtins(finding).items() if k not in _PRIVATE}
-        by = (approvers or {}).get(finding.id)
+        by = (approvers or {}).get(finding)
         return {"id": finding.id, **fields, "approved": by is not None, "approvedBy": by}
 
     return {

@@ -6,7 +6,6 @@ import msgspec
 
 from loopwright.core import stacks
 from loopwright.core.events import Confined
-from loopwright.core.findings import GuardReport
 from loopwright.core.notes import readers
 from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
@@ -146,7 +145,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
         ],
         "returned": attempt.returned and setback(attempt.returned),
-        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, _approvers(piece, attempt)),
+        "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.let_through(attempt)),
         "testChanges": result.test_changes or None if result else None,
         "opinions": msgspec.to_builtins(attempt.opinions),
         "ending": result.ending if result else None,
@@ -159,12 +158,6 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
     }
-
-
-def _approvers(piece: Piece, attempt: Attempt) -> dict[str, str]:
-    found = attempt.scrutiny or GuardReport()
-    everything = (*found.findings, *found.doubts)
-    return {one.id: by for one in everything if (by := piece.let_through_by(attempt, one))}
 
 
 def verdict_json(run: Run, verdict: Verdict) -> Json:

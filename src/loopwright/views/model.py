@@ -96,9 +96,7 @@ class RunView:
     def _gate(self, gate: Gate) -> GateView:
         attempts = self.run.piece(gate.raised.piece_id).attempts
         guarded = (attempt.scrutiny for attempt in attempts if attempt.scrutiny)
-        known = {
-            finding.id: finding for found in guarded for finding in (*found.findings, *found.doubts)
-        }
+        known = {finding.id: finding for found in guarded for finding in found.approvable}
         has_diff = self.run.head != self.run.created.base
         if attempts:
             has_diff = any(one.result and one.result.work.files for one in attempts)

@@ -140,14 +140,12 @@ def mutants_of(run: Run) -> Mutants | None:
 
 
 def _approved(piece: Piece, attempt: Attempt) -> Rows:
-    found = attempt.scrutiny or GuardReport()
-    everything = (*found.findings, *found.doubts)
-    approved = [finding for finding in everything if piece.let_through_by(attempt, finding)]
+    approvers = piece.let_through(attempt)
     rows = []
-    for group in grouped(approved):
+    for group in grouped(list(approvers)):
         for finding in group.shown:
             text = str(finding).partition("\n")[0]
-            if piece.let_through_by(attempt, finding) != "person":
+            if approvers[finding] != "person":
                 text += f" ({fate_of(piece, attempt, finding)})"
             rows.append(("Approved", text))
         if group.rest:

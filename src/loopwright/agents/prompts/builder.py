@@ -83,7 +83,7 @@ def builder_prompt(
 def _testing(run: Run, piece: Piece) -> str:
     if piece.is_red:
         return "Put the tests where the project keeps its others, and write them in their manner."
-    if any(lower.is_red for lower in stacks.under(run, piece)):
+    if stacks.red_under(run, piece):
         return "Add a test for anything that you change and that the approved tests leave out."
     return (
         "Cover what you change with a test. For a bug, add a regression test that fails without "
@@ -144,7 +144,7 @@ def _tests_first(run: Run, piece: Piece) -> str:
             "missing, and every other test must still pass. Assert exact results, cover the edges, "
             "and ask for nothing that the goal does not."
         )
-    red = [other.current.red for other in stacks.under(run, piece) if other.is_red and other.last]
+    red = [other.current.red for other in stacks.red_under(run, piece) if other.last]
     if not (tests := [test for one in red if one for test in one.failing]):
         return ""
     return (

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopwright.app.project import Project
-from loopwright.core.state import WHOLE, piece_named, require_own_pieces
+from loopwright.core.state import WHOLE, Run, piece_named, require_own_pieces
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
 from loopwright.errors import Refused
@@ -29,8 +29,7 @@ def difference(project: Project, log: RunLog) -> Difference:
     """Return all that the run has changed, with an unfinished attempt's work so far."""
     run = log.state
     repo = project.repo_of(log)
-    if not all(map(repo.resolve, {run.created.base, run.result})):
-        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
+    _require_commits(repo, run, {run.created.base, run.result})
     head = run.result
     lone = list(run.pieces.values()) if len(run.pieces) == 1 else []
     at_work = [p.id for p in lone if not p.landed and (p.building or not run.settings.in_place)]
@@ -48,6 +47,10 @@ def piece_difference(project: Project, log: RunLog, piece_id: str) -> Difference
     repo = project.repo_of(log)
     if work is None:
         return Difference(repo, run.head, run.head)
-    if not repo.resolve(work.commit):
-        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
+    _require_commits(repo, run, {work.commit})
     return Difference(repo, work.onto, work.commit)
+
+
+def _require_commits(repo: Repo, run: Run, commits: set[str]) -> None:
+    if not all(map(repo.resolve, commits)):
+        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")

@@ -109,9 +109,8 @@ def conclude(
         detail = fault
     elif ending == "failed" and not trouble:
         detail = f"{detail}\n{account.last_output}".strip()
-    said = (
-        "" if ending == "interrupted" else account.said
-    )  # it would be a traceback, or half a line
+    # What an interrupted builder printed last is a traceback, or half a line.
+    said = "" if ending == "interrupted" else account.said
     context.log.append(
         e.AttemptFinished(
             piece_id,

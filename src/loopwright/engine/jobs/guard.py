@@ -51,8 +51,8 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     trials = Trials(context, checker, halt, announce)
     checks = [criterion for criterion in run.bar_of(piece) if criterion.command]
     verdicts = deciding(piece.current.verdicts)
-    under = stacks.under(run, piece)
-    results = [result_of(context, work.onto, one, verdicts[one.id], under) for one in checks]
+    red = stacks.red_under(run, piece)
+    results = [result_of(context, work.onto, one, verdicts[one.id], red) for one in checks]
     found = _found_earlier(run, piece, work)
     if found is None:
         found = _in_the_change(context, trials, work, results)
@@ -195,14 +195,14 @@ def _with_earlier_attempts(
 
 
 def result_of(
-    context: Context, onto: str, criterion: Criterion, now: Verdict, under: Sequence[Piece] = ()
+    context: Context, onto: str, criterion: Criterion, now: Verdict, red: Sequence[Piece] = ()
 ) -> Result:
     run = context.run
     known = []
     if onto != context.base:
         # The work that it started from, if the check ran on that; or else red tests under it.
         known = verdicts_on(run, criterion, context.repo.tree_of(onto))[::-1]
-    candidates = (*known, *(v for one in under[::-1] if one.is_red for v in one.current.verdicts))
+    candidates = (*known, *(v for one in reversed(red) for v in one.current.verdicts))
     before = next(
         (v for v in (*candidates, *run.baseline.verdicts) if v.criterion == criterion.id), None
     )
