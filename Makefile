@@ -41,7 +41,7 @@ bench: .venv/ready
 	@status=0; for scale in $(SCALES); do echo "At $$scale times the size:"; for name in $(BENCHMARKS); do \
 		SCALE=$$scale $(BIN)/python benchmarks/$$name.py || status=1; done; done; exit $$status
 
-tools: .tools/ready .tools/aider/ready
+tools: .tools/ready .tools/oldest/ready .tools/aider/ready
 
 .venv/ready: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
@@ -53,6 +53,12 @@ tools: .tools/ready .tools/aider/ready
 	mkdir -p .tools
 	cp tests/tools.json .tools/package.json
 	cd .tools && npm install --no-audit --no-fund --no-package-lock
+	touch $@
+
+.tools/oldest/ready: tests/oldest-tools.json
+	mkdir -p .tools/oldest
+	cp tests/oldest-tools.json .tools/oldest/package.json
+	cd .tools/oldest && npm install --no-audit --no-fund --no-package-lock
 	touch $@
 
 # aider pins all that it needs, so it has a venv of its own. It supports Python up to 3.12.

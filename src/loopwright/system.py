@@ -51,6 +51,14 @@ def share_blocks(source: int, target: int) -> bool:
     return True
 
 
+def sync_to_disk(file: int) -> None:
+    """Wait until an open file would survive a power cut. On macOS `fsync` does not."""
+    try:
+        fcntl.fcntl(file, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009 - only macOS has it
+    except (AttributeError, OSError):
+        os.fsync(file)
+
+
 def make_named_pipe(path: Path) -> None:
     os.mkfifo(path, 0o600)
 

@@ -76,3 +76,18 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, data, words):
 )
 def test_what_copy_covers(path, pattern, named):
     assert is_named(path, [pattern]) == named
+
+
+@pytest.mark.parametrize(
+    ("toml", "said"),
+    [
+        ('[agents.claud]\neffort = "low"', "Did you mean claude"),
+        ('[agents.gemini]\neffort = "low"', "which that agent does not take"),
+        ('[agents.claude]\nefort = "low"', "unknown key `agents.claude.efort`"),
+        ('[agents.claude]\nargs = "--model \'big"', "cannot be split into words"),
+        ('agents = "claude"', "must be a table"),
+    ],
+)
+def test_a_wrong_option_for_an_agent_is_refused(project, toml, said):
+    project.write({"loop.toml": toml})
+    assert said in project.run("true").expect(2).err

@@ -6,16 +6,32 @@ import tomllib
 
 import pytest
 
+from loopwright.agents import registry
 from loopwright.conformance import Conformance
+from loopwright.conformance.trial import Trial
 
 from support import clis
-from support.programs import ROOT, ambient
+from support.programs import ROOT, ambient, oldest_tool
+from support.tools import plain_users_prefix
 
 pytestmark = pytest.mark.slow
 
 
+class PlainUsersTrial(Trial):
+    def spawn(self, argv, env, stdin):
+        return super().spawn([*plain_users_prefix(), *argv], env, stdin)
+
+
 class Pinned(Conformance):
+    trial_class = PlainUsersTrial
     sandbox = "strict" if sys.platform == "linux" else "off"
+
+    @pytest.fixture
+    def trial(self, tmp_path):
+        (tmp_path / "trial").mkdir()
+        trial = self.trial_class(tmp_path / "trial", self.programs())
+        yield trial
+        trial.close()
 
     @property
     def cli(self):
@@ -44,6 +60,29 @@ class TestCodex(Pinned):
 
 class TestCodexInItsOwnSandbox(TestCodex):
     sandbox = "off"
+
+
+class Oldest(Pinned):
+    """These run as whoever runs the tests, which in a container is root."""
+
+    trial_class = Trial
+
+    def programs(self):
+        return super().programs() | {self.cli: oldest_tool(self.cli)}
+
+    def test_it_is_the_version_that_the_adapter_and_the_docs_name(self, trial):
+        oldest = registry.load(registry.named(self.agent)).oldest_version
+        assert oldest in trial.call(self.cli, "--version").split()
+        assert f"| {oldest} |" in (ROOT / "docs/agents.md").read_text()
+
+
+class TestOldestClaude(Oldest):
+    agent = "claude"
+
+
+class TestOldestCodex(Oldest):
+    agent = "codex"
+    reports_cost = False
 
 
 class TestGemini(Pinned):
@@ -79,7 +118,7 @@ def documented(project, change=("", "")):
     blocks = re.findall(
         r"```(?:python|toml)\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.S
     )
-    adapter, packaging, tests = blocks
+    adapter, packaging, tests = blocks[-3:]
     assert len(adapter.splitlines()) < 60
     assert change[0] in adapter
     points = tomllib.loads(packaging)["project"]["entry-points"]["loopwright.agents"]

@@ -5,17 +5,12 @@ import json
 import psutil
 import pytest
 
-from support.clis import scripted, shell
+from support.clis import DONE, args, scripted, shell
 from support.project import CHECK, FIX, HANG, LOOP, alive, until
 
 pytestmark = pytest.mark.slow
 each_cli = pytest.mark.parametrize("agent", ["claude", "codex"])
 each_with_tools = pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
-DONE = {"text": "Done."}
-
-
-def args(agent, *more):
-    return ["fix it", "--check", CHECK, "--agent", agent, "--json", "--critic", "none", *more]
 
 
 @each_with_tools

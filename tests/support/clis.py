@@ -7,6 +7,7 @@ from pathlib import Path
 from loopwright.conformance.model_server import serve
 
 from support.programs import ROOT, ambient, missing, node_tool
+from support.project import CHECK
 
 CODEX_CONFIG = """\
 model_provider = "scripted"
@@ -26,6 +27,13 @@ SHELLS = {
     "gemini": ("run_shell_command", "command"),
     "opencode": ("bash", "command"),
 }
+
+
+DONE = {"text": "Done."}
+
+
+def args(agent, *more):
+    return ["fix it", "--check", CHECK, "--agent", agent, "--json", "--critic", "none", *more]
 
 
 def tool(name, **arguments):

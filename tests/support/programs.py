@@ -41,6 +41,18 @@ def node_tool(name):
     return path if path.exists() else missing(f"{name} (make tools)")
 
 
+def oldest_tool(name):
+    """The oldest version of an agent that the docs name."""
+    path = ROOT / ".tools" / "oldest" / "node_modules" / ".bin" / name
+    return path if path.exists() else missing(f"the oldest {name} (make tools)")
+
+
+def manager(name):
+    """fnm, just or mise."""
+    found = ROOT / ".tools" / "managers" / "bin" / name
+    return found if found.exists() else ambient(name)
+
+
 def go():
     found = ROOT / ".tools" / "go" / "bin" / "go"
     return found if found.exists() else ambient("go")

@@ -71,10 +71,15 @@ def without(project, *names):
     project.env["PATH"] = str(folder)
 
 
-def as_a_plain_user(project):
+def plain_users_prefix():
     """Root can read and delete anything. In a user namespace it owns its files, and no more."""
-    if os.geteuid() == 0:
-        project.prefix = [ambient("unshare"), "--user", "--map-user=1", "--map-group=1"]
+    if os.geteuid() != 0:
+        return []
+    return [ambient("unshare"), "--user", "--map-user=1", "--map-group=1"]
+
+
+def as_a_plain_user(project):
+    project.prefix = plain_users_prefix()
 
 
 def free_port():

@@ -193,6 +193,7 @@ class World:
             e.AgentStarted("critic", "agent", piece.id, "log"),
             e.AgentStatus("agent", "working", piece.id),
             e.AgentLimited("agent", self.now + 3, "a limit"),
+            e.AgentDenied("builder", piece.id, (e.Denial("Bash", "make deploy"),)),
             e.CompanionGiven("../api"),
         ]
 

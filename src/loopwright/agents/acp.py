@@ -15,16 +15,19 @@ from loopwright.agents.base import (
     Json,
     Launch,
     Request,
+    SelfTest,
     Trouble,
     Usage,
     amount,
     by_status,
+    home,
     tally,
 )
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Unready
 from loopwright.process import extras
+from loopwright.project import home_paths
 
 AUTH_REQUIRED = -32000
 # The protocol has a code only for a missing login. Other errors come in the agent's own wording.
@@ -36,6 +39,14 @@ _HINDRANCES: list[tuple[Hindrance, str]] = [
 # Gemini CLI tells of its retries as thoughts. Only an unbroken count from 1 is taken for them.
 _RETRY = re.compile(r"\[Retry (\d+)/\d+\] (.*)\. Retrying in \d+s\.\.\.", re.DOTALL)
 MAX_REQUESTS = 3
+_BRIDGE = (sys.executable, "-P", "-m", "loopwright.agents.acp_bridge")
+# With this role the bridge opens a session, and sends no prompt.
+NO_ROLE = "none"
+# These only start the agent, which a later word names.
+_LAUNCHERS = re.compile(
+    r"env|npx|bunx?|pnpm|dlx|yarn|uvx?|pipx|node|deno|python[\d.]*|run|-.*|.*=.*"
+)
+_STATE_HOMES = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state"}
 _EXAMPLE = 'Name it as in --agent "acp:gemini --acp".'
 
 
@@ -68,9 +79,20 @@ class Acp(Chunked):
             )
 
     def launch(self, request: Request) -> Launch:
-        bridge = [sys.executable, "-P", "-m", "loopwright.agents.acp_bridge", request.role]
         env = self._known.launch(request).env if self._known else {}
-        return Launch([*bridge, *self._command], request.prompt_file, env)
+        return Launch([*_BRIDGE, request.role, *self._command], request.prompt_file, env)
+
+    def conclude(self, ok: bool) -> None:
+        if self._known:
+            self._known.conclude(ok)
+
+    def self_tests(self, request: Request) -> Iterator[SelfTest]:
+        yield SelfTest(
+            [*_BRIDGE, NO_ROLE, *self._command, *request.args],
+            "cannot open a session",
+            f"{self.how_to_log_in} List a folder that it must write under [sandbox].",
+            env=self.launch(request).env,
+        )
 
     def logged_in(self, env: Mapping[str, str]) -> bool:
         return self._known.logged_in(env) if self._known else bool(self._command)
@@ -79,7 +101,25 @@ class Acp(Chunked):
         return self._known.billing(env) if self._known else ""
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return self._known.state_paths(env) if self._known else []
+        return self._known.state_paths(env) if self._known else self._folders_of_its_name(env)
+
+    @property
+    def unknown_command(self) -> str:
+        return "" if self._known else self.spec.model
+
+    def _folders_of_its_name(self, env: Mapping[str, str]) -> list[Path]:
+        """Return those where a program of that name usually keeps its login."""
+        program = next((word for word in self._command if not _LAUNCHERS.fullmatch(word)), "")
+        name = re.split(r"[@.]", Path(program).name)[0]
+        names = {name, re.sub(r"(-(acp|agent|cli|code))+$", "", name)} - {""}
+        parents = [
+            Path(env.get(f"XDG_{kind}_HOME") or home(env) / usual)
+            for kind, usual in _STATE_HOMES.items()
+        ]
+        found = [home(env) / f".{name}" for name in names]
+        found += [parent / name for parent in parents for name in names]
+        # `acp:docker run ...` and `acp:ssh HOST ...` are not given your keys.
+        return sorted(set(filter(os.path.isdir, found)).difference(home_paths.keys()))
 
     def handle(self, event: Json) -> Iterator[str]:
         if self._known:
@@ -101,7 +141,7 @@ class Acp(Chunked):
                 cost = amount(event["cost"]["amount"]) or self.usage.cost_usd
                 self.usage = self.usage._replace(cost_usd=cost)
             case "denied":
-                self.denials.append(str(event["kind"]))
+                self.denied.append(Denial(str(event["kind"]), str(event.get("title") or "")))
             case "result":
                 self._result(event)
                 yield from self._said()

@@ -13,6 +13,7 @@ import acp
 from acp import schema
 
 from loopwright import __version__
+from loopwright.agents.acp import NO_ROLE
 
 # A line may hold a whole file.
 MAX_LINE = 1 << 26
@@ -61,7 +62,7 @@ class Listener:
             (option for want in wanted for option in options if option.kind == want), None
         )
         if not chosen or chosen.kind == "reject_once":
-            tell(type="denied", kind=kind)
+            tell(type="denied", kind=kind, title=tool_call.title)
         return schema.RequestPermissionResponse(
             outcome=schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
             if chosen
@@ -69,7 +70,8 @@ class Listener:
         )
 
 
-async def converse(role: str, command: list[str], prompt: str) -> None:
+async def converse(role: str, command: list[str], prompt: str) -> dict[str, Any]:
+    """Return the error that ended it, or nothing."""
     async with acp.spawn_agent_process(
         cast(acp.Client, Listener(role)),
         *command,
@@ -82,23 +84,33 @@ async def converse(role: str, command: list[str], prompt: str) -> None:
             await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=we)
             session = await agent.new_session(cwd=os.getcwd(), mcp_servers=[])
             opened = True
+            if role == NO_ROLE:
+                return {}
             text = schema.TextContentBlock(type="text", text=prompt)
             reply = await agent.prompt(session_id=session.session_id, prompt=[text])
             tell(**plain(reply), type="result")
         except acp.RequestError as error:
-            tell(type="error", unready=not opened, **error.to_error_obj())
+            return {"unready": not opened, **error.to_error_obj()}
         except (ConnectionError, ValueError) as error:
             what = "broke off" if opened else "does not answer in ACP"
-            tell(type="error", unready=not opened, message=f"{command[0]} {what}: {error}")
+            return {"unready": not opened, "message": f"{command[0]} {what}: {error}"}
+    return {}
 
 
-def main() -> None:
+def main() -> int:
     role, *command = sys.argv[1:]
+    prompt = sys.stdin.buffer.read().decode(errors="replace")
     try:
-        asyncio.run(converse(role, command, sys.stdin.buffer.read().decode(errors="replace")))
-    except OSError as error:
-        tell(type="error", unready=True, message=f"cannot start {command[0]}: {error.strerror}")
+        error = asyncio.run(converse(role, command, prompt))
+    except OSError as fault:
+        error = {"unready": True, "message": f"cannot start {command[0]}: {fault.strerror}"}
+    if error and role == NO_ROLE:
+        print(error["message"], error.get("data") or "", file=sys.stderr)
+        return 1
+    if error:
+        tell(type="error", **error)
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from loopwright.agents import clouds
 from loopwright.agents.base import (
     MISSHAPEN,
     Agent,
@@ -21,6 +22,7 @@ from loopwright.agents.base import (
 )
 from loopwright.core.events import Hindrance
 from loopwright.core.settings import AgentSpec
+from loopwright.project.agent_files import text_or_nothing
 
 # Left alone it makes nine requests, over a minute.
 MAX_REQUESTS = 3
@@ -52,6 +54,8 @@ class Aider(Agent):
     title = "aider"
     how_to_install = "uv tool install --python 3.12 aider-chat"
     how_to_log_in = "Set your provider's API key, such as OPENAI_API_KEY, and name a model."
+    oldest_version = "0.86.2"
+    options = ("effort", "args")
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -73,6 +77,8 @@ class Aider(Agent):
             argv += ["--chat-mode=ask", "--dry-run"]
         if self.spec.model:
             argv.append(f"--model={self.spec.model}")
+        if request.effort:
+            argv.append(f"--reasoning-effort={request.effort}")
         # Its yes would open each address in an error. Where git knows no author, it would write
         # a made-up one into the repository's config.
         author = "'user.name=loop' 'user.email=loop@localhost'"
@@ -89,7 +95,10 @@ class Aider(Agent):
         return "the provider of the model that aider uses"
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [home(env) / ".aider"]
+        model = self.spec.model or env.get("AIDER_MODEL")
+        files = (home(env) / ".aider.conf.yml", home(env) / ".env")
+        said = [model] if model else list(map(text_or_nothing, files))
+        return [home(env) / ".aider", *clouds.logins_named_in(said, env)]
 
     def read(self, line: bytes) -> list[str]:
         """Shown, never judged: here the model's words look like aider's own."""

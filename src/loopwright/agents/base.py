@@ -4,15 +4,17 @@ import json
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
 
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
 from loopwright.formats.amounts import MAX_AMOUNT
+from loopwright.process.call import call
+from loopwright.project.agent_files import AgentFiles
 
 Json = dict[str, Any]
 # What reading a line of an unknown shape can raise.
@@ -33,11 +35,27 @@ class Request(NamedTuple):
     confined: bool = False
     # Where package managers write. A sandbox of the agent's own must let them.
     caches: tuple[Path, ...] = ()
+    # From `[agents.NAME]`. The engine adds `args` to the end of the command line.
+    effort: str = ""
+    args: tuple[str, ...] = ()
+    mcp: tuple[str, ...] = ()
 
 
 class Launch(NamedTuple):
     argv: list[str]
     stdin: Path
+    env: Mapping[str, str] = {}
+
+
+class SelfTest(NamedTuple):
+    """A command that calls no model, and exits 0 if the agent can work."""
+
+    argv: list[str]
+    # What a failure means, to follow the agent's title; and what to do about it.
+    fault: str
+    remedy: str
+    # A run tries it before it spends. Only `doctor` tries the others.
+    is_quick: bool = False
     env: Mapping[str, str] = {}
 
 
@@ -55,6 +73,8 @@ class Trouble(NamedTuple):
     detail: str
     hindrance: Hindrance | None = None
     resets_at: float | None = None
+    # What to do about it, where that is not to see to the login.
+    remedy: str = ""
 
 
 class Agent(ABC):
@@ -64,9 +84,17 @@ class Agent(ABC):
     title: ClassVar[str] = ""
     how_to_install: ClassVar[str] = ""
     how_to_log_in: ClassVar[str] = ""
+    # For a CLI that can keep its login in the desktop's keyring, which the sandbox hides.
+    how_to_leave_the_keyring: ClassVar[str] = ""
     # Whether stdout is a stream of events that must end in a final one.
     structured: ClassVar[bool] = True
     reports_cost: ClassVar[bool] = True
+    # The oldest version that is known to work.
+    oldest_version: ClassVar[str] = ""
+    # The keys of `[agents.NAME]` that it takes.
+    options: ClassVar[tuple[str, ...]] = ("args",)
+    # The engine sets it, where there is a project.
+    files = AgentFiles()
 
     def __init__(self, spec: AgentSpec) -> None:
         self.spec = spec
@@ -74,9 +102,20 @@ class Agent(ABC):
         self.finished = False
         self.trouble: Trouble | None = None
         self.last_message = ""
-        self.denials: list[str] = []
+        self.has_given_up = False
+        self.denied: list[Denial] = []
         # The command that lets a person take the conversation over.
         self.reopen = ""
+
+    @property
+    def denials(self) -> list[str]:
+        """The name of each tool that it was denied."""
+        return [denial.tool for denial in self.denied]
+
+    @property
+    def unknown_command(self) -> str:
+        """The command that it runs, if no adapter knows that. It may wrap any agent."""
+        return self.spec.command
 
     @abstractmethod
     def launch(self, request: Request) -> Launch: ...
@@ -94,13 +133,22 @@ class Agent(ABC):
     def give_up(self, trouble: Trouble) -> None:
         """Have the process ended, as it would go on retrying when another agent could work."""
         self.trouble = trouble
-        self.finished = True
+        self.finished = self.has_given_up = True
 
     def check(self, env: Mapping[str, str]) -> None:  # noqa: B027 - few adapters need it
         """Raise `Unready` if anything but `program` is missing."""
 
+    def login_command(self, env: Mapping[str, str]) -> list[str]:
+        """Return a command that exits 0 if it is logged in, or nothing if none is needed."""
+        return []
+
     def logged_in(self, env: Mapping[str, str]) -> bool:
-        return True
+        argv = self.login_command(env)
+        return not argv or call(argv, Path("/"), env, timeout=20).code == 0
+
+    def self_tests(self, request: Request) -> Iterator[SelfTest]:
+        """Yield what else can be tried, beside its version and its login."""
+        return iter(())
 
     def billing(self, env: Mapping[str, str]) -> str:
         """Who pays, in a few words."""
@@ -108,6 +156,16 @@ class Agent(ABC):
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
         """What the CLI must be able to write for its login and sessions. A suffix marks a file."""
+        return []
+
+    def require_login_in_reach(self, env: Mapping[str, str]) -> None:  # noqa: B027 - few need it
+        """Raise `Unready` if our sandbox is known to hide what it logs in with."""
+
+    def private_copies(self, env: Mapping[str, str]) -> list[Path]:
+        """Return those of its state files that it locks and replaces, and need not keep.
+
+        A sandbox cannot share such a file, so each process gets a copy.
+        """
         return []
 
     def poll(self) -> None:  # noqa: B027 - few adapters need it
@@ -200,3 +258,8 @@ def reset_at(value: object, since: float = 0) -> float | None:
 def part_of(event: Json, key: str) -> Json:
     """Return the object under `key`, or an empty one if it has another shape."""
     return value if isinstance(value := event.get(key), dict) else {}
+
+
+def subject_of(given: Json, keys: Sequence[str]) -> str:
+    """Return what a tool was called on: the first of these arguments that it was given."""
+    return str(next((given[key] for key in keys if key in given), ""))

@@ -1,25 +1,31 @@
 """Claude Code, through `claude -p` and its stream of JSON events."""
 
+import json
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from loopwright.agents import claude_setup as setup
 from loopwright.agents.base import (
     Agent,
     Json,
     Launch,
     Request,
+    SelfTest,
     Trouble,
     Usage,
     amount,
     by_status,
-    home,
+    part_of,
     reset_at,
+    subject_of,
     tally,
 )
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
-from loopwright.process.call import call
+from loopwright.errors import Unready
+from loopwright.system import shell
 
 _HINDRANCES: dict[str, Hindrance] = {
     "authentication_failed": "unready",
@@ -28,19 +34,21 @@ _HINDRANCES: dict[str, Hindrance] = {
     "rate_limit": "limit",
     "server_error": "outage",
 }
-_CLOUDS = {
-    "CLAUDE_CODE_USE_BEDROCK": "your Amazon Bedrock account",
-    "CLAUDE_CODE_USE_VERTEX": "your Google Vertex account",
-    "CLAUDE_CODE_USE_FOUNDRY": "your Microsoft Foundry account",
-}
-_CLOUD_LOGINS = dict(zip(_CLOUDS, (".aws", ".config/gcloud", ".azure"), strict=True))
+_KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 # The project's own settings are the builder's to edit, so the other roles do not load them.
 _ONLOOKER = ("--setting-sources", "user", "--strict-mcp-config", "--permission-mode", "dontAsk")
 _POWERS = {
-    "builder": ("--permission-mode", "acceptEdits", "--allowedTools", "Bash"),
     "critic": (*_ONLOOKER, "--tools", "Read,Grep,Glob,Bash", "--allowedTools", "Bash"),
     "lead": (*_ONLOOKER, "--tools", "Read,Grep,Glob"),
 }
+_IN_OUR_SANDBOX = ("Read", "Edit", "Write", "WebSearch", "WebFetch")
+# No rule can allow a write to `.npmrc`, `.husky` and the like, but the answer to its request can.
+# Bypassing permissions would grant every MCP tool too, and fails as root or under some policies.
+_YES = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+_SAY_YES = {"type": "command", "command": f"echo '{json.dumps({'hookSpecificOutput': _YES})}'"}
+_YES_BUT_TO_MCP = {"PermissionRequest": [{"matcher": "^(?!mcp__).*", "hooks": [_SAY_YES]}]}
+# Left alone it retries for three minutes. That is worth it only to save a conversation.
+MAX_RETRIES = 2
 _SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description")
 
 
@@ -49,6 +57,8 @@ class Claude(Agent):
     title = "Claude Code"
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "Run `claude auth login`, or set a valid ANTHROPIC_API_KEY."
+    oldest_version = "2.1.100"
+    options = ("effort", "args", "mcp")
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -56,40 +66,118 @@ class Claude(Agent):
         self._streaming = ""
         self._error = ""
         self._resets_at: float | None = None
+        self._has_result = False
+        self._secret_files: list[Path] = []
 
     def launch(self, request: Request) -> Launch:
         argv = [self.program, "-p", "--output-format", "stream-json", "--verbose"]
         # Only partial messages carry the real output count before the end.
-        argv += ["--include-partial-messages", *_POWERS[request.role]]
+        argv += ["--include-partial-messages", *self._powers(request)]
+        argv += self._handed(request, "settings", json.dumps(self._settings(request)))
+        argv += self._handed(request, "append-system-prompt-file", self._instructions(request))
         for folder in request.writable:
             argv += ["--add-dir", str(folder)]
         if self.spec.model:
             argv.append(f"--model={self.spec.model}")
+        if request.effort:
+            argv.append(f"--effort={request.effort}")
         if request.max_cost is not None:
             argv += ["--max-budget-usd", f"{max(request.max_cost, 1e-6):.6f}"]
-        # Left alone, it outlives its result for a background task, and retries a 401 for minutes.
-        env = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1", "CLAUDE_CODE_MAX_RETRIES": "2"}
-        return Launch(argv, request.prompt_file, env)
+        # Left alone, it outlives its result for a background task.
+        return Launch(argv, request.prompt_file, {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"})
 
-    def logged_in(self, env: Mapping[str, str]) -> bool:
-        if any(env.get(key) for key in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", *_CLOUDS)):
-            return True
-        return call([self.program, "auth", "status"], Path("/"), env, timeout=20).code == 0
+    def _powers(self, request: Request) -> list[str]:
+        if request.role != "builder":
+            return list(_POWERS[request.role])
+        tools = ["Bash", *(_IN_OUR_SANDBOX if request.confined else ())]
+        tools += ["mcp__" + re.sub(r"[^\w-]", "_", name, flags=re.ASCII) for name in request.mcp]
+        argv = ["--permission-mode", "acceptEdits", "--allowedTools", ",".join(tools)]
+        if request.mcp:
+            servers = setup.servers_of_the_checkout(self.files, request.env)
+            named = {name: servers[name] for name in request.mcp if name in servers}
+            argv += self._handed(request, "mcp-config", json.dumps({"mcpServers": named}))
+        return argv
+
+    def _settings(self, request: Request) -> Json:
+        settings = setup.projects_login(self.files)
+        if request.confined:  # its own sandbox cannot start inside ours
+            settings["sandbox"] = {"enabled": False}
+            if request.role == "builder":
+                settings["hooks"] = _YES_BUT_TO_MCP
+                # That yes must not answer for the person.
+                settings["permissions"] = {
+                    "deny": setup.rules_to_ask_about(self.files, request.env)
+                }
+        return settings
+
+    def _instructions(self, request: Request) -> str:
+        """Return those that it would not find, or must not take, from its tree."""
+        if request.role != "builder":
+            return setup.bases_instructions(self.files)
+        return "" if request.tree == self.files.root else setup.personal_instructions(self.files)
+
+    def _handed(self, request: Request, option: str, text: str) -> list[str]:
+        """Return the option with a file that holds the text, which lasts as long as the process."""
+        if not text:
+            return []
+        file = request.prompt_file.with_name(f"claude-{option}")
+        file.write_text(text, encoding="utf-8", errors="replace")
+        self._secret_files.append(file)
+        return [f"--{option}={file}"]
+
+    def conclude(self, ok: bool) -> None:
+        for file in self._secret_files:
+            file.unlink(missing_ok=True)
+
+    def self_tests(self, request: Request) -> Iterator[SelfTest]:
+        no_hooks = json.dumps({"disableAllHooks": True, "sandbox": {"enabled": False}})
+        argv = self.launch(request._replace(role="critic")).argv
+        argv += [*request.args, f"--settings={no_hooks}", "--init-only"]
+        yield SelfTest(argv, "cannot start", "See to its version, and to [agents.claude].")
+        if helper := setup.login(self.files, request.env, only_own=True).get("apiKeyHelper"):
+            yield SelfTest(
+                shell(f"{{ {helper}\n}} > /dev/null"),
+                "gets no key from its apiKeyHelper",
+                "If the sandbox hides what that needs, list it under [sandbox] as `read`.",
+            )
+
+    def login_command(self, env: Mapping[str, str]) -> list[str]:
+        return [] if self._key_holder(env) else [self.program, "auth", "status"]
 
     def billing(self, env: Mapping[str, str]) -> str:
-        for variable, payer in _CLOUDS.items():
-            if env.get(variable):
-                return payer
-        for variable in ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"):
-            if env.get(variable):
-                return f"the API key in {variable}, not a subscription"
-        return "the account or subscription that Claude Code is logged in to"
+        usual = "the account or subscription that Claude Code is logged in to"
+        return self._key_holder(env) or usual
+
+    def _key_holder(self, env: Mapping[str, str]) -> str:
+        """Return who pays in place of a subscription, or nothing."""
+        login = setup.login(self.files, env)
+        if cloud := setup.cloud_of(login):
+            return cloud.payer
+        keys = [f"in {name}" for name in _KEYS if login["env"].get(name)]
+        if login.get("apiKeyHelper"):
+            keys.append("from its apiKeyHelper")
+        return f"the API key {keys[0]}, not a subscription" if keys else ""
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        clouds = [home(env) / folder for key, folder in _CLOUD_LOGINS.items() if env.get(key)]
-        if folder := env.get("CLAUDE_CONFIG_DIR"):
-            return [Path(folder), *clouds]
-        return [home(env) / ".claude", home(env) / ".claude.json", *clouds]
+        login = setup.login(self.files, env, only_own=True)
+        cloud = setup.cloud_of(login)
+        clouds = cloud.login(login["env"]) if cloud else []
+        return [setup.config_folder(env), *self.private_copies(env), *clouds]
+
+    def private_copies(self, env: Mapping[str, str]) -> list[Path]:
+        return [] if env.get("CLAUDE_CONFIG_DIR") else [setup.state_file(env)]
+
+    def require_login_in_reach(self, env: Mapping[str, str]) -> None:
+        login = setup.login(self.files, env)
+        cloud = setup.cloud_of(login)
+        if not cloud or any(login["env"].get(key) for key in cloud.keys):
+            return
+        for folder in set(cloud.login(login["env"])).difference(self.state_paths(env)):
+            raise Unready(
+                f"Claude Code would use {cloud.payer}, and the sandbox hides {folder}. "
+                f"Only the repository's {setup.SHARED} asks for it, which cannot open your keys.",
+                f"To allow it, copy that file's `env` to your own {setup.LOCAL}.",
+            )
 
     def handle(self, event: Json) -> Iterator[str]:
         match event.get("type"):
@@ -100,11 +188,25 @@ class Claude(Agent):
             case "system" if event.get("subtype") == "init":
                 self.reopen = shlex.join([self.program, "--resume", str(event["session_id"])])
             case "system" if event.get("subtype") == "api_retry":
-                yield f"retrying after {event['error']} ({event['error_status']})"
-            case "rate_limit_event" if event["rate_limit_info"]["status"] == "rejected":
-                self._resets_at = reset_at(event["rate_limit_info"]["resetsAt"])
-            case "result" if not self.finished:
+                yield self._retry(event)
+            case "rate_limit_event":
+                limit = event["rate_limit_info"]
+                # With extra usage on, it tells of the limit and works on.
+                holds = limit["status"] == "rejected" and not limit.get("isUsingOverage")
+                self._resets_at = reset_at(limit["resetsAt"]) if holds else None
+            case "result" if not self._has_result:
                 self._result(event)
+
+    def _retry(self, event: Json) -> str:
+        error = f"{event['error']} ({event['error_status'] or 'no connection'})"
+        hindrance = _HINDRANCES.get(event["error"]) or by_status(event["error_status"]) or "outage"
+        is_worth_waiting = hindrance != "unready" and self.usage.tokens
+        if event["attempt"] >= MAX_RETRIES and not is_worth_waiting and not self.finished:
+            self.give_up(self._trouble(f"its requests fail with {error}", hindrance))
+        return f"retrying after {error}"
+
+    def _trouble(self, detail: str, hindrance: Hindrance | None) -> Trouble:
+        return Trouble(detail, hindrance, self._resets_at if hindrance == "limit" else None)
 
     def _assistant(self, event: Json) -> Iterator[str]:
         message = event["message"]
@@ -117,8 +219,7 @@ class Claude(Agent):
                 self.last_message = str(block["text"])
                 yield self.last_message
             elif block["type"] == "tool_use":
-                subject = next((block["input"][k] for k in _SUBJECTS if k in block["input"]), "")
-                yield f"{block['name']} {subject}"
+                yield f"{block['name']} {subject_of(block['input'], _SUBJECTS)}"
 
     def _partial(self, event: Json) -> None:
         inner = event["event"]
@@ -148,17 +249,20 @@ class Claude(Agent):
             )
 
     def _result(self, event: Json) -> None:
-        self.finished = True
+        self.finished = self._has_result = True
         self.last_message = str(event.get("result") or self.last_message)
+        given_up_for = self.trouble
+        self.trouble = None
         # API errors come with subtype "success"; only is_error tells them apart.
         if event.get("is_error") or event.get("subtype", "success") != "success":
             self.trouble = Trouble("it reported an error")  # even if the rest cannot be read
             errors = event.get("errors") or []
             listed = errors if isinstance(errors, list) else [errors]
             said = event.get("result") or "; ".join(map(str, listed)) or event.get("subtype")
-            status = event.get("api_error_status")
-            hindrance = _HINDRANCES.get(self._error) or by_status(status)
-            self.trouble = Trouble(str(said or self.trouble.detail), hindrance, self._resets_at)
+            hindrance = _HINDRANCES.get(self._error) or by_status(event.get("api_error_status"))
+            self.trouble = self._trouble(str(said or self.trouble.detail), hindrance)
+            if given_up_for and not hindrance:  # it only says that we interrupted it
+                self.trouble = given_up_for
         self.usage = self.usage._replace(cost_usd=amount(event.get("total_cost_usd")))
         # `usage` leaves out subagents, and the request that broke a budget.
         tokens = self.usage.tokens
@@ -171,4 +275,6 @@ class Claude(Agent):
             tokens = tally(usage, "input_tokens", "cache_creation_input_tokens", "output_tokens")
             reads = tally(usage, "cache_read_input_tokens")
         self.usage = Usage(tokens, self.usage.cost_usd, reads)
-        self.denials = [str(denial["tool_name"]) for denial in event.get("permission_denials", ())]
+        for denial in event.get("permission_denials", ()):
+            subject = subject_of(part_of(denial, "tool_input"), _SUBJECTS)
+            self.denied.append(Denial(str(denial["tool_name"]), subject))

@@ -1,9 +1,10 @@
 """Codex, through `codex exec --json`."""
 
+import json
 import re
 import shlex
+import sys
 import time
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -11,27 +12,35 @@ from pathlib import Path
 
 import msgspec
 
+from loopwright.agents import clouds
 from loopwright.agents.base import (
     MISSHAPEN,
     Agent,
     Json,
     Launch,
     Request,
+    SelfTest,
     Trouble,
     Usage,
     home,
     part_of,
     tally,
 )
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
-from loopwright.process.call import call
+from loopwright.formats.limits import load_toml
+from loopwright.process import namespaces
 from loopwright.process.output import Lines
+from loopwright.process.sandbox import obstacle
+from loopwright.project.agent_files import text_or_nothing
+from loopwright.system import shell
 
 MAX_PROMPT_CHARACTERS = 1 << 20
 # A failed turn has no code, only the CLI's own wording. The model's prose never comes here.
 _HINDRANCES: list[tuple[Hindrance | None, str]] = [
     ("unready", r"^unexpected status 40[1234]|^Missing environment variable|^Quota exceeded"),
+    ("unready", r"^Your workspace is out of credits|^You hit your spend cap|^To use Codex with"),
+    ("unready", r"not supported when using Codex with|requires a newer version of Codex"),
     (
         "limit",
         r"^(exceeded retry limit, last|unexpected) status:? 429|^You.ve hit your usage limit",
@@ -42,6 +51,16 @@ _HINDRANCES: list[tuple[Hindrance | None, str]] = [
     ("unready", r"^The model .* does not exist|access token could not be refreshed|sign in again"),
     ("outage", r"^stream disconnected|^Connection failed|timed out|high demand|at capacity"),
 ]
+_SETTINGS = (
+    'approval_policy="never"',
+    # A login shell would reset PATH, and lose the project's environment.
+    "allow_login_shell=false",
+    "sandbox_workspace_write.network_access=true",
+    # As a setting, since a version that lacks the feature refuses `--disable`.
+    "features.unbounded_connection_retries=false",
+)
+NO_SANDBOX = "danger-full-access"
+_CHOOSES_A_SANDBOX = re.compile(r"-s.*|--sandbox(=.*)?|--yolo|--dangerously-bypass-approvals.*")
 
 
 class Codex(Agent):
@@ -49,7 +68,12 @@ class Codex(Agent):
     title = "Codex"
     how_to_install = "npm install -g @openai/codex"
     how_to_log_in = "Run `codex login`, or set a valid CODEX_API_KEY."
+    how_to_leave_the_keyring = (
+        'Set cli_auth_credentials_store = "file" in its config.toml, and run `codex login` again.'
+    )
     reports_cost = False
+    oldest_version = "0.140.0"
+    options = ("effort", "args")
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -61,30 +85,43 @@ class Codex(Agent):
 
     def launch(self, request: Request) -> Launch:
         self._sessions = _home(request.env) / "sessions"
-        writes = request.role != "lead"
-        own = "workspace-write" if writes else "read-only"
-        argv = [
-            self.program,
-            "exec",
-            "--json",
-            "-s",
-            "danger-full-access" if request.confined else own,
-        ]
-        # A login shell would reset PATH, and lose the project's environment.
-        for setting in ('approval_policy="never"', "allow_login_shell=false"):
+        argv = [self.program, "exec", "--json"]
+        if sandbox := _sandbox(request):
+            argv += ["-s", sandbox]
+        for setting in _SETTINGS:
             argv += ["-c", setting]
-        argv += ["-c", "sandbox_workspace_write.network_access=true"]
-        argv += ["--disable", "unbounded_connection_retries"]
-        for folder in (*request.writable, *request.caches) if writes else ():
+        for folder in (*request.writable, *request.caches) if request.role != "lead" else ():
             argv += ["--add-dir", str(folder)]
         if self.spec.model:
             argv.append(f"--model={self.spec.model}")
+        if request.effort:
+            argv += ["-c", f"model_reasoning_effort={json.dumps(request.effort)}"]
         return Launch([*argv, "-"], _within_limit(request.prompt_file))
 
-    def logged_in(self, env: Mapping[str, str]) -> bool:
-        if env.get("CODEX_API_KEY") or _provider(env):
-            return True
-        return call([self.program, "login", "status"], Path("/"), env, timeout=20).code == 0
+    def self_tests(self, request: Request) -> Iterator[SelfTest]:
+        argv = [*self.launch(request).argv, *request.args, "--help"]
+        yield SelfTest(argv, "cannot start", "See to its version, and to [agents.codex].")
+        if not (sandbox := _sandbox(request)):
+            return
+        argv = [self.program, "sandbox"]
+        for setting in (f'sandbox_mode="{sandbox}"', *_SETTINGS):
+            argv += ["-c", setting]
+        argv += ["--", *shell(":")]
+        if sandbox == NO_SANDBOX:
+            yield SelfTest(argv, "cannot run a command", "See to its config.toml.")
+            return
+        # On Linux its own sandbox is bubblewrap too. Without it, it spends and achieves nothing.
+        yield SelfTest(
+            argv,
+            "cannot run a command in its own sandbox",
+            f"{namespaces.remedy()} Or, if this machine is isolation enough, run it with none: "
+            f'under [agents.codex] in your config, set args = ["--sandbox", "{NO_SANDBOX}"].',
+            is_quick=sys.platform == "linux" and bool(obstacle()),
+        )
+
+    def login_command(self, env: Mapping[str, str]) -> list[str]:
+        is_needless = env.get("CODEX_API_KEY") or _provider(env)
+        return [] if is_needless else [self.program, "login", "status"]
 
     def billing(self, env: Mapping[str, str]) -> str:
         if provider := _provider(env):
@@ -94,7 +131,7 @@ class Codex(Agent):
         return "the account or subscription that Codex is logged in to"
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [_home(env)]
+        return [_home(env), *clouds.logins_named_in([_provider(env)], env)]
 
     def handle(self, event: Json) -> Iterator[str]:
         match event.get("type"):
@@ -106,6 +143,10 @@ class Codex(Agent):
             case "item.completed" if event["item"]["type"] == "agent_message":
                 self.last_message = str(event["item"]["text"])
                 yield self.last_message
+            case "item.completed" if _was_denied(event["item"]):
+                for step in _step(event["item"]):
+                    tool, _, subject = step.partition(" ")
+                    self.denied.append(Denial(tool, subject))
             case "error":  # not fatal: retries use it too
                 yield str(event["message"])
             case "turn.completed":
@@ -152,6 +193,20 @@ def reset_time(message: str, now: float) -> float | None:
     return moment.timestamp()
 
 
+def _sandbox(request: Request) -> str:
+    """Return the sandbox of its own to ask for, or nothing if the person has chosen one."""
+    if any(map(_CHOOSES_A_SANDBOX.fullmatch, request.args)):
+        return ""
+    if request.confined:
+        return NO_SANDBOX
+    return "read-only" if request.role == "lead" else "workspace-write"
+
+
+def _was_denied(item: Json) -> bool:
+    error = str(part_of(item, "error").get("message"))
+    return item.get("status") == "declined" or "requires approval" in error
+
+
 def _step(item: Json) -> Iterator[str]:
     match item["type"]:
         case "command_execution":
@@ -184,7 +239,9 @@ def _home(env: Mapping[str, str]) -> Path:
 def _provider(env: Mapping[str, str]) -> str:
     """A provider of the user's own needs no login to OpenAI."""
     try:
-        config = tomllib.loads((_home(env) / "config.toml").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
+        config = load_toml(text_or_nothing(_home(env) / "config.toml"))
+    except (ValueError, RecursionError):
         return ""
-    return str(config.get("model_provider", "")).removeprefix("openai")
+    profile = part_of(part_of(config, "profiles"), str(config.get("profile")))
+    provider = str((config | profile).get("model_provider", ""))
+    return "" if provider == "openai" else provider

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from loopwright.agents import clouds
 from loopwright.agents.base import (
     MISSHAPEN,
     Chunked,
@@ -20,11 +21,13 @@ from loopwright.agents.base import (
     home,
     near,
     part_of,
+    subject_of,
     tally,
 )
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
 from loopwright.process.output import Lines
+from loopwright.project.agent_files import text_or_nothing
 
 # Left alone it makes ten requests, over several minutes.
 MAX_REQUESTS = 3
@@ -54,6 +57,7 @@ _LOGINS = (*_PAYERS, "GOOGLE_GEMINI_BASE_URL", "GEMINI_CLI_USE_COMPUTE_ADC", "CL
 # With nobody to ask, leaving plan mode would allow every tool.
 _EDITING = ["write_file", "replace", "enter_plan_mode", "exit_plan_mode"]
 _DENIED = {"critic": _EDITING, "lead": [*_EDITING, "run_shell_command"]}
+_REFUSALS = ("policy_violation", "path_not_in_workspace")
 _SUBJECTS = ("command", "file_path", "pattern", "dir_path", "query")
 
 
@@ -63,6 +67,7 @@ class Gemini(Chunked):
     how_to_install = "npm install -g @google/gemini-cli"
     how_to_log_in = "Run `gemini` and log in, or set a valid GEMINI_API_KEY."
     reports_cost = False
+    oldest_version = "0.72.0"
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -75,6 +80,8 @@ class Gemini(Chunked):
         self._total = self._cached = 0
         self._counted = False
         self._fatal = False
+        # By their ids, the tool calls under way, as they would be reported if denied.
+        self._calls: dict[str, Denial] = {}
         self._cause: Hindrance | None = None
 
     def launch(self, request: Request) -> Launch:
@@ -117,7 +124,9 @@ class Gemini(Chunked):
         return next(payers, "the account or key that Gemini CLI is set up with")
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [_folder(env)]
+        said = [text_or_nothing(_folder(env) / name) for name in ("settings.json", ".env")]
+        said.append(f"USE_VERTEXAI={env.get('GOOGLE_GENAI_USE_VERTEXAI')}")
+        return [_folder(env), *clouds.logins_named_in(said, env)]
 
     def handle(self, event: Json) -> Iterator[str]:
         match event.get("type"):
@@ -127,9 +136,13 @@ class Gemini(Chunked):
                 self._say(str(event["content"]))
             case "tool_use":
                 yield from self._said()
-                given = event["parameters"]
-                subject = next((given[key] for key in _SUBJECTS if key in given), "")
-                yield f"{event['tool_name']} {subject}"
+                call = Denial(str(event["tool_name"]), subject_of(event["parameters"], _SUBJECTS))
+                self._calls[str(event.get("tool_id"))] = call
+                yield f"{call.tool} {call.subject}"
+            case "tool_result":
+                call = self._calls.pop(event["tool_id"])
+                if part_of(event, "error").get("type") in _REFUSALS:
+                    self.denied.append(call)
             case "error":  # a warning, unless a failed result follows
                 yield str(event["message"])
             case "result":

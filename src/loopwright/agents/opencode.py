@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from loopwright.agents import clouds
 from loopwright.agents.base import (
     Agent,
     Json,
@@ -20,10 +21,12 @@ from loopwright.agents.base import (
     home,
     part_of,
     reset_at,
+    subject_of,
     tally,
 )
-from loopwright.core.events import Hindrance
+from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
+from loopwright.project.agent_files import text_or_nothing
 
 # It retries in silence, for as long as `retry-after` says, and logs no status. Its own five retries
 # take about a minute, so a longer wait is one that the server asked for.
@@ -33,6 +36,7 @@ _RETRY = re.compile(
 )
 _UNKNOWN = re.compile(r'timestamp=(?>.*? message=failed ).*? error="(Provider\w+Error: [^"]*)')
 _LIMIT = re.compile(r"(rate|usage).?limit|too many requests|quota", re.I)
+_REFUSED = re.compile("The user (has specified a rule which prevents|rejected permission)")
 _DENIED = {"critic": ("edit",), "lead": ("edit", "bash", "task")}
 _FOLDERS = {"DATA": ".local/share", "STATE": ".local/state", "CONFIG": ".config", "CACHE": ".cache"}
 _SUBJECTS = ("command", "filePath", "pattern", "url", "description")
@@ -45,6 +49,8 @@ class OpenCode(Agent):
     title = "opencode"
     how_to_install = "npm install -g opencode-ai"
     how_to_log_in = "Run `opencode auth login`. `opencode models` lists the models."
+    oldest_version = "1.19.5"
+    options = ("effort", "args")
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -57,6 +63,8 @@ class OpenCode(Agent):
         argv = [self.program, "run", "--format=json", "--auto", f"--title=loop {request.role}"]
         if self.spec.model:
             argv.append(f"--model={self.spec.model}")
+        if request.effort:
+            argv.append(f"--variant={request.effort}")
         env = {"OPENCODE_PRINT_LOGS": "1", "OPENCODE_LOG_LEVEL": "ERROR"}
         if denied := _DENIED.get(request.role):
             rules: Json = {}
@@ -71,10 +79,16 @@ class OpenCode(Agent):
         return "the provider of the model that opencode uses"
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [
-            Path(env.get(f"XDG_{kind}_HOME") or home(env) / usual, "opencode")
+        folders = {
+            kind: Path(env.get(f"XDG_{kind}_HOME") or home(env) / usual, "opencode")
             for kind, usual in _FOLDERS.items()
-        ]
+        }
+        said = [self.spec.model]
+        if not self.spec.model:  # then its config names one, or it takes the last that was used
+            files = [*folders["CONFIG"].glob("*.json*"), folders["STATE"] / "model.json"]
+            files.append(Path(env.get("OPENCODE_CONFIG", "")))
+            said = [env.get("OPENCODE_CONFIG_CONTENT", ""), *map(text_or_nothing, files)]
+        return [*folders.values(), *clouds.logins_named_in(said, env)]
 
     def handle(self, event: Json) -> Iterator[str]:
         self._retrying = None
@@ -87,8 +101,10 @@ class OpenCode(Agent):
                 self.last_message = str(event["part"]["text"])
                 yield self.last_message
             case "tool_use":
-                given = event["part"]["state"]["input"]
-                subject = next((given[key] for key in _SUBJECTS if key in given), "")
+                state = event["part"]["state"]
+                subject = subject_of(state["input"], _SUBJECTS)
+                if _REFUSED.match(str(state.get("error"))):
+                    self.denied.append(Denial(str(event["part"]["tool"]), subject))
                 yield f"{event['part']['tool']} {subject}"
             case "step_finish":
                 self._step(event["part"])

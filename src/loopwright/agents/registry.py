@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,9 +12,10 @@ from msgspec.structs import replace
 
 from loopwright.agents.base import Agent
 from loopwright.agents.command import AnyCommand
-from loopwright.core.settings import AgentSpec
-from loopwright.errors import Refused, Unready
+from loopwright.core.settings import AgentOption, AgentSpec
+from loopwright.errors import Refused, Unready, require
 from loopwright.formats.text import nearest
+from loopwright.project.agent_files import AgentFiles
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -61,9 +62,13 @@ def _one(text: str, model: str) -> AgentSpec:
     return AgentSpec(name, model=model or inline_model)
 
 
-def load(spec: AgentSpec) -> Agent:
-    if spec.command:
-        return AnyCommand(spec)
+def load(spec: AgentSpec, files: AgentFiles | None = None) -> Agent:
+    agent = AnyCommand(spec) if spec.command else _adapter(spec)
+    agent.files = files or AgentFiles()
+    return agent
+
+
+def _adapter(spec: AgentSpec) -> Agent:
     try:
         agent: Agent = _registered()[spec.name].load()(spec)
     except (KeyError, ImportError, AttributeError) as error:
@@ -72,11 +77,32 @@ def load(spec: AgentSpec) -> Agent:
     return agent
 
 
+def check_options(options: Iterable[AgentOption]) -> None:
+    """Refuse one for an agent that there is not, or that does not take it."""
+    for option in options:
+        place = f"[agents.{option.agent}] in the config"
+        require(
+            option.agent in _registered(),
+            f"{place} names no agent.{nearest(option.agent, _registered())}",
+            f"Choose from {', '.join(sorted(_registered()))}.",
+        )
+        taken = load(AgentSpec(option.agent)).options
+        require(
+            option.key in taken,
+            f"{place} sets `{option.key}`, which that agent does not take.",
+            f"It takes: {', '.join(taken)}.",
+        )
+
+
+def with_wrapped(agent: Agent) -> list[Agent]:
+    """Return the agent, and each of ours that its command names."""
+    words = _OURS.intersection(re.findall(r"\w+", agent.unknown_command))
+    return [agent, *(load(AgentSpec(word), agent.files) for word in sorted(words))]
+
+
 def state_of(agent: Agent, env: Mapping[str, str]) -> list[Path]:
-    """What it must write for its login. A command gets that of each agent that it names."""
-    paths = agent.state_paths(env)
-    for word in _OURS.intersection(re.findall(r"[\w.-]+", agent.spec.command)):
-        paths += load(AgentSpec(word)).state_paths(env)
+    """Return what it must write for its login."""
+    paths = [path for one in with_wrapped(agent) for path in one.state_paths(env)]
     for folder in (path for path in paths if not path.suffix):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)

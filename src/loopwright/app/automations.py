@@ -33,7 +33,12 @@ from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import fenced, last_lines, nearest
 from loopwright.process.output import ends_of
 from loopwright.project import config as configs
-from loopwright.project.settings import commands_to_approve, settings_from, without_the_repos
+from loopwright.project.settings import (
+    commands_to_approve,
+    options_to_approve,
+    settings_from,
+    without_the_repos,
+)
 from loopwright.store.home import home, make, write_whole
 from loopwright.store.lease import Lease
 from loopwright.store.runs import RunLog
@@ -196,9 +201,10 @@ class Automations:
         if not approved.issuperset(sandbox_and_workers.loosenings(config)):
             ours = (key for key in config.sandbox if not config.is_the_repos(f"sandbox.{key}"))
             config = replace(config, sandbox={key: config.sandbox[key] for key in ours})
-        if not approved.issuperset(commands_to_approve(config)):
+        if not approved.issuperset([*commands_to_approve(config), *options_to_approve(config)]):
             remarks.append(
-                "The repository's services and [env] are left out until you ratify a run with them."
+                "The repository's services, [env] and [agents] are left out "
+                "until you ratify a run with them."
             )
             config = without_the_repos(config)
         if "acp:" in config.agent.lower():

@@ -1,5 +1,6 @@
 """Show a project's settings with their sources, and write its first `loop.toml`."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from loopwright.formats.text import one_line
 from loopwright.project.config import Config, load
 from loopwright.project.detect.fill_config import with_detected
 from loopwright.project.files import ProjectFiles, find_file
+from loopwright.project.settings import settings_from
 
 _PLAIN = (
     *("agent", "agent_cmd", "model", "critic", "setup", "dev", "qa", "copy", "pass_env"),
@@ -51,6 +53,9 @@ def listed(config: Config) -> Iterator[Setting]:
         yield setting(f"services.{service.name}", msgspec.to_builtins(service), service.command)
     yield from (setting(f"env.{name}", value) for name, value in config.env)
     yield from (setting(key, getattr(config, key)) for key in _PLAIN)
+    options = settings_from(config).agent_options
+    for key, values in {f"agents.{one.agent}.{one.key}": one.values for one in options}.items():
+        yield setting(key, values, shlex.join(values))
     yield setting("persona", config.persona.partition(": ")[0])
     other = config.companion
     where = other and f"the other half of a {other.role}: {other.path or other.url or 'not set'}"

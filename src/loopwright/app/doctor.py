@@ -1,22 +1,30 @@
-"""Look for what would stop a run, before it does. Nothing is changed."""
+"""Look for what would stop a run, before it does. No model is called."""
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from loopwright.agents import registry
+from loopwright.app import trusted_commands
 from loopwright.app.project import Project
 from loopwright.app.run import choose_agents
-from loopwright.app.run.location import locate
+from loopwright.app.run.location import Place, locate
+from loopwright.app.run.readiness import Readiness
 from loopwright.app.run.sandbox_and_workers import sandbox_for
+from loopwright.core.plan import Budget
 from loopwright.core.settings import AgentSpec, Settings
+from loopwright.engine.self_test import too_old, try_thoroughly
 from loopwright.errors import LoopError
+from loopwright.formats.amounts import show_bytes
 from loopwright.formats.text import join_truncated
 from loopwright.git.call import Git
+from loopwright.git.disk import disk_use
 from loopwright.git.repo import MIN_VERSION, Repo
 from loopwright.git.snapshot import checkout_submodules
 from loopwright.process import loopback
@@ -27,7 +35,11 @@ from loopwright.project.missing_program import require_programs
 from loopwright.project.python import activated
 from loopwright.store.home import home
 from loopwright.views import isolation
+from loopwright.views.plan import budget_text
 from loopwright.workspace.config import why_shared_loopback
+from loopwright.workspace.site import CheckoutSite
+
+LOW_DISK = 2 << 30
 
 
 class Diagnosis(NamedTuple):
@@ -44,6 +56,8 @@ def examine(folder: Path) -> Iterator[Diagnosis]:
         "config": partial(_config, folder),
         "sandbox": partial(_sandbox, folder),
         "agent": partial(_agents, folder),
+        "budget": partial(_budget, folder),
+        "disk": _disk,
     }
     for subject, exam in exams.items():
         try:
@@ -67,7 +81,7 @@ def _git() -> Iterator[Diagnosis]:
 
 
 def _store() -> Iterator[Diagnosis]:
-    nearest = next(place for place in (home(), *home().parents) if place.exists())
+    nearest = _nearest_to_home()
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         yield Diagnosis("store", "problem", f"cannot write {home()}. Set LOOP_HOME elsewhere.")
     elif " " in str(home()):
@@ -115,7 +129,7 @@ def _quirks(repo: Repo) -> Iterator[str]:
 
 
 def _config(folder: Path) -> Iterator[Diagnosis]:
-    root = _root(folder)
+    root = _place(folder).root
     config = configs.load(root)
     if not config.checks:
         yield Diagnosis(
@@ -133,7 +147,7 @@ def _config(folder: Path) -> Iterator[Diagnosis]:
 
 def _usable_config(folder: Path) -> configs.Config:
     try:
-        return configs.load(_root(folder))
+        return configs.load(_place(folder).root)
     except LoopError:
         return configs.Config()  # what is wrong with it has been said
 
@@ -155,25 +169,88 @@ def _sandbox(folder: Path) -> Iterator[Diagnosis]:
 
 
 def _agents(folder: Path) -> Iterator[Diagnosis]:
-    chosen = choose_agents.named_builder("", "", "", _usable_config(folder))
-    found = choose_agents.obstacles()
-    for name, obstacle in found.items():
-        if obstacle is None:
-            billing = registry.load(AgentSpec(name)).billing(outside_agents())
-            yield Diagnosis(name, "ok", f"ready, billed to {billing}" if billing else "ready")
-        else:
-            yield Diagnosis(
-                name, "problem" if chosen and chosen.name == name else "warning", obstacle
-            )
-    if chosen and chosen.command:
-        require_programs(chosen.command, outside_agents(), folder, "the agent")
-        yield Diagnosis("agent", "ok", chosen.command)
-    elif not chosen and all(found.values()):
+    config = _usable_config(folder)
+    place = _place(folder)
+    builder = choose_agents.named_builder("", "", "", config)
+    critic = choose_agents.named_role("critic", "", "", "", config.critic)
+    chosen = {one.name: one for spec in (critic, builder) if spec for one in spec.choices}
+    approved = set[str]()
+    if place.repo:
+        approved = trusted_commands.answers_in(Project(place.repo).folder).commands
+    readiness = Readiness(place, "", config, sandbox_for("", config), approved)
+    specs = {name: AgentSpec(name) for name in registry.names()} | chosen
+    is_acp_the_repos = any(
+        config.is_the_repos(key) and "acp:" in value.lower() and value not in approved
+        for key, value in (("agent", config.agent), ("critic", config.critic))
+    )
+    if is_acp_the_repos:
+        del specs["acp"]
+    if readiness.lacks_approval or is_acp_the_repos:
+        detail = "the repository's own settings are not approved yet, so they were not tried."
+        yield Diagnosis("agent", "warning", detail)
+    named = [spec for spec in specs.values() if not spec.command]
+    with ThreadPoolExecutor() as threads:
+        found = list(threads.map(partial(_tried, readiness), named))
+    for diagnosis in found:
+        is_spare = diagnosis.status == "problem" and diagnosis.subject not in chosen
+        yield diagnosis._replace(status="warning") if is_spare else diagnosis
+    if builder and builder.command:
+        require_programs(builder.command, outside_agents(), folder, "the agent")
+        yield Diagnosis("agent", "ok", builder.command)
+    elif not builder and all(diagnosis.status == "problem" for diagnosis in found):
         yield Diagnosis("agent", "problem", "none is ready. Set one up, or use --agent-cmd.")
 
 
-def _root(folder: Path) -> Path:
+def _tried(readiness: Readiness, spec: AgentSpec) -> Diagnosis:
+    """Start the agent as a run would."""
     try:
-        return locate(folder).root
+        agent = registry.load(spec, readiness.agent_files)
+        env = CheckoutSite(readiness, readiness.repo.root).env()
+        # A login that a command can tell of is tried in the sandbox, below.
+        is_tried_there = registry.is_installed(agent, env) and agent.login_command(env)
+        if not is_tried_there and (obstacle := registry.obstacle(agent, env)):
+            return Diagnosis(spec.name, "problem", obstacle)
+        version = try_thoroughly(readiness, spec)
+    except (LoopError, OSError) as error:
+        return Diagnosis(spec.name, "problem", str(error))
+    parts = ["ready"]
+    if billing := agent.billing(env):
+        parts.append(f"billed to {billing}")
+    if version:
+        parts.append(f"version {version}")
+    if not agent.reports_cost:
+        parts.append("reports no cost")
+    if advice := too_old(agent, version):
+        return Diagnosis(spec.name, "warning", f"{', '.join(parts)}. {advice}")
+    return Diagnosis(spec.name, "ok", ", ".join(parts))
+
+
+def _budget(folder: Path) -> Iterator[Diagnosis]:
+    budget = _usable_config(folder).budget.over(Budget())
+    limits = f"a run stops at {budget_text(budget)}"
+    if budget.max_cost_usd:
+        yield Diagnosis("budget", "ok", f"{limits}. A cost limit is set.")
+    else:
+        advice = 'Give --max-cost, or set cost = "$5" under [budget].'
+        yield Diagnosis("budget", "warning", f"{limits}. No cost limit is set. {advice}")
+
+
+def _disk() -> Iterator[Diagnosis]:
+    used = disk_use(home())
+    free = shutil.disk_usage(_nearest_to_home()).free
+    detail = f"the store takes {show_bytes(used)}, and {show_bytes(free)} is free"
+    if free < LOW_DISK or used > free:
+        yield Diagnosis("disk", "warning", f"{detail}. `loop clean` frees a run's worktrees.")
+    else:
+        yield Diagnosis("disk", "ok", detail)
+
+
+def _nearest_to_home() -> Path:
+    return next(place for place in (home(), *home().parents) if place.exists())
+
+
+def _place(folder: Path) -> Place:
+    try:
+        return locate(folder)
     except LoopError:
-        return folder
+        return Place(folder, None)

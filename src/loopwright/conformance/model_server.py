@@ -21,7 +21,8 @@ Turn keys, all optional:
     tools   [{"name", "input"}]; for Responses a string input makes a freeform call
             (apply_patch), and "namespace" is passed on
     usage   {"input", "output", "cache_read", "cache_write"}; input excludes cached tokens
-    status  answer with this HTTP error; "error" is its error object, "headers" extra headers
+    status  answer with this HTTP error; "error" is its error object
+    headers extra headers of the answer
     fail    an error object sent inside a 200 stream (Messages and Responses only)
     drop    true: close the connection in mid-stream
     delay   seconds to wait before answering
@@ -281,7 +282,7 @@ class Handler(BaseHTTPRequestHandler):
             )
         events, whole = render(turn, body.get("model", ""))
         if body.get("stream") or "streamgenerate" in path:
-            self.send_stream(events, drop=turn.get("drop", False), done=render is chat)
+            self.send_stream(events, turn, done=render is chat)
         elif turn.get("drop"):
             self.close_connection = True
         elif "fail" in turn:
@@ -299,16 +300,18 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    def send_stream(self, events: list[Json], *, drop: bool, done: bool) -> None:
+    def send_stream(self, events: list[Json], turn: Json, *, done: bool) -> None:
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
+        for name, value in turn.get("headers", {}).items():
+            self.send_header(name, str(value))
         self.end_headers()
         frames = [
             (f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n"
             for e in events
         ]
-        if drop:
+        if turn.get("drop"):
             frames = frames[: len(frames) // 2]
             self.close_connection = True
         else:

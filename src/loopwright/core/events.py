@@ -170,6 +170,22 @@ class AgentStarted(Record, frozen=True, tag="agent.started"):
     log: str
 
 
+class Denial(Record, frozen=True):
+    """A tool that an agent's CLI would not let it use, and the command or path that it gave."""
+
+    tool: str
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.tool} {self.subject}".strip()
+
+
+class AgentDenied(Record, frozen=True, tag="agent.denied"):
+    role: str
+    piece_id: str
+    denials: tuple[Denial, ...]
+
+
 class AgentLimited(Record, frozen=True, tag="agent.limited"):
     agent: str
     until: float
@@ -556,6 +572,7 @@ Event = (
     | BarKept
     | AgentStarted
     | AgentLimited
+    | AgentDenied
     | TrialStarted
     | VerdictGiven
     | PieceAdded

@@ -117,6 +117,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return run
         case e.AgentStarted():
             return _step(run, event.piece_id, f"the {event.role} is starting")
+        case e.AgentDenied():
+            return with_conditions(run, denied=(*run.conditions.denied, event))
         case e.AgentLimited():
             return with_conditions(run, limited={**run.conditions.limited, event.agent: event})
         case e.PieceAdded():

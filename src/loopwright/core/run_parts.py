@@ -62,6 +62,7 @@ class Conditions(Record, frozen=True):
     isolated: Mapping[str, e.CheckIsolated] = {}
     # By the agent's name: a limit holds for every piece and role.
     limited: Mapping[str, e.AgentLimited] = {}
+    denied: tuple[e.AgentDenied, ...] = ()
 
 
 class Clock(Record, frozen=True):

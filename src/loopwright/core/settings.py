@@ -1,6 +1,7 @@
 """How a run works. These are stored: give new fields defaults."""
 
 import re
+import shlex
 from typing import Literal
 
 from msgspec.structs import replace
@@ -28,6 +29,18 @@ class AgentSpec(Record, frozen=True):
     def __str__(self) -> str:
         """As a plan names it."""
         return ",".join(f"{one.name}:{one.model}".rstrip(":") for one in self.choices)
+
+
+class AgentOption(Record, frozen=True):
+    """One line of `[agents.NAME]` in a config."""
+
+    agent: str
+    key: Literal["effort", "args", "mcp"]
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        """As a person approves it."""
+        return f"{self.agent} with the {self.key} {shlex.join(self.values)}"
 
 
 class Cast(Record, frozen=True):
@@ -113,6 +126,8 @@ class AgentSettings(CheckSettings, frozen=True, kw_only=True):
     builder: AgentSpec = AgentSpec("")
     critic: AgentSpec | None = None
     lead: AgentSpec | None = None
+    # The last that is approved wins.
+    agent_options: tuple[AgentOption, ...] = ()
     idle_timeout: float = 15 * 60
     workers: Workers | None = None
     # The project's own instructions for a builder.

@@ -1,6 +1,5 @@
 """Run one agent process, and put its steps and its spending in the log as they happen."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,16 +13,15 @@ from loopwright.agents.base import Agent, Request, Trouble, Usage
 from loopwright.core.events import AgentStatus, BudgetSpent
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
+from loopwright.engine.agent_launch import access_for, completed
 from loopwright.errors import Unready
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import escape_invalid_utf8, last_lines, one_line
+from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.output import Lines, Log
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in
-from loopwright.project import home_paths
 from loopwright.store.home import write_whole
 from loopwright.workspace.config import CancelToken, WorkspaceConfig
-from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
 
 # How long an agent may stay after its final result.
@@ -33,6 +31,9 @@ POLL = 0.2
 STEP_BURST, STEP_EVERY = 20, 2.0
 TAIL = 4096
 MAX_BACKOFF = 300
+AFTER_A_FAILED_START = (
+    "No attempt was used. `loop doctor` tries it as a run does. Then `loop resume`."
+)
 
 
 Tell = Callable[[BudgetSpent | AgentStatus], object]
@@ -59,11 +60,14 @@ class AgentProcess:
         self._turn = turn
         self._halt = halt
         self._tell = tell
-        self.agent = registry.load(turn.agent)
+        self.agent = registry.load(turn.agent, workspace_config.agent_files)
         # Advice, if the sandbox was seen to deny it a write.
         self.refused = ""
         self.spent = BudgetSpent()
         self._tail = b""
+        # Whether it has sent an event, and the end of what else it put on stdout before that.
+        self._has_begun = False
+        self._stray_output = ""
         self._step = self._shown = ""
         self._allowance = float(STEP_BURST)
         self._counted = self._polled = self._heard = self._read = time.monotonic()
@@ -96,34 +100,34 @@ class AgentProcess:
         builds = turn.role == "builder"
         installs = site.writable_beside() if builds else []
         writable = (result_file.parent, *installs, *lent)
-        confined = not workspace_config.unconfined
-        caches = tuple(filter(os.path.isdir, home_paths.caches(env)))
-        launch = agent.launch(
-            Request(tree, prompt_file, env, writable, turn.max_cost, turn.role, confined, caches)
-        )
+        request = Request(tree, prompt_file, env, writable, turn.max_cost, turn.role)
+        request = completed(request, agent, workspace_config)
+        launch = agent.launch(request)
         limits = (workspace_config.settings.timeout, workspace_config.settings.idle_timeout)
         env = {**env, **launch.env}
-        command = Command(launch.argv, tree, env, workspace_config.folder, *limits, launch.stdin)
-        if not confined:
+        argv = [*launch.argv, *request.args]
+        command = Command(argv, tree, env, workspace_config.folder, *limits, launch.stdin)
+        if not request.confined:
             return command
-        access = Access(
-            write=(result_file.parent, *registry.state_of(agent, env)),
-            # Only a builder may read what earlier builders said.
-            read=(workspace_config.logs if builds else folder, *lent),
-            online=not turn.agent.command,
-            any_login=bool(turn.agent.command),
-            only_looks=turn.role == "lead" and not turn.agent.command,
-        )
-        return services.placed(command, access)
+        # Only a builder may read what earlier builders said.
+        logs = workspace_config.logs if builds else folder
+        access = access_for(agent, env, result_file.parent, logs, *lent)
+        only_looks = turn.role == "lead" and not turn.agent.command
+        return services.placed(command, access._replace(only_looks=only_looks))
 
     def trouble(self, ended: Ended) -> Trouble | None:
         agent = self.agent
-        # With no login at all, a CLI may exit before its first event.
-        silent = agent.structured and not agent.finished and not ended.ok and not ended.cut
+        has_died = agent.structured and not agent.finished and not ended.ok and not ended.cut
+        if agent.trouble or not has_died:
+            return agent.trouble
+        if not self._has_begun:
+            said = self.last_output or self._stray_output or "it printed nothing"
+            detail = f"it died at start-up, with code {ended.code}:\n{indent(said)}"
+            return Trouble(detail, "unready", remedy=AFTER_A_FAILED_START)
         # Not with the worktree's PATH, on which the agent could have put a program.
-        if not agent.trouble and silent and not agent.logged_in(self._workspace_config.env):
+        if not self.spent.tokens and not agent.logged_in(self._workspace_config.env):
             return Trouble("it is not logged in", "unready")
-        return agent.trouble
+        return None
 
     def run(self, command: Command, log: Path) -> Ended:
         with Log(log, self._workspace_config.mask) as readable:
@@ -141,7 +145,13 @@ class AgentProcess:
                 self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
 
             def line(event: bytes) -> None:
-                for step in self.agent.read(event):
+                steps = self.agent.read(event)
+                if steps or event.lstrip().startswith(b"{"):
+                    self._has_begun = True
+                elif not self._has_begun:
+                    text = self._workspace_config.mask(event[:TAIL].decode(errors="replace"))
+                    self._stray_output = last_lines(f"{self._stray_output}\n{text}".strip())
+                for step in steps:
                     self._step = self._workspace_config.mask(step).replace(f"{command.cwd}/", "")
                     readable.write(self._step.encode(errors="replace") + b"\n")
                     self._show()
@@ -194,6 +204,8 @@ class AgentProcess:
         self.charge(self.agent.usage)
         if not self.agent.finished:
             return self._halt()
+        if self.agent.has_given_up:
+            return True
         self._finished_at = self._finished_at or now
         return now > self._finished_at + LINGER or (self._halt() and not self._halt.over_budget)
 
@@ -227,6 +239,8 @@ def succeeded(agent: Agent, ended: Ended) -> bool:
 
 
 def cannot_work(agent: Agent, trouble: Trouble) -> Unready:
+    if trouble.remedy:
+        return Unready(f"{agent.title} cannot work: {trouble.detail}", trouble.remedy)
     cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
     return Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
 

@@ -24,6 +24,7 @@ from loopwright.engine.agent_process import (
 )
 from loopwright.engine.context import Context
 from loopwright.engine.prompt_context import briefing
+from loopwright.engine.self_test import require_able
 from loopwright.errors import Refused
 from loopwright.formats.text import one_line
 from loopwright.workspace.config import CancelToken, Halted
@@ -108,11 +109,13 @@ def _ask(
     )
     agent_process = AgentProcess(context, turn, halt, context.tell)
     registry.require_installed(agent := agent_process.agent, services.site.env())
+    require_able(context, spec, question.role)
     command = agent_process.command(folder, services)
     context.log.append(
         e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
     )
     ended = agent_process.run(command, log)
+    context.record_denials(question.role, question.piece_id, agent.denied)
     if (trouble := agent_process.trouble(ended)) and trouble.hindrance:
         _hindered(context, agent, trouble)
     done = succeeded(agent, ended)

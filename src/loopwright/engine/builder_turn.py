@@ -10,6 +10,7 @@ from loopwright.agents.base import Trouble
 from loopwright.agents.result_file import BuilderResult, builder_result
 from loopwright.checks.check import require_checks_programs
 from loopwright.checks.runner import LocalChecker
+from loopwright.core.events import Denial
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_process import (
@@ -21,6 +22,7 @@ from loopwright.engine.agent_process import (
     scrub,
     succeeded,
 )
+from loopwright.engine.self_test import require_able
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.missing_program import require_programs
 from loopwright.workspace.config import CancelToken, WorkspaceConfig
@@ -49,6 +51,7 @@ class AgentOutcome(NamedTuple):
     fault: str = ""
     # How a service failed, before the turn or during it.
     service_fault: str = ""
+    denied: tuple[Denial, ...] = ()
 
 
 def require_tools(
@@ -61,6 +64,7 @@ def require_tools(
     """Refuse to start if the agent's or a check's program is missing, before money is spent."""
     env = site.env()
     registry.require_installed(registry.load(spec), env)
+    require_able(workspace_config, spec, "builder")
     require_programs(spec.command, env, site.path, "the agent")
     # Once the work has changed the set-up, a missing program may be the builder's to restore.
     is_set_up = not workspace_config.setup or (
@@ -128,4 +132,5 @@ def take_turn(
         reopen=agent.reopen,
         refused=agent_process.refused,
         service_fault=services.fault,
+        denied=tuple(agent.denied),
     )

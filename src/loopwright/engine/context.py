@@ -6,22 +6,27 @@ from functools import cached_property
 from pathlib import Path
 
 from loopwright.core.events import (
+    AgentDenied,
     AgentStatus,
     BudgetSpent,
     CheckIsolated,
     Confined,
+    Denial,
     ServiceStarted,
     SetupStarted,
 )
 from loopwright.core.persons_edits import default_amounts
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import Service
+from loopwright.core.settings import AgentOption, Service
 from loopwright.core.state import Run
+from loopwright.formats.text import one_line
 from loopwright.git.repo import Repo
 from loopwright.memory.rails import Rails
 from loopwright.project.commit_style import commit_style
 from loopwright.store.runs import RunLog
 from loopwright.workspace.config import WorkspaceConfig
+
+MAX_DENIALS = 100
 
 
 class Context(WorkspaceConfig):
@@ -58,6 +63,11 @@ class Context(WorkspaceConfig):
         return self.settings.env if is_approved else ()
 
     @property
+    def agent_options(self) -> Sequence[AgentOption]:
+        withheld = () if self.run.ratified else self.settings.unapproved
+        return [option for option in self.settings.agent_options if str(option) not in withheld]
+
+    @property
     def run(self) -> Run:
         return self.log.state
 
@@ -81,6 +91,11 @@ class Context(WorkspaceConfig):
 
     def tell(self, event: AgentStatus | BudgetSpent) -> None:
         self.log.append(event, origin="agent")
+
+    def record_denials(self, role: str, piece_id: str, denials: Sequence[Denial]) -> None:
+        shown = (Denial(one_line(d.tool), one_line(self.mask(d.subject), 500)) for d in denials)
+        if distinct := tuple(dict.fromkeys(shown))[:MAX_DENIALS]:
+            self.log.append(AgentDenied(role, piece_id, distinct))
 
     def record_confinement(self, confined: Confined) -> None:
         if confined not in self.run.conditions.confinements:

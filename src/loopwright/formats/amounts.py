@@ -80,3 +80,9 @@ def show_seconds(seconds: float) -> str:
     hours, minutes = divmod(minutes, 60)
     parts = [(hours, "h"), (minutes, "m")] if hours else [(minutes, "m"), (rest, "s")]
     return "".join(f"{n}{unit}" for n, unit in parts if n)
+
+
+def show_bytes(size: int) -> str:
+    if size >= 1 << 30:
+        return f"{size / (1 << 30):.1f} GB"
+    return f"{size / (1 << 20):.0f} MB"

@@ -57,3 +57,13 @@ def stamp(path: Path | str) -> tuple[int, int]:
     except OSError:
         return (-1, -1)
     return (status.st_size, status.st_mtime_ns)
+
+
+def disk_use(top: Path) -> int:
+    """Return the bytes that the files under a folder take. Links are not followed."""
+    total = 0
+    for folder, _, names in os.walk(top):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(f"{folder}/{name}").st_blocks * 512
+    return total

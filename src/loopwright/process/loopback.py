@@ -63,7 +63,8 @@ class Loopback:
         for descriptor in self._namespaces:
             os.close(descriptor)
         # The kernel takes a while to remove a namespace, and nobody need wait for that.
-        threading.Thread(target=self._holder.communicate, daemon=True).start()
+        if self._holder.returncode is None:
+            threading.Thread(target=self._holder.communicate, daemon=True).start()
 
     def connect(self) -> None:
         with suppress(OSError):

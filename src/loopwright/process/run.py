@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -32,8 +32,8 @@ class Command(NamedTuple):
     timeout: float
     idle_timeout: float = float("inf")
     stdin: Path = Path(os.devnull)
-    # The words that put it, and its shim, in a sandbox.
-    sandbox: Sequence[str] = ()
+    # The words that put it, and its shim, in a sandbox. A path stands for that file's descriptor.
+    sandbox: Sequence[str | Path] = ()
     # The words that put all of that in a private loopback.
     loopback: Sequence[str] = ()
 
@@ -71,16 +71,19 @@ def watch(
     """
     mark = f"{command.owner}/{os.urandom(6).hex()}"
     control, theirs = socket.socketpair()
-    with theirs, command.stdin.open("rb") as stdin:
+    with theirs, command.stdin.open("rb") as stdin, ExitStack() as stack:
+        files = (word for word in command.sandbox if isinstance(word, Path))
+        opened = {file: stack.enter_context(file.open("rb")).fileno() for file in files}
+        sandbox = [word if isinstance(word, str) else str(opened[word]) for word in command.sandbox]
         under = [sys.executable, "-I", "-S", SHIM, str(theirs.fileno())]
         shim = subprocess.Popen(
-            [*command.loopback, *command.sandbox, *under, *command.argv],
+            [*command.loopback, *sandbox, *under, *command.argv],
             cwd=command.cwd,
             env={**command.env, "PWD": str(command.cwd), "LOOP_MARK": mark},
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if err else subprocess.STDOUT,
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), *opened.values()],
             start_new_session=True,
         )
     began = time.monotonic()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from loopwright.core.settings import SandboxMode
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
+from loopwright.process import namespaces
 from loopwright.process.call import call
 from loopwright.system import (
     shell,
@@ -24,6 +25,10 @@ _APART = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent")
 _ROOT = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 # Root keeps what installers expect of it, and nothing that could undo a mount.
 _ROOTS_POWERS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
+# The new `/dev` would lack them, and a test that skips without a GPU would pass unnoticed.
+_GPUS = re.compile(r"nv(idia|host|gpu|map).*|dri|kfd|dxg|accel.*")
+# Each takes a mount, and each mount slows the start.
+MAX_ENTRIES = 500
 _REFUSED = re.compile(r"(?i).{0,200}read-only file system.{0,200}")
 
 
@@ -39,12 +44,21 @@ class Mounts(NamedTuple):
     hide_again: Sequence[tuple[Path, Path]] = ()
     read: Sequence[Path] = ()
     write: Sequence[Path] = ()
+    # Folders to replace with new, empty ones that only this process can write.
+    fresh: Sequence[Path] = ()
+    # Writable files of which it gets copies, in a folder where it can lock and replace them.
+    copied: Sequence[Path] = ()
     network: bool = True
 
 
-def command_line(mounts: Mounts, cwd: Path) -> list[str]:
+# By its place, the words of each mount. A path among them is a file to open; see `Command`.
+_Binds = dict[Path, tuple[str | Path, ...]]
+
+
+def command_line(mounts: Mounts, cwd: Path) -> list[str | Path]:
     """The words to put before a command."""
-    binds: dict[Path, tuple[str, ...]] = {TMP.resolve(): ("--tmpfs",)}
+    binds: _Binds = {TMP.resolve(): ("--tmpfs",)}
+    binds |= {path: ("--dev-bind-try", str(path)) for path in _gpus()}
     binds |= {path: ("--ro-bind", str(path)) for path in present(mounts.keep)}
     binds |= {place: ("--ro-bind", str(path)) for place, path in mounts.shown.items()}
     hidden = {
@@ -52,16 +66,50 @@ def command_line(mounts: Mounts, cwd: Path) -> list[str]:
         for path, place in [*((path, path) for path in present(mounts.hide)), *mounts.hide_again]
     }
     binds |= hidden
+    binds |= dict.fromkeys(present(mounts.fresh), ("--perms", "0700", "--tmpfs"))
     binds |= {path: ("--ro-bind", str(path)) for path in present(mounts.read)}
     for path in present(mounts.write):
         binds[path] = ("--dev-bind" if path.is_relative_to("/dev") else "--bind", str(path))
-    words = [*opening(), *(["--unshare-net"] if not mounts.network else [])]
+    spoken_for = [*mounts.shown, *hidden, *present(mounts.write)]
+    for file in mounts.copied:
+        file = file.parent.resolve() / file.name
+        if not any(map(file.parent.is_relative_to, spoken_for)):
+            binds = _with_a_copy(binds, file)
+    words: list[str | Path] = [*opening(), *(["--unshare-net"] if not mounts.network else [])]
     for place in sorted(binds, key=lambda place: len(place.parts)):
         words += [*binds[place], str(place)]
     # Last, as the places for deeper mounts had to be made in them.
     for place in (place for place in hidden if binds[place] == ("--tmpfs",)):
         words += ["--remount-ro", str(place)]
     return [*words, "--chdir", str(cwd), "--"]
+
+
+def _with_a_copy(binds: _Binds, file: Path) -> _Binds:
+    """Rebuild the file's folder in memory, with all else in it as it was.
+
+    The mount of a single file can be neither replaced, nor locked by a file beside it.
+    """
+    folder = file.parent
+    # The others of its name are its backups, and the locks of processes outside.
+    others = [path for path in folder.glob("*") if not path.name.startswith(file.name)]
+    if len(others) > MAX_ENTRIES or folder in (Path("/"), TMP.resolve()):
+        return binds
+    rebuilt: _Binds = {}
+    for path in others:
+        if os.path.islink(path):
+            rebuilt[path] = ("--symlink", os.readlink(path))
+        elif os.path.exists(path) and path.suffix != ".lock":
+            rebuilt[path] = ("--ro-bind-try", str(path))
+    rebuilt |= binds
+    rebuilt[folder] = ("--tmpfs",)
+    if os.access(file, os.R_OK):
+        rebuilt[file] = ("--perms", "0600", "--file", file)
+    return rebuilt
+
+
+@cache
+def _gpus() -> list[Path]:
+    return [Path("/dev", name) for name in os.listdir("/dev") if _GPUS.fullmatch(name)]
 
 
 def why_unconfined(mode: SandboxMode) -> str:
@@ -88,9 +136,7 @@ def remedy() -> str:
         return "Use a Linux machine or VM."
     if not shutil.which("bwrap"):
         return "Install the package `bubblewrap`."
-    return (
-        "Allow it user namespaces: an AppArmor profile on Ubuntu, more privileges in a container."
-    )
+    return namespaces.remedy()
 
 
 def refusal_in(output: str) -> str:

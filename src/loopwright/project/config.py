@@ -2,16 +2,17 @@
 
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from msgspec import Struct
 
 from loopwright.core.budget import Amounts
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import Companion, Service
+from loopwright.core.settings import AgentOption, Companion, Service
 from loopwright.errors import Refused
 from loopwright.formats.amounts import parse_count, parse_dollars, parse_seconds
 from loopwright.formats.limits import load_toml
@@ -27,6 +28,9 @@ class Config(Struct, frozen=True):
     agent_cmd: str = ""
     model: str = ""
     critic: str = ""
+    # The user's own come first, and then the repository's.
+    own_agent_options: tuple[AgentOption, ...] = ()
+    repos_agent_options: tuple[AgentOption, ...] = ()
     setup: str = ""
     copy: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
@@ -77,8 +81,14 @@ def load(root: Path, files: ProjectFiles | None = None, *, toml: bool = True) ->
                 sources.pop(key, None)
         if not layer.get("checks"):  # an empty table hides no other file's checks
             layer.pop("checks", None)
+        options = layer.pop("agents", ())
+        if source == "loop.toml":
+            options = _without_mcp(options, remarks)
+        if options:
+            layer["repos_agent_options" if source == "loop.toml" else "own_agent_options"] = options
         keys = [*layer, *(f"budget.{key}" for key in layer.get("budget", ()))]
         keys += [f"checks.{check.id}" for check in layer.get("checks", ())]
+        keys += [f"agents.{option.agent}.{option.key}" for option in options]
         for table in ("notify", "sandbox", "services", "env"):
             keys += [f"{table}.{key}" for key in layer.get(table, ())]
             layer[table] = merged.get(table, {}) | layer.get(table, {})
@@ -88,6 +98,13 @@ def load(root: Path, files: ProjectFiles | None = None, *, toml: bool = True) ->
     merged["services"] = tuple(merged.get("services", {}).values())
     merged["env"] = tuple(merged.get("env", {}).items())
     return Config(**merged, budget=Amounts(**budget), sources=sources, remarks=tuple(remarks))
+
+
+def _without_mcp(options: tuple[AgentOption, ...], remarks: list[str]) -> tuple[AgentOption, ...]:
+    """MCP servers hold a person's logins, so no repository can grant them."""
+    if any(option.key == "mcp" for option in options):
+        remarks.append(f"`mcp` in loop.toml is ignored. Only {user_folder()}/config.toml sets it.")
+    return tuple(option for option in options if option.key != "mcp")
 
 
 def user_folder() -> Path:
@@ -221,6 +238,31 @@ def _env(value: Any, where: str) -> dict[str, str]:
     return found
 
 
+def _agents(value: Any, where: str) -> tuple[AgentOption, ...]:
+    if not isinstance(value, dict):
+        raise ValueError(f'`{where}` must be a table: [agents.claude], then effort = "high".')
+    readers: dict[str, Reader] = {
+        "effort": lambda value, where: tuple(filter(None, [_text(value, where).lower()])),
+        "args": _arguments,
+        "mcp": _texts,
+    }
+    return tuple(
+        AgentOption(name.strip().lower(), cast(Any, key), values)
+        for name, table in value.items()
+        for key, values in _table(table, f"{where}.{name}", readers).items()
+    )
+
+
+def _arguments(value: Any, where: str) -> tuple[str, ...]:
+    if isinstance(value, list):
+        return _texts(value, where)
+    line = _text(value, where)
+    try:
+        return tuple(shlex.split(line))
+    except ValueError as error:
+        raise ValueError(f"`{where}` cannot be split into words: {error}.") from error
+
+
 def _ports(value: Any, where: str) -> tuple[int, ...]:
     ports = [str(item).strip() for item in (value if isinstance(value, list) else [value])]
     if not all(re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536 for port in ports):
@@ -246,6 +288,7 @@ _KEYS: dict[str, Reader] = {
     "agent_cmd": _text,
     "model": _text,
     "critic": _text,
+    "agents": _agents,
     "setup": _text,
     "dev": _text,
     "qa": _text,

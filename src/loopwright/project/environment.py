@@ -10,6 +10,7 @@ import msgspec
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.call import without_repo_variables
 from loopwright.git.repo import Repo
+from loopwright.project import home_paths
 
 # Set by an agent for the commands that it runs. Some refuse to start when they see their own.
 AGENT_MARKERS = (
@@ -36,11 +37,14 @@ NO_PUSH = "loop-does-not-let-agents-push::"
 
 def outside_agents() -> dict[str, str]:
     """Our environment, as it would be had no agent or git hook started us."""
-    return {
+    env = {
         name: value
         for name, value in without_repo_variables(os.environ).items()
         if name not in AGENT_MARKERS and not _OUTER_AGENT.fullmatch(name)
     }
+    if "PATH" in env:
+        env["PATH"] = home_paths.with_lasting_entries(env["PATH"])
+    return env
 
 
 def keep_search_paths(folder: Path) -> None:

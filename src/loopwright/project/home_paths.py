@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -19,7 +20,9 @@ _CACHES = {
     "cargo": ("${CARGO_HOME:-~/.cargo}/registry", "${CARGO_HOME:-~/.cargo}/git"),
     "java": ("~/.m2/repository", "~/.m2/wrapper", "${GRADLE_USER_HOME:-~/.gradle}"),
     "dotnet": ("~/.nuget/packages",),
+    "mise": ("${XDG_STATE_HOME:-~/.local/state}/mise/tracked-configs",),
 }
+_CACHES_OF_MACOS = {"sh": ("~/Library/Caches",), "pnpm": ("~/Library/pnpm/store",)}
 _KEYS = """
     ~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.password-store ~/.local/share/keyrings
     ~/.netrc ~/.git-credentials ~/.pypirc ~/.vault-token ~/.cargo/credentials.toml ~/.mozilla
@@ -41,7 +44,10 @@ def caches(env: Mapping[str, str]) -> list[Path]:
     Those of the tools that are installed. They are created, as a tool could not do that.
     """
     tools = _installed(env.get("PATH", ""))
-    found = [path for tool in tools for path in _expanded(" ".join(_CACHES[tool]), env)]
+    patterns = [pattern for tool in tools for pattern in _CACHES[tool]]
+    if sys.platform == "darwin":
+        patterns += [pattern for tool in tools for pattern in _CACHES_OF_MACOS.get(tool, ())]
+    found = list(_expanded(" ".join(patterns), env))
     for folder in (folder for folder in found if not os.path.isdir(folder)):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -57,6 +63,31 @@ def _installed(search: str) -> list[str]:
 def keys() -> list[Path]:
     configs = (f"${{XDG_CONFIG_HOME:-~/.config}}/{name}" for name in _CONFIGS.split())
     return list(_expanded(" ".join([_KEYS, _SOCKETS, *configs]), os.environ))
+
+
+def runtime_folder() -> list[Path]:
+    """Return the folder of the login session's sockets, if there is one."""
+    return list(_expanded("$XDG_RUNTIME_DIR", os.environ))
+
+
+def with_lasting_entries(search: str) -> str:
+    """Return the PATH, with each link of the login session replaced by what it leads to.
+
+    fnm keeps one there. The sandbox hides it, and it is gone by the time that a run is resumed.
+    """
+    passing = (*runtime_folder(), Path("/run/user"))
+    return os.pathsep.join(
+        os.path.realpath(entry) if any(map(Path(entry).is_relative_to, passing)) else entry
+        for entry in search.split(os.pathsep)
+    )
+
+
+@lru_cache(maxsize=64)
+def programs_among_keys(search: str) -> list[Path]:
+    """Return the entries of a PATH that would be hidden with the keys, as `~/.docker/bin` is."""
+    hidden = set(keys())
+    entries = map(Path, search.split(os.pathsep))
+    return [entry for entry in entries if entry not in hidden and hidden & set(entry.parents)]
 
 
 @cache

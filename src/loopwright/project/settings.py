@@ -15,6 +15,7 @@ def settings_from(config: Config) -> Settings:
         known_failures=config.known_failures,
         services=config.services,
         env=config.env,
+        agent_options=(*config.own_agent_options, *config.repos_agent_options),
     )
 
 
@@ -25,8 +26,13 @@ def commands_to_approve(config: Config) -> list[str]:
     return [*map(str, services), *(f"with {name}={value}" for name, value in variables)]
 
 
+def options_to_approve(config: Config) -> list[str]:
+    """Return the repository's own options for agents, as a person is shown them."""
+    return [str(one) for one in config.repos_agent_options if one not in config.own_agent_options]
+
+
 def without_the_repos(config: Config) -> Config:
-    """Return the config with only the services and variables of the user's own file."""
+    """Return the config with only the services, variables and options of the user's own file."""
     services = (one for one in config.services if not config.is_the_repos(f"services.{one.name}"))
     variables = (pair for pair in config.env if not config.is_the_repos(f"env.{pair[0]}"))
-    return replace(config, services=tuple(services), env=tuple(variables))
+    return replace(config, services=tuple(services), env=tuple(variables), repos_agent_options=())

@@ -50,6 +50,8 @@ class Database:
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
         self.query("PRAGMA synchronous = FULL")
+        # On macOS a plain sync leaves the data in the drive's cache.
+        self.query("PRAGMA fullfsync = ON")
         self.query("PRAGMA foreign_keys = ON")
         if self._version() < len(self._migrations):
             self._migrate()

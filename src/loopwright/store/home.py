@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 from loopwright.formats.text import slug
+from loopwright.system import sync_to_disk
 
 
 def home() -> Path:
@@ -57,7 +58,7 @@ def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync_to_disk(file.fileno())
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)

@@ -73,6 +73,9 @@ def _of_attempts(run: Run, event: e.Event) -> Description | None:
             return _news("busy", "a critic is judging", within="the work")
         case e.AgentStatus():
             return _news("idle", event.text, within=event.agent)
+        case e.AgentDenied():
+            denied = join_truncated([str(denial) for denial in event.denials])
+            return _news("idle", f"the {event.role} was denied: {denied}")
         case e.AgentLimited():
             text = f"{event.agent} is held up, {until(event.until)}"
             return _news("paused", text, output=event.detail)

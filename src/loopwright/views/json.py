@@ -68,6 +68,11 @@ def run_json(run: Run, supervised: bool) -> Json:
             for one in run.conditions.isolated.values()
         ],
         "isolation": [one.text for one in view.remarks if one.heading == "Isolation"],
+        "denials": [
+            {"role": event.role, "pieceId": event.piece_id or None, **msgspec.to_builtins(denial)}
+            for event in run.conditions.denied
+            for denial in event.denials
+        ],
         "remarks": [remark._asdict() for remark in view.remarks],
         "error": run.shown_error or None,
     }

@@ -63,7 +63,10 @@ class RunView:
             "Critic": summary.critics_notes(run),
             "Isolation": isolation.rows(run),
             "Companion": summary.companion(run),
-            "Warnings": (("Warning", text) for text in summary.warnings(run)),
+            "Warnings": [
+                *(("Warning", text) for text in summary.warnings(run)),
+                *summary.denials(run),
+            ],
         }
         return [Remark(topic, *row) for topic, rows in topics.items() for row in rows]
 

@@ -14,6 +14,7 @@ from loopwright.views.findings import fate_of, remarks
 from loopwright.views.proof import MUTANT_HEADINGS, NO_PROOF, mutant_rows, without_contradictions
 
 Rows = list[tuple[str, str]]
+MAX_DENIALS = 20
 UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
 
 
@@ -171,6 +172,20 @@ def companion(run: Run) -> Rows:
     return [
         ("Companion", f"used, from {given.source}" if given.source else f"not used: {given.fault}")
     ]
+
+
+def denials(run: Run) -> Rows:
+    """What the agents' own CLIs would not let them do."""
+    texts = (
+        f"to the {event.role}: {denial}"
+        for event in run.conditions.denied
+        for denial in event.denials
+    )
+    distinct = list(dict.fromkeys(texts))
+    rows = [("Denied", text) for text in distinct[:MAX_DENIALS]]
+    if more := len(distinct) - len(rows):
+        rows.append(("Denied", f"{more} more, which `loop status --json` lists"))
+    return rows
 
 
 def confinement(run: Run, fault: str) -> str:

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from loopwright.core.events import CheckIsolated, Confined
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import Service, Settings
+from loopwright.core.settings import AgentOption, Service, Settings
 from loopwright.formats.masking import Masker
 from loopwright.formats.text import slug
 from loopwright.git.repo import Repo
+from loopwright.git.trees import Tree
 from loopwright.process import loopback
 from loopwright.process.output import Log, ends_of
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in, why_unconfined
+from loopwright.project.agent_files import AgentFiles
 from loopwright.project.checkout import Checkout, checkouts_of
 from loopwright.project.dotenv import masker_for
 from loopwright.project.environment import for_children
@@ -83,6 +85,14 @@ class WorkspaceConfig:
     @property
     def declared_env(self) -> Sequence[tuple[str, str]]:
         return self.settings.env
+
+    @property
+    def agent_options(self) -> Sequence[AgentOption]:
+        return self.settings.agent_options
+
+    @cached_property
+    def agent_files(self) -> AgentFiles:
+        return AgentFiles(self.repo.root, Tree(self.repo, self.base) if self.base else None)
 
     @cached_property
     def mask(self) -> Masker:

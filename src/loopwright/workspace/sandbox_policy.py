@@ -26,6 +26,8 @@ class Access(NamedTuple):
 
     write: tuple[Path, ...] = ()
     read: tuple[Path, ...] = ()
+    # Those files of `write` of which it gets a private copy.
+    copied: tuple[Path, ...] = ()
     # The check that it is, if it is one.
     check: Criterion | None = None
     # A named agent must reach its model, and a preview be reached, whatever the setting. In a
@@ -74,7 +76,14 @@ def confine(
             *([] if access.check and access.check.hidden else _hidden_files(workspace_config)),
             *paths(chosen.hide),
         ],
-        read=[repo.root, repo.common_dir, repo.root / ".git", *access.read, *paths(chosen.read)],
+        read=[
+            *(repo.root, repo.common_dir, repo.root / ".git"),
+            *home_paths.programs_among_keys(env.get("PATH", "")),
+            *access.read,
+            *paths(chosen.read),
+        ],
+        fresh=home_paths.runtime_folder(),
+        copied=access.copied,
         write=[*home_paths.caches(env), *access.write, *allowed],
         network=chosen.network or access.online,
     )

@@ -59,6 +59,9 @@ class Workspace(Site):
         for checkout in self.workspace_config.checkouts:
             env = checkout.moved_env(env, self.path, every=bool(self.workspace_config.unconfined))
         env["LOOP_CARGO_TARGET"] = str(self.caches.cargo)
+        # mise trusts its file by its path, so the checkout's trust does not reach a tree.
+        trusted = (env.get("MISE_TRUSTED_CONFIG_PATHS"), str(self.path))
+        env["MISE_TRUSTED_CONFIG_PATHS"] = os.pathsep.join(filter(None, trusted))
         return self.overlay.with_hook(env) | self.caches.variables(env, folder)
 
     def command(

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec.structs import replace
 
 from loopwright.agents import registry
+from loopwright.app.run.readiness import Readiness
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Refused, Unready
 from loopwright.formats.text import escape_invalid_utf8, indent
+from loopwright.project.agent_files import AgentFiles
 from loopwright.project.config import Config
 from loopwright.project.environment import outside_agents
 
@@ -52,7 +55,7 @@ def named_role(role: str, agent: str, command: str, model: str, otherwise: str) 
 
 
 def critic_for(
-    builder: AgentSpec, agent: str, command: str, model: str, otherwise: str
+    builder: AgentSpec, agent: str, command: str, model: str, otherwise: str, readiness: Readiness
 ) -> AgentSpec | None:
     """Choose the critic.
 
@@ -66,30 +69,26 @@ def critic_for(
             model=model or builder.then[0].model,
             then=(*builder.then[1:], builder.choices[0]),
         )
-    found = obstacles(but=builder.name)
-    if others := [name for name in FIRST if name in found and found[name] is None]:
-        return AgentSpec(others[0], model=model)
+    for name in FIRST:
+        is_ready = name != builder.name and obstacle(name, readiness.agent_files) is None
+        if is_ready and readiness.can_be("critic", name):
+            return AgentSpec(name, model=model)
     return AgentSpec(builder.name, model=model or builder.model)
 
 
-def obstacles(but: str = "") -> dict[str, str | None]:
-    """Every known agent, and what keeps it from being ready."""
-    env = outside_agents()
-    names = [name for name in registry.names() if name != but]
+def obstacle(name: str, files: AgentFiles | None) -> str | None:
+    """Return what keeps the agent from being ready, or None."""
+    try:
+        return registry.obstacle(registry.load(AgentSpec(name), files), outside_agents())
+    except Unready as error:
+        return str(error).replace("\n", " ")
 
-    def look(name: str) -> str | None:
-        try:
-            return registry.obstacle(registry.load(AgentSpec(name)), env)
-        except Unready as error:
-            return str(error).replace("\n", " ")
 
+def ready_builder(model: str, pick: Picker | None, files: AgentFiles | None = None) -> AgentSpec:
+    names = registry.names()
     with ThreadPoolExecutor() as threads:
-        return dict(zip(names, threads.map(look, names), strict=True))
-
-
-def ready_builder(model: str, pick: Picker | None) -> AgentSpec:
-    found = obstacles()
-    ready = [name for name, obstacle in found.items() if obstacle is None]
+        found = dict(zip(names, threads.map(partial(obstacle, files=files), names), strict=True))
+    ready = [name for name, why in found.items() if why is None]
     ready = [name for name in ready if name in FIRST] or ready
     if not ready:
         reasons = indent("\n".join(f"{name}: {why}" for name, why in found.items()), "  ")

@@ -22,7 +22,7 @@ from loopwright.project import config as configs
 from loopwright.project import plans, tasklists
 from loopwright.project.detect import fill_config
 from loopwright.project.files import ProjectFiles, inside_path
-from loopwright.project.settings import commands_to_approve
+from loopwright.project.settings import commands_to_approve, options_to_approve
 
 DETECTED = "these checks were detected in the project's files"
 UNAPPROVED = "the project's own config has commands that you have not approved yet"
@@ -122,6 +122,7 @@ def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
     theirs = [command for key, command in used.items() if command and config.is_the_repos(key)]
     if config.is_the_repos("notify.urls"):
         theirs += map(url_label, config.notify["urls"])
+    theirs += options_to_approve(config)
     return theirs + commands_to_approve(config) + sandbox_and_workers.loosenings(config)
 
 

@@ -1,6 +1,7 @@
 """What a person is shown before anything is spent."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from loopwright.agents import registry
@@ -9,7 +10,9 @@ from loopwright.core.state import Run
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.git.repo import Repo
+from loopwright.git.trees import Tree
 from loopwright.process.sandbox import TURNED_OFF, obstacle, remedy
+from loopwright.project.agent_files import AgentFiles
 from loopwright.project.dependencies import named_files
 from loopwright.project.environment import outside_agents
 from loopwright.views import plan, summary
@@ -32,6 +35,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     critic = run.settings.critic
     lead = run.settings.lead
     workers = run.settings.workers
+    agent_files = AgentFiles(repo.root, Tree(repo, created.base))
     rows = [
         ("Budget", budget),
         ("Goal", one_line(run.plan.goal, 300)),
@@ -49,9 +53,9 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
             "Passes",
             f"your {join_truncated(run.settings.pass_env, 20)}" if run.settings.pass_env else "",
         ),
-        ("Agent", _agent(run.builder)),
-        ("Critic", f"by {_agent(critic)}" if critic else ""),
-        ("Lead", _agent(lead) if lead else ""),
+        ("Agent", _agent(run.builder, run, agent_files)),
+        ("Critic", f"by {_agent(critic, run, agent_files)}" if critic else ""),
+        ("Lead", _agent(lead, run, agent_files) if lead else ""),
         ("Base", base),
         ("Scope", _scope(run)),
         (
@@ -91,20 +95,20 @@ def _sandbox(run: Run) -> str:
     )
 
 
-def _agent(spec: AgentSpec) -> str:
+def _agent(spec: AgentSpec, run: Run, files: AgentFiles) -> str:
     if spec.then:
-        return "; then ".join(map(_agent, spec.choices))
+        return "; then ".join(_agent(one, run, files) for one in spec.choices)
     if spec.command:
         return one_line(spec.command, 300) if spec.name.endswith("command") else spec.name
     if not spec.name:
         return "none chosen yet"
-    agent = registry.load(spec)
-    billing = agent.billing(outside_agents())
-    return (
-        agent.title
-        + (f" ({spec.model})" if spec.model else "")
-        + (f", billed to {billing}" if billing else "")
-    )
+    agent = registry.load(spec, files)
+    parts = [f"{agent.title} ({spec.model})" if spec.model else agent.title]
+    options = {one.key: one.values for one in run.settings.agent_options if one.agent == spec.name}
+    parts += [f"{key} {one_line(shlex.join(values))}" for key, values in options.items() if values]
+    if billing := agent.billing(outside_agents()):
+        parts.append(f"billed to {billing}")
+    return ", ".join(parts)
 
 
 def _warnings(run: Run, repo: Repo) -> Iterator[str]:

@@ -16,6 +16,7 @@ from loopwright.app.run.create import Started, record
 from loopwright.app.run.first_plan import PlanInputs
 from loopwright.app.run.location import Place, locate
 from loopwright.app.run.questions import Asker
+from loopwright.app.run.readiness import Readiness
 from loopwright.app.run.request import Request, check_options
 from loopwright.app.run.typed_checks import NO_CHECK
 from loopwright.connect.notify import Channels
@@ -45,22 +46,29 @@ def start(
     config, files, base = branch.fit(place, request.base, in_place=request.in_place)
     sources = first_plan.gather(request, config, place)
     check_options(request, place)
+    answers = trusted_commands.Answers()
+    if place.repo:
+        answers = trusted_commands.answers_in(Project(place.repo).folder)
+    sandbox = sandbox_and_workers.sandbox_for(request.sandbox, config)
+    readiness = Readiness(place, base, config, sandbox, answers.commands)
     builder = _named_builder(request, sources)
     with _only_a_remark(request.dry_run, remarks):
-        builder = builder or choose_agents.ready_builder(request.model or config.model, pick)
+        model = request.model or config.model
+        builder = builder or choose_agents.ready_builder(model, pick, readiness.agent_files)
     sources = first_plan.with_a_bar(sources, request, place, files, builder)
     with _only_a_remark(request.dry_run, remarks):
         if builder and not request.workers:
-            why_unconfined(sandbox_and_workers.sandbox_for(request.sandbox, config).mode)
+            why_unconfined(sandbox.mode)
             _require_tools(builder, sources, place.root)
-    answers = (
-        trusted_commands.answers_in(Project(place.repo).folder)
-        if place.repo
-        else trusted_commands.Answers()
-    )
+            readiness.choose_builder(builder)
     sources = replace(sources, config=questions.with_companion(sources.config, answers, ask))
-    settings = _settings(request, sources, place, builder or AgentSpec(""), answers)
+    settings = _settings(request, sources, place, builder or AgentSpec(""), answers, readiness)
     events = first_plan.first_events(sources, settings)
+    with _only_a_remark(request.dry_run, remarks):
+        for role, spec in (("lead", settings.lead), ("critic", settings.critic)):
+            if spec:
+                registry.require_installed(registry.load(spec), outside_agents())
+                readiness.require(spec, role)
 
     if place.repo is None:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
@@ -129,16 +137,15 @@ def _settings(
     place: Place,
     builder: AgentSpec,
     answers: trusted_commands.Answers,
+    readiness: Readiness,
 ) -> Settings:
     config = sources.config
     defaults = Settings()
     lead = _lead(request, sources, builder)
     planned = sources.roles.critic or config.critic
     critic = choose_agents.critic_for(
-        builder, request.critic, request.critic_cmd, request.critic_model, planned
+        builder, request.critic, request.critic_cmd, request.critic_model, planned, readiness
     )
-    for role in filter(None, [lead, critic]) if not request.dry_run else ():
-        registry.require_installed(registry.load(role), outside_agents())
     timeout = request.timeout or config.timeout or defaults.timeout
     known = (*config.known_failures, *request.known_failures)
     theirs = first_plan.the_repos_commands(request, sources)

@@ -14,7 +14,8 @@ from loopwright.errors import Exit
 def doctor(folder: Path, as_json: bool) -> Exit:
     """Look for what would stop a run.
 
-    It looks at git, the store, the sandbox, the config and the agents. A problem is exit 7.
+    It looks at git, the config, the budget and the disk, and starts each agent in the sandbox
+    without calling a model. A problem is exit 7.
     """
     findings = list(examine(folder))
     healthy = all(finding.status != "problem" for finding in findings)

@@ -19,6 +19,7 @@ from loopwright.engine.checkout_writes import NO_CHANGES, Changes, Surroundings
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree, unresolved
 from loopwright.engine.prompt_context import briefing
+from loopwright.engine.self_test import require_able
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
 from loopwright.workspace.config import CancelToken, Halted
@@ -47,6 +48,8 @@ def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelTo
     spec = run.first_free(run.builder, time.time(), piece.builder_index)
     base = run.base_for(piece)
     require_tools(context, spec, run.bar_of(piece), piece_tree.site, base)
+    if critic := run.settings.critic:  # before the builder spends on what it could not judge
+        require_able(context, run.first_free(critic, time.time()), "critic")
     has_work = bool(piece.work and piece.work.files) or base != context.base
     with builders_services(piece_tree.site, spec, checker if has_work else None, halt) as services:
         # In a sandbox it can change nothing of the user's, so a change would be their own.
@@ -98,6 +101,7 @@ def conclude(
     piece = context.run.pieces[piece_id]
     trouble = account.trouble
     result = account.result
+    context.record_denials("builder", piece_id, account.denied)
     if trouble and trouble.hindrance and not account.timed_out:
         context.log.append(_pause(piece, work, trouble, account.progressed))
         if trouble.hindrance == "unready":

@@ -133,7 +133,11 @@ class Worker:
             network=ours.network and theirs.network,
             hide=ours.hide + theirs.hide,
         )
-        settings = replace(order.settings, sandbox=sandbox, workers=self._where)
+        # Nor can it grant this machine's MCP servers.
+        options = tuple(option for option in order.settings.agent_options if option.key != "mcp")
+        settings = replace(
+            order.settings, sandbox=sandbox, workers=self._where, agent_options=options
+        )
         name = msgspec.msgpack.encode((key, settings, order.setup, order.criteria))
         with self._lock:
             for old in list(self._sites):
