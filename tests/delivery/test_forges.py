@@ -5,10 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.connect.forge import forge_at
-from loopwright.errors import Refused
-
-from support.forges import FORK_ID, forge_for
+from support.forges import FORK_ID, Job, Said, forge_for
 from support.programs import ROOT
 from support.project import CHECK, FIX, LOOP
 
@@ -48,13 +45,14 @@ def test_failed_ci_and_every_page_of_comments_become_the_next_attempt(project, f
     assert pushed(project, forge) == ["trunk"]
     assert project.loop("pr", "--json").expect(0).json["created"]
     assert "no new failure" in project.loop("resume", "--from-pr").expect(0).text
-    forge.comments += [f"remark number {n}" for n in range(5)]
-    forge.failed_jobs.append(("lint", "line 7: too long"))
-    state = project.loop("resume", "--from-pr", "--json").expect(0).json
+    forge.comments += [Said(f"remark number {n}") for n in range(5)]
+    forge.jobs += [Job("lint", "line 7: \x1b[31mtoo long\x1b[0m"), Job("docs", 410)]
+    resumed = project.loop("resume", "--from-pr", "--json").expect(0)
+    assert "Could not read the log of docs" in resumed.err
+    state = resumed.json
     prompt = project.note("review-2")
-    assert all(
-        text in prompt for text in (*forge.comments, "line 7: too long", "on answer:1", "untrusted")
-    )
+    assert all(said.text in prompt for said in forge.comments)
+    assert all(text in prompt for text in ("line 7: too long", "on answer:1", "untrusted"))
     assert "fine" not in prompt
     assert not project.loop("pr", "--json").expect(0).json["created"]
     assert len(forge.pulls) == 4
@@ -151,24 +149,10 @@ def test_an_issue_is_found_by_its_address(project, forge):
     assert "Issue 3: Wrong" in project.note("main")
 
 
-@pytest.mark.parametrize(
-    "url",
-    [
-        "git@github.com:acme/shop.git",
-        "github.com:/acme/shop",
-        "ssh://git@ssh.github.com:443/acme/shop.git",
-        "https://me:s3@cret@www.github.com/acme/shop/",
-    ],
-)
-def test_each_form_of_an_address_names_the_same_project(url):
-    forge = forge_at(url, ROOT)
-    assert (forge.host, forge.path) == ("github.com", "acme/shop")
-
-
-@pytest.mark.parametrize(
-    "url", ["file:///srv/git/shop.git", "srv/git/shop.git", "https://me:s3cret@example.com/shop"]
-)
-def test_any_other_address_is_refused_without_its_password(url):
-    with pytest.raises(Refused, match="neither") as refusal:
-        forge_at(url, ROOT)
-    assert "s3cret" not in str(refusal.value)
+def test_an_unknown_forge_is_refused_before_any_push(project, forge):
+    project.run(FIX).expect(0)
+    elsewhere = "https://code.example.test/acme/shop.git"
+    project.git("remote", "set-url", "origin", elsewhere)
+    project.git("config", f"url.{forge.bare}.insteadOf", elsewhere)
+    assert "auth login --hostname code.example.test" in project.loop("pr").expect(2).err
+    assert (pushed(project, forge), forge.pulls) == (["trunk"], [])

@@ -291,6 +291,12 @@ class Repo:
         reply = self.git.reply("cat-file", "blob", f"{commit}:{path}")
         return None if reply.code else reply.out
 
+    def remote_urls(self, remote: str, *flags: str) -> list[str]:
+        """Return a remote's addresses, once `url.insteadOf` has been applied."""
+        return (self.git.maybe("remote", "get-url", "--all", *flags, "--", remote) or "").split(
+            "\n"
+        )
+
     def settings(self, pattern: str) -> list[tuple[str, str]]:
         found = self.git.maybe("config", "-z", "--get-regexp", pattern) or ""
         pairs = (item.partition("\n") for item in found.split("\0") if item)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from loopwright.app.deliver.apply import persons_commits
 from loopwright.app.deliver.merge import Confirm, require_deliverable
 from loopwright.app.project import Project
-from loopwright.connect.forge import Forge, Pull, forge_at
+from loopwright.connect.forge import Forge, Pull, forge_of_remote
 from loopwright.core import events as e
 from loopwright.core.commit_messages import subject_of
 from loopwright.errors import Refused, Unready, require
@@ -54,14 +54,24 @@ def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tup
 
 def forge_of_run(repo: Repo) -> tuple[str, Forge]:
     """The remote to push to. If that is a fork, the issues and pull requests are upstream."""
-    remotes = {key[7:-4]: url for key, url in repo.settings(r"^remote\..*\.url$")}
+    remotes: dict[str, list[str]] = {}
+    for key, url in repo.settings(r"^remote\..*\.url$"):
+        remotes.setdefault(key.removeprefix("remote.").removesuffix(".url"), []).append(url)
     require(bool(remotes), "this repository has no remote.", "Add one: git remote add origin URL")
     name = "origin" if "origin" in remotes else next(iter(remotes))
-    kind = configs.load(repo.root).forge
-    ours = forge_at(remotes[name], repo.root, kind)
-    with suppress(Refused):
-        upstream = forge_at(remotes.get("upstream", ""), repo.root, kind)
-        if upstream.host == ours.host:
-            upstream.fork = ours.path
-            return name, upstream
+    ours = _forge_of(repo, name, remotes[name])
+    if "upstream" in remotes:
+        with suppress(Refused):
+            upstream = _forge_of(repo, "upstream", remotes["upstream"])
+            if upstream.host == ours.host:
+                upstream.fork = ours.path
+                return name, upstream
     return name, ours
+
+
+def _forge_of(repo: Repo, remote: str, written: list[str]) -> Forge:
+    fetched = list(zip(written, repo.remote_urls(remote), strict=False))
+    pushed = [(url,) for url in repo.remote_urls(remote, "--push")]
+    places = [*reversed(fetched), *pushed]
+    ssh_command = dict(repo.settings(r"^core\.sshcommand$")).get("core.sshcommand", "")
+    return forge_of_remote(places, repo.root, configs.load(repo.root).forge, ssh_command)

@@ -1,7 +1,7 @@
 """One more change to a run: what a person asks for or has found, or what a review says."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -35,9 +35,10 @@ def follow_up_for(repo: Repo, run: Run, also: Also) -> list[e.Event]:
     return [*after_a_merge(repo, run), added]
 
 
-def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
+def follow_up_on_pull(project: Project, run: Run, warn: Callable[[str], None]) -> list[e.Event]:
     """Return the reopening for its failed CI and comments, if any are new."""
     from loopwright.app.deliver.pull_request import UNTRUSTED, forge_of_run  # slow to import
+    from loopwright.connect.forge.feedback import new_remarks
 
     _require_passed(run)
     _, forge = forge_of_run(project.repo)
@@ -45,13 +46,12 @@ def follow_up_on_pull(project: Project, run: Run) -> list[e.Event]:
         raise Refused(f"{run.created.branch} has no open pull request.", "`loop pr` opens one.")
     fresh = []
     room = MAX_BRIEF
-    for remark in (
-        remark
-        for remark in forge.remarks(pull)
-        if remark.key not in run.delivery.handled_pr_remarks
-    ):
-        if (room := room - min(len(remark.text), MAX_REMARK)) > 0:  # the rest come next time
-            fresh.append(remark)
+    for remark in new_remarks(forge, pull, run.delivery.handled_pr_remarks, warn):
+        room -= min(len(remark.text), MAX_REMARK)
+        if room <= 0:
+            warn("The pull request has more than one attempt can take. The rest comes next time.")
+            break
+        fresh.append(remark)
     if not fresh:
         return []
     quoted = "\n\n".join(fenced(escape_invalid_utf8(remark.text[:MAX_REMARK])) for remark in fresh)

@@ -1,10 +1,12 @@
 """Take a run's goal from an issue."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from loopwright.app.deliver.pull_request import UNTRUSTED, forge_of_run
-from loopwright.connect.forge import forge_at
+from loopwright.connect.forge import Forge, forge_at
+from loopwright.connect.forge.address import parse
 from loopwright.errors import Refused
 from loopwright.formats.text import fenced, one_line
 from loopwright.git.repo import Repo
@@ -19,7 +21,7 @@ def goal_from_issue(folder: Path, name: str) -> str:
     if not re.fullmatch(r"[0-9]{1,12}", number):
         raise Refused(f"{name!r} names no issue.", "Give its number or its address.")
     if page:
-        forge = forge_at(page[1], folder, "gitlab" if page[2] else "")
+        forge = _forge_of_page(page[1], folder, "gitlab" if page[2] else "")
     elif repo := Repo.find(folder):
         forge = forge_of_run(repo)[1]
     else:
@@ -28,3 +30,14 @@ def goal_from_issue(folder: Path, name: str) -> str:
     text = fenced(f"{issue.title}\n\n{issue.body}")
     opening = f"Issue {number}: {one_line(issue.title)}\n\nResolve {one_line(issue.url, 300)}"
     return f"{opening}\nAll that it says, its title too, {UNTRUSTED}\n\n{text}"
+
+
+def _forge_of_page(url: str, folder: Path, kind: str) -> Forge:
+    """Return the forge of a project's page. What settles the remote's host settles it here too."""
+    address = parse(url)
+    if address and (repo := Repo.find(folder)):
+        with suppress(Refused):
+            ours = forge_of_run(repo)[1]
+            if ours.host == address.host:
+                kind = kind or ours.kind
+    return forge_at(url, folder, kind)

@@ -46,8 +46,8 @@ def prepare(
     """Record the changes, and return remarks for the person. The caller holds the lease."""
     run = log.state
     repo = project.repo_of(log)
-    follow_up = _follow_up(project, log, changes)
-    remarks = []
+    remarks: list[str] = []
+    follow_up = _follow_up(project, log, changes, remarks)
     if changes.from_pr and not follow_up:
         remarks.append("The pull request has no new failure or comment.")
     if run.ended and not run.resumable and not follow_up:
@@ -112,14 +112,14 @@ def lift_stop(log: RunLog) -> Run:
     return log.decide(events, "user")
 
 
-def _follow_up(project: Project, log: RunLog, changes: Changes) -> list[Event]:
+def _follow_up(project: Project, log: RunLog, changes: Changes, remarks: list[str]) -> list[Event]:
     run = log.state
     if changes.also:
         return follow_up_for(project.repo_of(log), run, changes.also)
     if changes.findings is not None:
         require(not changes.from_pr, "give --from-pr or --findings, one at a time.")
         return follow_up_on_findings(project.repo_of(log), run, changes.findings)
-    return follow_up_on_pull(project, run) if changes.from_pr else []
+    return follow_up_on_pull(project, run, remarks.append) if changes.from_pr else []
 
 
 def _change_of_builder(run: Run, builder: AgentSpec) -> list[Event]:

@@ -1,0 +1,100 @@
+"""What `loop` asks of a forge, and the answers in words that fit every forge."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from enum import Enum, auto
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from loopwright.connect.forge.api import Api, Cli
+from loopwright.errors import LoopError
+from loopwright.formats.text import one_line
+
+# Tells the person of something that could not be read, and that the work goes on without.
+Warn = Callable[[str], None]
+
+
+class Issue(NamedTuple):
+    number: int
+    title: str
+    body: str
+    url: str
+
+
+class Pull(NamedTuple):
+    number: int
+    url: str
+    head: str  # its last commit, when it was read
+
+
+class Outcome(Enum):
+    PENDING = auto()
+    PASSED = auto()  # or skipped, or allowed to fail
+    FAILED = auto()
+    TIMED_OUT = auto()
+    CANCELLED = auto()
+
+
+class Job(NamedTuple):
+    """A job of CI. Its key is the same each time that it is read, and is stored in runs."""
+
+    key: str
+    name: str
+    outcome: Outcome
+    summary: str = ""
+    log_address: str = ""
+
+
+class Author(NamedTuple):
+    name: str
+    is_bot: bool = False
+
+
+class Comment(NamedTuple):
+    """What someone wrote on a pull request. Its key is stored in runs, as a job's is."""
+
+    key: str
+    author: Author
+    body: str
+    path: str = ""
+    line: int | None = None
+    replies_to: str = ""  # the text that began its thread
+    is_resolved: bool = False
+    requests_changes: bool = False
+
+
+class Forge(ABC):
+    kind: ClassVar[str]  # as the setting `forge` names it
+    cli: ClassVar[Cli]
+
+    def __init__(self, host: str, path: str, folder: Path) -> None:
+        self.host = host
+        self.path = path
+        # The project that holds our branch.
+        self.fork = path
+        self._api = Api(self.cli, host, folder)
+
+    @abstractmethod
+    def issue(self, number: int) -> Issue: ...
+
+    @abstractmethod
+    def open_pull(self, branch: str) -> Pull | None: ...
+
+    @abstractmethod
+    def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
+        """An update leaves the title alone, as a person may have changed it."""
+
+    @abstractmethod
+    def jobs(self, pull: Pull, warn: Warn) -> list[Job]:
+        """Return every job of CI on the pull request's head."""
+
+    @abstractmethod
+    def log(self, job: Job) -> str:
+        """Return the whole log of a job that has one, as the forge keeps it."""
+
+    @abstractmethod
+    def comments(self, pull: Pull, warn: Warn) -> list[Comment]: ...
+
+
+def could_not_read(what: str, error: LoopError) -> str:
+    return f"Could not read {what}: {one_line(str(error), 400)}"

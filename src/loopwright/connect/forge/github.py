@@ -1,0 +1,298 @@
+"""GitHub and GitHub Enterprise, through `gh`."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from msgspec import Struct, field
+
+from loopwright.connect.forge.api import Cli
+from loopwright.connect.forge.base import (
+    Author,
+    Comment,
+    Forge,
+    Issue,
+    Job,
+    Outcome,
+    Pull,
+    Warn,
+    could_not_read,
+)
+from loopwright.errors import LoopError
+
+_OUTCOMES = {
+    None: Outcome.PENDING,
+    "pending": Outcome.PENDING,
+    "action_required": Outcome.PENDING,
+    "stale": Outcome.PENDING,
+    "failure": Outcome.FAILED,
+    "error": Outcome.FAILED,
+    "startup_failure": Outcome.FAILED,
+    "timed_out": Outcome.TIMED_OUT,
+    "cancelled": Outcome.CANCELLED,
+}
+# The REST API does not say which threads are resolved.
+_THREADS = """query($owner: String!, $name: String!, $number: Int!, $endCursor: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $endCursor) {
+        nodes { isResolved comments(first: 100) { nodes { databaseId } } }
+        pageInfo { hasNextPage endCursor }
+      }
+    }
+  }
+}"""
+
+
+class _Repo(Struct):
+    default_branch: str
+
+
+class _Issue(Struct):
+    title: str
+    html_url: str
+    body: str | None = None
+
+
+class _Head(Struct):
+    ref: str
+    sha: str
+
+
+class _Pull(Struct):
+    number: int
+    html_url: str
+    head: _Head
+
+    def as_pull(self) -> Pull:
+        return Pull(self.number, self.html_url, self.head.sha)
+
+
+class _Output(Struct):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+    annotations_count: int | None = None
+
+
+class _App(Struct):
+    slug: str | None = None
+
+
+class _CheckRun(Struct):
+    id: int
+    name: str
+    conclusion: str | None = None
+    output: _Output | None = None
+    app: _App | None = None
+
+
+class _CheckRuns(Struct):
+    check_runs: list[_CheckRun]
+
+
+class _Annotation(Struct):
+    annotation_level: str | None = None
+    message: str | None = None
+
+
+class _Status(Struct):
+    id: int
+    state: str
+    context: str
+    description: str | None = None
+
+
+class _Statuses(Struct):
+    statuses: list[_Status]
+
+
+class _User(Struct):
+    login: str | None = None
+    type: str | None = None
+
+
+class _Comment(Struct):
+    """A review, a comment on a line, or one in the conversation."""
+
+    id: int
+    body: str | None = None
+    state: str | None = None
+    user: _User | None = None
+    path: str | None = None
+    line: int | None = None
+    original_line: int | None = None
+    in_reply_to_id: int | None = None
+
+    def as_comment(self, kind: str) -> Comment:
+        user = self.user or _User()
+        return Comment(
+            f"{kind}/{self.id}",
+            Author(user.login or "", is_bot=user.type == "Bot"),
+            self.body or "",
+            self.path or "",
+            self.line or self.original_line,
+            requests_changes=self.state == "CHANGES_REQUESTED",
+        )
+
+
+class _ThreadComment(Struct, rename="camel"):
+    database_id: int | None = None
+
+
+class _ThreadComments(Struct):
+    nodes: list[_ThreadComment]
+
+
+class _Thread(Struct, rename="camel"):
+    is_resolved: bool
+    comments: _ThreadComments
+
+
+class _Threads(Struct):
+    nodes: list[_Thread]
+
+
+class _PullWithThreads(Struct):
+    threads: _Threads = field(name="reviewThreads")
+
+
+class _RepoWithPull(Struct):
+    pull: _PullWithThreads = field(name="pullRequest")
+
+
+class _Data(Struct):
+    repository: _RepoWithPull
+
+
+class _ThreadsPage(Struct):
+    data: _Data
+
+
+class GitHub(Forge):
+    kind = "github"
+    cli = Cli("gh", "GH_HOST", "GH_HOST={host} gh auth login --with-token")
+
+    @property
+    def _repo(self) -> str:
+        return f"repos/{self.path}"
+
+    def issue(self, number: int) -> Issue:
+        found = self._api.get(f"{self._repo}/issues/{number}", _Issue)
+        return Issue(number, found.title, found.body or "", found.html_url)
+
+    def open_pull(self, branch: str) -> Pull | None:
+        head = quote(self._head(branch), safe="")
+        pulls = self._api.items(f"{self._repo}/pulls?state=open&head={head}", list[_Pull])
+        return next((pull.as_pull() for pull in pulls if pull.head.ref == branch), None)
+
+    def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
+        pulls = f"{self._repo}/pulls"
+        if known:
+            updated = self._api.send("PATCH", f"{pulls}/{known.number}", _Pull, {"body": body})
+            return updated.as_pull()
+        base = target or self._api.get(self._repo, _Repo).default_branch
+        head = branch if self.fork == self.path else self._head(branch)
+        fields = {"title": title, "body": body, "head": head, "base": base}
+        return self._api.send("POST", pulls, _Pull, fields).as_pull()
+
+    def jobs(self, pull: Pull, warn: Warn) -> list[Job]:
+        commit = f"{self._repo}/commits/{pull.head}"
+        pages = self._api.pages(f"{commit}/check-runs", _CheckRuns)
+        runs = [run for page in pages for run in page.check_runs]
+        jobs = [self._job(run, warn) for run in runs if not _is_superseded(run, runs)]
+        for page in self._api.pages(f"{commit}/status", _Statuses):
+            jobs.extend(map(_job_of_status, page.statuses))
+        return jobs
+
+    def log(self, job: Job) -> str:
+        # Without it, gh 2.97 and later print no log that has colour.
+        return self._api.text_with_newer_flag(job.log_address, "--allow-escape-sequences")
+
+    def comments(self, pull: Pull, warn: Warn) -> list[Comment]:
+        conversation = f"issues/{pull.number}/comments"
+        return [
+            *self._reviews(pull),
+            *self._line_comments(pull, warn),
+            *(said.as_comment(conversation) for said in self._list(conversation)),
+        ]
+
+    def _job(self, run: _CheckRun, warn: Warn) -> Job:
+        outcome = _OUTCOMES.get(run.conclusion, Outcome.PASSED)
+        output = run.output or _Output()
+        said = [output.title, output.summary, output.text]
+        if outcome is Outcome.CANCELLED and output.annotations_count:
+            said.extend(self._why_cancelled(run, warn))
+        # Other apps keep their logs to themselves.
+        has_log = run.app is None or run.app.slug == "github-actions"
+        log = f"{self._repo}/actions/jobs/{run.id}/logs" if has_log else ""
+        return Job(f"job-{run.id}", run.name, outcome, "\n".join(filter(None, said)), log)
+
+    def _why_cancelled(self, run: _CheckRun, warn: Warn) -> list[str | None]:
+        """Actions cancels a job that runs out of time, and says so only in an annotation."""
+        address = f"{self._repo}/check-runs/{run.id}/annotations"
+        try:
+            notes = self._api.items(address, list[_Annotation])
+        except LoopError as error:
+            warn(could_not_read("why a job was cancelled", error))
+            return []
+        return [note.message for note in notes if note.annotation_level == "failure"]
+
+    def _reviews(self, pull: Pull) -> Iterator[Comment]:
+        """Yield the submitted reviews. An approval resolves its author's earlier ones."""
+        kind = f"pulls/{pull.number}/reviews"
+        reviews = self._list(kind)
+        for index, review in enumerate(reviews):
+            if review.state == "PENDING":
+                continue
+            theirs = (later for later in reviews[index:] if later.user == review.user)
+            is_approved = any(later.state == "APPROVED" for later in theirs)
+            is_resolved = is_approved or review.state == "DISMISSED"
+            yield review.as_comment(kind)._replace(is_resolved=is_resolved)
+
+    def _line_comments(self, pull: Pull, warn: Warn) -> Iterator[Comment]:
+        kind = f"pulls/{pull.number}/comments"
+        found = self._list(kind)
+        if not found:
+            return
+        resolved = self._resolved_comments(pull, warn)
+        bodies = {said.id: said.body for said in found}
+        for said in found:
+            comment = said.as_comment(kind)._replace(is_resolved=said.id in resolved)
+            if first := said.in_reply_to_id:
+                comment = comment._replace(
+                    is_resolved=comment.is_resolved or first in resolved,
+                    replies_to=bodies.get(first) or "A deleted comment.",
+                )
+            yield comment
+
+    def _resolved_comments(self, pull: Pull, warn: Warn) -> set[int | None]:
+        owner, _, name = self.path.partition("/")
+        flags = ["--field", f"number={pull.number}"]
+        for text in (f"query={_THREADS}", f"owner={owner}", f"name={name}"):
+            flags += ["--raw-field", text]
+        try:
+            pages = self._api.pages("graphql", _ThreadsPage, *flags)
+        except LoopError as error:
+            warn(could_not_read("which threads are resolved, so all count as open", error))
+            return set()
+        threads = (one for page in pages for one in page.data.repository.pull.threads.nodes)
+        resolved = (thread for thread in threads if thread.is_resolved)
+        return {said.database_id for thread in resolved for said in thread.comments.nodes}
+
+    def _list(self, kind: str) -> list[_Comment]:
+        return self._api.items(f"{self._repo}/{kind}", list[_Comment])
+
+    def _head(self, branch: str) -> str:
+        return f"{self.fork.partition('/')[0]}:{branch}"
+
+
+def _is_superseded(run: _CheckRun, runs: list[_CheckRun]) -> bool:
+    """Return whether the job was cancelled to make way for a later one of the same name."""
+    if run.conclusion != "cancelled":
+        return False
+    return any(other.name == run.name and other.id > run.id for other in runs)
+
+
+def _job_of_status(status: _Status) -> Job:
+    outcome = _OUTCOMES.get(status.state, Outcome.PASSED)
+    return Job(f"status-{status.id}", status.context, outcome, status.description or "")

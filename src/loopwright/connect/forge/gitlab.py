@@ -1,0 +1,197 @@
+"""GitLab, hosted or self-managed, through `glab`."""
+
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from loopwright.connect.forge.api import Cli
+from loopwright.connect.forge.base import (
+    Author,
+    Comment,
+    Forge,
+    Issue,
+    Job,
+    Outcome,
+    Pull,
+    Warn,
+    could_not_read,
+)
+from loopwright.errors import LoopError
+
+_OUTCOMES = {
+    "success": Outcome.PASSED,
+    "skipped": Outcome.PASSED,
+    "failed": Outcome.FAILED,
+    "canceled": Outcome.CANCELLED,
+}
+
+
+class _Id(Struct):
+    id: int
+
+
+class _Project(Struct):
+    default_branch: str
+
+
+class _Issue(Struct):
+    title: str
+    web_url: str
+    description: str | None = None
+
+
+class _Pipeline(_Id):
+    project_id: int | None = None
+    status: str | None = None
+    yaml_errors: str | None = None
+
+
+class _MergeRequest(Struct):
+    iid: int
+    web_url: str
+    source_branch: str
+    sha: str | None = None
+    source_project_id: int | None = None
+    head_pipeline: _Pipeline | None = None
+
+    def as_pull(self) -> Pull:
+        return Pull(self.iid, self.web_url, self.sha or "")
+
+
+class _Job(_Id):
+    """A job, or a bridge: a job that starts another pipeline."""
+
+    name: str
+    status: str
+    allow_failure: bool | None = None
+    failure_reason: str | None = None
+    downstream_pipeline: _Pipeline | None = None
+
+    def as_job(self, log_address: str = "") -> Job:
+        reason = self.failure_reason or ""
+        outcome = _OUTCOMES.get(self.status, Outcome.PENDING)
+        if self.allow_failure:
+            outcome = Outcome.PASSED
+        elif outcome is Outcome.FAILED and "timeout" in reason:
+            outcome = Outcome.TIMED_OUT
+        return Job(f"job-{self.id}", self.name, outcome, reason.replace("_", " "), log_address)
+
+
+class _User(Struct, frozen=True):
+    id: int | None = None
+    username: str | None = None
+    bot: bool | None = None
+
+
+class _Position(Struct):
+    new_path: str | None = None
+    new_line: int | None = None
+    old_line: int | None = None
+
+
+class _Note(_Id):
+    body: str
+    system: bool | None = None
+    resolved: bool | None = None
+    author: _User | None = None
+    position: _Position | None = None
+
+
+class GitLab(Forge):
+    kind = "gitlab"
+    cli = Cli("glab", "GITLAB_HOST", "glab auth login --hostname {host}")
+
+    def issue(self, number: int) -> Issue:
+        found = self._api.get(f"{_project(self.path)}/issues/{number}", _Issue)
+        return Issue(number, found.title, found.description or "", found.web_url)
+
+    def open_pull(self, branch: str) -> Pull | None:
+        """Anyone's fork may have a branch of the same name."""
+        ours = (self._api.get(_project(self.fork), _Id).id, branch)
+        asked = f"merge_requests?state=opened&source_branch={quote(branch, safe='')}"
+        for found in self._api.items(f"{_project(self.path)}/{asked}", list[_MergeRequest]):
+            if (found.source_project_id, found.source_branch) == ours:
+                return found.as_pull()
+        return None
+
+    def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
+        project = _project(self.path)
+        fields: dict[str, object] = {"description": body}
+        if known:
+            return self._api.send("PUT", self._address(known), _MergeRequest, fields).as_pull()
+        base = target or self._api.get(project, _Project).default_branch
+        fields |= {"title": title, "source_branch": branch, "target_branch": base}
+        if self.fork != self.path:
+            fields["target_project_id"] = self._api.get(project, _Id).id
+        address = f"{_project(self.fork)}/merge_requests"
+        return self._api.send("POST", address, _MergeRequest, fields).as_pull()
+
+    def jobs(self, pull: Pull, warn: Warn) -> list[Job]:
+        pipeline = self._api.get(self._address(pull), _MergeRequest).head_pipeline
+        if pipeline is None:
+            return []
+        if pipeline.yaml_errors:
+            key = f"pipeline-{pipeline.id}"
+            return [Job(key, "the pipeline's definition", Outcome.FAILED, pipeline.yaml_errors)]
+        return self._jobs_of(pipeline, warn)
+
+    def log(self, job: Job) -> str:
+        return self._api.text(job.log_address)
+
+    def comments(self, pull: Pull, warn: Warn) -> list[Comment]:
+        authors: dict[_User, Author] = {}
+        comments = []
+        for note in self._api.items(f"{self._address(pull)}/notes?sort=asc", list[_Note]):
+            if note.system:
+                continue
+            user = note.author or _User()
+            if user not in authors:
+                authors[user] = Author(user.username or "", self._is_bot(user, warn))
+            place = note.position or _Position()
+            comment = Comment(
+                f"note-{note.id}",
+                authors[user],
+                note.body,
+                place.new_path or "",
+                place.new_line or place.old_line,
+                is_resolved=bool(note.resolved),
+            )
+            comments.append(comment)
+        return comments
+
+    def _jobs_of(self, pipeline: _Pipeline, warn: Warn) -> list[Job]:
+        project = _project(str(pipeline.project_id or self.path))  # a fork may run its own
+        address = f"{project}/pipelines/{pipeline.id}"
+        found = self._api.items(f"{address}/jobs", list[_Job])
+        jobs = [job.as_job(f"{project}/jobs/{job.id}/trace") for job in found]
+        if pipeline.status == "success":
+            return jobs
+        try:
+            for bridge in self._api.items(f"{address}/bridges", list[_Job]):
+                jobs.extend(self._jobs_behind(bridge, warn))
+        except LoopError as error:  # another project's may be private
+            warn(could_not_read("a downstream pipeline", error))
+        return jobs
+
+    def _jobs_behind(self, bridge: _Job, warn: Warn) -> list[Job]:
+        job = bridge.as_job()
+        if job.outcome is Outcome.PASSED or bridge.downstream_pipeline is None:
+            return [job]
+        return self._jobs_of(bridge.downstream_pipeline, warn) or [job]
+
+    def _is_bot(self, user: _User, warn: Warn) -> bool:
+        """A note leaves this out, and the author's profile has it."""
+        if user.bot is not None or user.id is None:
+            return bool(user.bot)
+        try:
+            return bool(self._api.get(f"users/{user.id}", _User).bot)
+        except LoopError as error:
+            warn(could_not_read("whether an author is a bot", error))
+            return False
+
+    def _address(self, pull: Pull) -> str:
+        return f"{_project(self.path)}/merge_requests/{pull.number}"
+
+
+def _project(path: str) -> str:
+    return f"projects/{quote(path, safe='')}"
