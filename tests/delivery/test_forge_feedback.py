@@ -134,7 +134,10 @@ def test_threads_whose_state_cannot_be_read_count_as_open_and_that_is_said(proje
     assert "which threads are resolved" in warning
 
 
-def test_the_port_of_an_https_remote_is_where_the_api_is(project, forge, monkeypatch):
+@pytest.mark.parametrize("login", ["", "127.0.0.1", "127.0.0.1:{port}"])
+def test_an_https_remote_is_asked_at_its_port_and_with_its_login(
+    project, forge, monkeypatch, login
+):
     pem = project.root.parent / "site.pem"
     make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=forge"
     flags = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", pem, "-out", pem]
@@ -142,11 +145,32 @@ def test_the_port_of_an_https_remote_is_where_the_api_is(project, forge, monkeyp
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "dummy")
-    monkeypatch.setenv("GITLAB_TOKEN", "dummy")
-    project.write({"loop.toml": f'forge = "{forge.kind}"'})
     forge.issues[3] = ("Wrong", "")
-    with stand_in(forge.handle, tls) as url:
+    tokens = []
+
+    def handle(request, body):
+        tokens.append(request.headers["Private-Token"] or request.headers["Authorization"])
+        return forge.handle(request, body)
+
+    with stand_in(handle, tls) as url:
         project.git("remote", "set-url", "origin", f"{url}/acme/shop.git")
+        log_in(project, forge.kind, login.format(port=url.rpartition(":")[2]), monkeypatch)
+        # Should the port be dropped, the request must not reach this machine's port 443.
+        assert forge_of_run(Repo.find(project.root))[1].host == url.removeprefix("https://")
         for name in ("3", f"{url}/acme/shop/issues/3"):
             assert goal_from_issue(project.root, name).startswith("Issue 3: Wrong")
+    assert [token.split()[-1] for token in tokens] == ["mine", "mine"]
+
+
+def log_in(project, kind, host, monkeypatch):
+    """With no host, the token is in the environment and the config names the forge."""
+    if not host:
+        monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "mine")
+        monkeypatch.setenv("GITLAB_TOKEN", "mine")
+        project.write({"loop.toml": f'forge = "{kind}"'})
+    elif kind == "github":
+        project.write({"../home/.config/gh/config.yml": 'version: "1"\n'})
+        project.write({"../home/.config/gh/hosts.yml": f"{host}:\n  oauth_token: mine\n"})
+    else:
+        config = f"telemetry: false\nhosts:\n  {host}:\n    token: mine\n"
+        project.write({"../home/.config/glab-cli/config.yml": config})

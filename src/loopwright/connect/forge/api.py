@@ -32,18 +32,27 @@ class Cli(NamedTuple):
     login_with_port: str
 
 
+def token_of_gh(host: str, folder: Path) -> str:
+    """Return the token of gh's login for a host, or nothing."""
+    if not shutil.which("gh"):
+        return ""
+    env = os.environ | _QUIET | {"GH_HOST": host}
+    reply = call(["gh", "auth", "token"], folder, env, timeout=PATIENCE)
+    return "" if reply.code else reply.out.decode(errors="replace").strip()
+
+
 class Api:
-    def __init__(self, cli: Cli, host: str, folder: Path) -> None:
+    def __init__(self, cli: Cli, host: str, folder: Path, env: Mapping[str, str]) -> None:
         self._program = cli.program
         self._host = host
         self._folder = folder
         self._host_flags = ["--hostname", host]
-        self._host_env = {}
+        self._host_env = dict(env)
         self._login = f"{cli.program} auth login --hostname {host}"
         if re.search("[:/]", host):
             # `--hostname` takes no port or folder. The variable does, but a remote would beat it.
             self._host_flags = []
-            self._host_env = {cli.host_variable: host, "GIT_DIR": os.devnull}
+            self._host_env |= {cli.host_variable: host, "GIT_DIR": os.devnull}
             self._login = cli.login_with_port.format(host=host)
 
     def get(self, address: str, kind: type[T]) -> T:

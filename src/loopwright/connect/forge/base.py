@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from loopwright.connect.forge.api import Api, Cli
+from loopwright.connect.forge.api import Api
 from loopwright.errors import LoopError
 from loopwright.formats.text import one_line
 
@@ -65,14 +65,17 @@ class Comment(NamedTuple):
 
 class Forge(ABC):
     kind: ClassVar[str]  # as the setting `forge` names it
-    cli: ClassVar[Cli]
 
-    def __init__(self, host: str, path: str, folder: Path) -> None:
+    def __init__(self, host: str, path: str, folder: Path, login: str = "") -> None:
+        """`login` is the name under which the CLI knows the host, which may lack its port."""
         self.host = host
         self.path = path
         # The project that holds our branch.
         self.fork = path
-        self._api = Api(self.cli, host, folder)
+        self._api = self._api_with(login or host, folder)
+
+    @abstractmethod
+    def _api_with(self, login: str, folder: Path) -> Api: ...
 
     @abstractmethod
     def issue(self, number: int) -> Issue: ...

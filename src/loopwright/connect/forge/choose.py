@@ -28,6 +28,7 @@ class _Found(NamedTuple):
     kind: str
     host: str
     path: str
+    login: str = ""
 
 
 class _Clues(NamedTuple):
@@ -61,7 +62,7 @@ def _choose(
         possible = [one for one in addresses if not _OTHER_PUBLIC.fullmatch(one.name)]
         for rule, address in product(RULES, possible):
             if found := rule(address, clues):
-                return _FORGES[found.kind](found.host, found.path, folder)
+                return _FORGES[found.kind](found.host, found.path, folder, found.login)
         unknown += [one for one in possible if not one.is_alias]
     raise _refusal(places[0][0], unknown, clues)
 
@@ -77,7 +78,6 @@ def _login_at_that_port(address: Address, clues: _Clues) -> _Found | None:
 
 
 def _login_at_that_name(address: Address, clues: _Clues) -> _Found | None:
-    """The API need not be at the port that git uses."""
     named = [
         login
         for login in clues.logins
@@ -128,7 +128,8 @@ def _first_login(address: Address, clues: _Clues, matching: list[Login]) -> _Fou
             path = address.path
             if login.subfolder and address.scheme != "ssh":
                 path = path.removeprefix(f"{login.subfolder}/")
-            return _Found(login.kind, login.host, path)
+            keeps_port = address.web_port and login.is_only_a_name and login.host == address.name
+            return _Found(login.kind, address.host if keeps_port else login.host, path, login.host)
     return None
 
 

@@ -1,11 +1,12 @@
 """GitHub and GitHub Enterprise, through `gh`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from loopwright.connect.forge.api import Cli
+from loopwright.connect.forge.api import Api, Cli, token_of_gh
 from loopwright.connect.forge.base import (
     Author,
     Comment,
@@ -19,6 +20,7 @@ from loopwright.connect.forge.base import (
 )
 from loopwright.errors import LoopError
 
+_GH = Cli("gh", "GH_HOST", "GH_HOST={host} gh auth login --with-token")
 _OUTCOMES = {
     None: Outcome.PENDING,
     "pending": Outcome.PENDING,
@@ -170,7 +172,11 @@ class _ThreadsPage(Struct):
 
 class GitHub(Forge):
     kind = "github"
-    cli = Cli("gh", "GH_HOST", "GH_HOST={host} gh auth login --with-token")
+
+    def _api_with(self, login: str, folder: Path) -> Api:
+        # gh 2.93 looks for a login under the host with its port, and gh 2.102 without it.
+        token = token_of_gh(login, folder) if ":" in self.host else ""
+        return Api(_GH, self.host, folder, {"GH_ENTERPRISE_TOKEN": token} if token else {})
 
     @property
     def _repo(self) -> str:

@@ -1,10 +1,11 @@
 """GitLab, hosted or self-managed, through `glab`."""
 
+from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
 
-from loopwright.connect.forge.api import Cli
+from loopwright.connect.forge.api import Api, Cli
 from loopwright.connect.forge.base import (
     Author,
     Comment,
@@ -18,6 +19,7 @@ from loopwright.connect.forge.base import (
 )
 from loopwright.errors import LoopError
 
+_GLAB = Cli("glab", "GITLAB_HOST", "glab auth login --hostname {host}")
 _OUTCOMES = {
     "success": Outcome.PASSED,
     "skipped": Outcome.PASSED,
@@ -99,7 +101,10 @@ class _Note(_Id):
 
 class GitLab(Forge):
     kind = "gitlab"
-    cli = Cli("glab", "GITLAB_HOST", "glab auth login --hostname {host}")
+
+    def _api_with(self, login: str, folder: Path) -> Api:
+        env = {} if login == self.host else {"GITLAB_API_HOST": self.host}
+        return Api(_GLAB, login, folder, env)
 
     def issue(self, number: int) -> Issue:
         found = self._api.get(f"{_project(self.path)}/issues/{number}", _Issue)

@@ -16,12 +16,18 @@ _GITLAB_VARIABLES = ("GITLAB_HOST", "GITLAB_URI", "GL_HOST", "CI_SERVER_URL")
 class Login(NamedTuple):
     kind: str
     host: str  # as its CLI knows it, perhaps with a port or a folder
-    other_hosts: tuple[str, ...] = ()
+    api_host: str = ""
+    ssh_host: str = ""
     subfolder: str = ""  # where a GitLab is not at the root of its site
 
     @property
     def hosts(self) -> list[str]:
-        return [host.partition("/")[0] for host in (self.host, *self.other_hosts)]
+        return [host.partition("/")[0] for host in (self.host, self.api_host, self.ssh_host)]
+
+    @property
+    def is_only_a_name(self) -> bool:
+        """Return whether it gives no port, folder or other host for the API."""
+        return self.api_host in ("", self.host) and not re.search("[:/]", self.host)
 
 
 def logins() -> list[Login]:
@@ -47,9 +53,9 @@ def _of_glab() -> Iterator[Login]:
         for host, entry in _table(_read(file).get("hosts")).items():
             settings = _table(entry)
             api_host = _bare(settings.get("api_host"))
-            others = tuple(filter(None, (api_host, _bare(settings.get("ssh_host")))))
+            ssh_host = _bare(settings.get("ssh_host"))
             subfolder = _bare(settings.get("subfolder")) or api_host.partition("/")[2]
-            yield Login("gitlab", _bare(host), others, subfolder)
+            yield Login("gitlab", _bare(host), api_host, ssh_host, subfolder)
     for host in _hosts_in(_GITLAB_VARIABLES):
         yield Login("gitlab", host, subfolder=host.partition("/")[2])
 
