@@ -78,11 +78,10 @@ def _login_at_that_port(address: Address, clues: _Clues) -> _Found | None:
 
 
 def _login_at_that_name(address: Address, clues: _Clues) -> _Found | None:
-    named = [
-        login
-        for login in clues.logins
-        if any(host.partition(":")[0] == address.name for host in login.hosts)
-    ]
+    named = [login for login in clues.logins if address.name in login.hosts]
+    if not address.web_port:  # two ports of one machine may be two different sites
+        prefix = f"{address.name}:"
+        named += [one for one in clues.logins if any(h.startswith(prefix) for h in one.hosts)]
     return _first_login(address, clues, named)
 
 
