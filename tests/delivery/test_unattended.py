@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from loopwright.connect.notify import Channels, send
 from loopwright.connect.schedulers import schedule_of
 from loopwright.errors import Refused
 
@@ -62,6 +63,15 @@ def test_an_apprise_url_is_told_and_stays_secret(project):
     assert "s3cret" not in done.text + project.loop("config").expect(0).text
 
 
+def test_a_service_that_takes_html_gets_the_message_as_text(project):
+    heard = []
+    facts = {"LOOP_TITLE": "loop", "LOOP_MESSAGE": "Vec<T>&<b>"}
+    with stand_in(lambda _, body: heard.append(json.loads(body)) or (200, {}, b"")) as url:
+        channels = Channels(desktop=False, urls=(f"{url.replace('http', 'json')}?format=html",))
+        assert list(send(channels, project.root, facts)) == []
+    assert [message["message"] for message in heard] == ["Vec&lt;T&gt;&amp;&lt;b&gt;"]
+
+
 def add(project, *args, scheduler="none"):
     when = ("--schedule", "07:30", "--scheduler", scheduler)
     return project.loop("automation", "add", "nightly", *when, *args).expect(0)
@@ -81,6 +91,26 @@ def test_cron_gets_one_line_that_works_with_no_environment(project):
     project.loop("automation", "remove", "nightly").expect(0)
     assert project.note("crontab") == theirs
     assert project.loop("automation", "list", "--json").json == []
+
+
+def test_a_long_path_fits_cron_and_a_line_with_the_whole_command_is_still_ours(project):
+    project.offer("crontab", CRONTAB)
+    project.offer("needed", "true")
+    project.env["PATH"] += ":/100%/it's here" * 200
+    add(project, "--check", "needed", scheduler="cron")
+    [line] = project.note("crontab").splitlines()
+    command = line.removeprefix("30 7 * * * ")
+    assert len(command.encode()) <= 997  # the most that Debian's cron takes
+    project.sh(f'cd /; /usr/bin/env -i HOME="$HOME" {command}').expect(0)
+    label = line.rpartition(" # ")[2]
+    earlier = f"30 7 * * * /usr/bin/env PATH=/bin python -m loopwright >> log 2>&1 # {label}\n"
+    project.write({"../notes/crontab": earlier})
+    add(project, "--check", "needed", scheduler="cron")
+    assert project.note("crontab").splitlines() == [line]
+    project.write({"../notes/crontab": earlier})
+    project.loop("automation", "remove", "nightly").expect(0)
+    assert (project.notes / "crontab").read_text() == ""
+    assert list(Path(project.env["LOOP_HOME"]).rglob("nightly.sh")) == []
 
 
 def test_systemd_and_launchd_get_their_files(project):

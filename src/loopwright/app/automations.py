@@ -87,7 +87,9 @@ class Automations:
         earlier = self._schedulers_of(name) if file.exists() else []
         label = self._label(name)
         log = file.with_suffix(".log")
-        job = schedulers.Job(label, automation.when, self._command(name), log)
+        job = schedulers.Job(
+            label, automation.when, self._command(name), log, file.with_suffix(".sh")
+        )
         schedulers.install(automation.scheduler, job)
         for scheduler in set(earlier) - {automation.scheduler}:
             schedulers.remove(scheduler, label)
@@ -99,6 +101,7 @@ class Automations:
         file = self._file(name)
         for scheduler in self._schedulers_of(name):
             schedulers.remove(scheduler, self._label(name))
+        file.with_suffix(".sh").unlink(missing_ok=True)
         file.with_suffix(".approved").unlink(missing_ok=True)
         file.unlink()
 

@@ -21,7 +21,8 @@ _APPRISE = """\
 import apprise, os, sys
 sender = apprise.Apprise()
 known = all([sender.add(url) for url in sys.stdin.read().split("\\n")])
-sent = sender.notify(title=os.environ["LOOP_TITLE"], body=os.environ["LOOP_MESSAGE"])
+# With no format, a service that takes HTML or Markdown would read the message as that.
+sent = sender.notify(os.environ["LOOP_MESSAGE"], os.environ["LOOP_TITLE"], body_format="text")
 sys.exit(0 if known and sent else "a URL is not valid, or its service refused")
 """
 _APPLE = (

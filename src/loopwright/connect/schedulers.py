@@ -34,6 +34,8 @@ class Job(NamedTuple):
     when: str
     argv: Sequence[str]
     log: Path
+    # Where the command is kept for cron, whose own lines are too short for a long PATH.
+    script: Path
 
 
 def schedule_of(text: str) -> str:
@@ -69,8 +71,10 @@ def install(scheduler: str, job: Job) -> None:
         return
     require(not any("\n" in word for word in job.argv), "a path here has a line break in it.")
     if scheduler == "cron":
-        line = f"{shlex.join(job.argv)} >> {shlex.quote(str(job.log))} 2>&1".replace("%", r"\%")
-        _set_crontab(job.label, f"{job.when} {line} # {job.label}")
+        script = f"exec {shlex.join(job.argv)} >> {shlex.quote(str(job.log))} 2>&1\n"
+        line = shlex.join(["/bin/sh", str(job.script)]).replace("%", r"\%")
+        with _on_trial({job.script: os.fsencode(script)}):
+            _set_crontab(job.label, f"{job.when} {line} # {job.label}")
         return
     values = _values(job.when)
     require(not (values[2] and values[4]), f"{scheduler} cannot take both a date and a weekday.")
