@@ -55,6 +55,79 @@ CASES = [
 ]
 
 
+def ci(*commands, name="ci"):
+    return {f".github/workflows/{name}.yml": "".join(f"- run: {line}\n" for line in commands)}
+
+
+CHECK = package(test="vitest run", check="biome check .")
+ONCE_EACH = [
+    (CHECK | ci("npm run check"), "tests npm test; lint npm run check"),
+    (CHECK | ci("npm test # npm run check"), "tests npm test"),
+    (CHECK | ci("npm run check", name="release"), "tests npm test"),
+    (package(test="ava", check="biome check --write") | ci("npm run check"), "tests npm test"),
+    (
+        package("pnpm-lock.yaml", format_check="prettier -c .", check_links="lychee", build="tsc")
+        | ci("pnpm format:check", "pnpm check:links", "pnpm build"),
+        "lint pnpm run format:check",
+    ),
+    (
+        package(test="ava", lint="xo", check="npm run lint && npm test") | ci("npm run check"),
+        "tests npm test; lint npm run lint",
+    ),
+    (
+        package(test="ava", lint="xo", check="run-s lint test && knip") | ci("npm run check"),
+        "tests npm run check",
+    ),
+    (package(test="tap", posttest="npm run lint", lint="eslint ."), "tests npm test"),
+    (package(test="tap", pretest="eslint .", lint="npx eslint ."), "tests npm test"),
+    (package(test="run-s test:*", test_a="tap", test_types="tsc"), "tests npm test"),
+    (
+        package(test="tap", posttest="npm run lint || true", lint="eslint ."),
+        "tests npm test; lint npm run lint",
+    ),
+    (
+        package(
+            test="tap", posttest="npm run lint:js", lint="run-s lint:*", lint_js="a", lint_b="b"
+        ),
+        "tests npm test; lint npm run lint",
+    ),
+    (
+        package("yarn.lock", test="tap", posttest="yarn lint", lint="xo") | {".yarnrc.yml": ""},
+        "tests yarn test; lint yarn run lint",
+    ),
+    (package(test="npm test", lint="npm run lint"), "tests npm test; lint npm run lint"),
+    (
+        {
+            "package.json": json.dumps(
+                {"scripts": {"check": "svelte-check"}, "dependencies": {"typescript": ""}}
+            ),
+            "tsconfig.json": "{}",
+        }
+        | ci("npm run check"),
+        "types npm run check",
+    ),
+    (
+        {"go.mod": "", "Makefile": "test: a\n\tgo test\na:\n\t@go vet ./..."} | ci("make test"),
+        "tests make test",
+    ),
+    (
+        {"Makefile": "test:\n\t-$(MAKE) lint\n\t./t\nlint:\n\txo"},
+        "tests make test; lint make lint",
+    ),
+    (
+        PYTEST | {"Makefile": "check:\n\truff check"} | ci("make check"),
+        "tests pytest; lint make check",
+    ),
+]
+
+
+@pytest.mark.parametrize(("files", "checks"), ONCE_EACH)
+def test_what_ci_checks_is_detected_and_nothing_twice(folder, files, checks):
+    folder.write(files)
+    found = (one for one in detect(ProjectFiles(folder.root)) if one.kind != "setup")
+    assert "; ".join(f"{one.kind} {one.command}" for one in found) == checks
+
+
 @pytest.mark.parametrize(("files", "commands"), CASES)
 def test_what_is_detected(folder, files, commands):
     folder.write(files)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from loopwright.project.detect import compiled, make, node, python
+from loopwright.project.detect import ci, compiled, make, node, python
 from loopwright.project.detect.found import Found, Kind
+from loopwright.project.detect.steps import without_repeats
 from loopwright.project.files import ProjectFiles
 
 CHECKS: tuple[Kind, ...] = ("tests", "lint", "types")
@@ -16,13 +17,15 @@ _DOCS = (
     "contributing.rst",
     ".github/contributing.md",
 )
-_PIPELINES = (".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "agents.md", "claude.md")
+_FOR_AGENTS = ("agents.md", "claude.md")
 
 
 def detect(files: ProjectFiles) -> list[Found]:
-    """One of each kind for each language. A Makefile that the project uses speaks for all."""
-    workflows = [f".github/workflows/{name}" for name in files.names_in(".github/workflows")[:30]]
-    said = "\n".join(map(files.hint, [*workflows, *_PIPELINES, *_DOCS]))
+    """One of each kind for each language, and the other checks that CI runs, with no repeats.
+
+    A Makefile that the project uses speaks for all languages.
+    """
+    said = "\n".join(map(files.hint, [*ci.workflows(files), *ci.PIPELINES, *_FOR_AGENTS, *_DOCS]))
     languages = (python.detect, node.detect, compiled.go, compiled.rust, compiled.jvm)
     found: list[Found] = []
     for language in languages:
@@ -31,6 +34,14 @@ def detect(files: ProjectFiles) -> list[Found]:
     for target in _best(make.detect(files), said):
         if _uses(target, said) or all(one.kind != target.kind for one in found):
             found = [one for one in found if one.kind != target.kind] + [target]
+    checks = _in_order(one for one in found if one.kind in CHECKS)
+    pipelines = ci.text_of_ci(files)
+    in_ci = [*node.checks_in(files, pipelines), *make.checks_in(files, pipelines)]
+    checks = without_repeats([*checks, *(one for one in in_ci if one.safe)])
+    return _in_order([*checks, *(one for one in found if one.kind not in CHECKS)])
+
+
+def _in_order(found: Iterable[Found]) -> list[Found]:
     return sorted(found, key=lambda one: (*CHECKS, "setup", "dev").index(one.kind))
 
 

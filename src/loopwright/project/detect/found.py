@@ -36,6 +36,8 @@ class Found(NamedTuple):
     done: bool = False
     # False if it watches, deploys or rewrites files. Then it is never picked.
     safe: bool = True
+    # The commands that it comes down to, where it is a script or a target.
+    steps: frozenset[str] = frozenset()
 
 
 def is_safe(script: str, *, as_server: bool = False) -> bool:

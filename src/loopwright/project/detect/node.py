@@ -7,7 +7,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
+from loopwright.project.detect.ci import names_a_check
 from loopwright.project.detect.found import Found, Kind, is_safe
+from loopwright.project.detect.steps import kind_of, steps_of
 from loopwright.project.files import ProjectFiles
 
 _SCRIPTS: dict[Kind, tuple[str, ...]] = {
@@ -19,6 +21,10 @@ _RUNNERS = r"\b(?:npm|pnpm|yarn|run-[sp]|npm-run-all|concurrently|turbo|lerna|nx
 # What follows one of these flags picks packages, and is no script's name.
 _PACKAGE_FILTER = r"(--filter|-F|--scope|--workspace|--projects|--include|--exclude)[= ]\S+"
 
+_RUNS_A_SCRIPT = r"\b(?:(?:npm|bun) run(?:-script)?|(?:pnpm|yarn)(?: run)?)(?: -\S+)* ([\w:.-]+)"
+_QUIET = ("-s", "--silent", "--if-present")
+MAX_DEPTH = 20
+
 
 def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
     if not (manifest := _manifest(files, "")):
@@ -27,13 +33,11 @@ def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
     tool, install = _manager(files, str(manifest.get("packageManager", "")))
     for kind, names in _SCRIPTS.items():
         for name in (name for name in names if name in scripts):
-            whole = with_its_scripts(files, f"npm run {name}")
             if not scripts[name].strip() or "no test specified" in scripts[name]:
                 continue
-            command = _once(tool, name, scripts[name], whole)
-            safe = is_safe(whole) and "no test specified" not in whole
-            yield Found(kind, command, f"package.json: {name}", safe=safe)
-            if safe:
+            check = _check(files, tool, name, scripts[name])
+            yield check._replace(kind=kind)
+            if check.safe:
                 break
     needs = {
         key for group in ("dependencies", "devDependencies") for key in manifest.get(group) or ()
@@ -44,7 +48,7 @@ def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
         and not scripts.keys() & _SCRIPTS["types"]
     ):
         run = "npx --no-install" if tool == "npm" else f"{tool} exec" if tool == "pnpm" else tool
-        yield Found("types", f"{run} tsc --noEmit", "tsconfig.json")
+        yield Found("types", f"{run} tsc --noEmit", "tsconfig.json", steps=frozenset(["tsc"]))
     if needs or manifest.get("workspaces") or files.has("pnpm-workspace.yaml"):
         yield Found("setup", install, "package.json", (files.root / "node_modules").is_dir())
     servers = {name: scripts[name] for name in ("dev", "start", "serve") if name in scripts}
@@ -54,6 +58,78 @@ def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
             continue
         yield Found("dev", _run(tool, name), f"package.json: {name}")
         break
+
+
+def checks_in(files: ProjectFiles, pipelines: str) -> Iterator[Found]:
+    """Yield the scripts that CI runs, and whose names are those of checks."""
+    manifest = _manifest(files, "")
+    scripts = _scripts(manifest)
+    tool, _ = _manager(files, str(manifest.get("packageManager", "")))
+    for name in dict.fromkeys(re.findall(_RUNS_A_SCRIPT, pipelines)):
+        if names_a_check(name) and scripts.get(name, "").strip():
+            yield _check(files, tool, name, scripts[name])
+
+
+def _check(files: ProjectFiles, tool: str, name: str, script: str) -> Found:
+    whole = with_its_scripts(files, f"npm run {name}")
+    safe = is_safe(whole) and "no test specified" not in whole
+    steps = ScriptSteps(files).of_call([tool, "run", name]) or frozenset()
+    command = _once(tool, name, script, whole)
+    return Found(kind_of(steps), command, f"package.json: {name}", safe=safe, steps=steps)
+
+
+class ScriptSteps:
+    """Follows only what is sure to run, where `with_its_scripts` follows all that might."""
+
+    def __init__(self, files: ProjectFiles) -> None:
+        manifest = _manifest(files, "")
+        self._scripts = _scripts(manifest)
+        self._has_hooks = _runs_hooks(files, str(manifest.get("packageManager", "")))
+        self._steps: dict[str, frozenset[str]] = {}
+
+    def of_call(self, words: list[str], depth: int = 0) -> frozenset[str] | None:
+        """Return the steps of the scripts that a command runs, if that is all that it does."""
+        names = self._called(words)
+        if not names or depth > MAX_DEPTH:
+            return None
+        hooks = ("pre", "", "post") if self._has_hooks else ("",)
+        every = (f"{hook}{name}" for name in names for hook in hooks)
+        return frozenset().union(*(self._of_script(name, depth) for name in every))
+
+    def _of_script(self, name: str, depth: int) -> frozenset[str]:
+        if name not in self._steps:
+            self._steps[name] = frozenset()  # a script may lead back to itself
+            script = self._scripts.get(name, "")
+            self._steps[name] = steps_of(script, lambda words: self.of_call(words, depth + 1))
+        return self._steps[name]
+
+    def _called(self, words: list[str]) -> list[str]:
+        match [word for word in words if word not in _QUIET]:
+            case ["npm" | "pnpm" | "yarn", "run" | "run-script", name] | ["pnpm" | "yarn", name]:
+                patterns = [name]
+            case ["npm", "test" | "t"]:
+                patterns = ["test"]
+            case ["run-s" | "run-p" | "npm-run-all", *rest]:
+                patterns = [word for word in rest if word not in ("-p", "--parallel", "--serial")]
+            case _:
+                return []
+        matches = [[name for name in self._scripts if _matches(name, p)] for p in patterns]
+        return [name for names in matches for name in names] if all(matches) else []
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """To npm-run-all, one star stops at a colon."""
+    is_deep_enough = "**" in pattern or name.count(":") == pattern.count(":")
+    return is_deep_enough and fnmatchcase(name, pattern)
+
+
+def _runs_hooks(files: ProjectFiles, declared: str) -> bool:
+    """Return whether `pretest` and `posttest` run. Yarn 2 dropped them, as pnpm did until 9."""
+    if re.search(r"ignore-scripts\s*=\s*true|pre-post-scripts\s*=\s*false", files.hint(".npmrc")):
+        return False
+    if files.has(".yarnrc.yml") or re.match(r"yarn@(?!1\.)|pnpm@[6-8]\.", declared):
+        return False
+    return not re.match(r"lockfileVersion: '?[56]", files.hint("pnpm-lock.yaml"))
 
 
 def with_its_scripts(files: ProjectFiles, command: str) -> str:
