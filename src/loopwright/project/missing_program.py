@@ -9,14 +9,19 @@ from pathlib import Path
 from loopwright.errors import Unready
 from loopwright.formats import shell
 from loopwright.formats.text import one_line
+from loopwright.process.call import call
+from loopwright.project.shell_words import Explanation, explain
 
+NOT_FOUND = 127
+# Those of every shell, which need no asking.
 _BUILTINS = {
     *("cd", "echo", "exit", "false", "kill", "printf", "pwd", "read", "set", "shift", "test"),
     *("trap", "true", "type", "ulimit", "umask", "unset", "wait", "[", ":", "getopts", "times"),
 }
 _PREFIXES = {"exec", "env", "command", "nohup"}
 # After one of these we cannot tell what will run, or where it will be found.
-_OPAQUE = {".", "source", "eval", "export", "alias", "hash", "local", "readonly", "time", "[["}
+_OF_BASH = {"source", "time", "[["}
+_OPAQUE = {".", "eval", "export", "alias", "hash", "local", "readonly", *_OF_BASH}
 _ASSIGNMENT = re.compile(r"(?!PATH=)\w+=")
 _PROGRAM_NAME = re.compile(r"(?!-|\d+$)[\w./+@-]+|[\[:]")
 
@@ -26,16 +31,37 @@ def require_programs(command: str, env: Mapping[str, str], cwd: Path, what: str)
     path = ":".join(str(cwd / entry) for entry in env.get("PATH", os.defpath).split(":"))
     for program in _programs(command):
         # A relative path may be a script that the builder has yet to write.
-        if ("/" not in program or program.startswith("/")) and not shutil.which(program, path=path):
-            raise missing(command, program, what)
+        if "/" in program and not program.startswith("/"):
+            continue
+        if not shutil.which(program, path=path) and not _is_built_in(program):
+            raise missing(command, program, what, env)
 
 
-def missing(command: str, program: str, what: str) -> Unready:
-    fault = "is not a program" if "/" in program else "is not on PATH"
-    return Unready(
-        f"{what} `{one_line(command)}` cannot start: {program} {fault}.",
-        "Activate the project's environment, or set `setup` in loop.toml.",
+def _is_built_in(word: str) -> bool:
+    """Ask /bin/sh, which is dash on one system and bash on the next."""
+    asking = ["/bin/sh", "-c", 'command -v "$1"', "sh", word]
+    return "/" not in word and not call(asking, Path("/"), {"PATH": os.devnull}, timeout=30).code
+
+
+def missing(command: str, program: str, what: str, env: Mapping[str, str] = os.environ) -> Unready:
+    cause, advice = explain(program, command, env) or _as_a_program(program)
+    return Unready(f"{what} `{one_line(command)}` cannot start: {program} {cause}.", advice)
+
+
+def _as_a_program(program: str) -> Explanation:
+    advice = "Activate the project's environment, or set `setup` in loop.toml."
+    if "/" in program:
+        return Explanation("is not a program", advice)
+    return Explanation(
+        "is not on PATH", f"{advice} Your shell's aliases and functions do not count."
     )
+
+
+def shell_advice(command: str, output: str) -> str:
+    """Return what to do if a command failed for a builtin, an alias or a function, or nothing."""
+    word = not_found(command, NOT_FOUND, output)
+    explained = explain(word, command, os.environ) if word else None
+    return f"{word} {explained.cause}. {explained.advice}" if explained else ""
 
 
 def not_found(command: str, code: int, output: str) -> str | None:
@@ -43,7 +69,7 @@ def not_found(command: str, code: int, output: str) -> str | None:
     named = set(re.split(r"""[\s;&|()'"`]+""", command))
     reported = re.findall(r"([^\s:'‘]+)['’]?: (?:(?:command )?not found|No such file)", output)  # noqa: RUF001
     programs = [word for word in reported if word in named and not re.search(r"[/.]", word)]
-    return programs[-1] if code == 127 and programs else None
+    return programs[-1] if code == NOT_FOUND and programs else None
 
 
 def _programs(command: str) -> list[str]:
@@ -61,6 +87,9 @@ def _programs(command: str) -> list[str]:
         program = _program_of(step)
         if program is None:
             continue
+        # Where /bin/sh lacks `source`, `source a; b` still runs `b`, and may pass.
+        if program in _OF_BASH and (step.operator == "&&" or step is steps[-1]):
+            programs.append(program)
         if program in _OPAQUE or not _PROGRAM_NAME.fullmatch(program):
             break
         if program not in _BUILTINS:

@@ -11,6 +11,7 @@ from loopwright.formats.text import indent, last_lines, one_line, strip_controls
 from loopwright.process.output import ends_of
 from loopwright.project.built.node import local_copies
 from loopwright.project.built.product import Product
+from loopwright.project.missing_program import shell_advice
 from loopwright.workspace.config import execute
 from loopwright.workspace.site import Site
 
@@ -28,10 +29,12 @@ class SetupFailed(Unready):
         self.command = command
         self.how = how
         self.log = log
-        said = indent(last_lines(ends_of(log, 8192)[0]))
+        output = ends_of(log, 8192)[0]
+        said = indent(last_lines(output))
+        where = f"See {log}. It is the `setup` of the plan, or else of loop.toml."
         super().__init__(
             f"the set-up `{one_line(command)}` {how}.\n{said}".rstrip(),
-            f"See {log}. It is the `setup` of the plan, or else of loop.toml.",
+            f"{shell_advice(command, output)}\n{where}".lstrip(),
         )
 
 
