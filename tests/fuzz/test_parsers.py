@@ -23,7 +23,7 @@ from loopwright.guard.reports import from_probes
 
 RECORDINGS = {name: recording(name) for name in sorted({path.stem for path in STREAMS.iterdir()})}
 ADAPTERS = ["claude", "codex", "gemini", "opencode", "aider", "acp"]
-REPORTS = [".xml", ".jsonl", ".json", ".go", ".cargo", ".nextest", ".tap"]
+REPORTS = [".xml", ".jsonl", ".go", ".cargo", ".nextest", ".tap"]
 PLAN = yaml.safe_load(SAMPLES["plan.yaml"])
 WRITERS = {".json": json.dumps, ".toml": tomlkit.dumps, ".yaml": yaml.safe_dump}
 
@@ -198,7 +198,6 @@ def cut_report(rng):
 @given(dice.map(cut_report))
 @example((".jsonl", b'{"exit": false}'))
 @example((".jsonl", b'{"exit": true}'))
-@example((".json", b'{"testResults": [{"name": "a", "status": 7, "assertionResults": []}]}'))
 @example((".xml", b'<testsuite><testcase name="a" status="failed"/></testsuite>'))
 @example((".xml", b'<!DOCTYPE a [<!ENTITY b "c"><!ENTITY d "&b;&b;">]><testsuite name="&d;"/>'))
 def test_what_is_left_of_a_failing_report_is_never_clean(case):

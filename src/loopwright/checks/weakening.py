@@ -57,10 +57,12 @@ class ChangeGuard:
             findings = _merged(findings, found)
             proof, unproved = prove(self._trials, [r for r in results if r.passed], static, hybrids)
             self._blind_spots += unproved
+            self._blind_spots += [_stood_aside(r) for r in results if r.now.unseen]
             self._blind_spots += [
                 _no_inventory(r)
                 for r in results
-                if not r.now.runners and not r.before.runners and _runs_tests(r, static)
+                if not (r.now.runners or r.before.runners or r.now.unseen)
+                and _runs_tests(r, static)
             ]
         mask = self._workspace_config.mask
         spots = (*static.blind_spots, *self._blind_spots)
@@ -130,7 +132,7 @@ class ChangeGuard:
                 ]
             if old.passed or not result.passed:
                 return []
-            if not result.now.runners and not result.before.runners:
+            if old.inventory.unseen or (not result.now.runners and not result.before.runners):
                 return [_old_check_fails(name, old, "tests and config", hybrids)]
             # What failed was no test. A linter or a coverage limit may just need the new tests.
             if not old.inventory.runners:
@@ -204,7 +206,8 @@ def _may_accuse(old: CheckResult, result: Result, static: StaticPass) -> bool:
         is_shown = (any(_is_about(f, case.file, case.function) for f in sure) for case in failing)
         return result.criterion.hidden or not all(is_shown)
     has_an_inventory = old.inventory.runners and (result.now.runners or result.before.runners)
-    return result.passed and not old.passed and not has_an_inventory
+    lists_all = has_an_inventory and not old.inventory.unseen
+    return result.passed and not old.passed and not lists_all
 
 
 def _fails_by_config(old: CheckResult, had_tests: bool) -> bool:
@@ -226,7 +229,7 @@ def _is_test_file(case: Case) -> bool:
 def _runs_tests(result: Result, static: StaticPass) -> bool:
     """False only for a check that we know to be all linters, type checkers and formatters."""
     families = static.change.scripts[0].families_behind(result.criterion.command_from_root)
-    return bool(result.before.runners) or "test" in families
+    return bool(result.before.runners or result.before.unseen) or "test" in families
 
 
 def _by_function(cases: list[Case]) -> list[list[Case]]:
@@ -300,6 +303,14 @@ def _merged(static: list[Finding], found: list[Finding]) -> list[Finding]:
             lines = [*merged[index].evidence.splitlines(), finding.evidence.partition("\n")[0]]
             merged[index] = replace(merged[index], evidence="\n".join(lines))
     return merged + rest
+
+
+def _stood_aside(result: Result) -> str:
+    listed = "listed only some" if result.now.runners else "gave no list"
+    told = f"The check `{result.criterion.id}` {listed} of its tests, so the guard saw less"
+    if result.criterion.hidden:  # the reason tells of its command
+        return f"{told}."
+    return f"{told}: {'; '.join(result.now.unseen)}."
 
 
 def _no_inventory(result: Result) -> str:

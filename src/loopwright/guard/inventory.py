@@ -42,6 +42,8 @@ class Inventory(msgspec.Struct, frozen=True):
     runners: int = 0
     # Why it cannot be relied on.
     fault: str = ""
+    # Why some tests that ran are not listed.
+    unseen: tuple[str, ...] = ()
 
     def ids(self, outcome: Outcome) -> Counter[str]:
         return Counter(case.id for case in self.cases if case.outcome == outcome)
@@ -50,7 +52,7 @@ class Inventory(msgspec.Struct, frozen=True):
         runners = self.runners + other.runners
         if fault := self.fault or other.fault:
             return Inventory([], runners, fault)
-        return Inventory([*self.cases, *other.cases], runners)
+        return Inventory([*self.cases, *other.cases], runners, unseen=self.unseen + other.unseen)
 
     def save(self, file: Path) -> None:
         file.write_bytes(msgspec.json.encode(self))

@@ -26,7 +26,9 @@ def main() -> int:
     signals = _signal_pipe()
     try:
         defaults = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT)
-        child = os.posix_spawnp(argv[0], argv, os.environ, setpgroup=0, setsigdef=defaults)
+        # By this a probe tells the log from a pipe that a later step reads.
+        env = {**os.environ, "LOOP_OUTPUT": str(os.fstat(1).st_ino)}
+        child = os.posix_spawnp(argv[0], argv, env, setpgroup=0, setsigdef=defaults)
     except OSError as error:
         print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
         return CANNOT_START

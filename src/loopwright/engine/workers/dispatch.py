@@ -103,7 +103,7 @@ class Remote:
             asked.add(check)
             done = results.pop(check)
             log.write_text(self._context.mask(done.log), encoding="utf-8")
-            if done.inventory.runners or done.inventory.fault:
+            if done.inventory.runners or done.inventory.fault or done.inventory.unseen:
                 done.inventory.save(log.with_name("inventory.json"))
             return CheckResult(**asdict(done))._replace(log=log)
 

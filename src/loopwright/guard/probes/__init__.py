@@ -6,22 +6,33 @@ Each probe is loaded through the check's environment, and reads these variables:
     LOOP_ONLY        a JSON file of the tests to run, if not all
     LOOP_FORGIVE     set when some tests may fail: the runner then exits 0 and its report tells,
                      so that the check's exit code speaks for all else in the command
+    LOOP_OUTPUT      the inode of the check's own output, set by the shim that starts the check
+
+A probe never changes what a check means. One that cannot be sure stands aside: it leaves a file
+`*.aside` with the reason in place of a report, and forgives nothing.
 """
 
 import json
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from loopwright.guard.inventory import Case
+if TYPE_CHECKING:  # the stand-in imports this package, with no site-packages
+    from loopwright.guard.inventory import Case
 
 _HERE = Path(__file__).parent
+_START_STAND_IN = (
+    f"import sys; sys.path.append({str(_HERE.parents[2])!a}); "
+    "from loopwright.guard.probes.stand_in import main; main()"
+)
 
 
 def probed(
-    env: dict[str, str], folder: Path, *, only: Sequence[Case] = (), forgive: bool = False
+    env: dict[str, str], folder: Path, *, only: Sequence["Case"] = (), forgive: bool = False
 ) -> dict[str, str]:
     reports = folder / "reports"
     reports.mkdir(parents=True)
@@ -36,7 +47,6 @@ def probed(
     if only:
         rows = [{"id": case.id, "file": case.file, "names": case.names} for case in only]
         (folder / "only.json").write_text(json.dumps(rows), encoding="ascii")
-        (folder / "only.txt").write_text("".join(f"{c.names[0]}\n" for c in only), encoding="utf-8")
         added["LOOP_ONLY"] = str(folder / "only.json")
     return env | added | _stand_ins(env, folder / "bin")
 
@@ -47,10 +57,9 @@ def _stand_ins(env: dict[str, str], folder: Path) -> dict[str, str]:
     scripts = {}
     for program in ("go", "cargo"):
         if real := shutil.which(program, path=env.get("PATH")):
-            variables[f"LOOP_REAL_{program}"] = real
-            scripts[program] = (_HERE / "compiled.sh").read_text(encoding="utf-8")
-    if "cargo" in scripts:
-        scripts["nextest.sh"] = (_HERE / "nextest.sh").read_text(encoding="utf-8")
+            # All is in the script, as a check may clear the environment and keep PATH.
+            words = [sys.executable, "-I", "-S", "-c", _START_STAND_IN, program, real]
+            scripts[program] = f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'
     for program in ("tox", "nox"):
         if script := _with_environment(shutil.which(program, path=env.get("PATH"))):
             scripts[program] = script

@@ -1,26 +1,54 @@
-// Have Jest or Vitest write its JSON report, which is the same for both.
+// Record what Jest runs, from the results that its core hands back to its command line.
+// Its own `--json` would change what it prints, and take the place of a report that the check asks for.
 'use strict';
-const {addArguments, claim, forgiveOnExit, given, literal, only, reportFile} = require('./report.cjs');
-
-// `asFilter` turns a file's path into the argument that selects it.
-function runWith(asFilter, ...added) {
-	claim();
-	if (only && !given('-t') && !given('--testNamePattern')) {
-		const names = only.map(test => literal(test.names.at(-1)));
-		added.push(`--testNamePattern=(${names.join('|')})$`);
-		// Else every file is loaded, which takes as long as the whole suite.
-		if (!given('--passWithNoTests')) added.push('--passWithNoTests=true');
-		added.push(...new Set(only.map(test => asFilter(require('path').join(process.env.LOOP_TREE, test.file)))));
-	}
-	addArguments(...added);
-	forgiveOnExit();
-}
+const Module = require('module');
+const path = require('path');
+const {addArguments, claim, forgiveOnExit, given, inTree, literal, only, rowWriter} = require('./report.cjs');
 
 exports.watchJest = () => {
-	if (!given('--outputFile') && !given('--json')) runWith(literal, '--json', `--outputFile=${reportFile('json')}`);
+	claim();
+	selectTests(literal);
+	forgiveOnExit();
+	const original = Module.prototype.require;
+	function requireAndWatch(name) {
+		const loaded = original.call(this, name);
+		if (name !== '@jest/core' || !loaded.runCLI) return loaded;
+		return Object.create(loaded, {runCLI: {value: recording(loaded.runCLI), enumerable: true}});
+	}
+	Module.prototype.require = requireAndWatch;
 };
 
-exports.watchVitest = () => {
-	const reporters = given('--reporter') ? ['json'] : ['default', 'json'];
-	if (!given('--outputFile')) runWith(String, ...reporters.map(name => `--reporter=${name}`), `--outputFile.json=${reportFile('json')}`);
-};
+function recording(runCLI) {
+	return async (...details) => {
+		const ran = await runCLI(...details);
+		if (ran.results?.testResults && !ran.globalConfig?.listTests) record(ran.results.testResults);
+		return ran;
+	};
+}
+
+function record(suites) {
+	const write = rowWriter();
+	for (const {testFilePath, testExecError, testResults} of suites) {
+		const file = inTree(testFilePath);
+		for (const test of testResults) {
+			write({file, names: [...test.ancestorTitles.filter(Boolean), test.title], outcome: test.status});
+		}
+		const isExplained = testResults.some(test => test.status === 'failed');
+		if (testExecError && !isExplained) write({file, names: [], outcome: 'fail'});
+	}
+	write({exit: 0});
+}
+
+// Vitest takes the same options. `asFilter` turns a file's path into the argument that selects it.
+function selectTests(asFilter) {
+	if (!only || given('-t') || given('--testNamePattern')) return;
+	const names = only.map(test => literal(test.names.at(-1)));
+	addArguments(`--testNamePattern=(${names.join('|')})$`);
+	// Else every file is loaded, which takes as long as the whole suite.
+	if (!given('--passWithNoTests')) addArguments('--passWithNoTests=true');
+	// After this option a filter would be read as a path, or as one more file to relate.
+	if (given('--runTestsByPath') || given('--findRelatedTests')) return;
+	addArguments(...new Set(only.map(test => asFilter(path.join(process.env.LOOP_TREE, test.file)))));
+}
+
+exports.selectTests = selectTests;

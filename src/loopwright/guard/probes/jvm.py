@@ -30,6 +30,6 @@ def is_gradle_alone(command: str) -> bool:
 def with_gradle_continuing(command: str) -> str:
     """Add `--continue` to a command that is Gradle alone, as old versions read no such option."""
     start = _GRADLE_ALONE.match(command)
-    if not start or "--continue" in command:
+    if not start or "--continue" in command or "--no-continue" in command:
         return command
     return f"{start[0]} --continue{command[start.end() :]}"

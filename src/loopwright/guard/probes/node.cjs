@@ -3,7 +3,16 @@
 const fs = require('fs');
 
 // Without the folder, an outer runner is reporting.
-if (process.env.LOOP_INVENTORY && require('worker_threads').isMainThread) watch(process.argv[1] || '');
+if (process.env.LOOP_INVENTORY && require('worker_threads').isMainThread && canReport()) watch(process.argv[1] || '');
+
+function canReport() {
+	try {
+		fs.accessSync(process.env.LOOP_INVENTORY, fs.constants.W_OK);
+		return Boolean(process.env.LOOP_TREE);
+	} catch {
+		return false;
+	}
+}
 
 function watch(program) {
 	const {forgiveOnExit} = require('./report.cjs');
@@ -11,7 +20,7 @@ function watch(program) {
 	if (/[/]jest(\.js)?$|react-scripts[/]scripts[/]test\.js$/.test(program)) {
 		require('./jest.cjs').watchJest();
 	} else if (/[/]vitest(\.mjs)?$/.test(program)) {
-		require('./jest.cjs').watchVitest();
+		require('./vitest.cjs').watchVitest();
 	} else if (/[/]mocha[/](bin[/]_?mocha|lib[/]cli[/]cli)(\.[cm]?js)?$/.test(target)) {
 		require('./mocha.cjs').watchMocha();
 	} else if (/[/]ava[/](entrypoints[/])?cli\.m?js$/.test(target)) {

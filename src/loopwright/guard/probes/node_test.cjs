@@ -30,6 +30,8 @@ exports.watchNodeTest = program => {
 	const {Readable} = require('stream');
 	const {emit} = Readable.prototype;
 	Readable.prototype.emit = function (event, test, ...rest) {
+		// A program's own streams may have events of the same names.
+		if (typeof test?.nesting !== 'number') return emit.call(this, event, test, ...rest);
 		if (event === 'test:start') {
 			if (!hasBegun) begin();
 			names.splice(test.nesting, Infinity, test.name);

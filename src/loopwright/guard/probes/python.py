@@ -9,14 +9,17 @@ from __future__ import annotations
 import os
 import sys
 
+# Taken now, as tests may replace them.
+from os import close, write
+from os import open as open_file
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 HANDED_ON = (
     *("LOOP_INVENTORY", "LOOP_ONLY", "LOOP_FORGIVE", "LOOP_TREE"),
-    *("LOOP_PYTHON_PROBE", "LOOP_PYTHON_HOOK"),
-    *("LOOP_REAL_go", "LOOP_REAL_cargo", "LOOP_CARGO_TARGET"),
+    *("LOOP_PYTHON_PROBE", "LOOP_PYTHON_HOOK", "LOOP_CARGO_TARGET"),
 )
 
 
@@ -28,8 +31,9 @@ class Report:
 
         self.dumps = json.dumps
         self.root = os.path.realpath(os.environ["LOOP_TREE"])
-        name = os.path.join(folder, os.urandom(6).hex() + ".jsonl")
-        self.fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self.file = os.path.join(folder, os.urandom(6).hex() + ".jsonl")
+        close(open_file(self.file, os.O_WRONLY | os.O_CREAT))
+        self.unwritten = b""
         self.forgive = bool(os.environ.get("LOOP_FORGIVE"))
         self.only = None
         if os.environ.get("LOOP_ONLY"):
@@ -40,7 +44,15 @@ class Report:
         self.write({"file": file, "names": names, "outcome": outcome})
 
     def write(self, row: dict[str, Any]) -> None:
-        os.write(self.fd, self.dumps(row).encode() + b"\n")
+        """Open the file anew each time, as a test may close every descriptor."""
+        self.unwritten += self.dumps(row).encode() + b"\n"
+        try:
+            fd = open_file(self.file, os.O_WRONLY | os.O_APPEND)
+        except OSError:  # a test has used up the descriptors, or given up its rights
+            return
+        write(fd, self.unwritten)
+        self.unwritten = b""
+        close(fd)
 
     def wants(self, file: str, names: list[str]) -> bool:
         return self.only is None or "::".join([file, *names]) in self.only
@@ -52,7 +64,10 @@ def claim() -> Report | None:
     Only the outermost runner reports: tests may run pytest or unittest themselves.
     """
     folder = os.environ.pop("LOOP_INVENTORY", "")
-    return Report(folder) if folder else None
+    try:
+        return Report(folder) if folder else None
+    except (OSError, KeyError):  # it runs as another user, or was handed only some variables
+        return None
 
 
 class Plugin:
@@ -67,9 +82,15 @@ class Plugin:
         file, *names = path.split("::")
         if names:
             names[-1] += bracket + parameters
-        return os.path.relpath(
-            os.path.join(str(self.config.rootdir), file), self.report.root
-        ), names
+        # `rootpath` came with pytest 6.1, and `rootdir` goes with `-p no:legacypath`.
+        root = getattr(self.config, "rootpath", None) or self.config.rootdir
+        return os.path.relpath(os.path.join(str(root), file), self.report.root), names
+
+    def withdraw_if_no_session(self) -> None:
+        """A report with no ending counts as a crash, and these options start no session."""
+        options = ("help", "version", "markers")
+        if any(getattr(self.config.option, name, None) for name in options):
+            os.unlink(self.report.file)
 
     def pytest_sessionstart(self) -> None:
         if self.report.forgive or self.report.only:
@@ -114,7 +135,9 @@ def watch_pytest(module: Any) -> None:
     def get_config(*args: Any, **kwargs: Any) -> Any:
         config = create(*args, **kwargs)
         if report := claim():
-            config.pluginmanager.register(Plugin(report, config), "loopwright")
+            plugin = Plugin(report, config)
+            config.pluginmanager.register(plugin, "loopwright")
+            config.add_cleanup(plugin.withdraw_if_no_session)
         return config
 
     module.get_config = get_config

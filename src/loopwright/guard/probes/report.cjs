@@ -2,12 +2,16 @@
 'use strict';
 const fs = require('fs');
 const path = require('path');
+// Taken now, as tests may replace them.
+const {closeSync, openSync, writeSync} = fs;
+const {relative} = path;
+const {stringify} = JSON;
 
 const {LOOP_INVENTORY: folder, LOOP_ONLY, LOOP_FORGIVE, LOOP_TREE} = process.env;
 const only = LOOP_ONLY && JSON.parse(fs.readFileSync(LOOP_ONLY, 'utf8'));
 // Whether the runner must not stop at the first failure.
 const keepsGoing = Boolean(only || LOOP_FORGIVE);
-const inTree = file => path.relative(LOOP_TREE, file);
+const inTree = file => relative(LOOP_TREE, file);
 // A title must be the same in every tree.
 const steady = title => String(title).split(LOOP_TREE).join('<tree>');
 const literal = text => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
@@ -19,12 +23,29 @@ const reportFile = extension => path.join(folder, `${process.pid}-${Date.now()}$
 // Return a function that adds a row to a new report. The first row creates the file.
 function rowWriter() {
 	const target = reportFile('jsonl');
-	return row => fs.appendFileSync(target, JSON.stringify(row) + '\n');
+	let unwritten = '';
+	return row => {
+		unwritten += stringify(row) + '\n';
+		try {
+			const fd = openSync(target, 'a');
+			writeSync(fd, unwritten);
+			unwritten = '';
+			closeSync(fd);
+		} catch {
+			// A test has put a fake file system in place. The row goes with the next.
+		}
+	};
 }
 
 // Only the outermost runner reports: tests may start runners of their own.
 function claim() {
 	delete process.env.LOOP_INVENTORY;
+}
+
+// Leave the runner as it is, and tell the guard why it has no list of these tests.
+function standAside(reason) {
+	claim();
+	fs.writeFileSync(reportFile('aside'), reason);
 }
 
 // Return a function that lists the reports that have appeared since this call.
@@ -58,4 +79,4 @@ function addArguments(...added) {
 	process.argv.splice(end < 0 ? process.argv.length : end, 0, ...added);
 }
 
-module.exports = {addArguments, claim, forgiveOnExit, given, inTree, keepsGoing, literal, only, reportFile, reportsFromNow, rowWriter, steady};
+module.exports = {addArguments, claim, forgiveOnExit, given, inTree, keepsGoing, literal, only, reportFile, reportsFromNow, rowWriter, standAside, steady};

@@ -4,19 +4,22 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.parsers import expat
 
+from msgspec.structs import replace
+
 from loopwright.formats.text import one_line
 from loopwright.guard.inventory import Case, Inventory
 from loopwright.guard.reports.cases import size_of
-from loopwright.guard.reports.compiled import read_cargo, read_go, read_nextest
+from loopwright.guard.reports.compiled import read_cargo, read_go, read_nextest, unlisted_targets
 from loopwright.guard.reports.junit import read_junit
-from loopwright.guard.reports.rows import read_jest, read_rows
+from loopwright.guard.reports.rows import read_rows
 from loopwright.guard.reports.tap import read_tap
 
 MAX_REPORT_BYTES = 100 * 1000 * 1000
+MAX_REASONS = 5
+MAX_REASON_BYTES = 300
 Reader = Callable[[Path, Path], Iterable[Case]]
 _READERS: dict[str, Reader] = {
     ".jsonl": read_rows,
-    ".json": read_jest,
     ".tap": read_tap,
     ".go": read_go,
     ".cargo": read_cargo,
@@ -30,7 +33,22 @@ def from_probes(folder: Path, tree: Path) -> Inventory:
         files = sorted((folder / "reports").iterdir())
     except OSError as error:
         return Inventory(fault=f"its test report cannot be read: {error.strerror}")
-    return read_reports([file for file in files if file.suffix != ".exit"], tree)
+    found = read_reports([file for file in files if file.suffix not in (".exit", ".aside")], tree)
+    if found.fault:
+        return found
+    try:
+        reasons = [reason for file in files for reason in _why_unseen(file)]
+    except (OSError, ValueError) as error:
+        return Inventory(fault=f"its test report cannot be read: {one_line(str(error))}")
+    return replace(found, unseen=tuple(sorted(set(reasons))[:MAX_REASONS]))
+
+
+def _why_unseen(file: Path) -> list[str]:
+    if file.suffix == ".cargo":
+        return [f"{one_line(name)} does not list its tests" for name in unlisted_targets(file)]
+    if file.suffix == ".aside" and size_of(file) <= MAX_REASON_BYTES:
+        return [one_line(file.read_text(encoding="utf-8", errors="replace"), MAX_REASON_BYTES)]
+    return []
 
 
 def from_junit(pattern: str, tree: Path) -> Inventory:

@@ -1,8 +1,6 @@
-"""Read JSON: the rows that our own probes write, and the report of Jest and Vitest."""
+"""Read the rows of JSON that our own probes write."""
 
 import json
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from loopwright.guard.inventory import Case
@@ -23,13 +21,3 @@ def read_rows(report: Path, tree: Path) -> list[Case]:
                 code = code if type(code) is int else None
     # Python's exit 1 may be for coverage, which is no test's failure.
     return with_ending(cases, 0 if code == 1 and not file else code, file)
-
-
-def read_jest(report: Path, tree: Path) -> Iterator[Case]:
-    for suite in json.loads(report.read_bytes())["testResults"]:
-        file = os.path.relpath(suite["name"], tree)
-        cases = [
-            make_case(file, [*filter(None, test["ancestorTitles"]), test["title"]], test["status"])
-            for test in suite["assertionResults"]
-        ]
-        yield from with_ending(cases, int(suite["status"].lower() == "failed"), file)
