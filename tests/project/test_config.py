@@ -81,7 +81,7 @@ def test_what_copy_covers(path, pattern, named):
 @pytest.mark.parametrize(
     ("toml", "said"),
     [
-        ('[agents.claud]\neffort = "low"', "Did you mean claude"),
+        ('[agents.claud]\neffort = "low"', "Did you mean `claude`"),
         ('[agents.gemini]\neffort = "low"', "which that agent does not take"),
         ('[agents.claude]\nefort = "low"', "unknown key `agents.claude.efort`"),
         ('[agents.claude]\nargs = "--model \'big"', "cannot be split into words"),

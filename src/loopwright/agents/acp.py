@@ -27,7 +27,7 @@ from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Unready
 from loopwright.process import extras
-from loopwright.project import home_paths
+from loopwright.project import home_paths, shell_words
 
 AUTH_REQUIRED = -32000
 # The protocol has a code only for a missing login. Other errors come in the agent's own wording.
@@ -73,6 +73,8 @@ class Acp(Chunked):
             advice = extras.how_to_install("acp")
             raise Unready("an ACP agent needs the `acp` extra.", advice)
         if not shutil.which(self._command[0], path=env.get("PATH")):
+            if explained := shell_words.explain(self._command[0], "", env):
+                raise Unready(f"the ACP agent cannot start: {explained[0]}", explained[1])
             raise Unready(
                 f"the ACP agent cannot start: {self._command[0]} is not on PATH.",
                 "Install it, or choose another --agent.",

@@ -15,6 +15,7 @@ from loopwright.agents.command import AnyCommand
 from loopwright.core.settings import AgentOption, AgentSpec
 from loopwright.errors import Refused, Unready, require
 from loopwright.formats.text import nearest
+from loopwright.project import shell_words
 from loopwright.project.agent_files import AgentFiles
 
 if TYPE_CHECKING:
@@ -115,6 +116,8 @@ def is_installed(agent: Agent, env: Mapping[str, str]) -> bool:
 
 def require_installed(agent: Agent, env: Mapping[str, str]) -> None:
     if not is_installed(agent, env):
+        if explained := shell_words.explain(agent.program, "", env):
+            raise Unready(f"{agent.title} cannot start: {explained[0]}", explained[1])
         raise Unready(
             f"{agent.title} cannot start: {agent.program} is not on PATH.",
             f"Install it with `{agent.how_to_install}`, or choose another --agent.",
@@ -125,6 +128,8 @@ def require_installed(agent: Agent, env: Mapping[str, str]) -> None:
 def obstacle(agent: Agent, env: Mapping[str, str]) -> str | None:
     """Why the agent is not ready and what to do about it, or None if it is."""
     if not is_installed(agent, env):
+        if explained := shell_words.explain(agent.program, "", env):
+            return " ".join(explained)
         return f"not installed. Run `{agent.how_to_install}`."
     try:
         agent.check(env)
