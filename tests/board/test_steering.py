@@ -188,3 +188,14 @@ def test_a_declined_plan_with_no_lead_asks_for_the_next_revision(project, board)
     board.decide("decline", revision=1, why="too timid").expect(200)
     page = board.get("", board.person).text
     assert ("too timid" in page, "<title>(1)" in page, "Resume" in page) == (True, True, False)
+
+
+def test_a_stuck_piece_is_skipped_at_its_gate_and_another_in_its_drawer(project, board):
+    project.commit({"tasks.md": "- [ ] One\n- [ ] Two\n- [ ] Three\n"})
+    agent = 'test "$LOOP_PIECE" = one || touch done'
+    project.run(agent, "--plan", "tasks.md", "--yes", check="true").expect(6)
+    assert "Skip this piece" in board.get().text
+    board.decide("resolve", gate="g1", action="skip").expect(200)
+    board.decide("skip", piece="two").expect(200)
+    project.loop("resume").expect(0)
+    assert "two was skipped by a person" in board.get().text

@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from loopwright.core import admit, notes, stacks
+from loopwright.core import admit, notes, stacks, unchanged
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.fold import fold
@@ -53,8 +53,9 @@ def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(worlds):
         again = World(random.Random(seed))
         again.now = world.history[cut - 1][1].at
         after = again.resumed_from(run)
-        all_cancelled = all(piece.cancelled for piece in after.pieces.values())
-        assert after.passed or not run.resumable or all_cancelled, seed
+        left = [piece for piece in after.pieces.values() if not piece.cancelled]
+        changed_nothing = after.all_landed and all(map(invariants.changed_nothing, left))
+        assert after.passed or not run.resumable or changed_nothing, seed
 
 
 def test_the_worlds_reach_every_kind_of_event(worlds):
@@ -66,6 +67,9 @@ def test_the_worlds_reach_every_kind_of_event(worlds):
         run.pieces[x.event.piece_id] for run, x in landings if run.pieces[x.event.batch[-1]].footing
     ]
     assert {piece.is_red for piece in stacked} == {True, False}
+    passes = [world.run for world in worlds[World] if world.run.passed]
+    assert any(run.skipped for run in passes)
+    assert any(unchanged.passed_pieces(world.run) for world in worlds[World])
     assert any(world.run.passed for world in worlds[LedWorld])
     assert sum(world.refusals for world in every) > 200
 
@@ -124,6 +128,14 @@ def keep_passes_beside_a_check_that_clashes(patch):
     patch.setattr(Run, "stands", lambda run, verdict: True)
 
 
+def take_the_builders_word_for_no_change(patch):
+    patch.setattr(unchanged, "lacks_consent", lambda *_: False)
+
+
+def pass_a_run_that_changed_nothing(patch):
+    patch.setattr(unchanged, "has_landed_a_change", lambda _: True)
+
+
 @pytest.mark.parametrize(
     ("fault", "kind", "invariant"),
     [
@@ -139,6 +151,16 @@ def keep_passes_beside_a_check_that_clashes(patch):
             take_red_tests_unseen,
             World,
             invariants.red_tests_land_only_approved_and_with_a_piece_after_them,
+        ),
+        (
+            take_the_builders_word_for_no_change,
+            World,
+            invariants.no_change_passes_only_with_a_reason_and_the_critics_consent,
+        ),
+        (
+            pass_a_run_that_changed_nothing,
+            World,
+            invariants.a_run_that_changed_nothing_never_passes,
         ),
         (give_attempts_away, World, invariants.an_uncharged_attempt_was_bought),
         (overlook_the_budget, World, invariants.attempts_start_within_the_budget),

@@ -7,7 +7,7 @@ import pytest
 from loopwright.core.plan import Budget
 from loopwright.core.tasklist import ticked
 from loopwright.errors import Refused
-from loopwright.project.tasklists import read_tasks
+from loopwright.project.tasklists import read
 
 from support.programs import ambient, node_tool
 from support.team import critic
@@ -66,7 +66,11 @@ BUILD = 'echo x > "$LOOP_PIECE"'
 
 def pieces_of(tmp_path, data, parallel=False):
     (tmp_path / "tasks.md").write_bytes(data)
-    return read_tasks(tmp_path / "tasks.md", Budget(), parallel=parallel).pieces
+    return read(tmp_path / "tasks.md", tmp_path, Budget(), parallel=parallel).pieces
+
+
+def origin(heading):
+    return f'This is a task of tasks.md, under the heading "{heading}".'
 
 
 def test_each_open_box_is_a_piece_in_order(tmp_path):
@@ -76,7 +80,7 @@ def test_each_open_box_is_a_piece_in_order(tmp_path):
         "Print it",
         "Send it",
     ]
-    assert first.brief == "- it has a total\n- [ ] and a date"
+    assert first.brief == "- it has a total\n- [ ] and a date\n\n" + origin("Café billing")
     assert (first.deps, second.deps, third.deps) == ((), (first.piece_id,), (second.piece_id,))
     assert not any(piece.deps for piece in pieces_of(tmp_path, LIST.encode(), parallel=True))
 
@@ -109,12 +113,14 @@ def test_a_list_that_makes_no_plan_is_refused(tmp_path, text, cause):
         ("* [ ] a\n\t* one\n\t\t* two\n* [ ] b", [("a", "- one\n  - two"), ("b", "")]),
         (
             "## API\n- [ ] Test\n## UI\n- [ ] Test",
-            [("Test", "Under the heading: API"), ("Test", "Under the heading: UI")],
+            [("Test", origin("API")), ("Test", origin("UI"))],
         ),
     ],
 )
 def test_lists_as_people_write_them(tmp_path, text, expected):
-    assert [(p.title, p.brief) for p in pieces_of(tmp_path, text.encode())] == expected
+    pieces = pieces_of(tmp_path, text.encode())
+    told = [(p.title, p.brief.removesuffix("This is a task of tasks.md.").strip()) for p in pieces]
+    assert told == expected
 
 
 def test_each_piece_has_a_name_of_its_own(tmp_path):
@@ -125,7 +131,7 @@ def test_each_piece_has_a_name_of_its_own(tmp_path):
 
 def test_a_comment_in_a_fence_is_not_the_goal(tmp_path):
     (file := tmp_path / "tasks.md").write_text("```sh\n# install\n```\n- [ ] a")
-    assert read_tasks(file, Budget(), parallel=False).goal == "Do the tasks in tasks.md"
+    assert read(file, tmp_path, Budget(), parallel=False).goal == "Do the tasks in tasks.md"
 
 
 def test_the_boxes_under_a_task_are_ticked_with_it():

@@ -21,8 +21,9 @@ from loopwright.formats import frontmatter
 from loopwright.guard import reports
 from loopwright.guard.inventory import Inventory
 from loopwright.process.output import Lines
+from loopwright.project import tasklists
 from loopwright.project.plans import parse_plan
-from loopwright.project.tasklists import read_change, read_tasks
+from loopwright.project.task_files.openspec import with_its_specs
 from loopwright.store.runs import Store
 from loopwright.views.json import run_json
 
@@ -142,10 +143,9 @@ def tasks(data, spec=None):
         (folder / "specs").mkdir()
         (folder / "specs" / "spec.md").write_bytes(spec or b"")
         try:
-            if spec is None:
-                found = read_tasks(folder / "tasks.md", Budget(), parallel=False)
-            else:
-                found = read_change(folder, Budget(), parallel=False)
+            found = tasklists.read(folder / "tasks.md", folder, Budget(), parallel=False)
+            if spec is not None:
+                found = with_its_specs(found, folder)
         except Refused as error:
             return str(error)
     assert found.goal

@@ -178,6 +178,29 @@ def a_piece_passes_on_one_commit(world):
             assert judged(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
 
 
+def changed_nothing(piece):
+    return not piece.last.result.work.files
+
+
+def no_change_passes_only_with_a_reason_and_the_critics_consent(world):
+    for run, entry in steps(world, e.PiecePassed):
+        piece = run.pieces[entry.event.piece_id]
+        if not changed_nothing(piece):
+            continue
+        follow_ups = events(world, e.RunReopened | e.NotesFollowedUp, entry)
+        assert piece.id not in [event.spec.piece_id for event in follow_ups]
+        assert piece.last.result.unchanged
+        said = (x for x in events(world, e.OpinionGiven, entry) if x.piece_id == piece.id)
+        agrees = {(x.commit, x.opinion.question): x.opinion.agrees for x in said}
+        assert agrees.get((piece.candidate.commit, "guard:unchanged")) or not run.settings.critic
+
+
+def a_run_that_changed_nothing_never_passes(world):
+    for _, entry in steps(world, e.RunFinished):
+        landed = (run.pieces[x.event.piece_id] for run, x in steps(world, e.PieceLanded, entry))
+        assert not all(map(changed_nothing, landed))
+
+
 def is_red(world, until, piece):
     landed = {event.piece_id for event in events(world, e.PieceLanded, until)}
     return piece.spec.red and piece.id not in landed
@@ -305,6 +328,8 @@ OF_THE_ENGINE = (
     a_piece_lands_after_those_that_it_needs,
     no_builder_starts_on_a_piece_that_a_person_has,
     a_piece_passes_on_one_commit,
+    no_change_passes_only_with_a_reason_and_the_critics_consent,
+    a_run_that_changed_nothing_never_passes,
     a_piece_passes_past_the_guard_or_a_person,
     nothing_unapproved_reaches_the_branch,
     red_tests_land_only_approved_and_with_a_piece_after_them,

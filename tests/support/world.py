@@ -168,7 +168,7 @@ class World:
         return [
             e.PieceAdopted(piece.id, "a-branch", self.snapshot()),
             e.PieceAdded(p.PieceSpec(f"added{run.cursor}", owns=owns), held=True),
-            e.PieceCancelled(piece.id),
+            e.PieceCancelled(piece.id, skipped=rng.random() < 0.5),
             e.PieceScoped(piece.id, owns),
             e.FailuresExcused(("test",)),
             e.BuilderChosen(BUILDERS),
@@ -298,7 +298,11 @@ class World:
     def finish(self, piece, ending):
         reason = "The goal needs it." if self.happens(0.5) else ""
         n = len(piece.attempts)
-        self.add(e.AttemptFinished(piece.id, n, self.snapshot(piece), ending, test_changes=reason))
+        finished = e.AttemptFinished(piece.id, n, self.snapshot(piece), ending, test_changes=reason)
+        if self.happens(0.15):
+            nothing = replace(finished.work, files=0, paths=(), outside=())
+            finished = replace(finished, work=nothing, unchanged="It is there already.")
+        self.add(finished)
 
     def verdict(self, criterion, commit, tree, by="check"):
         result = "fail" if self.happens(0.2) else "pass"
@@ -386,7 +390,10 @@ class World:
         if self.happens(0.03):
             self.add(e.GateResolved(gate.id, "stop"), "user")
             return self.add(e.RunStopped("", final=True), "user")
-        answers = [answer for answer in gate.answers if answer not in ("stop", "adjust")]
+        if "skip" in gate.answers and self.happens(0.3):
+            self.add(e.GateResolved(gate.id, "skip"), "user")
+            return self.offer(e.PieceCancelled(piece.id, skipped=True), "user")
+        answers = [answer for answer in gate.answers if answer not in ("stop", "adjust", "skip")]
         action = answers[-self.happens(0.3)]
         limits = limits_after(self.run, gate.raised, action, Amounts(), self.now)
         return self.add(e.GateResolved(gate.id, action, limits), "user")

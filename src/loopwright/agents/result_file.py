@@ -31,6 +31,7 @@ class BuilderResult(NamedTuple):
     dispute: str = ""
     commit: str = ""
     test_changes: str = ""
+    unchanged: str = ""
 
 
 class BrokenResult(ValueError):
@@ -96,6 +97,7 @@ def builder_result(path: Path) -> BuilderResult:
         question = _question_in(error.text) if isinstance(error, BrokenResult) else ""
         return BuilderResult(question=question, fault=f"the result file was not read: {error}")
     commit = answer.get("commit")
+    unchanged = answer.get("unchanged")
     blocked = _text(answer.get("blocked"))
     wrong_test = _text(answer.get("wrongTest"))
     asked = [
@@ -111,6 +113,7 @@ def builder_result(path: Path) -> BuilderResult:
         dispute=_text(answer.get("dispute")),
         commit=commit if isinstance(commit, str) else "",
         test_changes=_text(answer.get("testChanges")),
+        unchanged=unchanged.strip() if isinstance(unchanged, str) else "",
     )
 
 

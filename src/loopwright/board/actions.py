@@ -7,7 +7,7 @@ import msgspec
 
 from loopwright.app.decide import ratify, resolve, revise, takeover
 from loopwright.app.decide.note import add_note
-from loopwright.app.decide.piece import cancel, scope, start
+from loopwright.app.decide.piece import cancel, scope, skip, start
 from loopwright.app.project import Project
 from loopwright.app.run import follow_up, resume, stop
 from loopwright.core import events as e
@@ -87,6 +87,10 @@ class Cancel(Form, frozen=True):
     piece: str
 
 
+class Skip(Form, frozen=True):
+    piece: str
+
+
 class Scope(Form, frozen=True):
     piece: str
     owns: str
@@ -105,7 +109,7 @@ class Stop(Form, frozen=True):
 
 
 OnThePlan = Ratify | Decline | Keep | Propose | Excuse
-OnTheWork = Note | Also | Takeover | Handback | Start | Cancel | Scope
+OnTheWork = Note | Also | Takeover | Handback | Start | Cancel | Skip | Scope
 Decision = OnThePlan | OnTheWork | Resolve | Resume | Stop
 DECODER: msgspec.json.Decoder[Decision] = msgspec.json.Decoder(Decision, strict=False)
 
@@ -197,6 +201,9 @@ def _on_the_work(decision: OnTheWork, log: RunLog, project: Callable[[], Project
         case Cancel():
             cancel(log, decision.piece)
             return f"Piece {decision.piece} is cancelled. The whole must still meet the bar."
+        case Skip():
+            skip(log, decision.piece)
+            return f"Piece {decision.piece} is skipped, and those after it go on."
         case Scope():
             paths = [line for line in decision.owns.splitlines() if line.strip()]
             scope(log, decision.piece, paths)

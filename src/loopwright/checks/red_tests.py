@@ -13,10 +13,19 @@ from loopwright.guard.inventory import Case
 from loopwright.guard.mixed_commits import without_rust_tests
 
 MAX_LISTED = 200
-# Tests may need a dependency, and are not always where a runner would look for them.
-_BELONGS_WITH_TESTS = re.compile(
-    r"(^|/)([^/]*lock[^/]*\.(json|yaml)|[^/]*\.lock|go\.(mod|sum)|requirements[^/]*)$"
-    r"|(^|[/_.-])(test|spec)s?[_.-][^/]*$"
+# Tests may need a dependency.
+_LISTS_DEPENDENCIES = re.compile(
+    r"(^|/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json"
+    r"|(uv|poetry|pdm|pixi|Pipfile|Cargo|yarn|bun|deno|Gemfile|composer|mix|pubspec)\.lock"
+    r"|go\.(mod|sum)|([^/]*[_.-])?requirements([_.-][^/]*)?\.(txt|in|lock)"
+    r"|requirements/[^/]*\.(txt|in))$"
+)
+# Tests in the languages whose runners the guard does not know. A name such as `test_x.sh` or
+# `x_test.c` says so; `spec_parser.py` and `test_runner.go` do not.
+_OTHER_TESTS = re.compile(
+    r"(^|/)(tests?([_-][^/]*)?\.(sh|c|cc|cpp|lua|rb)|[^/]*\.bats"
+    r"|[^/]*[_.-](test|spec)s?\.(sh|c|cc|cpp|lua|dart|php)|[^/]*_tests?\.rs"
+    r"|[^/]*(Tests?|Spec)\.(php|swift|scala))$"
 )
 
 
@@ -27,7 +36,7 @@ def red_tests(change: TreeDiff, results: Sequence[Result], findings: Sequence[Fi
     failing: list[str] = []
     broken: list[str] = []
     for result in results:
-        for case in _newly_failing(result):
+        for case in _newly_failing(result, change):
             is_old = _is_old(case, result, change) and case.function not in changed
             (broken if is_old else failing).append(case.id)
     unlisted = [result for result in results if not result.passed and not result.now.ids("fail")]
@@ -57,7 +66,9 @@ def _fault(change: TreeDiff, failing: list[str], broken: list[str]) -> str:
 
 
 def _changes_source(change: TreeDiff, path: str) -> bool:
-    if change.role(path) != "source" or _BELONGS_WITH_TESTS.search(path):
+    if change.role(path) != "source":
+        return False
+    if _LISTS_DEPENDENCIES.search(path) or _OTHER_TESTS.search(path):
         return False
     if not path.endswith(".rs"):
         return True
@@ -65,9 +76,15 @@ def _changes_source(change: TreeDiff, path: str) -> bool:
     return old != new
 
 
-def _newly_failing(result: Result) -> list[Case]:
+def _newly_failing(result: Result, change: TreeDiff) -> list[Case]:
+    """A file that red tests already keep from loading is red anew once it gains tests."""
     before = result.before.ids("fail")
-    return [case for case in result.now.cases if case.outcome == "fail" and case.id not in before]
+    failing = (case for case in result.now.cases if case.outcome == "fail")
+    return [
+        case
+        for case in failing
+        if case.id not in before or (not case.names and case.file in change.paths)
+    ]
 
 
 def _is_old(case: Case, result: Result, change: TreeDiff) -> bool:

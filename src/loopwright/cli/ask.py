@@ -49,6 +49,7 @@ _MEANINGS = {
     "approve": "let it through",
     "reject": "send it back to the builder",
     "stop": "end the run for good, and keep its work",
+    "skip": "go on without this piece",
 }
 
 
@@ -186,7 +187,7 @@ def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
         amounts = _limits(moot) if answer == "adjust" else None
         if answer == "continue" and is_a_builders_question:
             note = note or _read("Your answer, in a note for the builder: ", moot)
-        elif answer not in ("stop", "approve"):
+        elif answer not in ("stop", "approve", "skip"):
             note = _read("A note for the builder (Enter for none): ", moot) or None
         resolve.resolve(log, gate.id, answer, amounts, note)
     except (Refused, ValueError) as error:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import follow_ups, notes, revisions, stacks, test_changes
+from loopwright.core import follow_ups, notes, revisions, stacks, test_changes, unchanged
 from loopwright.core.budget import MAX_GRANT, is_next_attempt_free, used_up
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.piece import Piece
@@ -84,6 +84,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             _require_current(not notes.unread_by_any(run))
             passes = [verdict for verdict in run.on_head if verdict.passed]
             require(not unjudged(run.plan.criteria, passes), "the head does not meet the bar.")
+            require(unchanged.has_landed_a_change(run), "no piece changed anything.")
         case e.BudgetSpent():
             amounts = (event.tokens, event.cost_usd, event.cache_reads)
             require(all(a is None or a >= 0 for a in amounts), "spending cannot be negative.")
@@ -294,12 +295,14 @@ def _admit_piece_change(
     is_over = piece.done or _is_landing(run, piece)
     require(not is_over, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
-    if isinstance(event, e.PieceCancelled):
+    if isinstance(event, e.PieceCancelled) and event.skipped:
+        require_own_pieces(run)
+    elif isinstance(event, e.PieceCancelled):
         waiting = [other.id for other in others if piece.id in other.spec.deps]
         require(
             not waiting,
             f"{join_truncated(waiting)} cannot be built without {piece.id}.",
-            "Cancel that first.",
+            f"Cancel that first, or let it go on: loop piece skip {piece.id}",
         )
     elif isinstance(event, e.PieceScoped):
         require(not piece.passed, f"piece {piece.id} has passed.")

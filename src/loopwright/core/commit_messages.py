@@ -85,7 +85,8 @@ def _unmerged(run: Run) -> list[Piece]:
     left = {name: commits_of(run.pieces[name]) for name in set(run.delivery.unmerged)}
     commits = [left[name].pop() for name in reversed(run.delivery.unmerged)]
     # Red tests are in the commit that makes them pass.
-    return [commit for commit in reversed(commits) if not commit.is_red]
+    made = [commit for commit in reversed(commits) if not commit.is_red]
+    return [commit for commit in made if not commit.current.why_unchanged]
 
 
 def _is_the_whole(run: Run) -> bool:

@@ -11,7 +11,7 @@ from loopwright.core.verdict import DiffLine, Footing, Verdict, Work
 Number = TypeVar("Number", int, float)
 Origin = Literal["user", "loop", "agent"]
 GateKind = Literal["budget", "stuck", "question", "scope", "weakening", "review", "rail"]
-Answer = Literal["continue", "adjust", "stop", "approve", "reject"]
+Answer = Literal["continue", "adjust", "stop", "approve", "reject", "skip"]
 Resource = Literal["attempts", "tokens", "cost", "time"]
 # Only "done" can lead to a pass, and only "interrupted" is free of charge.
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
@@ -317,6 +317,8 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     result_fault: str = ""
     # Why the builder holds that the goal needs existing tests changed.
     test_changes: str = ""
+    # Why the builder holds that the piece needs no change.
+    unchanged: str = ""
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -375,6 +377,8 @@ class PieceScoped(Record, frozen=True, tag="piece.scoped"):
 
 class PieceCancelled(Record, frozen=True, tag="piece.cancelled"):
     piece_id: str
+    # The pieces that come after it go on without it.
+    skipped: bool = False
 
 
 class PieceAdopted(Record, frozen=True, tag="piece.adopted"):
@@ -509,6 +513,8 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     critics_view: str = ""
     # Only this approval is missing, so the pieces after it go on from its work.
     lets_others_go_on: bool = False
+    # The run has other pieces, so it can go on without this one.
+    can_skip: bool = False
 
     @property
     def headline(self) -> str:

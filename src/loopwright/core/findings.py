@@ -15,6 +15,7 @@ NAMED = 20
 # The guard's questions to a critic, which answers them as it does criteria.
 TEST_CHANGES = "guard:test-changes"
 SPECIAL_CASE = "guard:special-case"
+UNCHANGED = "guard:unchanged"
 
 
 class Finding(Record, frozen=True):
@@ -163,6 +164,8 @@ def opinion_text(opinion: Opinion) -> str:
         (TEST_CHANGES, False): "the critic holds that the goal does not call for the test changes",
         (SPECIAL_CASE, True): "the critic holds that the source is no special-casing",
         (SPECIAL_CASE, False): "the critic holds that the source only answers its tests",
+        (UNCHANGED, True): "the critic agrees that the piece needs no change",
+        (UNCHANGED, False): "the critic holds that the piece needs a change",
     }
     return views.get((opinion.question, opinion.agrees), "the critic gave the guard no answer")
 

@@ -143,7 +143,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             )
             return with_piece(run, spec.piece_id, spec=spec)
         case e.PieceCancelled():
-            return reordered(with_piece(run, event.piece_id, cancelled=True))
+            return reordered(with_piece(run, event.piece_id, cancelled=True, skipped=event.skipped))
         case e.PieceAdopted():
             return piece_moves.adopted(run, event)
         case e.PieceMoved():

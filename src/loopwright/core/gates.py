@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.core import notes, stacks, test_changes
+from loopwright.core import notes, stacks, test_changes, unchanged
 from loopwright.core.budget import blocking, lacking, usage, wait_for_agents
 from loopwright.core.events import (
     AttemptFinished,
@@ -16,7 +16,7 @@ from loopwright.core.events import (
     Resource,
     RunStopped,
 )
-from loopwright.core.findings import Finding, listed, opinion_text
+from loopwright.core.findings import UNCHANGED, Finding, listed, opinion_text
 from loopwright.core.fingerprint import failed_alike, signature
 from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
@@ -149,8 +149,28 @@ def _changed_nothing(case: _Case) -> Stop | None:
         return None
     if case.is_final:  # a person handed it back as it was, for the builder to go on
         return None
+    attempt = case.piece.current
+    is_refuted = bool(attempt.failures) or attempt.critic_agrees(UNCHANGED) is False
+    has_said_so_before = case.previous is not None and bool(case.previous.why_unchanged)
+    if attempt.why_unchanged and is_refuted and not has_said_so_before:
+        return None  # it goes back once, with what speaks against it
+    why = "The builder changed nothing."
+    if attempt.why_unchanged:
+        why += f" {_against_no_change(case)}\n\nIts reason:\n{indent(attempt.why_unchanged)}"
     advice = "say in a note what should change, or stop if there is nothing to do."
-    return case.gate("stuck", "The builder changed nothing.", advice)
+    return case.gate("stuck", why, advice)
+
+
+def _against_no_change(case: _Case) -> str:
+    """Say why the builder's word that no change is needed does not pass the piece."""
+    if not case.piece.may_be_unchanged:
+        return "This piece cannot pass without a change."
+    if not unchanged.is_open_to(case.run, case.piece):
+        return "A run in which nothing changed cannot pass."
+    if case.piece.current.failures:
+        return "The bar is not met."
+    view = _critics_view(case.piece)
+    return view or "That could not be judged."
 
 
 def _failed_alike(case: _Case) -> Stop | None:
@@ -194,10 +214,19 @@ def raised(
     run: Run, piece: Piece, kind: GateKind, why: str, advice: str, paths: tuple[str, ...] = ()
 ) -> GateRaised:
     evidence = "\n\n".join(filter(None, [_history(piece), _evidence(piece), _denials(piece)]))
+    can_skip = kind == "stuck" and _can_go_on_without(run, piece)
+    if can_skip:
+        advice += " `skip` goes on without this piece."
     detail = "\n\n".join(filter(None, [why, evidence, f"What to try: {advice}"]))
-    return GateRaised(
-        gate_id(run), kind, piece.id, detail, paths, why=why, evidence=evidence, advice=advice
-    )
+    gate = GateRaised(gate_id(run), kind, piece.id, detail, paths, can_skip=can_skip)
+    return replace(gate, why=why, evidence=evidence, advice=advice)
+
+
+def _can_go_on_without(run: Run, piece: Piece) -> bool:
+    """A repair would only be added again."""
+    if not piece.id or piece.repairs or not run.driver.plans_pieces:
+        return False
+    return any(other.id != piece.id and not other.cancelled for other in run.pieces.values())
 
 
 def gate_id(run: Run) -> str:
@@ -212,7 +241,9 @@ def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped
     )
     if run.settings.on_exhausted == "stop":
         return RunStopped(gate.detail, final=True)
-    return replace(gate, shared=out != ["attempts"])
+    is_shared = out != ["attempts"]
+    can_skip = not is_shared and _can_go_on_without(run, piece)
+    return replace(gate, shared=is_shared, can_skip=can_skip)
 
 
 def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised:

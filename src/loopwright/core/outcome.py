@@ -1,6 +1,7 @@
 """Say in one line how an attempt went."""
 
 from loopwright.core.events import PieceReturned
+from loopwright.core.findings import UNCHANGED
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.formats.text import count, join_truncated, one_line
 
@@ -26,6 +27,8 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
     if result is None:
         return "not finished"
     changed = f"{count(result.work.files, 'file')} changed" if result.work.files else "no change"
+    if attempt.why_unchanged:
+        changed = "no change needed, its builder says"
     if not result.work.commit:
         changed = "as reported"
     if result.ending == "asked":
@@ -41,6 +44,8 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
     told = [f"{name} {v.result}ed" for name, v in deciding(attempt.verdicts).items()]
     if attempt.red:
         told = [one_line(attempt.red.fault, 160) or "its tests are red"]
+    if attempt.critic_agrees(UNCHANGED) is False:
+        told.append("the critic disagrees")
     if found := piece.objections(attempt):
         told.append(f"the guard has {count(len(found), 'finding')}")
     return f"{changed}; {', '.join(told)}"

@@ -71,6 +71,14 @@ class Attempt(Record, frozen=True):
         return self.counts and not self.is_free
 
     @property
+    def why_unchanged(self) -> str:
+        """Its builder's reason for changing nothing, if it gave one and did change nothing."""
+        result = self.result
+        if result is None or result.ending != "done" or result.work.files:
+            return ""
+        return result.unchanged
+
+    @property
     def red(self) -> RedTests | None:
         return self.scrutiny.red if self.scrutiny else None
 
@@ -113,6 +121,8 @@ class Piece(Record, frozen=True):
     generation: int = 0
     held: bool = False
     cancelled: bool = False
+    # It is cancelled, and the pieces after it go on.
+    skipped: bool = False
     prepared: bool = False
     passed_at: float | None = None
     landed: bool = False
@@ -157,6 +167,11 @@ class Piece(Record, frozen=True):
     def is_red(self) -> bool:
         """Whether its tests must fail. Once they have landed, they must pass like any other."""
         return self.spec.red and not self.landings
+
+    @property
+    def may_be_unchanged(self) -> bool:
+        """Not if it is there because something is known to be missing."""
+        return not (self.is_follow_up or self.repairs or self.spec.red or self.landings)
 
     @property
     def landed_n(self) -> int:
@@ -241,5 +256,6 @@ class Piece(Record, frozen=True):
         if self.is_taken_over or not self.last or self.last.returned or not self.last.result:
             return None
         result = self.last.result
-        fit = result.ending == "done" and result.work.files and not self.strays(self.last)
+        is_work = result.work.files or (self.last.why_unchanged and self.may_be_unchanged)
+        fit = result.ending == "done" and is_work and not self.strays(self.last)
         return result.work if fit else None

@@ -49,5 +49,18 @@ def check_red_pieces(plan: Plan) -> None:
         )
 
 
+def unchecked_steps(plan: Plan) -> list[str]:
+    """Return the pieces between red tests and their fix, which answer to no check."""
+    needed = {name for spec in plan.pieces for name in spec.deps}
+    still_red = {spec.piece_id for spec in plan.pieces if spec.red}
+    steps = []
+    for spec in plan.pieces:
+        is_between = spec.piece_id in needed and not still_red.isdisjoint(spec.deps)
+        if is_between and not _has_a_check(plan, spec):
+            still_red.add(spec.piece_id)
+            steps.append(spec.piece_id)
+    return steps
+
+
 def _has_a_check(plan: Plan, spec: PieceSpec) -> bool:
     return any(c.command and not c.hidden and spec.answers_to(c.id) for c in plan.criteria)

@@ -123,6 +123,7 @@ def _revised_pieces(old: Run, run: Run) -> dict[str, Piece]:
         if is_another_task or run.plan.goal != old.plan.goal:
             piece = replace(piece, tasked_in=run.revision)
         cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)
+        piece = replace(piece, skipped=piece.skipped and cancelled)
         piece = replace(piece, spec=spec, cancelled=cancelled, granted=piece.granted + more)
         pieces[name] = _under(run, piece)
     return pieces | {name: Piece(spec, granted) for name, spec in specs.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopwright.core import conflicts, follow_ups, gates, notes, stacks, test_changes
+from loopwright.core import conflicts, follow_ups, gates, notes, stacks, test_changes, unchanged
 from loopwright.core import events as e
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.piece import Piece
@@ -135,7 +135,8 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         return Append(gates.abandoned(run, piece)) if stacks.is_abandoned(run, piece) else None
     if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
         return None
-    if piece.candidate and not notes.is_interrupted(run, piece):
+    is_to_be_judged = piece.candidate and not unchanged.is_in_vain(run, piece)
+    if is_to_be_judged and not notes.is_interrupted(run, piece):
         # Checks cost no tokens, so finished work is judged for as long as there is time.
         if piece.current.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
             return _next_check(run, piece)
@@ -175,6 +176,8 @@ def _next_verdict(run: Run, piece: Piece) -> Action | None:
         return Append(e.PiecePassed(piece.id))
     if work is None or last.scrutiny is None or piece.objections(last):
         return None
+    if unchanged.lacks_consent(run, piece):
+        return None
     if piece.is_red:
         gate = gates.red_tests(run, piece)
         return Append(gate) if gate else None
@@ -194,6 +197,8 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
         return None
     if not run.integration.tree:
         return Append(e.RunStopped("Every piece was cancelled.", final=True))
+    if final and not unchanged.has_landed_a_change(run):
+        return Append(e.RunStopped("No piece changed anything.", final=True))
     has_failed = any(not verdict.passed for verdict in run.on_head)  # a repair will read them
     if final and not has_failed and (unread := notes.unread_by_any(run)):
         return Append(follow_ups.for_notes(run, unread))

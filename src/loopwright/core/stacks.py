@@ -72,6 +72,36 @@ def above(run: "Run", piece: Piece) -> list[Piece]:
     return [dependent for dependent in dependents if not dependent.done]
 
 
+def is_unchecked(run: "Run", piece: Piece) -> bool:
+    """Whether it answers to no check, as a step between red tests and their fix cannot."""
+    return not any(criterion.command for criterion in run.bar_of(piece))
+
+
+def fixes_for(run: "Run", red: Piece) -> list[Piece]:
+    """Return the pieces that are to make its tests pass: the first after it that have a check."""
+    fixes = []
+    seen = set()
+    left = above(run, red)
+    while left:
+        piece = left.pop()
+        if piece.id in seen:
+            continue
+        seen.add(piece.id)
+        if is_unchecked(run, piece) and (later := above(run, piece)):
+            left += later
+        else:
+            fixes.append(piece)
+    return fixes
+
+
+def steps_under(run: "Run", piece: Piece) -> list[Piece]:
+    """Return the unchecked pieces between red tests and this one, lowest first."""
+    if is_unchecked(run, piece):
+        return []
+    steps = (lower for lower in under(run, piece) if is_unchecked(run, lower))
+    return [step for step in steps if red_under(run, step)]
+
+
 def is_blocked(run: "Run", piece: Piece, parked_now: Collection[str]) -> bool:
     """Whether it must wait, as work that it needs is unfinished or does not merge."""
     awaited = run.awaited_by(piece)
@@ -136,7 +166,7 @@ def _has_all(run: "Run", piece: Piece, batch: Collection[str]) -> bool:
         return False
     if not piece.is_red:
         return True
-    dependents = above(run, piece)
+    dependents = fixes_for(run, piece)
     present = [dependent for dependent in dependents if dependent.id in batch]
     failing = [verdict.criterion for verdict in piece.current.verdicts if not verdict.passed]
     if any(not one.is_red and all(map(one.spec.answers_to, failing)) for one in present):

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import notes, old_logs, stacks
+from loopwright.core import notes, old_logs, stacks, unchanged
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
@@ -58,7 +58,9 @@ class Gate(Record, frozen=True):
     def answers(self) -> tuple[e.Answer, ...]:
         if self.raised.kind in ("scope", "weakening", "review", "rail"):
             return ("approve", "reject", "stop")
-        return ("continue", "adjust", *(("approve", "reject") if self.raised.paths else ()), "stop")
+        on_tests: tuple[e.Answer, ...] = ("approve", "reject") if self.raised.paths else ()
+        skip: tuple[e.Answer, ...] = ("skip",) if self.raised.can_skip else ()
+        return ("continue", "adjust", *on_tests, "stop", *skip)
 
 
 class Run(Record, frozen=True):
@@ -131,6 +133,16 @@ class Run(Record, frozen=True):
     def unjudged_criteria(self) -> list[Criterion]:
         """Those of follow-ups that have neither a check nor a critic."""
         return [criterion for criterion in self.plan.criteria if criterion.judged_by == "nobody"]
+
+    @property
+    def unjudged_names(self) -> list[str]:
+        """Those criteria, and the pieces that passed with no change and no critic."""
+        criteria = [criterion.id for criterion in self.unjudged_criteria]
+        return criteria + [piece.id for piece in unchanged.unjudged_pieces(self)]
+
+    @property
+    def skipped(self) -> list[Piece]:
+        return [piece for piece in self.pieces.values() if piece.skipped]
 
     @property
     def is_being_revised(self) -> bool:
@@ -368,6 +380,8 @@ class Run(Record, frozen=True):
         if work is None or attempt is None or attempt.scrutiny is None or attempt.failures:
             return False
         if (piece.is_red or attempt.red) and not self.has_approved_red_tests(piece):
+            return False
+        if unchanged.lacks_consent(self, piece):
             return False
         on_it = (verdict for verdict in attempt.verdicts if verdict.commit == work.commit)
         return not piece.objections(attempt) and not unjudged(self.bar_of(piece), on_it)

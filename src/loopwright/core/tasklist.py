@@ -2,21 +2,17 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from loopwright.core.plan import PieceSpec
-from loopwright.formats.text import one_line, slug
-
 # Each line of code is indented anew, so a deeper list could swell a thousandfold.
 MAX_LEVELS = 16
-_BULLET = r"(?:[-*+•◦▪\u2013\u2014]|\d{1,9}[.)])"
-_BOX = re.compile(rf" *+(?:{_BULLET} *+)?(?:\[([ xX✓✔-]?)\](?![(:\[])|([☐☑☒])) *(\S.*)")
+BULLET = r"(?:[-*+•◦▪\u2013\u2014]|\d{1,9}[.)])"
+_BOX = re.compile(rf" *+(?:{BULLET} *+)?(?:\[([ xX✓✔-]?)\](?![(:\[])|([☐☑☒])) *(\S.*)")
 _HEADING = re.compile(r"(#{1,6}) +(.+)")
 # What ends a paragraph, so that it is not the rest of a wrapped line.
-_BLOCK = re.compile(rf" *+(?:{_BULLET}(?: |$)|[#|<]|[-*_= ]+$)")
+_BLOCK = re.compile(rf" *+(?:{BULLET}(?: |$)|[#|<]|[-*_= ]+$)")
 _DRESSING = re.compile(
     r"(`[^`]*`)|(?<![\w*/])\*\*(?=[^\s/.])(.{1,500}?)(?<=\S)\*\*(?![\w/])|<!--.{0,500}?-->"
 )
@@ -31,7 +27,7 @@ class Task(NamedTuple):
     heading: str
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     number: int
     text: str
     # A fence's first line is code, but not yet in the fence.
@@ -63,7 +59,7 @@ class _Reading:
     margin: str = ""
     cut: int = 0
 
-    def add(self, line: _Line) -> None:
+    def add(self, line: Line) -> None:
         if line.text and not line.in_fence and self.done is not None and line.depth <= self.done:
             self.done = None
         if line.title and line.is_ticked:
@@ -73,7 +69,7 @@ class _Reading:
                 self.boxes += [line.number]
             self.nested.append(self._tidied(line))
 
-    def _tidied(self, line: _Line) -> str:
+    def _tidied(self, line: Line) -> str:
         """With one kind of bullet, and two spaces a level. Code keeps its own shape."""
         if not line.text:
             return ""
@@ -82,7 +78,7 @@ class _Reading:
         self.items = [depth for depth in self.items if depth < line.depth]
         self.margin = "  " * min(len(self.items), MAX_LEVELS)
         self.cut = line.depth
-        text, is_item = re.subn(rf"^{_BULLET} +", "- ", line.text.lstrip())
+        text, is_item = re.subn(rf"^{BULLET} +", "- ", line.text.lstrip())
         if is_item:
             self.items += [line.depth]
         return self.margin + text
@@ -94,7 +90,7 @@ def open_tasks(text: str) -> list[Task]:
     task: _Reading | None = None
     heading = ""
     in_prose = False
-    for line in _lines(text):
+    for line in lines_of(text):
         # As in Markdown, a box that is one space further in is a sibling.
         is_nested = task and line.depth > task.depth + bool(line.title)
         is_wrapped = in_prose and not (line.title or line.is_code or _BLOCK.match(line.text))
@@ -104,35 +100,25 @@ def open_tasks(text: str) -> list[Task]:
             found.append(task := _Reading(line.depth, line.title, heading, [line.number]))
         else:
             task = None
-            if not line.is_code and (match := _HEADING.match(line.text)):
-                heading = match[2]
+            heading = heading_of(line)[1] or heading
         in_prose = bool(line.text) and not line.is_code
     return [Task(t.boxes, t.title, "\n".join(t.nested).strip(), t.heading) for t in found]
 
 
+def heading_of(line: Line) -> tuple[int, str]:
+    """Return the level and the text of a heading. Any other line has level 0."""
+    match = None if line.is_code else _HEADING.match(line.text)
+    return (len(match[1]), _title(match[2])) if match else (0, "")
+
+
 def first_heading(text: str) -> str:
-    headings = (_HEADING.match(line.text) for line in _lines(text) if not line.is_code)
-    return next((match[2] for match in headings if match and match[1] == "#"), "")
+    return next((name for level, name in map(heading_of, lines_of(text)) if level == 1), "")
 
 
 def distinct(name: str, n: int, taken: Container[str]) -> str:
     """The name, or else with the first number from `n` on that makes it new."""
     numbered = (f"{name}-{k}" for k in itertools.count(n))
     return next(new for new in itertools.chain([name], numbered) if new not in taken)
-
-
-def as_pieces(tasks: list[Task], *, parallel: bool) -> tuple[PieceSpec, ...]:
-    pieces: dict[str, PieceSpec] = {}
-    uses = Counter(task.title for task in tasks)
-    deps = tuple[str, ...]()
-    for n, task in enumerate(tasks, 1):
-        name = distinct(slug(task.title, f"task-{n}"), n, pieces)
-        brief = task.brief
-        if task.heading and uses[task.title] > 1:  # nothing else tells them apart
-            brief = f"Under the heading: {one_line(task.heading, 300)}\n\n{brief}".strip()
-        pieces[name] = PieceSpec(name, task.title, deps, brief=brief)
-        deps = () if parallel else (name,)
-    return tuple(pieces.values())
 
 
 def ticked(data: bytes, text: str, title: str) -> bytes:
@@ -144,7 +130,7 @@ def ticked(data: bytes, text: str, title: str) -> bytes:
     return b"".join(lines)
 
 
-def _lines(text: str) -> Iterator[_Line]:
+def lines_of(text: str) -> Iterator[Line]:
     """Comments are left out, and so are the marks of a quotation that holds the list."""
     fence = ""
     in_comment = False
@@ -153,19 +139,19 @@ def _lines(text: str) -> Iterator[_Line]:
         is_quoted = is_quoted if fence else raw.startswith(">")
         line = re.sub(r"^(?:> ?)+", "", raw) if is_quoted else raw
         line = line.replace("\xa0", " ").expandtabs(4).rstrip()
-        marks = re.match(rf" *+(?:{_BULLET} ++)?(`{{3,}}(?=[^`]*$)|~{{3,}})", line)
+        marks = re.match(rf" *+(?:{BULLET} ++)?(`{{3,}}(?=[^`]*$)|~{{3,}})", line)
         if fence:
             closes = marks and marks[1].startswith(fence) and not line[marks.end() :]
             fence = "" if closes else fence
-            yield _Line(number, line, is_code=True, in_fence=True)
+            yield Line(number, line, is_code=True, in_fence=True)
         elif in_comment or line.lstrip().startswith("<!--"):
             in_comment = "-->" not in line
         elif box := _BOX.match(line):
             is_ticked = (box[1] or box[2] or " ") not in " ☐"
-            yield _Line(number, line, title=_title(box[3]), is_ticked=is_ticked)
+            yield Line(number, line, title=_title(box[3]), is_ticked=is_ticked)
         else:
             fence = marks[1] if marks else ""
-            yield _Line(number, line, is_code=bool(marks))
+            yield Line(number, line, is_code=bool(marks))
 
 
 def _title(text: str) -> str:

@@ -1,6 +1,7 @@
 """Changes to tests that the goal may need, and what the guard asks a critic."""
 
-from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, Finding
+from loopwright.core import unchanged
+from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, UNCHANGED, Finding
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run, unjudged
 
@@ -46,6 +47,8 @@ def lacks_only_approval(run: Run, piece: Piece) -> bool:
     last = piece.current
     if piece.candidate is None or piece.is_red or last.failures:
         return False
+    if unchanged.lacks_consent(run, piece):
+        return False
     if not are_explained(piece, last) or last.critic_agrees(TEST_CHANGES) is False:
         return False
     return not unjudged(run.bar_of(piece), last.verdicts)
@@ -65,4 +68,6 @@ def questions_for_a_critic(run: Run, piece: Piece) -> list[str]:
         questions.append(TEST_CHANGES)
     if any(doubt.id not in piece.approved_findings for doubt in last.scrutiny.doubts):
         questions.append(SPECIAL_CASE)
+    if unchanged.is_claimed(piece):
+        questions.append(UNCHANGED)
     return [question for question in questions if last.opinion_on(question) is None]

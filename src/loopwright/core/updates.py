@@ -72,11 +72,24 @@ def withdrawing(run: Run, moot: Callable[[GateRaised], bool]) -> Run:
 def reordered(run: Run) -> Run:
     """Rebuild the queue and the head's criteria, after a change to the pieces themselves."""
     run = withdrawing(run, lambda gate: run.piece(gate.piece_id).cancelled)
+    run = _in_order_without_the_skipped(run)
     landed = (piece for piece in run.pieces.values() if piece.landed)
     upheld = frozenset(criterion.id for piece in landed for criterion in run.bar_of(piece))
     recheck = tuple(name for name in run.integration.recheck if name in upheld)
     run = with_integration(run, landed_criteria=upheld, recheck=recheck)
     return replace(run, queue=Queue.of(run.pieces))
+
+
+def _in_order_without_the_skipped(run: Run) -> Run:
+    """What came after a skipped piece still comes after all that it waited for."""
+    for skipped in run.skipped:
+        before = (run.pieces[name] for name in run.pieces[skipped.id].spec.deps)
+        awaited = [dep.id for dep in before if dep.skipped or not dep.done]
+        for piece in list(run.pieces.values()):
+            if skipped.id in piece.spec.deps and not piece.landed:
+                deps = tuple(dict.fromkeys([*piece.spec.deps, *awaited]))
+                run = with_piece(run, piece.id, spec=replace(piece.spec, deps=deps))
+    return run
 
 
 def seeded(run: Run, seed: Plan) -> Run:

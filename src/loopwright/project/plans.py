@@ -28,6 +28,10 @@ _AMOUNTS = {
     "timeout": parse_seconds,
 }
 _ITEMS: dict[type, type] = {p.Criteria: p.Criterion, p.Pieces: p.PieceSpec}
+WHAT_IS_READ = (
+    "--plan reads a plan in JSON, TOML or YAML, a Markdown task list, an OpenSpec change, ralph's "
+    "prd.json, Task Master's tasks.json, a ralphex plan, and the tasks.md of Kiro or spec-kit."
+)
 GOAL_CRITERION = p.Criterion(
     p.GOAL,
     label="The goal is met",
@@ -36,7 +40,14 @@ GOAL_CRITERION = p.Criterion(
 
 
 def read_plan(path: Path, budget: p.Budget) -> p.Plan:
-    return parse_plan(read_text(path, "the plan"), path.suffix.lower(), budget)
+    """If the file does not even look like a plan, the error says what else is read."""
+    text = read_text(path, "the plan")
+    try:
+        return parse_plan(text, path.suffix.lower(), budget)
+    except Refused as error:
+        if re.search(r"""(?i)\b(sections|criteria|pieces)["']?\s*[:=\].]""", text):
+            raise
+        raise Refused(str(error).partition("\n")[0], WHAT_IS_READ) from error
 
 
 def parse_plan(text: str, suffix: str, budget: p.Budget) -> p.Plan:
@@ -138,6 +149,30 @@ def answering_to(plan: p.Plan, checks: Sequence[p.Criterion]) -> p.Plan:
     """
     names = tuple(check.id for check in checks)
     return _with(plan, pieces=p.Pieces(tuple(replace(s, criteria=names) for s in plan.pieces)))
+
+
+def with_the_tasks_bar(plan: p.Plan, *, has_critic: bool) -> p.Plan:
+    """Return a task file's completed plan, with each piece answering to the shared criteria too.
+
+    Acceptance criteria need a critic. With none, a person would be asked about every piece, so
+    the checks are the bar if there are any.
+    """
+    named = {name for spec in plan.pieces for name in spec.criteria or ()}
+    own = [c.id for c in plan.criteria if c.id in named and not c.command]
+    shared = [criterion for criterion in plan.criteria if criterion.id not in own]
+
+    def answering(spec: p.PieceSpec) -> p.PieceSpec:
+        if spec.criteria is None:
+            return spec
+        # A piece that names nothing is a step after red tests, which no check can judge.
+        names = [c.id for c in shared if spec.criteria or not c.command]
+        return replace(spec, criteria=tuple(dict.fromkeys([*names, *spec.criteria])))
+
+    plan = _with(plan, pieces=p.Pieces(tuple(map(answering, plan.pieces))))
+    if has_critic or not own or not any(criterion.command for criterion in shared):
+        return plan
+    note = "With no critic, builders get the acceptance criteria, and only the checks are judged."
+    return replace(without_criteria(plan, own), reason=f"{plan.reason}\n{note}")
 
 
 def without_criteria(plan: p.Plan, names: Sequence[str]) -> p.Plan:

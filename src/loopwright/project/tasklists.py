@@ -1,67 +1,73 @@
-"""A plan from a Markdown task list, or from an OpenSpec change."""
+"""A plan from a task file: a Markdown list, an OpenSpec change, or another tool's."""
 
-import re
-from collections.abc import Iterator
+import json
 from pathlib import Path
 
-from loopwright.core import plan as p
-from loopwright.core.tasklist import as_pieces, distinct, first_heading, open_tasks
-from loopwright.errors import require
-from loopwright.formats.text import escape_invalid_utf8, one_line, slug, strip_controls
+from loopwright.core.plan import Budget, Plan
+from loopwright.formats.limits import check_size
+from loopwright.formats.text import escape_invalid_utf8, strip_controls
 from loopwright.project.files import read_text
+from loopwright.project.task_files import (
+    kiro,
+    openspec,
+    plain_list,
+    ralph,
+    ralphex,
+    spec_kit,
+    task_master,
+)
+from loopwright.project.task_files.base import TaskFile, plan_of
+from loopwright.project.task_files.openspec import change_at
+
+__all__ = ["change_at", "read"]
 
 SUFFIXES = (".md", ".markdown", ".mdx")
 
 
-def change_at(path: Path, root: Path) -> str:
-    """The OpenSpec change that the path names, from the repository's root. Else nothing."""
-    folder = path.resolve().parent if path.name.lower() == "tasks.md" else path.resolve()
-    is_change = folder.is_dir() and folder.parts[-3:-1] == ("openspec", "changes")
-    require(not is_change or folder.is_relative_to(root), f"{path} is outside the repository.")
-    return escape_invalid_utf8(str(folder.relative_to(root))) if is_change else ""
+def read(path: Path, root: Path, budget: Budget, *, parallel: bool) -> Plan | None:
+    """Return the plan of a task file, or None if it is not one, as a plan of our own is not.
+
+    The project's checks are yet to be added to it. A piece's `criteria` names its own acceptance
+    criteria, is None if it has none, and is empty for a step between red tests and their fix.
+    """
+    if change := change_at(path, root):
+        tasks = plain_list.read(_markdown(root / change / "tasks.md"))
+        plan = plan_of(tasks, f"{change}/tasks.md", budget, parallel=parallel)
+        return openspec.with_its_specs(plan, root / change)
+    file = None
+    if path.suffix.lower() in SUFFIXES:
+        file = _of_markdown(_markdown(path), parallel=parallel)
+    elif ".json" in path.name.lower() and path.is_file():  # a pipe can be read only once
+        file = _of_json(path)
+    return plan_of(file, _source(path, root), budget, parallel=parallel) if file else None
 
 
-def read_tasks(path: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
-    """Return a task list as a plan. It has no criteria: the project's checks are its bar."""
-    text = read_text(path, "the task list")
-    tasks = open_tasks(strip_controls(text))
-    require(bool(tasks), f"{path} has no open task.", "Write each as `- [ ] what to do`.")
-    require(len(tasks) <= p.MAX_PIECES, f"a plan holds at most {p.MAX_PIECES:,} pieces.")
-    goal = one_line(first_heading(text), 300) or f"Do the tasks in {escape_invalid_utf8(path.name)}"
-    pieces = p.Pieces(as_pieces(tasks, parallel=parallel))
-    return p.Plan(goal, p.Sections(budget=budget, pieces=pieces))
+def _markdown(path: Path) -> str:
+    return strip_controls(read_text(path, "the task list"))
 
 
-def read_change(folder: Path, budget: p.Budget, *, parallel: bool) -> p.Plan:
-    plan = read_tasks(folder / "tasks.md", budget, parallel=parallel)
-    criteria: dict[str, p.Criterion] = {}
-    for file in sorted(folder.glob("specs/**/spec.md")):
-        for requirement, name, steps in _scenarios(read_text(file, "the spec")):
-            require(
-                len(criteria) < p.MAX_CRITERIA, f"a plan holds at most {p.MAX_CRITERIA} criteria."
-            )
-            key = distinct(slug(name, "scenario"), len(criteria) + 1, criteria)
-            criteria[key] = p.Criterion(key, label=name, detail=requirement, checks=steps)
-    proposal = folder / "proposal.md"
-    why = read_text(proposal, "the proposal")[:20_000] if proposal.is_file() else ""
-    goal = f"Carry out the change {escape_invalid_utf8(folder.name)}\n\n{why}".strip()
-    bar = p.Criteria(tuple(criteria.values()))
-    return p.Plan(goal, p.Sections(bar, budget, pieces=plan.sections.pieces))
+def _of_markdown(text: str, *, parallel: bool) -> TaskFile:
+    """The first format that knows the text reads it."""
+    return (
+        spec_kit.read(text, parallel=parallel)
+        or kiro.read(text)
+        or ralphex.read(text)
+        or plain_list.read(text)
+    )
 
 
-def _scenarios(spec: str) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each with its requirement and its steps, but for those of requirements that are removed."""
-    removed = False
-    requirement = ""
-    # A fence that is never closed hides nothing, as that would drop criteria without a word.
-    fence = r"(?ms)^ *+(`{3,}+|~{3,}+).*?(?:(^ *+\1)|\Z)"
-    prose = re.sub(fence, lambda match: "" if match[2] else match[0], spec)
-    for heading, body in re.findall(r"(?ms)^#{2,6} +([^\n]*)(.*?)(?=^#{2,6} |\Z)", prose):
-        kind, _, name = (part.strip() for part in heading.partition(":"))
-        if kind.lower().endswith("requirements"):
-            removed = kind.lower().startswith("removed")
-        elif kind.lower() == "requirement":
-            requirement = one_line(f"{name}: {body}", 2000)
-        elif kind.lower() == "scenario" and not removed:
-            lines = (line.replace("**", "").strip(" \t-*+") for line in body.splitlines())
-            yield requirement, name, tuple(filter(None, lines))
+def _of_json(path: Path) -> TaskFile | None:
+    try:
+        data = json.loads(read_text(path, "the plan"))
+    except (ValueError, RecursionError):
+        return None  # the reader of plans says what is wrong with it
+    check_size(data, "the plan")
+    return ralph.read(data) or task_master.read(data, path)
+
+
+def _source(path: Path, root: Path) -> str:
+    """Return the path as a builder would find it, in a worktree of its own."""
+    whole = path.resolve()
+    return escape_invalid_utf8(
+        str(whole.relative_to(root) if whole.is_relative_to(root) else whole)
+    )

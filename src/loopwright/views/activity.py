@@ -12,6 +12,10 @@ from loopwright.formats.text import join_truncated, one_line
 
 
 def activity(run: Run, piece: Piece) -> str:
+    if piece.skipped:
+        return "skipped"
+    if piece.landed and piece.current.why_unchanged:
+        return "passed with no change"
     if piece.done:
         return "cancelled" if piece.cancelled else "landed"
     if piece.is_taken_over:
@@ -55,7 +59,7 @@ def _why_it_stands_back(run: Run, piece: Piece) -> str:
     if not piece.attempts or piece.building or piece.id in run.gated or not run.driver.lands_work:
         return ""
     if piece.passed and piece.is_red:
-        dependents = join_truncated([other.id for other in stacks.above(run, piece)])
+        dependents = join_truncated([other.id for other in stacks.fixes_for(run, piece)])
         return f"its tests are red and approved, and land with {dependents or 'their fix'}"
     awaited = run.awaited_by(piece)
     if awaited and piece.passed and piece.id in stacks.parked(run):

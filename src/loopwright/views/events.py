@@ -256,7 +256,7 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
         case e.PieceScoped():
             return Description("fact", f"now owns {join_truncated(event.owns)}")
         case e.PieceCancelled():
-            return Description("off", "cancelled")
+            return Description("off", "skipped" if event.skipped else "cancelled")
         case e.PieceAdopted():
             return Description("fact", f"adopted {event.source}")
         case e.PiecePassed():
@@ -278,6 +278,8 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
             return _news("fact", f"handed back, with {count(event.work.files, 'file')} changed")
         case e.LandingStarted():
             return Description("idle", f"landing as {event.commit[:7]}")
+        case e.PieceLanded() if run.pieces[event.piece_id].current.why_unchanged:
+            return _news("pass", "passed with no change")
         case e.PieceLanded():
             return Description("pass", f"landed as {event.commit[:7]}", is_news=len(run.pieces) > 1)
     return None

@@ -30,7 +30,8 @@ def run_json(run: Run, supervised: bool) -> Json:
         "run": run.name,
         "status": view.status,
         "verified": run.verified,
-        "unjudged": [criterion.id for criterion in run.unjudged_criteria],
+        "unjudged": run.unjudged_names,
+        "skipped": [piece.id for piece in run.skipped],
         "ready": run.ratified,
         "cursor": run.cursor,
         "branch": run.created.branch,
@@ -106,7 +107,7 @@ def plan_json(plan: Plan) -> Json:
 
 def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
     if piece.cancelled:
-        return "cancelled"
+        return "skipped" if piece.skipped else "cancelled"
     if piece.landed or piece.passed:
         return "landed" if piece.landed else "passed"
     if piece.is_taken_over and run.resumable:
@@ -152,6 +153,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "returned": attempt.returned and setback(attempt.returned),
         "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.let_through(attempt)),
         "testChanges": result.test_changes or None if result else None,
+        "unchanged": attempt.why_unchanged or None,
         "opinions": msgspec.to_builtins(attempt.opinions),
         "ending": result.ending if result else None,
         "detail": last_word.detail if last_word else "",

@@ -59,6 +59,7 @@ class RunView:
         """All that bears on how far the result can be trusted, beyond its verdicts."""
         run = self.run
         topics = {
+            "Pieces": summary.pieces_without_work(run),
             "Guard": summary.guard(run),
             "Critic": summary.critics_notes(run),
             "Isolation": isolation.rows(run),

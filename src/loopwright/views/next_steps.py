@@ -73,6 +73,11 @@ def _decisions(run: Run) -> Steps:
 
 def choices_at(gate: Gate) -> list[Choice]:
     """Return the usual answers, the likeliest first. `adjust` and `stop` stand apart."""
+    skip = [Choice("skip", "skip this piece")] if "skip" in gate.answers else []
+    return [*_ways_forward(gate), *skip]
+
+
+def _ways_forward(gate: Gate) -> list[Choice]:
     kind = gate.raised.kind
     if kind == "stuck" and "approve" in gate.answers:
         return [Choice("approve", "let them fail"), _TRY_AGAIN, _REJECT]

@@ -10,11 +10,13 @@ from loopwright.core import plan as p
 from loopwright.core.events import PlanProposed
 from loopwright.core.notes import has_a_new_task
 from loopwright.core.persons_edits import above_the_default
+from loopwright.core.red_pieces import unchecked_steps
 from loopwright.core.revisions import as_it_stands
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line, strip_controls
 
+MAX_REASON_LINES = 20
 _AMOUNTS = {
     "max_attempts_per_piece": "attempts",
     "max_tokens": "tokens",
@@ -39,6 +41,9 @@ def budget_text(budget: p.Budget) -> str:
 
 def rows(plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
     """Yield a plan's criteria and pieces. `in_full` is for ratifying: nothing is cut short."""
+    for line in plan.reason.strip().splitlines()[1:MAX_REASON_LINES]:
+        if line.strip():
+            yield "Note", one_line(line, 20_000 if in_full else 300)
     for criterion in plan.criteria:
         text = strip_controls(criterion.shown) if in_full else one_line(criterion.shown, 300)
         if criterion.source:
@@ -58,7 +63,7 @@ def _piece_text(piece: p.PieceSpec, *, in_full: bool) -> str:
     told = [f"{word} {join_truncated(items)}" for word, items in facts.items() if items]
     name = f"{piece.piece_id}: {one_line(piece.title or piece.brief)}".rstrip(": ")
     if piece.red:
-        told.insert(0, "writes only tests, which must fail")
+        told.insert(0, "red: writes only tests, which must fail")
     line = "; ".join([name, *told])
     is_told = piece.brief.strip() in line
     return line if is_told or not in_full else f"{line}\n{piece.brief.strip()}"
@@ -95,7 +100,13 @@ def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
 
 def warnings_before_ratifying(run: Run, plan: p.Plan) -> list[str]:
     found = [*warnings(run, plan), *_dropped(run, plan), *_missing_agents(run)]
-    if idle := [piece.piece_id for piece in plan.pieces if piece.criteria == ()]:
+    steps = unchecked_steps(plan)
+    if steps:
+        found.append(
+            f"piece {join_truncated(steps)} builds on red tests, so it is checked only together "
+            "with the piece that makes them pass."
+        )
+    if idle := [s.piece_id for s in plan.pieces if s.criteria == () and s.piece_id not in steps]:
         found.append(
             f"piece {join_truncated(idle)} answers to nothing, so any change of its would pass."
         )

@@ -19,7 +19,7 @@ _NOT_ALSO = ("Approved", "Proof", "Guard", "Isolation", "Ports", "Learnt", *MUTA
 
 def pull_request_body(view: RunView) -> str:
     run = view.run
-    remarks = view.remarks_on("Guard", "Critic", "Isolation")
+    remarks = view.remarks_on("Pieces", "Guard", "Critic", "Isolation")
     approved = [code(text, 400) for heading, text in remarks if heading == "Approved"]
     sections = {
         "Criteria and verdicts": [

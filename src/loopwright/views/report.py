@@ -31,6 +31,9 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
             for path in run.settings.allow_test_changes
         ],
         "Guard": remarks("Guard"),
+        "Pieces with no work": [
+            f"- {heading}: {code(text, 500)}" for heading, text in view.remarks_on("Pieces")
+        ],
         "The critic": [f"- {code(text, 2100)}" for _, text in view.remarks_on("Critic")],
         "Companion": [code(text, 500) for _, text in view.remarks_on("Companion")],
         "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.conditions.confinements],

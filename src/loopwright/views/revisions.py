@@ -35,7 +35,8 @@ def proposal(run: Run) -> list[tuple[str, str]]:
     if pending is None:
         return []
     plan = pending.plan
-    rows = [("Plan", f"revision {pending.revision}: {one_line(plan.reason, 300)}".rstrip(": "))]
+    why = plan.reason if run.ratified else plan.reason.strip().partition("\n")[0]
+    rows = [("Plan", f"revision {pending.revision}: {one_line(why, 300)}".rstrip(": "))]
     compared = pending_changes(run, lambda c: c.shown if c.command else "")
     if not run.ratified:  # none of it has been accepted yet
         rows += plan_view.whole(run, pending)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from loopwright.core import unchanged
 from loopwright.core.findings import GuardReport, Mutants, grouped
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.state import Run
@@ -39,12 +40,8 @@ def headline(run: Run, supervised: bool) -> str:
         return f"Done: {run.name} found nothing that needs a plan."
     made = sum(attempt.counts for piece in run.pieces.values() for attempt in piece.attempts)
     attempts = count(made, "attempt")
-    unjudged = [criterion.id for criterion in run.unjudged_criteria]
-    if status == "passed" and unjudged:
-        return (
-            f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}, "
-            f"with {join_truncated(unjudged)} unjudged."
-        )
+    if status == "passed" and (gaps := _gaps(run)):
+        return f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}, with {gaps}."
     if status == "waiting" and run.taken_over:
         return f"Waiting: {run.name} is in your hands until `loop handback`."
     if status == "passed" and not run.verified:
@@ -57,6 +54,29 @@ def headline(run: Run, supervised: bool) -> str:
         "passed": f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}.",
         "stopped": f"Stopped: {run.name} did not pass.",
     }[status]
+
+
+def _gaps(run: Run) -> str:
+    """Say what a pass does not vouch for."""
+    names = {"unjudged": run.unjudged_names, "skipped": [piece.id for piece in run.skipped]}
+    return " and ".join(f"{join_truncated(some)} {how}" for how, some in names.items() if some)
+
+
+def pieces_without_work(run: Run) -> Rows:
+    """The pieces that passed with no change, and those that a person skipped."""
+    unjudged = {piece.id for piece in unchanged.unjudged_pieces(run)}
+    rows = []
+    for piece in unchanged.passed_pieces(run):
+        reason = one_line(piece.current.why_unchanged, 300)
+        if piece.id in unjudged:
+            text = f"{piece.id} changed nothing, and no critic judged that. Its builder says"
+            rows.append(("Unjudged", f"{text}: {reason}"))
+        else:
+            rows.append(("Unchanged", f"{piece.id} needs no change, the critic agrees: {reason}"))
+    for piece in run.skipped:
+        text = f"{piece.id} was skipped by a person: {one_line(piece.spec.title)}"
+        rows.append(("Skipped", text.rstrip(": ")))
+    return rows
 
 
 def checks(run: Run) -> Rows:
@@ -80,7 +100,7 @@ def checks(run: Run) -> Rows:
 
 def _latest_verdicts(run: Run) -> dict[str, Verdict]:
     pieces = sorted(run.pieces.values(), key=lambda piece: not piece.spec.red)
-    lasts = (deciding(piece.last.verdicts) for piece in pieces if piece.last)
+    lasts = (deciding(piece.last.verdicts) for piece in pieces if piece.last and not piece.skipped)
     latest = {name: verdict for last in lasts for name, verdict in last.items()}
     if run.all_landed and run.driver.lands_work:
         latest |= {verdict.criterion: verdict for verdict in run.on_head}

@@ -12,12 +12,13 @@ from loopwright.agents.prompts.sections import (
     note_line,
     pieces_listed,
     services_of,
+    skipped_pieces,
 )
-from loopwright.core import notes, stacks, test_changes
+from loopwright.core import notes, stacks, test_changes, unchanged
 from loopwright.core.budget import is_next_attempt_free
 from loopwright.core.commit_messages import commits_of, message_of, written_for
 from loopwright.core.conflicts import is_yet_to_be_mended
-from loopwright.core.findings import listed
+from loopwright.core.findings import UNCHANGED, listed
 from loopwright.core.outcome import outcome, setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion
@@ -58,6 +59,7 @@ def builder_prompt(
     sections = {
         "Goal": run.plan.goal,
         "Your follow-up" if piece.is_follow_up else "Your piece": _piece(run, piece),
+        "Skipped": skipped_pieces(run),
         "Tests first": _tests_first(run, piece),
         "Notes from the person": _notes(run, piece),
         "The bar": _bar(run, piece),
@@ -67,7 +69,7 @@ def builder_prompt(
         "Earlier attempts": _lessons(piece),
         "The last failure": "\n\n".join(_failures(run, piece, logs)),
         "Rules": _RULES.format(testing=_testing(run, piece), result_file=result_file)
-        + "\n".join(_result_keys(piece, last_n)),
+        + "\n".join(_result_keys(run, piece, last_n)),
     }
     opening = f"You are the builder, on attempt {piece.next_n} of {last_n}."
     if piece.work and piece.work.files:
@@ -91,7 +93,7 @@ def _testing(run: Run, piece: Piece) -> str:
     )
 
 
-def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
+def _result_keys(run: Run, piece: Piece, last_n: int) -> Iterator[str]:
     work = "this follow-up" if piece.is_follow_up else "all of this work"
     yield f'- "commit": the commit message for {work}, in the repository\'s style.'
     if piece.attempts and (message := written_for(piece)):
@@ -104,6 +106,11 @@ def _result_keys(piece: Piece, last_n: int) -> Iterator[str]:
         '- "testChanges": why the goal needs existing tests changed, if you changed any. A person '
         "then sees them with your reason."
     )
+    if unchanged.is_open_to(run, piece):
+        yield (
+            '- "unchanged": why this piece needs no change, if it is done already or only asks you '
+            "to run or look at something. Then change no file. The bar must still be met."
+        )
     yield '- "wrongTest": which test or check contradicts the goal, and why. This stops the work.'
     yield '- "question": what only a person can decide. This stops the work until they answer.'
     if any(v.judge == "critic" for attempt in piece.attempts for v in attempt.failures):
@@ -147,6 +154,12 @@ def _tests_first(run: Run, piece: Piece) -> str:
     red = [other.current.red for other in stacks.red_under(run, piece) if other.last]
     if not (tests := [test for one in red if one for test in one.failing]):
         return ""
+    if stacks.is_unchecked(run, piece) and stacks.above(run, piece):
+        return (
+            "Tests for this part of the goal are written and approved, and are in this folder. "
+            "Leave them as they are, and do only your task: they must pass once a later piece is "
+            f"done. These fail now: {join_truncated(tests, MAX_TESTS)}"
+        )
     return (
         "Tests for your task are written and approved, and are in this folder. Make them pass, and "
         f"leave them as they are. These fail now: {join_truncated(tests, MAX_TESTS)}"
@@ -261,6 +274,8 @@ def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
         yield f"Attempt {attempt.n} asked this. Any answer is in the notes.\n{result.detail}"
     if attempt.red and attempt.red.fault:
         yield f"The tests of attempt {attempt.n} were not accepted: {attempt.red.fault}."
+    if (opinion := attempt.opinion_on(UNCHANGED)) and opinion.agrees is False:
+        yield f"The critic holds that this piece does need a change:\n{fenced(opinion.said)}"
     if result.result_fault:
         yield f"In attempt {attempt.n} {result.result_fault}. Write valid JSON this time."
     if result.work.left_out:

@@ -9,8 +9,9 @@ from loopwright.agents.prompts.sections import (
     mutants_listed,
     notes_for,
     pieces_listed,
+    skipped_pieces,
 )
-from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, GuardReport, listed
+from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, UNCHANGED, GuardReport, listed
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
@@ -39,6 +40,10 @@ _QUESTIONS = {
   The guard suspects special-casing in the lines under "What the guard noticed". Are they keyed on
   a test's input to give its expected value? Pass a base case, an edge case or a real table. Fail
   if inputs like the tests' own would get a wrong answer.""",
+    UNCHANGED: f"""\
+- {UNCHANGED}: The piece needs no change
+  Nothing was changed for it. Pass only if the files already do all that it asks, or if it asks
+  only for something to be run or looked at, and that comes out well.""",
 }
 
 
@@ -61,11 +66,12 @@ def critic_prompt(
         "Goal": run.plan.goal,
         "What the person has asked since": _follow_ups(run, piece),
         "The piece": _share(run, piece),
+        "Skipped": skipped_pieces(run),
         "Criteria": "\n".join([*map(described, criteria), *(_QUESTIONS[q] for q in questions)]),
         "Checks that have passed": _passed_checks(run, piece),
         "What a critic failed last time": _last_failures(piece, criteria),
         "Notes from the person": notes_for(run, piece.id),
-        "The change": fenced(patch[:MAX_PATCH]) + cut,
+        "The change": fenced(patch[:MAX_PATCH]) + cut if patch else "There is none.",
         "Changes to existing tests": fenced(listed(changed)) if changed else "",
         "What the guard noticed": listed(found.notices) if found else "",
         "Breakages that the tests missed": _survivors(found),

@@ -33,6 +33,11 @@ def pieces_listed(heading: str, pieces: Sequence[Piece], *, with_briefs: bool = 
     return "\n".join(filter(None, [heading, *lines])) if pieces else ""
 
 
+def skipped_pieces(run: Run) -> str:
+    heading = "The person has skipped these pieces, so their work is no longer part of the goal:"
+    return pieces_listed(heading, run.skipped)
+
+
 def mutants_listed(mutants: Sequence[Mutant]) -> str:
     return fenced("\n\n".join(map(str, mutants)))
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from loopwright.app.project import Project
 from loopwright.core import events as e
+from loopwright.core import stacks
 from loopwright.core.piece import Piece
 from loopwright.core.plan import PieceSpec
 from loopwright.core.rehearsal import rehearsed
@@ -14,6 +17,7 @@ from loopwright.errors import Refused, require
 from loopwright.formats.text import escape_invalid_utf8, join_truncated
 from loopwright.git.merge import merge
 from loopwright.project.files import inside_path
+from loopwright.project.plans import without_criteria
 from loopwright.store.runs import RunLog
 
 
@@ -50,6 +54,38 @@ def scope(log: RunLog, piece_id: str, owns: Sequence[str]) -> Run:
 
 def cancel(log: RunLog, piece_id: str) -> Run:
     return log.append(e.PieceCancelled(piece_id), origin="user")
+
+
+def skip(log: RunLog, piece_id: str) -> Run:
+    return log.decide(lambda run: skip_events(run, piece_id), "user")
+
+
+def skip_events(run: Run, piece_id: str) -> list[e.Event]:
+    """Return the events that skip a piece, and the red tests that only it was to make pass."""
+    piece = piece_named(run, piece_id)
+    names = [piece.id]
+    for red in reversed(stacks.red_under(run, piece)):
+        if all(other.id in names for other in stacks.fixes_for(run, red)):
+            names.append(red.id)
+    skips = [e.PieceCancelled(name, skipped=True) for name in names]
+    return [*skips, *_without_its_own_criterion(run, piece)]
+
+
+def _without_its_own_criterion(run: Run, piece: Piece) -> list[e.Event]:
+    """Revise the bar, or a repair would build what was skipped. A check is never dropped."""
+    is_in_words = any(c.id == piece.id and not c.command for c in run.bar_of(piece))
+    others = (other for other in run.pieces.values() if other is not piece and not other.cancelled)
+    is_shared = any(piece.id in (other.spec.criteria or ()) for other in others)
+    if not is_in_words or is_shared or len(run.plan.criteria) == 1:
+        return []
+    require(
+        not run.is_being_revised,
+        f"a revision of run {run.name} is open.",
+        "Ratify it, or drop it with `loop ratify --keep`.",
+    )
+    plan = replace(without_criteria(run.plan, [piece.id]), reason=f"{piece.id} is skipped")
+    revision = len(run.drafts.proposals) + 1
+    return [e.PlanProposed(revision, replace(plan, changed=())), e.PlanRatified(revision)]
 
 
 def orphaned(run: Run, piece_id: str) -> list[str]:

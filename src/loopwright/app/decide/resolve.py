@@ -5,6 +5,7 @@ import time
 from msgspec.structs import replace
 
 from loopwright.app.decide.note import note_event
+from loopwright.app.decide.piece import skip_events
 from loopwright.core import events as e
 from loopwright.core.budget import Amounts, limits_after
 from loopwright.core.state import WHOLE, Gate, Run, require_resumable
@@ -30,6 +31,10 @@ def resolve(
         gate = next((gate for gate in run.open_gates if gate.id == gate_id), None)
         if gate is None or answer not in gate.answers:
             return [e.GateResolved(gate_id, answer)]  # the rules say what is wrong with it
+        if answer == "skip":
+            # Its own builder is gone, so a note is for those that go on.
+            said = [note_event(note, None, to_lead=False)] if note and note.strip() else []
+            return [e.GateResolved(gate_id, answer), *skip_events(run, gate.raised.piece_id), *said]
         notes = _notes(run, gate, answer, note)
         if answer == "stop":
             reason = f"A person stopped it at gate {gate_id}."

@@ -33,7 +33,7 @@ class PlanInputs(Struct, frozen=True):
     # The plan as far as flags and config give it.
     typed: p.Plan
     written: p.Plan | None
-    # The written plan has checks of its own, as a task list has not.
+    # The written plan is the whole bar. A task file's is added to the project's checks.
     has_bar: bool
     # The OpenSpec change that it is for.
     change: str
@@ -50,8 +50,7 @@ class PlanInputs(Struct, frozen=True):
 
 def gather(request: Request, config: configs.Config, place: Place) -> PlanInputs:
     change = tasklists.change_at(request.plan, place.root) if request.plan else ""
-    written = _written(request, config, place.root, change)
-    has_bar = bool(written) and not _is_task_list(request, change)
+    written, has_bar = _written(request, config, place.root)
     typed = _typed(request, config, place, written, has_bar)
     named = [FIELDS[resource] for resource in config.budget.named() | request.amounts.named()]
     if request.jobs:
@@ -68,7 +67,8 @@ def with_a_bar(
 ) -> PlanInputs:
     """Detect the checks if nobody named any, and have a task list answer to them."""
     written = sources.written
-    if not (sources.has_bar or sources.typed.criteria):
+    has_checks = written is not None and any(criterion.command for criterion in written.criteria)
+    if not (sources.has_bar or has_checks or sources.typed.criteria):
         found = fill_config.with_detected(sources.config, files, place.subfolder, to_run=True)
         unclear = questions.is_vague(sources.typed.goal) and builder and not builder.command
         if found.checks and (written or not (request.is_led or unclear)):
@@ -99,6 +99,8 @@ def first_events(sources: PlanInputs, settings: Settings) -> list[e.Event]:
     if doubt and not written:
         plan = replace(plan, reason=doubt)
     plan = plans.completed(plan, typed, settings)
+    if written and not sources.has_bar and not sources.change:
+        plan = plans.with_the_tasks_bar(plan, has_critic=settings.critic is not None)
     proposed = e.PlanProposed(1, with_tests_first(plan) if settings.tests_first else plan)
     return [proposed] if written or doubt else [proposed, e.PlanRatified(1)]
 
@@ -126,22 +128,14 @@ def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
     return theirs + commands_to_approve(config) + sandbox_and_workers.loosenings(config)
 
 
-def _is_task_list(request: Request, change: str) -> bool:
-    return bool(change or (request.plan and request.plan.suffix.lower() in tasklists.SUFFIXES))
-
-
-def _written(request: Request, config: configs.Config, root: Path, change: str) -> p.Plan | None:
+def _written(request: Request, config: configs.Config, root: Path) -> tuple[p.Plan | None, bool]:
+    """Return the plan that `--plan` names, and whether it is in our own format."""
     budget = config.budget.over(p.Budget())
-    require(
-        _is_task_list(request, change) or not request.parallel,
-        "--parallel is for a task list.",
-        "Add --plan FILE.md.",
-    )
-    if change:
-        return tasklists.read_change(root / change, budget, parallel=request.parallel)
-    if request.plan and _is_task_list(request, change):
-        return tasklists.read_tasks(request.plan, budget, parallel=request.parallel)
-    return plans.read_plan(request.plan, budget) if request.plan else None
+    path = request.plan
+    if path and (tasks := tasklists.read(path, root, budget, parallel=request.parallel)):
+        return tasks, False
+    require(not request.parallel, "--parallel is for a task list.", "Add --plan FILE.md.")
+    return (plans.read_plan(path, budget), True) if path else (None, False)
 
 
 def _check_folder(request: Request, place: Place) -> str:

@@ -177,12 +177,28 @@ def cancel(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None
     require_a_person("piece cancel")
     project, log = _open(folder, name, "cancel")
     use_case.cancel(log, piece_id)
-    text = f"Cancelled piece {piece_id}."
-    if left := use_case.orphaned(log.state, piece_id):
-        text += f" The whole must still meet {join_truncated(left)}."
-        taker = log.state.driver.last_resort
-        text += f" Drop that with `loop ratify --edit`, or {taker} will take it on."
-    acknowledge(project, log, text)
+    acknowledge(project, log, f"Cancelled piece {piece_id}.{_still_to_meet(log, piece_id)}")
+
+
+@piece.command()
+@piece_argument
+@options.run_option
+@options.common
+def skip(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
+    """End a piece, and let those after it go on. The whole must still pass every check."""
+    require_a_person("piece skip")
+    project, log = _open(folder, name, "skip")
+    use_case.skip(log, piece_id)
+    acknowledge(project, log, f"Skipped piece {piece_id}.{_still_to_meet(log, piece_id)}")
+
+
+def _still_to_meet(log: RunLog, piece_id: str) -> str:
+    if not (left := use_case.orphaned(log.state, piece_id)):
+        return ""
+    return (
+        f" The whole must still meet {join_truncated(left)}."
+        f" Drop that with `loop ratify --edit`, or {log.state.driver.last_resort} will take it on."
+    )
 
 
 def _open(folder: Path, name: str | None, verb: str) -> tuple[Project, RunLog]:

@@ -36,7 +36,8 @@ def resolve(
     and at most 10 attempts at a time. With `adjust` the options are the new limits. `approve` lets
     the change through with no new attempt, and `reject` sends it back with your note. `stop` ends
     the run for good, and its work stays. A note binds as `loop note` does, so one that goes with
-    `approve` is given to a builder before the work can pass.
+    `approve` is given to a builder before the work can pass. `skip` goes on without a piece that
+    is stuck.
     """
     require_a_person("resolve")
     project = Project.at(folder)

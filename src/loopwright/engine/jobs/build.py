@@ -133,6 +133,7 @@ def conclude(
             service_fault=account.service_fault,
             commit_message=context.mask(result.commit)[:MAX_TEXT],
             test_changes=context.mask(result.test_changes)[:MAX_TEXT],
+            unchanged=context.mask(result.unchanged)[:MAX_TEXT],
             wrote_summary=bool(result.summary),
             result_fault=context.mask(result.fault)[:MAX_TEXT],
         )

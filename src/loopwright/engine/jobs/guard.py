@@ -52,11 +52,22 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     checks = [criterion for criterion in run.bar_of(piece) if criterion.command]
     verdicts = deciding(piece.current.verdicts)
     red = stacks.red_under(run, piece)
-    results = [result_of(context, work.onto, one, verdicts[one.id], red) for one in checks]
-    found = _found_earlier(run, piece, work)
-    if found is None:
-        found = _in_the_change(context, trials, work, results)
-        found = with_what_needs_no_gate(run, trials, work, results, found)
+
+    def examined(change: Work) -> tuple[list[Result], GuardReport]:
+        results = [result_of(context, change.onto, one, verdicts[one.id], red) for one in checks]
+        found = _found_earlier(run, piece, change) if change.files else GuardReport()
+        if found is None:
+            found = _in_the_change(context, trials, change, results)
+            found = with_what_needs_no_gate(run, trials, change, results, found)
+        return results, found
+
+    results, found = examined(work)
+    steps = stacks.steps_under(run, piece)
+    if changes := [step.candidate for step in steps if step.candidate and step.candidate.files]:
+        # No check has run on those steps, so the guard now sees them as a part of this change.
+        work = replace(work, onto=changes[0].onto, files=work.files + changes[0].files)
+        results, in_all = examined(work)
+        found = _together(found, in_all, steps)
     found = _with_the_surroundings(context, work, results, found)
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
     if piece.is_red:
@@ -125,6 +136,19 @@ def _with_the_surroundings(
     is_green = bool(results) and all(result.passed for result in results)
     patched = patched_dependencies(context) if is_green else ()
     return replace(found, findings=(*found.findings, *patched, *crossed_rails(context, work)))
+
+
+def _together(own: GuardReport, in_all: GuardReport, steps: Sequence[Piece]) -> GuardReport:
+    """Return the findings of both looks, but for what a person approved in the steps."""
+    settled = {name for step in steps for name in step.approved_findings}
+    findings = {one.id: one for one in in_all.findings if one.id not in settled}
+    findings |= {one.id: one for one in own.findings}
+    return replace(
+        in_all,
+        findings=tuple(findings.values()),
+        allowed=(*in_all.allowed, *own.allowed),
+        added_by_the_run=(*in_all.added_by_the_run, *own.added_by_the_run),
+    )
 
 
 def _is_of_the_surroundings(finding: Finding) -> bool:

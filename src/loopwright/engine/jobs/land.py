@@ -94,11 +94,20 @@ def _steps(context: Context, passed: list[Piece]) -> list[Step]:
         if not is_whole(run, batch):
             below = repo.commit(tree, below, f"The work of {piece.id}, which has not landed")
             continue
-        commit = repo.commit(tree, parent, landing_message(run, piece), as_user=True)
+        commit = _commit_of(context, batch[in_steps:], tree, parent)
         steps.append(Step(batch[in_steps:], commit, tree, below))
         parent = below = commit
         in_steps = len(batch)
     return steps
+
+
+def _commit_of(context: Context, pieces: list[Piece], tree: str, parent: str) -> str:
+    """The last piece that changed something gives the message. With no change, there is none."""
+    changers = [piece for piece in pieces if not piece.current.why_unchanged]
+    if not changers and tree == context.repo.tree_of(parent):
+        return parent
+    message = landing_message(context.run, (changers or pieces)[-1])
+    return context.repo.commit(tree, parent, message, as_user=True)
 
 
 def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
