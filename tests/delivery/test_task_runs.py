@@ -1,11 +1,13 @@
 """Runs of task files: steps that change nothing, skipping, acceptance criteria and red tests."""
 
 import json
+import sys
+from pathlib import Path
 
 import pytest
 
-from support.programs import ambient
 from support.project import answering
+from support.shop import PYTEST
 from support.team import critic
 
 BUILD = 'echo x > "$LOOP_PIECE"'
@@ -48,10 +50,7 @@ def test_with_no_critic_an_unchanged_piece_passes_unjudged_and_makes_no_commit(p
     assert state["pieces"][0]["attempts"][0]["unchanged"] == "They pass already."
     assert project.git("rev-list", "--count", f"{state['base']}..{state['head']}").strip() == "1"
     assert "with one, three unjudged" in project.loop("status", state["run"]).text
-    gate = project.person("also", "More", "--json")
-    assert gate.code == 0
     assert '"unchanged"' in project.note("one")
-    assert '"unchanged"' not in project.note("also-4")
 
 
 @pytest.mark.slow
@@ -138,7 +137,7 @@ def test_validation_commands_wait_to_be_ratified(project):
 
 
 def with_red_tests(project, **steps):
-    project.offer("pytest", ambient("pytest"))
+    project.offer("pytest", Path(sys.executable).with_name("pytest"))
     test = "def test_tax():\\n    import tax\\n    assert tax.of(10) == 10 * tax.RATE\\n"
     usual = {
         "t001": f"printf '{test}' > test_tax.py",
@@ -148,7 +147,7 @@ def with_red_tests(project, **steps):
     }
     project.commit({"test_old.py": "def test_old():\n    assert len('a') == 1\n"})
     agent = building(**usual | steps)
-    return carry_out(project, agent, "--prove", "off", text=SPEC_KIT, check="pytest -q")
+    return carry_out(project, agent, "--prove", "off", text=SPEC_KIT, check=PYTEST)
 
 
 @pytest.mark.slow

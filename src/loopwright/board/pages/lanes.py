@@ -32,6 +32,7 @@ _MARKS: dict[str, Mark] = {
     "needs you": "you",
     "pending": "idle",
     "cancelled": "off",
+    "skipped": "off",
 }
 
 
@@ -136,6 +137,6 @@ def attempt_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
     if ending == "asked" or piece.objections(attempt) or piece.strays(attempt):
         return "you"
     empty = attempt.result and not attempt.result.work.files and not attempt.reported
-    if attempt is not piece.last or empty:
+    if attempt is not piece.last or (empty and not (piece.passed or piece.candidate)):
         return "fail"
     return "pass" if piece.passed else "busy" if supervised and not piece.done else "idle"

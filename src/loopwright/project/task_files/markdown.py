@@ -38,11 +38,13 @@ def sections_of(text: str) -> list[Section]:
 
 
 def text_of(lines: Iterable[Line]) -> str:
-    """Return the lines as text, with one blank line at most in a row, and no rule."""
+    """Return the lines as text, with one kind of box, no rule, and no two blank lines in a row."""
     kept: list[str] = []
     for line in lines:
         is_blank = not line.text.strip(" -*_")
-        if line.in_fence or not is_blank:
+        if line.title:
+            kept.append(f"{' ' * line.depth}- [{'x' if line.is_ticked else ' '}] {line.title}")
+        elif line.in_fence or not is_blank:
             kept.append(line.text)
         elif kept and kept[-1]:
             kept.append("")

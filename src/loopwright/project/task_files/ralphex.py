@@ -70,10 +70,6 @@ def _with_its_heading(section: Section) -> str:
 
 def _commands(lines: list[Line]) -> Iterator[str]:
     """Yield the command of each list item, and the commands in fences."""
-    script = "\n".join(line.text.strip() for line in lines if line.in_fence)
-    for row in script.replace("\\\n", "").splitlines():
-        if row and not row.startswith(("#", "```", "~~~")):
-            yield row.removeprefix("$ ")
     for line in lines:
         item = None if line.is_code else _ITEM.match(line.text)
         if item is None:
@@ -82,3 +78,7 @@ def _commands(lines: list[Line]) -> Iterator[str]:
             yield span[1].strip()
         elif re.match(r"[a-z./]", item[1]):  # a sentence begins with a capital
             yield item[1]
+    script = "\n".join(line.text.strip() for line in lines if line.in_fence)
+    for row in script.replace("\\\n", "").splitlines():
+        if row and not row.startswith(("#", "```", "~~~")):
+            yield row.removeprefix("$ ")
