@@ -49,6 +49,10 @@ class Unready(LoopError):
     exit = Exit.UNREADY
 
 
+class AgentUnready(Unready):
+    """An agent cannot work: its login, its credit or its start. No other run would fare better."""
+
+
 class HiddenCheckUnready(Unready):
     """Its text names a hidden check, and so is only for the person."""
 

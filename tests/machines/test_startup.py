@@ -158,3 +158,9 @@ def test_effort_and_arguments_reach_the_model_and_a_repositorys_need_approval(pr
         project.loop("resume", "--yes").expect(0)
     sent = json.dumps([request["body"] for request in model.requests])
     assert ('"effort": "low"' in sent, '"model": "claude-opus-4-6"' in sent) == (True, True)
+
+
+def test_an_agent_that_is_only_an_alias_is_named_as_one(project):
+    project.write({"../home/.bashrc": "alias claude=~/.claude/local/claude\n"})
+    assert "claude is an alias" in project.loop(*args("claude")).expect(7).err
+    assert "it is an alias" in findings(project, 7)["claude"]

@@ -74,7 +74,8 @@ class Acp(Chunked):
             raise Unready("an ACP agent needs the `acp` extra.", advice)
         if not shutil.which(self._command[0], path=env.get("PATH")):
             if explained := shell_words.explain(self._command[0], "", env):
-                raise Unready(f"the ACP agent cannot start: {explained[0]}", explained[1])
+                cause = f"the ACP agent cannot start: {self._command[0]} {explained.cause}."
+                raise Unready(cause, explained.advice)
             raise Unready(
                 f"the ACP agent cannot start: {self._command[0]} is not on PATH.",
                 "Install it, or choose another --agent.",

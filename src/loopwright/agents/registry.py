@@ -117,7 +117,8 @@ def is_installed(agent: Agent, env: Mapping[str, str]) -> bool:
 def require_installed(agent: Agent, env: Mapping[str, str]) -> None:
     if not is_installed(agent, env):
         if explained := shell_words.explain(agent.program, "", env):
-            raise Unready(f"{agent.title} cannot start: {explained[0]}", explained[1])
+            cause = f"{agent.title} cannot start: {agent.program} {explained.cause}."
+            raise Unready(cause, explained.advice)
         raise Unready(
             f"{agent.title} cannot start: {agent.program} is not on PATH.",
             f"Install it with `{agent.how_to_install}`, or choose another --agent.",
@@ -129,7 +130,7 @@ def obstacle(agent: Agent, env: Mapping[str, str]) -> str | None:
     """Why the agent is not ready and what to do about it, or None if it is."""
     if not is_installed(agent, env):
         if explained := shell_words.explain(agent.program, "", env):
-            return " ".join(explained)
+            return f"it {explained.cause}. {explained.advice}"
         return f"not installed. Run `{agent.how_to_install}`."
     try:
         agent.check(env)

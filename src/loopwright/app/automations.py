@@ -1,5 +1,6 @@
 """A prompt or a check on a schedule. Each firing is a run, which by default only looks."""
 
+from loopwright.app.queue.add import Added, Wanted, add
 import hashlib
 import os
 import sys
@@ -48,6 +49,13 @@ from loopwright.workspace.pool import remove_check_trees
 BUDGET = p.Budget(max_attempts_per_piece=3, max_tokens=200_000, max_seconds=3600)
 
 
+class QueueTurn(p.Record, frozen=True):
+    """An automation that runs the queue, after adding the issues of any labels."""
+
+    labels: tuple[str, ...] = ()
+    opens_pulls: bool = False
+
+
 class Automation(p.Record, frozen=True):
     name: str
     when: str
@@ -59,10 +67,14 @@ class Automation(p.Record, frozen=True):
     model: str = ""
     amounts: Amounts = Amounts()
     writes: bool = False
+    queue: QueueTurn | None = None
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
+        fields = msgspec.to_builtins(self)
+        if self.queue is None:  # an approval from before there was a queue still holds
+            del fields["queue"]
+        return hashlib.sha256(msgspec.json.encode(fields)).hexdigest()
 
 
 class Automations:
@@ -118,13 +130,27 @@ class Automations:
         file = self._folder / f"{automation.name}.approved"
         return file.exists() and file.read_bytes().startswith(automation.digest.encode())
 
+    def require_approved(self, automation: Automation) -> None:
+        if automation.writes and not self.is_approved(automation):
+            cause = f"{automation.name} writes, and no person has approved it as it now is."
+            raise Waiting(cause, f"loop automation approve {automation.name}")
+
+    def fill_the_queue(self, automation: Automation, labels: tuple[str, ...]) -> Added:
+        request = Request(
+            "",
+            checks=automation.checks,
+            agent=automation.agent,
+            agent_cmd=automation.agent_cmd,
+            model=automation.model,
+            amounts=Amounts(attempts=automation.amounts.attempts),
+        )
+        return add(request, Wanted(labels=labels), self._project.repo.root)
+
     @contextmanager
     def firing(self, automation: Automation) -> Iterator[Started]:
         """Create the run for one firing. No other firing of it can begin until the block ends."""
         name = automation.name
-        if automation.writes and not self.is_approved(automation):
-            cause = f"{name} writes, and no person has approved it as it now is."
-            raise Waiting(cause, f"loop automation approve {name}")
+        self.require_approved(automation)
         lease = Lease(self._folder / f"{name}.lease")
         require(lease.take(), f"{name} is running already, so this turn is skipped.")
         try:
@@ -244,6 +270,15 @@ class Automations:
 
 
 def _require_a_purpose(automation: Automation) -> None:
+    if automation.queue:
+        require(not automation.prompt, "the queue's tickets are its goals.", "Leave out --prompt.")
+        for_tickets = automation.checks or automation.agent or automation.agent_cmd
+        require(
+            bool(automation.queue.labels) or not (for_tickets or automation.model),
+            "each ticket has its own checks and agent.",
+            "Leave those out, or add --label for the tickets that they are for.",
+        )
+        return
     has = (bool(automation.prompt.strip()), bool(automation.checks))
     require(any(has), "it has nothing to do.", "Give --prompt or --check.")
     if automation.writes:

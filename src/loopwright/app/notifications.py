@@ -1,5 +1,9 @@
 """Notify a person when a run comes to need them, and when it ends."""
 
+from msgspec.structs import replace
+from loopwright.app import trusted_commands
+from loopwright.app.project import Project
+from loopwright.project import config as configs
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +29,19 @@ def url_label(url: str) -> str:
     return f"notifying by {url.partition(':')[0]} ({zlib.crc32(url.encode()):08x})"
 
 
+def approved_channels(project: Project) -> Channels:
+    """Return the project's channels, without those of the repository that nobody has approved."""
+    config = configs.load(project.repo.root)
+    approved = trusted_commands.answers_in(project.folder).commands
+    channels = Channels(**config.notify)
+    if config.is_the_repos("notify.command") and channels.command not in approved:
+        channels = replace(channels, command="")
+    if config.is_the_repos("notify.urls"):
+        urls = tuple(url for url in channels.urls if url_label(url) in approved)
+        channels = replace(channels, urls=urls)
+    return channels
+
+
 def keep_channels(log: RunLog, channels: Channels) -> None:
     """Apart from the log, which agents may read: a URL is a secret."""
     if channels != Channels():
@@ -44,7 +61,7 @@ def notifying(
             ring()
         # The repository's own command waits for its approval like any other.
         waiting = () if run.ratified else run.settings.unapproved
-        ways = msgspec.structs.replace(
+        ways = replace(
             channels,
             command="" if channels.command in waiting else channels.command,
             urls=tuple(url for url in channels.urls if url_label(url) not in waiting),

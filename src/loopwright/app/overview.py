@@ -1,5 +1,6 @@
 """What a project has lying about: unmerged runs, unpushed commits, disk and changes to check."""
 
+from loopwright.git.disk import disk_use
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -31,7 +32,7 @@ def overview(project: Project) -> Overview:
     for ref in set(repo.refs("refs/heads")) - ours if repo.settings(r"^remote\..*\.url$") else ():
         if ahead := int(repo.git("rev-list", "--count", ref, "--not", "--remotes")):
             unpushed[ref.removeprefix("refs/heads/")] = ahead
-    disk = {log.state.name: _size(log.folder) for log in logs}
+    disk = {log.state.name: disk_use(log.folder) for log in logs}
     return Overview(
         unmerged, dict(sorted(unpushed.items())), disk, changes_to_check(project, with_work)
     )
@@ -55,15 +56,6 @@ def _is_in(project: Project, run: Run) -> bool:
         return True
     repo = project.repo
     return bool(repo.resolve(run.head)) and is_merged(repo, run, run.head, pushed_counts=False)
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for top, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(f"{top}/{name}").st_blocks * 512
-    return total
 
 
 def variables_left(project: Project, log: RunLog) -> dict[str, list[str]]:

@@ -77,9 +77,10 @@ class Board:
         )
 
     def fleet(self, request: Request) -> Response:
-        page = fleet.FleetPage(
-            *self.machine.fleet(self._projects(request)), query_of(request, fleet.Filters)
-        )
+        projects = self._projects(request)
+        snapshots, faults = self.machine.fleet(projects)
+        queues = self.machine.queues(projects, snapshots)
+        page = fleet.FleetPage(snapshots, faults, query_of(request, fleet.Filters), queues)
         return self._page(request, "fleet.html", page)
 
     def run(self, request: Request) -> Response:

@@ -1,5 +1,7 @@
 """Every project of this machine, kept open for a reader that looks again and again."""
 
+from loopwright.store.shifts import Shifts
+from loopwright.views.queue import QueueView
 import os
 import threading
 from collections.abc import Iterator
@@ -66,6 +68,18 @@ class RunCache:
                 except LoopError as error:
                     faults.append(str(error))
         return found, faults
+
+    def queues(self, projects: list[str], snapshots: list[RunSnapshot]) -> dict[str, QueueView]:
+        """Return, by project, each queue that has something to show."""
+        found = {}
+        for project in projects:
+            with suppress(LoopError):
+                if tickets := self.store(project).tickets.all():
+                    ours = (one for one in snapshots if one.project == project)
+                    runs = {one.run.name: (one.run, one.supervised) for one in ours}
+                    shifts = Shifts(self._folder / project)
+                    found[project] = QueueView(tickets, runs, shifts.last(), shifts.lease.held)
+        return {project: view for project, view in found.items() if view.tickets}
 
     def find(self, name: str, projects: list[str]) -> RunSnapshot:
         """Find a run by its name or a unique prefix, in any of these projects."""

@@ -101,6 +101,17 @@ def offer(question: str) -> bool:
     return False
 
 
+def ratifier() -> Callable[[Sequence[str]], bool] | None:
+    def ratify_commands(commands: Sequence[str]) -> bool:
+        output.say("These tickets would run what you have not ratified:")
+        output.rows(("", command) for command in commands)
+        with suppress(Unanswered):
+            return _read("Ratify that for them? [y/N] ", lambda: False).lower() in ("y", "yes")
+        return False
+
+    return ratify_commands if os.isatty(0) and can_ask() else None
+
+
 def ask_about_the_plan(log: RunLog, pending: PlanProposed, interrupted: Callable[[], bool]) -> None:
     """Return when that revision is settled, here or elsewhere, or is left for later."""
 

@@ -3,6 +3,7 @@
 SECTIONS = {
     "Start": {
         "run": "Have an agent work until the checks pass.",
+        "queue": "Leave a backlog of tickets, each of which becomes a run.",
         "demo": "Watch a scripted agent fail, cheat, and then pass honestly.",
         "init": "Write loop.toml from what is detected, or install the skills.",
         "config": "Show each setting, and where it came from.",
@@ -66,4 +67,4 @@ SECTIONS = {
     },
 }
 COMMANDS = [name for section in SECTIONS.values() for name in section]
-GROUPS = ("piece", "serve", "wiki", "rails", "lessons", "automation")
+GROUPS = ("piece", "serve", "wiki", "rails", "lessons", "automation", "queue")

@@ -43,6 +43,7 @@ class RunName(click.types.StringParamType):
 
 COUNT = _amount("n", parse_count)
 DOLLARS = _amount("usd", parse_dollars)
+COST_LIMIT = _amount("usd", parse_cost_limit)
 TIME = _amount("time", parse_seconds)
 
 
@@ -92,11 +93,10 @@ def budget(function: F) -> F:
 
 
 def grants(function: F) -> F:
-    cost = _amount("usd", parse_cost_limit)
     return together(
         click.option("--attempts", type=COUNT, help="Attempts."),
         click.option("--max-tokens", type=COUNT, help="Tokens, without cache reads."),
-        click.option("--max-cost", type=cost, help="Dollars. `none` lifts the limit."),
+        click.option("--max-cost", type=COST_LIMIT, help="Dollars. `none` lifts the limit."),
         click.option("--max-time", type=TIME, help="Time, without waits for a person."),
     )(function)
 

@@ -14,9 +14,10 @@ from loopwright.formats.text import escape_invalid_utf8, strip_controls
 
 COLOURS = {
     **dict.fromkeys(["Passed", "passed", "ok"], "green"),
-    **dict.fromkeys(["Stopped", "stopped", "Error", "problem"], "red"),
+    **dict.fromkeys(["Stopped", "stopped", "Failed", "Error", "problem"], "red"),
     **dict.fromkeys(["Waiting", "waiting", "Interrupted", "interrupted"], "yellow"),
     **dict.fromkeys(["Warning", "warning", "Skipped", "Flaky", "Unseen", "Unjudged"], "yellow"),
+    **dict.fromkeys(["Conflict", "Halted"], "yellow"),
 }
 
 

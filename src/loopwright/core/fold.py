@@ -56,6 +56,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.AgentStatus():
             return _step(run, event.piece_id, event.text)
         case e.BudgetSpent():
+            if event.cost_usd is not None and event.agent not in run.conditions.costed:
+                run = with_conditions(run, costed=run.conditions.costed | {event.agent})
             return replace(run, spent=run.spent + event)
         case e.RunCreated():
             run = replace(run, created=event, created_at=entry.at)
@@ -116,6 +118,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.SetupStarted() | e.ServiceStarted() | e.TrialStarted() | e.ClockMoved():
             return run
         case e.AgentStarted():
+            run = with_conditions(run, worked=run.conditions.worked | {event.agent})
             return _step(run, event.piece_id, f"the {event.role} is starting")
         case e.AgentDenied():
             return with_conditions(run, denied=(*run.conditions.denied, event))
@@ -242,6 +245,7 @@ def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
         is_free=event.is_free,
     )
     run = replace(run, queue=run.queue.started(piece.id))
+    run = with_conditions(run, worked=run.conditions.worked | {event.agent})
     # An attempt that was paused starts again under its number.
     return with_piece(run, piece.id, attempts=(*piece.attempts[: event.n - 1], attempt))
 

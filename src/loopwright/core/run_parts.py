@@ -62,6 +62,9 @@ class Conditions(Record, frozen=True):
     isolated: Mapping[str, e.CheckIsolated] = {}
     # By the agent's name: a limit holds for every piece and role.
     limited: Mapping[str, e.AgentLimited] = {}
+    # The names of the agents that have worked, and of those that have said what it cost.
+    worked: frozenset[str] = frozenset()
+    costed: frozenset[str] = frozenset()
     denied: tuple[e.AgentDenied, ...] = ()
 
 

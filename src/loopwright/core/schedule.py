@@ -102,6 +102,12 @@ def schedule(run: Run, now: float) -> list[Action]:
     return list(_within_limits(run, actions, now))
 
 
+def without_spending(run: Run, actions: list[Action]) -> list[Action]:
+    """Return those that cost no tokens, and a stop for each builder that is at work."""
+    free = [a for a in actions if not isinstance(a, Draft | Prepare | Build | Critique)]
+    return [*(StopBuilder(piece.id, over_budget=False) for piece in run.building), *free]
+
+
 def ready_to_land(run: Run) -> list[Piece]:
     """Return the pieces that may land, the first to pass first, each after those under it."""
     passed = list(stacks.can_land(run).values())

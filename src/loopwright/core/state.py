@@ -311,6 +311,13 @@ class Run(Record, frozen=True):
         limit = self.limits.max_cost_usd
         return None if limit is None else limit - (self.spent.cost_usd or 0)
 
+    @property
+    def has_unknown_cost(self) -> bool:
+        """Whether an agent has worked and reported no cost, so that the sum is only a floor."""
+        costed = self.conditions.costed
+        # A cost that names no agent may be anyone's.
+        return "" not in costed and not costed >= self.conditions.worked
+
     def free_at(self, agent: AgentSpec) -> float:
         return (
             self.conditions.limited[agent.name].until

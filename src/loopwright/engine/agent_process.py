@@ -14,7 +14,7 @@ from loopwright.core.events import AgentStatus, BudgetSpent
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
-from loopwright.errors import Unready
+from loopwright.errors import AgentUnready
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.output import Lines, Log
@@ -77,6 +77,13 @@ class AgentProcess:
     def last_output(self) -> str:
         """The end of what the agent printed outside its stream of events."""
         return last_lines(self._workspace_config.mask(self._tail.decode(errors="ignore")))
+
+    @property
+    def has_reached_its_cost(self) -> bool:
+        """Whether its CLI was given a cost limit, and has spent that."""
+        limit = self._turn.max_cost
+        spent = self.spent.cost_usd
+        return bool(self.agent.structured and limit is not None and spent and spent >= limit)
 
     def command(self, folder: Path, services: Services) -> Command:
         """Return the agent's command, to be run in the tree that the services are for."""
@@ -238,11 +245,11 @@ def succeeded(agent: Agent, ended: Ended) -> bool:
     return agent.finished and not agent.trouble if agent.structured else ended.ok
 
 
-def cannot_work(agent: Agent, trouble: Trouble) -> Unready:
+def cannot_work(agent: Agent, trouble: Trouble) -> AgentUnready:
     if trouble.remedy:
-        return Unready(f"{agent.title} cannot work: {trouble.detail}", trouble.remedy)
+        return AgentUnready(f"{agent.title} cannot work: {trouble.detail}", trouble.remedy)
     cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
-    return Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
+    return AgentUnready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
 
 
 def wait_until(trouble: Trouble, streak: int) -> float:

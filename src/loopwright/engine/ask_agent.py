@@ -104,8 +104,9 @@ def _ask(
     prompt = document(f"{question.prompt}\n{where}", told.sections)
     spec = run.first_free(question.agent, time.time())
     lent = tuple(map(str, told.folders))
+    cost = context.cost_for_an_agent()
     turn = AgentTask(
-        question.role, question.piece_id, spec, prompt, question.variables, run.cost_left, lent
+        question.role, question.piece_id, spec, prompt, question.variables, cost, lent
     )
     agent_process = AgentProcess(context, turn, halt, context.tell)
     registry.require_installed(agent := agent_process.agent, services.site.env())
@@ -119,7 +120,7 @@ def _ask(
     if (trouble := agent_process.trouble(ended)) and trouble.hindrance:
         _hindered(context, agent, trouble)
     done = succeeded(agent, ended)
-    if not done and halt():
+    if not done and (halt() or agent_process.has_reached_its_cost):
         raise Halted
     answer = answer_of(Path(command.env["LOOP_RESULT_FILE"]), agent.last_message)
     scrub(context, Path(command.env["LOOP_RESULT_FILE"]))

@@ -52,6 +52,7 @@ class AgentOutcome(NamedTuple):
     # How a service failed, before the turn or during it.
     service_fault: str = ""
     denied: tuple[Denial, ...] = ()
+    reached_its_cost: bool = False
 
 
 def require_tools(
@@ -133,4 +134,5 @@ def take_turn(
         refused=agent_process.refused,
         service_fault=services.fault,
         denied=tuple(agent.denied),
+        reached_its_cost=agent_process.has_reached_its_cost,
     )

@@ -1,5 +1,6 @@
 """What every job of a run works with."""
 
+from loopwright.engine.outer_budget import OuterBudget
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,13 +31,16 @@ MAX_DENIALS = 100
 
 
 class Context(WorkspaceConfig):
-    def __init__(self, repo: Repo, log: RunLog, *, yes: bool = False) -> None:
+    def __init__(
+        self, repo: Repo, log: RunLog, *, yes: bool = False, outer: OuterBudget | None = None
+    ) -> None:
         run = log.state
         super().__init__(
             repo, log.folder, run.created.base, run.settings, run.plan.sections.setup.command
         )
         self.log = log
         self._yes = yes
+        self.outer_budget = outer or OuterBudget()
         self.left = log.folder / "left"
         self.project_folder = log.folder.parents[1]
         self.rails = Rails(log.folder.parents[3], self.project_folder)
@@ -88,6 +92,10 @@ class Context(WorkspaceConfig):
         return WorkspaceConfig(
             self.repo, folder, self.base, self.settings, self.setup, self.criteria
         )
+
+    def cost_for_an_agent(self) -> float | None:
+        limits = (self.run.cost_left, self.outer_budget.cost_for_an_agent())
+        return min((limit for limit in limits if limit is not None), default=None)
 
     def tell(self, event: AgentStatus | BudgetSpent) -> None:
         self.log.append(event, origin="agent")

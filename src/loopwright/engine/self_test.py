@@ -10,7 +10,7 @@ from loopwright.agents import registry
 from loopwright.agents.base import Agent, Request, SelfTest
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
-from loopwright.errors import Unready
+from loopwright.errors import AgentUnready, Unready
 from loopwright.formats.text import indent, last_lines
 from loopwright.process.run import Command, watch
 from loopwright.workspace.config import WorkspaceConfig
@@ -149,4 +149,4 @@ class _Tester:
     def _failure(self, fault: str, said: str, remedy: str) -> Unready:
         # A report in JSON says no more than the fault does.
         quoted = "." if said.endswith("}") else f":\n{indent(said)}"
-        return Unready(f"{self.agent.title} {fault}{quoted}", remedy.strip())
+        return AgentUnready(f"{self.agent.title} {fault}{quoted}", remedy.strip())

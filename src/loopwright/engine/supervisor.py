@@ -46,6 +46,11 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
                 if run.ended or run.waiting:
                     break
                 actions = s.schedule(run, now)
+                if context.outer_budget.is_used_up():
+                    actions = s.without_spending(run, actions)
+                    jobs.halt_leads_and_critics()
+                    if not actions and jobs.is_idle:
+                        break
                 if any(isinstance(action, s.Append) for action in actions):
                     log.decide(_conclusions)
                 else:
@@ -91,12 +96,11 @@ class Jobs:
             self.reap()
 
     def perform(self, actions: list[s.Action], run: Run, now: float) -> None:
-        spent = exhausted_shared(run, now, waits=False)
+        if exhausted_shared(run, now, waits=False):
+            self.halt_leads_and_critics()
         for job, (_, halt) in self._flying.items():
             if s.is_overtaken(run, job):
                 halt.requested = True
-            elif spent and isinstance(job, s.Critique | s.Draft):
-                halt.over_budget = halt.requested = True
         for action in actions:
             if isinstance(action, s.StopBuilder):
                 if flight := self._flying.get(s.Build(action.piece_id)):
@@ -107,6 +111,15 @@ class Jobs:
                 future = self._threads.submit(self._work, action, halt)
                 future.add_done_callback(self._wake)
                 self._flying[action] = (future, halt)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._flying
+
+    def halt_leads_and_critics(self) -> None:
+        for job, (_, halt) in self._flying.items():
+            if isinstance(job, s.Critique | s.Draft):
+                halt.over_budget = halt.requested = True
 
     def wait(self) -> None:
         if self._news.wait(POLL if time.monotonic() < self._busy_until else IDLE_POLL):

@@ -33,6 +33,21 @@ MIGRATIONS: list[tuple[str, ...]] = [
             PRIMARY KEY (run, key)
         ) WITHOUT ROWID""",
     ),
+    (
+        # `status` is empty until its run is created. See `Tickets`.
+        """CREATE TABLE tickets (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            name TEXT NOT NULL UNIQUE,
+            source TEXT UNIQUE,
+            title TEXT NOT NULL,
+            after TEXT NOT NULL,
+            run INTEGER REFERENCES runs ON DELETE SET NULL,
+            status TEXT NOT NULL DEFAULT '',
+            cursor INTEGER NOT NULL DEFAULT 0,
+            error TEXT NOT NULL DEFAULT '',
+            recipe BLOB NOT NULL
+        )""",
+    ),
 ]
 BUSY_SECONDS = 15
 

@@ -1,5 +1,6 @@
 """A project's runs, each an append-only log of events."""
 
+from loopwright.store.tickets import Tickets
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -206,6 +207,7 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._database = Database(folder / DATABASE)
+        self.tickets = Tickets(self._database)
 
     def names(self, most: int = -1) -> list[str]:
         """Return the runs' names, newest first."""
@@ -246,6 +248,7 @@ class Store:
                 raise Refused(f"there is already a run named {name}.", "Choose another --name.")
             self._database.query("INSERT INTO runs (name) VALUES (?)", name)
             self._log(name)._insert(events, Run())
+            self.tickets.link(name)
             self.run_folder(name).mkdir(parents=True, exist_ok=True)
         change_signal.ring(self.run_folder(name))
         return self.open(name)

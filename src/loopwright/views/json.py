@@ -50,6 +50,7 @@ def run_json(run: Run, supervised: bool) -> Json:
             "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
             "seconds": round(view.seconds, 3),
             "cacheReads": run.spent.cache_reads,
+            "costIsPartial": run.has_unknown_cost,
         },
         "proposed": pending,
         "headVerdicts": [verdict_json(run, verdict) for verdict in run.on_head],

@@ -215,6 +215,12 @@ def warnings(run: Run) -> Iterator[str]:
     yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]
 
 
+def cost_text(dollars: float | None, *, is_partial: bool) -> str:
+    if dollars is None:
+        return "cost unknown"
+    return f"at least {show_dollars(dollars)}" if is_partial else show_dollars(dollars)
+
+
 def spending(run: Run, supervised: bool) -> str:
     spent = run.spent
     limits = run.limits
@@ -223,7 +229,7 @@ def spending(run: Run, supervised: bool) -> str:
         tokens = f"{show_tokens(spent.tokens)} of {show_tokens(limits.max_tokens)} tokens"
     if spent.cache_reads:
         tokens += f" (and {show_tokens(spent.cache_reads)} cache reads)"
-    cost = "cost unknown" if spent.cost_usd is None else show_dollars(spent.cost_usd)
+    cost = cost_text(spent.cost_usd, is_partial=run.has_unknown_cost)
     if limits.max_cost_usd:
         cost += f" of {show_dollars(limits.max_cost_usd)}"
     took = f"{show_seconds(seconds(run, supervised))} of {show_seconds(limits.max_seconds)}"

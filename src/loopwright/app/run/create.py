@@ -30,6 +30,7 @@ def record(
     revision: str = "",
     branch_pattern: str = "loop/<id>",
     may_push: bool = False,
+    is_ticket: bool = False,
 ) -> tuple[RunLog, list[str]]:
     """Create the run, with its branch at its base. Also returns what was left out of that."""
     repo = project.repo
@@ -41,7 +42,11 @@ def record(
     )
     with project.store.naming():
         name, branch = choose_name(
-            project, label, label if named else "", "" if settings.in_place else branch_pattern
+            project,
+            label,
+            label if named else "",
+            "" if settings.in_place else branch_pattern,
+            reserved=() if is_ticket else project.store.tickets.reserved_names(),
         )
         created = e.RunCreated(
             name, str(repo.root), branch, base.commit, settings, base.uncommitted
@@ -53,6 +58,7 @@ def record(
             repo.set_ref(private_ref(name, "base"), base.commit)
             repo.set_ref(log.state.ref, base.commit, old="")
         except LoopError:
+            project.store.tickets.unlink(name)
             project.store.delete(name)
             raise
     keep_search_paths(log.folder)

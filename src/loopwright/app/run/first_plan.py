@@ -50,7 +50,7 @@ class PlanInputs(Struct, frozen=True):
 
 def gather(request: Request, config: configs.Config, place: Place) -> PlanInputs:
     change = tasklists.change_at(request.plan, place.root) if request.plan else ""
-    written = _written(request, config, place.root, change)
+    written = request.written or _written(request, config, place.root, change)
     has_bar = bool(written) and not _is_task_list(request, change)
     typed = _typed(request, config, place, written, has_bar)
     named = [FIELDS[resource] for resource in config.budget.named() | request.amounts.named()]

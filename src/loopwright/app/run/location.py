@@ -1,5 +1,6 @@
 """Where a new run works, what it is called, and the commit that it starts from."""
 
+from collections.abc import Collection
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -65,10 +66,12 @@ def check_name(name: str, option: str = "--name", what: str = "run") -> None:
         )
 
 
-def choose_name(project: Project, goal: str, name: str, pattern: str) -> tuple[str, str]:
+def choose_name(project: Project, goal: str, name: str, pattern: str, reserved: Collection[str] = ()) -> tuple[str, str]:
     """A name that no run has, and its branch. With no pattern there is no public branch."""
-    runs = project.names()
+    runs = {*project.names(), *reserved}
     repo = project.repo
+    if name in reserved:
+        raise Refused(f"a ticket in the queue is named {name}.", "Choose another --name.")
     if name in runs:
         raise Refused(f"there is already a run named {name}.", "Choose another --name.")
     # Folded, as the disk may be. Git keeps refs as files, so `loop` blocks `loop/x`.

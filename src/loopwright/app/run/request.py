@@ -1,5 +1,6 @@
 """What a person asks of a new run, and the options that cannot go together."""
 
+from loopwright.core.plan import Plan
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +16,10 @@ from loopwright.errors import Refused, require
 
 
 class Request(Struct, frozen=True):
-    """Anything left empty comes from the plan, then the config, or has a default."""
+    """Anything left empty comes from the plan, then the config, or has a default.
+
+    A ticket stores one: never rename a field, and give new ones defaults.
+    """
 
     goal: str
     plan: Path | None = None
@@ -49,6 +53,12 @@ class Request(Struct, frozen=True):
     in_place: bool = False
     expected_root: Path | None = None
     dry_run: bool = False
+    # Only a ticket has these: its plan, as that was read when it was queued; the branch that it is
+    # for; and the runs whose results are in its base.
+    is_ticket: bool = False
+    written: Plan | None = None
+    target: str = ""
+    after: tuple[str, ...] = ()
 
     @property
     def is_led(self) -> bool:

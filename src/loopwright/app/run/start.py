@@ -1,5 +1,7 @@
 """Turn what a person typed and configured into a recorded run."""
 
+from typing import NamedTuple
+from loopwright.core.events import Event
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,13 +34,25 @@ from loopwright.project.python import activated
 from loopwright.project.settings import settings_from
 
 
-def start(
+class Prepared(NamedTuple):
+    """A run that is ready to be recorded."""
+
+    place: Place
+    sources: PlanInputs
+    base: str
+    settings: Settings
+    events: list[Event]
+    answers: trusted_commands.Answers
+    remarks: list[str]
+
+
+def prepare(
     request: Request,
     folder: Path,
     pick: choose_agents.Picker | None = None,
     ask: Asker | None = None,
-) -> Started:
-    """Everything that can be refused is looked at before anything is written."""
+) -> Prepared:
+    """Look at everything that can be refused, and write nothing."""
     place = locate(folder, request.expected_root)
     remarks = list[str]()
     if place.repo:
@@ -69,7 +83,17 @@ def start(
             if spec:
                 registry.require_installed(registry.load(spec), outside_agents())
                 readiness.require(spec, role)
+    return Prepared(place, sources, base, settings, events, answers, remarks)
 
+
+def start(
+    request: Request,
+    folder: Path,
+    pick: choose_agents.Picker | None = None,
+    ask: Asker | None = None,
+) -> Started:
+    place, sources, base, settings, events, answers, remarks = prepare(request, folder, pick, ask)
+    config = sources.config
     if place.repo is None:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
     project = Project(place.repo or Repo.create(place.root))
@@ -83,6 +107,7 @@ def start(
         revision=base,
         branch_pattern=config.branch,
         may_push=request.include_uncommitted,
+        is_ticket=request.is_ticket,
     )
     if config.notify:
         keep_channels(log, Channels(**config.notify))
@@ -175,7 +200,8 @@ def _settings(
         owns=sources.typed.pieces[0].owns,
         unapproved=tuple(command for command in theirs if command not in answers.commands),
         change=sources.change,
-        target=config.base_branch or (place.repo.branch() if place.repo else ""),
+        target=request.target or config.base_branch or (place.repo.branch() if place.repo else ""),
+        after=request.after,
         persona=config.persona,
         dev=config.dev,
         qa=config.qa,

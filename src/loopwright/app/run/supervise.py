@@ -1,5 +1,6 @@
 """See a run through: supervise it, and get its gates answered."""
 
+from loopwright.engine.outer_budget import OuterBudget
 import os
 import sys
 import time
@@ -22,10 +23,10 @@ Attendant = Callable[[RunLog, Interrupted], None]
 
 
 def drive(
-    project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False
+    project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False, outer: OuterBudget | None = None
 ) -> Run:
     """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
-    context = Context(project.repo_of(log), log, yes=yes)
+    context = Context(project.repo_of(log), log, yes=yes, outer=outer)
     keep_search_paths(log.folder)
     while True:
         if yes:
@@ -35,7 +36,7 @@ def drive(
             if not (yes and _ratify_first_plan(log)):
                 attend(log, interrupted)
             run = log.refresh()
-        if run.ended or run.waiting or interrupted():
+        if run.ended or run.waiting or interrupted() or context.outer_budget.is_used_up():
             break
     if not run.resumable:
         free_worktrees(context)

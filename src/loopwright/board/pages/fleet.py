@@ -1,5 +1,7 @@
 """Fleet: every run of the machine, those that need a person first."""
 
+from collections.abc import Mapping
+from loopwright.views.queue import QueueView
 from typing import NamedTuple
 
 import msgspec
@@ -55,8 +57,9 @@ class Row(NamedTuple):
 
 class FleetPage:
     groups = GROUPS
+    path_of = staticmethod(path_of)
 
-    def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters) -> None:
+    def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters, queues: Mapping[str, QueueView]) -> None:
         rows = sorted(map(_row, snapshots), key=lambda row: (row.group, -row.run.created_at))
         self.filters = filters
         self.faults = faults
@@ -70,6 +73,12 @@ class FleetPage:
         labels = {
             key: checkouts[key] if twins.count(name) > 1 else name for key, name in names.items()
         }
+        # A project that has only tickets is known by its folder, which ends in a key.
+        self.queues = [
+            (project, labels.get(project) or project.rpartition("-")[0], view)
+            for project, view in queues.items()
+            if filters.project in ("", project)
+        ]
         self.choices = {}
         for facet in ("project", "agent", "model", "status"):
             values = {getattr(filters, facet)}.union(*(row.facets[facet] for row in rows)) - {""}

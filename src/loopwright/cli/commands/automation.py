@@ -1,12 +1,15 @@
 """`loop automation`."""
 
+from msgspec.structs import replace
+from loopwright.app.queue.shift import chosen_options
+from loopwright.cli.queue_shift import work_a_shift
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from loopwright.app.automations import Automation, Automations, run_checks
+from loopwright.app.automations import Automation, Automations, QueueTurn, run_checks
 from loopwright.app.caller_identity import refuse_any_agent, refuse_own_agents, require_a_person
 from loopwright.app.project import Project, leased, take_lease
 from loopwright.app.run import clean
@@ -15,8 +18,8 @@ from loopwright.app.run_note import remember
 from loopwright.cli import options, output
 from loopwright.cli.foreground import conclude, in_foreground, interrupts, notified
 from loopwright.connect import schedulers
-from loopwright.errors import Exit
-from loopwright.formats.text import escape_invalid_utf8, one_line
+from loopwright.errors import Exit, require
+from loopwright.formats.text import count, escape_invalid_utf8, one_line
 from loopwright.store.runs import RunLog
 from loopwright.views.json import run_json
 from loopwright.workspace.config import Halted
@@ -37,6 +40,9 @@ def automation() -> None:
 @click.option("--prompt", default="", metavar="TEXT", help="What an agent is to look for.")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="What to run. Repeatable.")
 @click.option("--write", is_flag=True, help="Build the prompt against the checks, once approved.")
+@click.option("--queue", is_flag=True, help="Run the queue, once approved.")
+@click.option("--label", "labels", multiple=True, metavar="L", help="Queue its issues first.")
+@click.option("--pr", is_flag=True, help="As `queue run --pr` does.")
 @click.option(
     "--scheduler", type=click.Choice(schedulers.NAMES), help="If not this machine's usual one."
 )
@@ -49,6 +55,9 @@ def add(
     prompt: str,
     checks: tuple[str, ...],
     write: bool,
+    queue: bool,
+    labels: tuple[str, ...],
+    pr: bool,
     scheduler: str | None,
     folder: Path,
     as_json: bool,
@@ -63,7 +72,11 @@ def add(
     scheduler = scheduler or schedulers.usual()
     agent = {key: escape_invalid_utf8(text) for key, text in rest.items()}
     goal = escape_invalid_utf8(prompt).strip()
+    require(queue or not (labels or pr), "--label and --pr are for the queue.", "Add --queue.")
+    turn = QueueTurn(tuple(map(escape_invalid_utf8, labels)), pr) if queue else None
+    write = write or queue
     added = Automation(name, when, scheduler, goal, checks, amounts=amounts, writes=write, **agent)
+    added = replace(added, queue=turn)
     store.add(added)
     output.say(f"Added {name}, at `{when}`. Its scheduler is {scheduler}.")
     if write and not store.is_approved(added):
@@ -82,7 +95,7 @@ def list_(folder: Path, as_json: bool) -> None:
         return output.json([_json(store, one) for one in found])
     for one in found:
         writes = "writes" if store.is_approved(one) else "not approved"
-        what = one_line(one.prompt or "; ".join(one.checks), 60)
+        what = "the queue" if one.queue else one_line(one.prompt or "; ".join(one.checks), 60)
         output.say(f"{one.name}  {one.when}  {writes if one.writes else 'read-only'}  {what}")
     return None if found else output.say("There are none. `loop automation add` makes one.")
 
@@ -107,7 +120,10 @@ def run(name: str, folder: Path, as_json: bool) -> Exit:
     """Run one now, as its scheduler would."""
     refuse_own_agents(project := Project.at(folder), "automation run")
     store = Automations(project)
-    with store.firing(found := store.named(name)) as (project, log, remarks):
+    found = store.named(name)
+    if found.queue:
+        return _run_the_queue(project, store, found, found.queue)
+    with store.firing(found) as (project, log, remarks):
         output.rows(("Warning", remark) for remark in remarks)
         if found.prompt:
             take_lease(log)
@@ -121,6 +137,15 @@ def run(name: str, folder: Path, as_json: bool) -> Exit:
             remember(log, project.repo)
             return Exit.DONE
     return code
+
+
+def _run_the_queue(project: Project, store: Automations, found: Automation, turn: QueueTurn) -> Exit:
+    store.require_approved(found)
+    if turn.labels:
+        added = store.fill_the_queue(found, turn.labels)
+        output.say(f"Queued {count(len(added.tickets), 'ticket')}.")
+    chosen = chosen_options(None, found.amounts, opens_pulls=turn.opens_pulls, yes=False)
+    return work_a_shift(project, chosen, detach=False, lease=None)
 
 
 def _check(project: Project, log: RunLog) -> Exit:

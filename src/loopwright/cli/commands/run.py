@@ -1,5 +1,6 @@
 """`loop run`."""
 
+from loopwright.cli.run_options import describing_a_run, take_request
 import os
 from pathlib import Path
 from typing import Any
@@ -17,85 +18,8 @@ from loopwright.project.files import STDIN, read_text
 
 
 @click.command()
-@click.argument("words", nargs=-1, metavar='["GOAL"]')
-@click.option("--file", type=click.Path(path_type=Path), help="Read the goal; - is stdin.")
-@click.option("--objective", metavar="TEXT", help="The goal, as an option.")
+@describing_a_run
 @click.option("--issue", metavar="ID", help="The goal, from a GitHub or GitLab issue.")
-@click.option(
-    "--plan", type=click.Path(path_type=Path), help="A plan, a task list or an OpenSpec change."
-)
-@click.option("--parallel", is_flag=True, help="A task list's order is no dependency.")
-@click.option(
-    "--check",
-    "checks",
-    multiple=True,
-    metavar="CMD",
-    help="Must pass, run by `sh -c`. Repeatable. Replaces those of loop.toml.",
-)
-@options.check_dir
-@click.option(
-    "--hidden-check",
-    "hidden_checks",
-    multiple=True,
-    metavar="CMD",
-    help="A check of which the builder learns only that it failed. Repeatable.",
-)
-@click.option(
-    "--known-failure",
-    "known_failures",
-    multiple=True,
-    metavar="ID",
-    help="A test that fails on the base and may go on failing. Repeatable.",
-)
-@click.option(
-    "--allow-test-changes",
-    multiple=True,
-    metavar="PATH",
-    help="Expected values under this path may change, with no gate. Repeatable.",
-)
-@click.option(
-    "--prove",
-    type=click.Choice(["off", "report", "strict"]),
-    default="report",
-    help="Break the changed lines, to see if the tests notice. `strict` sends survivors back once.",
-)
-@click.option(
-    "--tests-first", is_flag=True, help="Have tests written and approved before the work."
-)
-@click.option(
-    "--owns", multiple=True, metavar="PATH", help="What may change, from the root. Repeatable."
-)
-@options.builder
-@click.option("--critic", default="", metavar="NAME|none", help="The agent that judges the goal.")
-@click.option("--critic-cmd", default="", metavar="CMD", help="Any command as the critic.")
-@click.option("--critic-model", default="", metavar="MODEL", help="The critic's model.")
-@click.option("--lead", default="", metavar="NAME", help="The agent that drafts the plan.")
-@click.option("--lead-cmd", default="", metavar="CMD", help="Any command as the lead.")
-@click.option("--split", is_flag=True, help="Have the lead split the work into pieces.")
-@options.budget
-@click.option("--jobs", type=options.COUNT, help="Pieces at once (3).")
-@click.option("--timeout", type=options.TIME, help="For one agent, check or set-up process (30m).")
-@click.option(
-    "--idle-timeout",
-    type=options.TIME,
-    help="For a silent agent (15m, or half of a longer --timeout).",
-)
-@click.option("--name", default="", metavar="SLUG", help="The run's name, else made from the goal.")
-@click.option(
-    "--from",
-    "base",
-    default="",
-    metavar="REV",
-    help="Start from this commit, without uncommitted work.",
-)
-@click.option(
-    "--in-place",
-    is_flag=True,
-    help="Build in the checkout, and make no branch. Checks still run in a clean tree.",
-)
-@options.placement
-@click.option("--include-uncommitted", is_flag=True, help="Let workers have uncommitted work.")
-@click.option("--expected-root", type=click.Path(path_type=Path), help="Refuse another git root.")
 @yes
 @click.option("--dry-run", is_flag=True, help="Record the plan and exit 0. `resume` starts it.")
 @wait
@@ -103,9 +27,6 @@ from loopwright.project.files import STDIN, read_text
 @board
 @options.common
 def run(
-    words: tuple[str, ...],
-    file: Path | None,
-    objective: str | None,
     issue: str | None,
     wait: bool,
     detach: bool,
@@ -124,16 +45,12 @@ def run(
         from loopwright.app.run.issue import goal_from_issue
 
         require(
-            not (words or file or objective),
+            not (rest["words"] or rest["file"] or rest["objective"]),
             "the goal is given twice.",
             "Add to an issue with `loop note`.",
         )
-        objective = goal_from_issue(folder, issue)
-    given = words or file or objective is not None or not rest["plan"]
-    amounts = options.take_amounts(rest)
-    workers = options.take_workers(rest)
-    goal = _goal(words, file, objective) if given else ""
-    request = Request(goal, amounts=amounts, workers=workers, **rest)
+        rest["objective"] = goal_from_issue(folder, issue)
+    request = take_request(rest, needs_a_goal=not rest["plan"])
     project, log, _ = announce(start(request, folder, ask.picker(), ask.asker()))
     if request.dry_run:
         open_board(project, log, board, unasked=False)
@@ -142,18 +59,3 @@ def run(
     take_lease(log)
     open_board(project, log, board, unasked=True)
     return work(project, log, wait=wait, detach=detach, yes=yes)
-
-
-def _goal(words: tuple[str, ...], file: Path | None, objective: str | None) -> str:
-    if len(words) > 1:
-        raise Refused(
-            f"the goal must be one argument, and {words[1]!r} is a second.",
-            "Put the goal, and each --check, in quotes.",
-        )
-    if sum(source is not None for source in (file, objective, *words)) > 1:
-        raise Refused("the goal is given twice.", "Give one of GOAL, --file and --objective.")
-    if file is not None or words == ("-",):
-        return read_text(file or STDIN, "the goal")
-    if objective is not None or words:
-        return words[0] if words else objective or ""
-    return "" if os.isatty(0) else read_text(STDIN, "the goal")

@@ -20,7 +20,7 @@ from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree, unresolved
 from loopwright.engine.prompt_context import briefing
 from loopwright.engine.self_test import require_able
-from loopwright.errors import Unready
+from loopwright.errors import AgentUnready
 from loopwright.formats.text import one_line
 from loopwright.workspace.config import CancelToken, Halted
 
@@ -87,7 +87,8 @@ def begin(
     )
     variables = {"LOOP_ATTEMPT": str(piece.next_n)}
     lent = tuple(map(str, told.folders))
-    return AgentTask("builder", piece_id, spec, prompt, variables, run.cost_left, lent), folder
+    cost = context.cost_for_an_agent()
+    return AgentTask("builder", piece_id, spec, prompt, variables, cost, lent), folder
 
 
 def conclude(
@@ -105,7 +106,7 @@ def conclude(
     if trouble and trouble.hindrance and not account.timed_out:
         context.log.append(_pause(piece, work, trouble, account.progressed))
         if trouble.hindrance == "unready":
-            raise Unready(account.how)
+            raise AgentUnready(account.how)
         return
     ending, detail = _ending(context, piece, account, halt)
     if ending == "done" and (fault := account.fault or unresolved(context, piece, work)):
@@ -151,6 +152,8 @@ def _ending(
     now = context.log.now()
     if out := exhausted_shared(context.log.refresh(), now, waits=False):
         return "budget", f"the builder was stopped when the {out[0]} ran out"
+    if account.reached_its_cost:
+        return "interrupted", "the builder reached its share of the queue's cost limit"
     return "failed", f"the builder {account.how}"
 
 

@@ -1,0 +1,1 @@
+"""A backlog: tickets that each become an ordinary run, under one budget."""

@@ -1,0 +1,74 @@
+"""List a project's tickets, and take some off the queue."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from loopwright.app.project import Project
+from loopwright.errors import LoopError, Missing, require
+from loopwright.formats.text import join_truncated, nearest
+from loopwright.store.runs import DATABASE
+from loopwright.store.tickets import Ticket
+
+QUEUED = "queued"
+# These change only with an event. The others also depend on whether a supervisor lives.
+_LASTING = ("passed", "stopped", "waiting")
+
+
+class Listed(NamedTuple):
+    ticket: Ticket
+    status: str
+
+
+def tickets_of(project: Project) -> list[Ticket]:
+    """Return them in order, without creating a store."""
+    return project.store.tickets.all() if (project.folder / DATABASE).exists() else []
+
+
+def listed(project: Project) -> list[Listed]:
+    """Return each ticket with its run's status. One whose run was deleted is left out."""
+    found = []
+    to_note = []
+    for ticket in tickets_of(project):
+        status = ticket.noted_status if ticket.is_started else QUEUED
+        if ticket.is_deleted:
+            continue
+        if not status:
+            run, supervised = project.store.open(ticket.name).snapshot()
+            status = run.status(supervised)
+            if status in _LASTING:
+                to_note.append((ticket.name, status, run.cursor))
+        found.append(Listed(ticket, status))
+    if to_note:
+        with suppress(LoopError):  # it only spares the next reader some time
+            project.store.tickets.note_statuses(to_note)
+    return found
+
+
+def ticket_named(project: Project, name: str) -> Ticket:
+    """Find a ticket by its name or a unique prefix."""
+    tickets = {ticket.name: ticket for ticket in tickets_of(project)}
+    wanted = name.strip().lower()
+    found = [wanted] if wanted in tickets else [n for n in tickets if n.startswith(wanted)]
+    if not found or not wanted:
+        cause = f"there is no ticket named {name!r}.{nearest(wanted, tickets)}"
+        raise Missing(cause, "`loop queue list` lists them.")
+    require(len(found) == 1, f"{name!r} could be {join_truncated(found)}.", "Give more of it.")
+    return tickets[found[0]]
+
+
+def remove(project: Project, names: Sequence[str]) -> list[Ticket]:
+    """Take tickets off the queue. Their runs stay as they are."""
+    going = {ticket.name: ticket for ticket in (ticket_named(project, name) for name in names)}
+    tickets = project.store.tickets
+    with tickets.changing():
+        for ticket in tickets.all():
+            is_left_waiting = not ticket.is_started and ticket.name not in going
+            for name in going.keys() & ticket.after if is_left_waiting else ():
+                require(
+                    going[name].is_deleted,
+                    f"ticket {ticket.name} is to start from the result of {name}.",
+                    f"Remove it too: loop queue remove {' '.join([*going, ticket.name])}",
+                )
+        tickets.remove(list(going))
+    return list(going.values())
