@@ -160,5 +160,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     unapproved: tuple[str, ...] = ()
     # The branch that a pull request is for, the dev server, and how a person tries the work.
     target: str = ""
+    # The runs whose results its base holds, and which must be merged first.
+    after: tuple[str, ...] = ()
     dev: str = ""
     qa: str = ""
