@@ -36,8 +36,16 @@ _SUSPENDED = (
 )
 
 
-def in_foreground(project: Project, log: RunLog, *, wait: bool, yes: bool = False) -> Exit:
-    """The caller holds the run's lease."""
+def in_foreground(
+    project: Project,
+    log: RunLog,
+    *,
+    wait: bool,
+    yes: bool = False,
+    ending: Callable[[Project, RunLog], Exit] | None = None,
+) -> Exit:
+    """The caller holds the run's lease. `ending` takes the place of `conclude`."""
+    ending = ending or conclude
     view = View(log)
 
     with interrupts() as interrupted, suspensions(log), notified(log, yes=yes):
@@ -60,12 +68,12 @@ def in_foreground(project: Project, log: RunLog, *, wait: bool, yes: bool = Fals
             view.stop()
             log.lease.release()
             with suppress(LoopError):
-                conclude(project, log)
+                ending(project, log)
             return output.fail(error)
         finally:
             view.stop()
             log.lease.release()
-        code = conclude(project, log)
+        code = ending(project, log)
     return Exit.INTERRUPTED if interrupted() and not log.state.ended else code
 
 
@@ -78,6 +86,12 @@ def notified(log: RunLog, *, yes: bool) -> AbstractContextManager[None]:
 
 
 def conclude(project: Project, log: RunLog) -> Exit:
+    return show_ending(project, log, as_json=output.Mode.json)
+
+
+def show_ending(
+    project: Project, log: RunLog, *, as_json: bool = False, suggests: bool = True
+) -> Exit:
     run = log.state
     supervised = log.lease.held or not log.state.driver.has_supervisor
     changes = None
@@ -93,8 +107,9 @@ def conclude(project: Project, log: RunLog) -> Exit:
         if (left := log.folder / "left").exists():
             output.rows([("Left", f"ignored files that the builder made are in {left}")])
     show_decisions(run)
-    output.commands(view.next_steps(options.elsewhere(project)))
-    if output.Mode.json:
+    if suggests:
+        output.commands(view.next_steps(options.elsewhere(project)))
+    if as_json:
         output.json(run_json(run, supervised))
     return _EXITS.get(view.status, Exit.INTERRUPTED)
 

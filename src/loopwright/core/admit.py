@@ -295,6 +295,9 @@ def _admit_piece_change(
     require(not is_over, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
     if isinstance(event, e.PieceCancelled):
+        if mend := piece.open_mend:
+            advice = f"To merge it by hand, as it passed: git merge {mend.passed.commit[:10]}"
+            raise Refused(f"piece {piece.id} holds all the work of run {run.name}.", advice)
         waiting = [other.id for other in others if piece.id in other.spec.deps]
         require(
             not waiting,

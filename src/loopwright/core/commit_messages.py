@@ -17,6 +17,8 @@ _TYPE = r"(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)
 
 
 def landing_message(run: Run, piece: Piece) -> str:
+    if mend := piece.open_mend:
+        return merge_message(run) if mend.keeps_history else squash_message(run)
     return _with_trailer(message_of(run, piece), run)
 
 
@@ -84,8 +86,8 @@ def _unmerged(run: Run) -> list[Piece]:
     """Return the commits since the last merge, oldest first."""
     left = {name: commits_of(run.pieces[name]) for name in set(run.delivery.unmerged)}
     commits = [left[name].pop() for name in reversed(run.delivery.unmerged)]
-    # Red tests are in the commit that makes them pass.
-    return [commit for commit in reversed(commits) if not commit.is_red]
+    # Red tests are in the commit that makes them pass. A mend only carries the others.
+    return [commit for commit in reversed(commits) if not (commit.is_red or commit.open_mend)]
 
 
 def _is_the_whole(run: Run) -> bool:

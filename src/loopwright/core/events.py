@@ -3,6 +3,7 @@
 from typing import Literal, TypeVar
 
 from loopwright.core.findings import GuardReport, Opinion
+from loopwright.core.mend import Mend
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, Criterion, PieceSpec, Plan, Record
 from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
@@ -105,6 +106,7 @@ class RunReopened(Record, frozen=True, tag="run.reopened"):
     answers: tuple[str, ...] = ()
     # They join the bar, in a revision that is ratified at once.
     criteria: tuple[Criterion, ...] = ()
+    mend: Mend | None = None
 
 
 class NotesFollowedUp(Record, frozen=True, tag="notes.followed-up"):

@@ -87,7 +87,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.RunReopened():
             handled = run.delivery.handled_pr_remarks + event.answers
             run = with_delivery(run, handled_pr_remarks=handled)
-            return follow_ups.added(run, event.spec, event.criteria)
+            run = follow_ups.added(run, event.spec, event.criteria)
+            return piece_moves.mending(run, event.spec.piece_id, event.mend) if event.mend else run
         case e.NotesFollowedUp():
             return follow_ups.added(run, event.spec, event.criteria)
         case e.BaseMoved():

@@ -12,6 +12,7 @@ from loopwright.core.findings import (
     Opinion,
     RedTests,
 )
+from loopwright.core.mend import Mend
 from loopwright.core.plan import PieceSpec, Record, covers
 from loopwright.core.verdict import Footing, Verdict, Work
 
@@ -130,6 +131,7 @@ class Piece(Record, frozen=True):
     hindered: AttemptPaused | None = None
     conflict: Conflict | None = None
     is_follow_up: bool = False
+    mend: Mend | None = None
     is_taken_over: bool = False
     # The numbers of the attempts that have landed. A piece that is reopened lands again.
     landings: tuple[int, ...] = ()
@@ -157,6 +159,11 @@ class Piece(Record, frozen=True):
     def is_red(self) -> bool:
         """Whether its tests must fail. Once they have landed, they must pass like any other."""
         return self.spec.red and not self.landings
+
+    @property
+    def open_mend(self) -> Mend | None:
+        """The merge that it mends. Once that has landed, it is a piece like any other."""
+        return None if self.landings else self.mend
 
     @property
     def landed_n(self) -> int:

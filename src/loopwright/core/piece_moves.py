@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
+from loopwright.core.mend import Mend
 from loopwright.core.piece import Attempt, Conflict, Piece
 from loopwright.core.run_parts import Baseline
 from loopwright.core.state import Run
@@ -119,6 +120,23 @@ def base_moved(run: Run, event: e.BaseMoved) -> Run:
     run = replace(run, created=created, head=event.base, baseline=Baseline())
     run = with_delivery(run, applied="", unmerged=())
     return with_integration(run, tree=event.tree, verdicts=())
+
+
+def mending(run: Run, piece_id: str, mend: Mend) -> Run:
+    """Give the piece all the run's work, with what a person has let through in it."""
+    approved = (name for piece in run.pieces.values() for name in piece.approved_findings)
+    run = with_piece(
+        with_delivery(run, unmerged=mend.carried),
+        piece_id,
+        mend=mend,
+        work=mend.merged,
+        repairs=mend.failures,
+        approved_findings=tuple(dict.fromkeys(approved)),
+        approved_paths=(*mend.merged.outside, *mend.merged.fenced),
+    )
+    if not mend.conflicts:
+        return run
+    return _in_conflict(run, run.pieces[piece_id], mend.passed, mend.merged, mend.conflicts)
 
 
 def _attempt_of(piece: Piece, source: str, work: Work, commit_message: str = "") -> Attempt:

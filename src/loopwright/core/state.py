@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import notes, old_logs, stacks
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
+from loopwright.core.mend import Mend
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
 from loopwright.core.queue import Queue
@@ -141,6 +142,17 @@ class Run(Record, frozen=True):
         """Whether its work, as it now is, has been applied or merged."""
         is_in_place = self.passed and self.settings.in_place
         return bool(self.delivery.merged) or self.delivery.applied == self.result or is_in_place
+
+    @property
+    def open_mend(self) -> Mend | None:
+        """While there is one, the run's work is that piece's, and not on the run's branch."""
+        return next((piece.mend for piece in self.pieces.values() if piece.open_mend), None)
+
+    @property
+    def is_being_mended(self) -> bool:
+        """Whether it has yet to pass again, and a mend is the reason."""
+        is_the_latest = any(piece.mend for piece in list(self.pieces.values())[-1:])
+        return self.resumable and (is_the_latest or self.open_mend is not None)
 
     @property
     def held(self) -> list[Piece]:
@@ -282,6 +294,8 @@ class Run(Record, frozen=True):
     @property
     def result(self) -> str:
         """The commit that holds the run's work: what has landed, or a lone piece's snapshot."""
+        if mends := [p.work.commit for p in self.pieces.values() if p.open_mend and p.work]:
+            return mends[0]
         snapshots = [p.work.commit for p in self.pieces.values() if p.work and not p.done]
         return snapshots[-1] if snapshots and len(self.pieces) == 1 else self.head
 

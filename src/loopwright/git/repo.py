@@ -166,9 +166,19 @@ class Repo:
         found = (name for file, name in _UNFINISHED.items() if (self.git_dir / file).exists())
         return next(found, "merge" if self.git.raw("ls-files", "--unmerged") else None)
 
-    def commit(self, tree: str, parent: str | None, message: str, *, as_user: bool = False) -> str:
+    def commit(
+        self,
+        tree: str,
+        parent: str | None,
+        message: str,
+        *,
+        as_user: bool = False,
+        merging: str = "",
+    ) -> str:
         """Make a commit object. No branch moves, no hook runs and nothing is signed."""
         args = ["commit-tree", "--no-gpg-sign", tree, *(["-p", parent] if parent else [])]
+        if merging:
+            args += ["-p", merging]
         text = message.replace("\0", "").encode(errors="replace")
         if as_user:
             reply = Git(self.root, "user.useConfigOnly=true").reply(*args, stdin=text)

@@ -243,6 +243,8 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     yield from _objections(run, piece)
     # For a stacked piece, what has moved under it need not have landed.
     other_work = "the work that you build on" if run.awaited_by(piece) else "the landed work"
+    if piece.open_mend:
+        other_work = f"the branch {piece.open_mend.branch}"
     if last:
         yield from _why_it_did_not_land(last, other_work)
     yield from _conflict(piece, other_work)
@@ -353,7 +355,7 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         when = f"after attempt {judged.n}"
         verdicts = list(judged.failures)
     else:
-        when = "before any work"
+        when = "on the merged work" if piece.open_mend else "before any work"
         on_the_base = [
             verdict
             for verdict in run.baseline.verdicts
@@ -371,7 +373,8 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         if not verdict.passed and run.is_current(verdict):
             base = _on_the_base(run, verdict) if judged or piece.repairs else None
             yield _failure(criteria[verdict.criterion], verdict, base, when, logs)
-    if not judged and piece.work and piece.work.files and any(not v.passed for v in verdicts):
+    is_unchecked = piece.attempts if piece.open_mend else piece.work and piece.work.files
+    if not judged and is_unchecked and any(not v.passed for v in verdicts):
         yield "The work so far has not been checked, and may have changed that."
     result = judged.result if judged and verdicts and not judged.returned else None
     if result and piece.work and result.work.onto != piece.work.onto:

@@ -87,7 +87,7 @@ def _survivors(found: GuardReport | None) -> str:
 def _follow_ups(run: Run, piece: Piece) -> str:
     asked = [p for p in run.pieces.values() if p.is_follow_up and (p.landed or p is piece)]
     heading = "These add to the goal. Where they differ from it, the later word holds."
-    if piece.is_follow_up:
+    if piece.is_follow_up and not piece.open_mend:
         heading += f" The change below is for {piece.id}: the rest was done before."
     return pieces_listed(heading, asked, with_briefs=True)
 

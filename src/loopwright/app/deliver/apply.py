@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.app.deliver.diff import difference
+from loopwright.app.deliver.prerequisites import require_in_the_checkout
 from loopwright.app.project import Project, leased
 from loopwright.core.events import RunApplied
 from loopwright.core.state import Run
@@ -69,6 +70,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
             work = theirs if work == run.head else work
         files = checkout_files(repo, Path(scratch, "index"))
         ours = files.snapshot().tree
+        require_in_the_checkout(project, run, ours)
         # What we applied before is no edit of the user's.
         since = run.delivery.applied if is_still_applied(repo, run, ours) else run.created.base
         merged = merge(repo, since, ours, repo.tree_of(work))

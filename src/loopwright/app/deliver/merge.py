@@ -8,12 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from loopwright.app.deliver.apply import WAITING, in_the_way, is_still_applied, persons_commits
+from loopwright.app.deliver.earlier_merges import merged_before, remember_merge
+from loopwright.app.deliver.prerequisites import require_merged
 from loopwright.app.deliver.user_commits import Target, UserCommits
 from loopwright.app.project import Project, leased
 from loopwright.checks.check import Check, log_for
 from loopwright.checks.runner import LocalChecker
 from loopwright.core.events import RunMerged
-from loopwright.core.state import WHOLE, Run, private_ref
+from loopwright.core.plan import Criterion
+from loopwright.core.state import WHOLE, Run
+from loopwright.core.verdict import Verdict
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests
 from loopwright.errors import LoopError, Refused, require
@@ -51,19 +55,46 @@ class Wishes(NamedTuple):
     edit: Callable[[str], str] | None = None
 
 
+class NeedsMending(LoopError):
+    """The work conflicts with the branch, or fails a check when it is merged with it."""
+
+    def __init__(
+        self,
+        cause: str,
+        advice: str,
+        target: Target,
+        merged: MergedTree,
+        failures: tuple[Verdict, ...],
+    ) -> None:
+        super().__init__(cause, advice)
+        self.cause = cause
+        self.target = target
+        self.merged = merged
+        self.failures = failures
+
+
 def require_deliverable(repo: Repo, run: Run, into: str, verb: str, confirm: Confirm) -> None:
     name = f"run {run.name}"
     require(not run.settings.in_place, f"{name} worked in place.", "Its work is in the checkout.")
-    require(run.passed, f"{name} has not passed.", f"See `loop status {run.name}`.")
+    require(run.passed, f"{name} has not passed.", _until_it_passes(run))
     require(not run.delivery.cleaned, f"{name} was cleaned, so it has no branch to deliver.")
     private = list(run.created.uncommitted)
     # What has been committed there since is private no more.
     if private and (there := repo.resolve(into)):
         differing = set(map(escape_invalid_utf8, repo.changed(there, run.created.base)))
-        is_in = repo.holds(there, run.created.base) or _merged_before(repo, run, there)
+        is_in = repo.holds(there, run.created.base) or merged_before(repo, run, there)
         private = [] if is_in else [path for path in private if path in differing]
     if private:
         confirm(verb, private)
+
+
+def _until_it_passes(run: Run) -> str:
+    if run.is_being_mended:
+        return f"Its merge is being mended. Go on with: loop merge {run.name} --mend"
+    if run.open_mend and not run.delivery.cleaned:
+        commit = run.open_mend.passed.commit[:10]
+        return f"Its mend was given up. To merge it by hand, as it passed: git merge {commit}"
+    return f"See `loop status {run.name}`."
 
 
 def merge_run(
@@ -78,7 +109,7 @@ def merge_run(
     repo = project.repo
     with repo.locked(lambda: tell(WAITING)):
         log.refresh()
-        merged = _merge(repo, log, confirm, tell, interrupts, wishes)
+        merged = _merge(project, log, confirm, tell, interrupts, wishes)
     if merged.moved:
         is_squash = str(int(wishes.squash))
         run_as_user(repo, "hook", "run", "--ignore-missing", "post-merge", "--", is_squash)
@@ -86,26 +117,25 @@ def merge_run(
 
 
 def _merge(
-    repo: Repo,
+    project: Project,
     log: RunLog,
     confirm: Confirm,
     tell: Callable[[str], object],
     interrupts: Callable[[], AbstractContextManager[Callable[[], bool]]],
     wishes: Wishes,
 ) -> Merged:
+    repo = project.repo
     run = log.state
-    if operation := repo.unfinished():
-        raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
-    target = _target(repo, run)
+    target = target_of(repo, run)
     branch = target.branch
     head = target.head
     require_deliverable(repo, run, head, "commit", confirm)
-    tree, conflicts = _merged(repo, run, target)
-    if conflicts:
-        cause = (
-            f"run {run.name} conflicts with {branch} in {join_truncated(conflicts)}. {UNCHANGED}"
-        )
-        raise LoopError(cause, f"Merge it by hand: git merge {run.created.branch}")
+    require_merged(project, run, head)
+    merged = _merged(repo, run, target)
+    tree = merged.tree
+    if merged.conflicts:
+        cause = f"run {run.name} conflicts with {branch} in {join_truncated(merged.conflicts)}."
+        raise _refusal(run, cause, target, merged, wishes)
     if tree == repo.tree_of(head):
         return Merged(branch, head, moved=False)
     with interrupts() as halted, leased(log), TemporaryDirectory(dir=log.folder) as scratch:
@@ -119,7 +149,11 @@ def _merge(
         require(message is None or bool(message.strip()), f"the message is empty. {UNCHANGED}")
         try:
             if tree != repo.tree_of(run.head):
-                _check(context, repo.commit(tree, head, "A merge"), target, tell, halted)
+                cause, failures = _check(context, tree, target, tell, halted)
+                if cause and not halted():
+                    raise _refusal(run, cause, target, merged, wishes, failures)
+            if halted():
+                raise Halted
             commit = commits.make(message)
         finally:
             remove_check_trees(context)
@@ -129,36 +163,54 @@ def _merge(
             raise LoopError(f"{branch} moved meanwhile. {UNCHANGED}", "Merge again.")
         if persons_commits(repo, run) not in ("", target.work):
             raise LoopError(f"{run.created.branch} moved meanwhile. {UNCHANGED}", "Merge again.")
-        repo.set_ref(private_ref(run.name, "merges", f"{target.work}-{commit}"), commit)
+        remember_merge(repo, run, target.work, commit)
         _move(context, index, target, commit)
         log.append(RunMerged(branch, commit))
     return Merged(branch, commit, moved=True)
 
 
-def _target(repo: Repo, run: Run) -> Target:
+def _refusal(
+    run: Run,
+    cause: str,
+    target: Target,
+    merged: MergedTree,
+    wishes: Wishes,
+    failures: tuple[Verdict, ...] = (),
+) -> LoopError:
+    can_be_mended = run.verified and not target.is_unborn
+    advice = [UNCHANGED]
+    if can_be_mended:
+        squash = " --squash" if wishes.squash else ""
+        advice.append(f"Have a builder mend it: loop merge {run.name}{squash} --mend")
+    if merged.conflicts and target.has_foreign_history:
+        advice.append(f"Merge it by hand: git cherry-pick {target.fork[:10]}..{run.created.branch}")
+    elif merged.conflicts:
+        advice.append(f"Merge it by hand: git merge {run.created.branch}")
+    if not can_be_mended:
+        return LoopError(cause, "\n".join(advice))
+    return NeedsMending(cause, "\n".join(advice), target, merged, failures)
+
+
+def target_of(repo: Repo, run: Run) -> Target:
+    """Return what would be merged into what. Refuse a checkout that can take no merge."""
+    if operation := repo.unfinished():
+        raise Refused(f"the checkout is in the middle of a {operation}.", "Finish or abort it.")
     require(bool(branch := repo.branch()), "the checkout is on no branch.", "Switch to one.")
     work = persons_commits(repo, run) or run.head
     if (head := repo.resolve("HEAD")) is None:
         nothing = repo.commit(repo.git("mktree"), None, "Nothing yet")
         return Target(branch, nothing, nothing, work, is_unborn=True)
     fork = repo.git.maybe("merge-base", head, work)
-    earlier = _merged_before(repo, run, head)
+    earlier = merged_before(repo, run, head)
     if earlier and (not fork or repo.holds(earlier, fork)):
         fork = earlier
     if not fork:
         raise Refused(f"{branch} has no history in common with run {run.name}.", "Switch branch.")
-    return Target(branch, head, fork, work)
-
-
-def _merged_before(repo: Repo, run: Run, head: str) -> str:
-    """The run's latest work that we merged into this history. A squash leaves git no trace."""
-    refs = repo.refs(f"--merged={head}", private_ref(run.name, "merges"))
-    pairs = (ref.rpartition("/")[2].partition("-") for ref in refs)
-    works = {commit: work for work, _, commit in pairs}
-    if not works:
-        return ""
-    # By the commits in the person's history, as a run that went on from a squash has two lines.
-    return works[repo.git("merge-base", "--independent", *works).split()[0]]
+    if not run.settings.after:
+        return Target(branch, head, fork, work)
+    if not repo.holds(fork, run.created.base):  # all up to its base is the work of other runs
+        fork = run.created.base
+    return Target(branch, head, fork, work, has_foreign_history=not repo.holds(head, fork))
 
 
 def _adds_uncommitted(repo: Repo, run: Run, target: Target) -> bool:
@@ -178,17 +230,26 @@ def _merged(repo: Repo, run: Run, target: Target) -> MergedTree:
 
 def _check(
     context: Context,
-    commit: str,
+    tree: str,
     target: Target,
     tell: Callable[[str], object],
     halted: Callable[[], bool],
-) -> None:
+) -> tuple[str, tuple[Verdict, ...]]:
+    """Run the checks on the merged tree. Return what the first failure was, if there is one."""
+    run = context.run
     why = f"{target.branch} has moved"
-    if target.work != context.run.head:
-        why = f"{context.run.created.branch} has new commits"
+    if target.work != run.head:
+        why = f"{run.created.branch} has new commits"
     failed = f"{why}, and on the merged tree"
-    criteria = (criterion for criterion in context.run.plan.criteria if criterion.command)
+    commit = context.repo.commit(tree, target.head, "A merge")
+    criteria = [criterion for criterion in run.plan.criteria if criterion.command]
     checks = [Check(c, excused_tests(context, c, WHOLE)) for c in criteria]
+
+    def failure(check: Criterion, detail: str, log: Path) -> Verdict:
+        detail = "is hidden" if check.hidden else detail
+        name = context.log_name(log)
+        return Verdict(check.id, "fail", commit, tree, run.revision, detail, log=name)
+
     try:
         with LocalChecker(context).checking(commit, checks, halted) as runner:
             for one in checks:
@@ -198,9 +259,11 @@ def _check(
                 if not done.passed:
                     said = "" if check.hidden else indent(last_lines(ends_of(file, 8000)[0]))
                     cause = f"{failed} the check {check.id} {done.detail}.\n{said}"
-                    raise LoopError(cause, UNCHANGED)
+                    return cause.rstrip(), (failure(check, done.detail, file),)
     except SetupFailed as error:
-        raise LoopError(f"{failed} the work {error.detail}.", UNCHANGED) from error
+        verdicts = tuple(failure(check, error.detail, error.log) for check in criteria[:1])
+        return f"{failed} the work {error.detail}.", verdicts
+    return "", ()
 
 
 class _Checkout(NamedTuple):

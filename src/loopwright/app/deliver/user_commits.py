@@ -15,6 +15,8 @@ from loopwright.formats.text import indent, join_truncated, last_lines, title
 from loopwright.git.as_user import run_as_user
 from loopwright.git.call import Git
 from loopwright.git.checkout_update import UNCHANGED
+from loopwright.git.merge import merge
+from loopwright.git.repo import Repo
 from loopwright.workspace.config import Halted
 from loopwright.workspace.workspace import Workspace
 
@@ -29,6 +31,25 @@ class Target(NamedTuple):
     # What is merged: the run's head, or a person's commits on top of it.
     work: str
     is_unborn: bool = False
+    # Under the work lie commits of other runs, which entered the branch in another form.
+    has_foreign_history: bool = False
+
+
+def _replayed(repo: Repo, target: Target, tree: str) -> Target:
+    """Return the target with the run's own commits made again, on top of the branch."""
+    own = repo.git("rev-list", "--reverse", "--first-parent", target.work, "--not", target.fork)
+    tip = target.head
+    for commit in own.split()[:-1]:
+        merged = merge(repo, target.fork, repo.tree_of(target.head), repo.tree_of(commit))
+        if not merged.conflicts:  # else its change goes into the next
+            tip = repo.commit(merged.tree, tip, _message_of(repo, commit), as_user=True)
+    tip = repo.commit(tree, tip, _message_of(repo, target.work), as_user=True)
+    return Target(target.branch, target.head, target.head, tip)
+
+
+def _message_of(repo: Repo, commit: str) -> str:
+    flags = ("--max-count=1", "--no-show-signature", "--format=%B")
+    return repo.git("log", *flags, commit, "--").strip()
 
 
 class UserCommits:
@@ -37,7 +58,7 @@ class UserCommits:
     ) -> None:
         self._context = context
         self._repo = repo = context.repo
-        self._target = target
+        self._target = _replayed(repo, target, tree) if target.has_foreign_history else target
         self._tree = tree
         self._halted = halted
         self._squash = squash
@@ -50,7 +71,7 @@ class UserCommits:
         if self._squash or self._target.is_unborn:
             return commit_messages.squash_message(self._context.run)
         if self._can_fast_forward and len(self._incoming) == 1:
-            return self._message_of(self._target.work)
+            return _message_of(self._repo, self._target.work)
         return commit_messages.merge_message(self._context.run)
 
     def make(self, message: str | None) -> str:
@@ -62,7 +83,11 @@ class UserCommits:
             return self._commit(self._tree, parents, message or self.usual_message, "--squash -m")
         if self._can_fast_forward and (message is None or len(self._incoming) == 1):
             return self._remade(message)
-        parents = [target.head, self._remade(None)]
+        work = self._remade(None)
+        parents = self._repo.git("rev-parse", f"{work}^@").split()
+        # A mend is a merge with the branch already, and needs no second one on top.
+        if len(parents) < 2 or parents[0] != target.head:
+            parents = [target.head, work]
         return self._commit(self._tree, parents, message or self.usual_message, "-m")
 
     @property
@@ -90,16 +115,12 @@ class UserCommits:
         remade: dict[str, str] = {}
         for commit, *old_parents in self._incoming:
             parents = [remade.get(parent, parent) for parent in old_parents]
-            written = self._message_of(commit)
+            written = _message_of(self._repo, commit)
             tree = self._repo.tree_of(commit)
             made = self._commit(tree, parents, message or written, way_out, like=commit)
-            if self._signs or parents != old_parents or self._message_of(made) != written:
+            if self._signs or parents != old_parents or _message_of(self._repo, made) != written:
                 remade[commit] = made
         return remade.get(work, work)
-
-    def _message_of(self, commit: str) -> str:
-        flags = ("--max-count=1", "--no-show-signature", "--format=%B")
-        return self._repo.git("log", *flags, commit, "--").strip()
 
     @cached_property
     def _space(self) -> Workspace:

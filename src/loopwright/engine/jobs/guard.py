@@ -19,6 +19,7 @@ from loopwright.core.test_changes import are_explained, weakenings
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
+from loopwright.engine.mend_guard import with_what_the_mend_lost
 from loopwright.engine.test_changes import with_what_needs_no_gate
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.trees import Tree
@@ -57,6 +58,8 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     if found is None:
         found = _in_the_change(context, trials, work, results)
         found = with_what_needs_no_gate(run, trials, work, results, found)
+        if mend := piece.open_mend:
+            found = with_what_the_mend_lost(context, trials, mend, work, results, found)
     found = _with_the_surroundings(context, work, results, found)
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
     if piece.is_red:

@@ -94,7 +94,10 @@ def _steps(context: Context, passed: list[Piece]) -> list[Step]:
         if not is_whole(run, batch):
             below = repo.commit(tree, below, f"The work of {piece.id}, which has not landed")
             continue
-        commit = repo.commit(tree, parent, landing_message(run, piece), as_user=True)
+        mend = piece.open_mend
+        merging = mend.passed.commit if mend and mend.keeps_history else ""
+        message = landing_message(run, piece)
+        commit = repo.commit(tree, parent, message, as_user=True, merging=merging)
         steps.append(Step(batch[in_steps:], commit, tree, below))
         parent = below = commit
         in_steps = len(batch)
