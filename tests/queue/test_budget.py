@@ -86,11 +86,20 @@ def test_a_usage_limit_pauses_that_agent_for_all_and_the_queue_goes_on_at_the_re
         else date +%s >> "$NOTES/times"; {MAKE}; echo '{{"type": "result"}}'; fi"""
     project.offer("claude", script)
     add_named(project, "claude", "a")
-    add(project, "other", f'until test -e "$NOTES/limited"; do sleep 0.02; done; {held("o")}; {MAKE}')
+    add(
+        project,
+        "other",
+        f'until test -e "$NOTES/limited"; do sleep 0.02; done; {held("o")}; {MAKE}',
+    )
     add_named(project, "claude", "b")
     process = project.spawn("queue", "run", "--jobs", "2")
     project.reach("o")
-    until(lambda: project.state("a")["pieces"][0]["attempts"][0]["pausedUntil"] or statuses(project)["a"] == "passed")
+    until(
+        lambda: (
+            project.state("a")["pieces"][0]["attempts"][0]["pausedUntil"]
+            or statuses(project)["a"] == "passed"
+        )
+    )
     project.release("o")
     project.finish(process).expect(0)
     assert min(map(int, project.note("times").split())) >= resets_at

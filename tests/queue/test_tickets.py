@@ -18,8 +18,12 @@ def test_a_gate_holds_up_only_its_ticket_and_each_result_merges_alone(project):
     project.write({"answer": "uncommitted"})
     assert "lack your uncommitted work" in add(project, "b").out
     assert project.loop("queue", "list", "--json").json[0] | {"title": ""} == {
-        **{"ticket": "a", "run": None, "status": "queued"},
-        **{"title": "", "after": [], "source": None},
+        "ticket": "a",
+        "run": None,
+        "status": "queued",
+        "title": "",
+        "after": [],
+        "source": None,
     }
     assert project.loop("runs", "--json").json == []
     tip = project.commit({"answer": "committed since"})
@@ -104,7 +108,10 @@ def test_commands_that_nobody_ratified_wait_and_those_ratified_at_the_terminal_d
     terminal.reply("Ratify that", "y")
     assert terminal.end() == 0
     run(project, 6, "--jobs", "1")
-    assert (statuses(project), project.calls) == ({"unseen": "proposed", "seen": "passed"}, ["seen"])
+    assert (statuses(project), project.calls) == (
+        {"unseen": "proposed", "seen": "passed"},
+        ["seen"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,7 +166,10 @@ def test_the_machine_is_kept_awake_until_the_queue_is_killed(project):
     add(project, "slow", held("slow"))
     process = project.spawn("queue", "run")
     project.reach("slow")
-    assert (project.note("awake"), (project.notes / "asleep").exists()) == ("--what=idle:sleep", False)
+    assert (project.note("awake"), (project.notes / "asleep").exists()) == (
+        "--what=idle:sleep",
+        False,
+    )
     process.kill()
     project.note("asleep")
 

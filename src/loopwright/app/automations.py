@@ -1,6 +1,5 @@
 """A prompt or a check on a schedule. Each firing is a run, which by default only looks."""
 
-from loopwright.app.queue.add import Added, Wanted, add
 import hashlib
 import os
 import sys
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from loopwright.app import trusted_commands
 from loopwright.app.notifications import keep_channels, url_label
 from loopwright.app.project import Project
+from loopwright.app.queue.add import Added, Wanted, add
 from loopwright.app.run import choose_agents, clean, sandbox_and_workers
 from loopwright.app.run.create import Started, record
 from loopwright.app.run.request import Request

@@ -1,9 +1,5 @@
 """Notify a person when a run comes to need them, and when it ends."""
 
-from msgspec.structs import replace
-from loopwright.app import trusted_commands
-from loopwright.app.project import Project
-from loopwright.project import config as configs
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +7,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from loopwright.app import trusted_commands
+from loopwright.app.project import Project
 from loopwright.connect.notify import Channels, send
 from loopwright.core import events as e
 from loopwright.core.state import Run
 from loopwright.formats.text import one_line
+from loopwright.project import config as configs
 from loopwright.project.dotenv import masker_of
 from loopwright.store.home import write_whole
 from loopwright.store.runs import RunLog

@@ -1,15 +1,14 @@
 """What a project has lying about: unmerged runs, unpushed commits, disk and changes to check."""
 
-from loopwright.git.disk import disk_use
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.app.deliver.unclaimed_work import is_merged
 from loopwright.app.project import Project
 from loopwright.core.state import Run
+from loopwright.git.disk import disk_use
 from loopwright.project.dotenv import new_variables
 from loopwright.store.runs import RunLog
 

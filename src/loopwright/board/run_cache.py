@@ -1,7 +1,5 @@
 """Every project of this machine, kept open for a reader that looks again and again."""
 
-from loopwright.store.shifts import Shifts
-from loopwright.views.queue import QueueView
 import os
 import threading
 from collections.abc import Iterator
@@ -16,7 +14,9 @@ from loopwright.formats.text import join_truncated
 from loopwright.git.repo import Repo
 from loopwright.store.home import home, make
 from loopwright.store.runs import DATABASE, RunLog, Store
+from loopwright.store.shifts import Shifts
 from loopwright.views.history import History
+from loopwright.views.queue import QueueView
 
 MAX_HISTORIES = 16
 BATCH = 500

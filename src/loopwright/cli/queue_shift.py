@@ -1,7 +1,6 @@
 """Work through the queue in the terminal, and show its report."""
 
 import shlex
-import sys
 
 from loopwright.app.project import Project
 from loopwright.app.queue import shift
@@ -14,7 +13,7 @@ from loopwright.cli.narration import narrate
 from loopwright.core.events import AgentStatus, Entry
 from loopwright.core.state import Run
 from loopwright.errors import Exit
-from loopwright.formats.text import indent, one_line
+from loopwright.formats.text import indent
 from loopwright.views.queue import QueueView
 
 _EXITS = {"passed": Exit.DONE, "waiting": Exit.WAITING, "stopped": Exit.FAILED}
@@ -43,7 +42,9 @@ def work_a_shift(project: Project, chosen: Options, *, detach: bool, lease: int 
         show_report(project, view)
         # A shift that found nothing to do is no news, nor is one that the person has just stopped.
         if (ended.spent_before or ended.halt) and ended.halt != "stopped":
-            output.rows(("Warning", f"a notification failed: {why}") for why in notify(project, view))
+            output.rows(
+                ("Warning", f"a notification failed: {why}") for why in notify(project, view)
+            )
         return Exit.INTERRUPTED if interrupted() else _EXITS[view.outcome]
 
 

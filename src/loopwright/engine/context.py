@@ -1,6 +1,5 @@
 """What every job of a run works with."""
 
-from loopwright.engine.outer_budget import OuterBudget
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -20,6 +19,7 @@ from loopwright.core.persons_edits import default_amounts
 from loopwright.core.plan import Criterion
 from loopwright.core.settings import AgentOption, Service
 from loopwright.core.state import Run
+from loopwright.engine.outer_budget import OuterBudget
 from loopwright.formats.text import one_line
 from loopwright.git.repo import Repo
 from loopwright.memory.rails import Rails

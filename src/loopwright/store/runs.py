@@ -1,6 +1,5 @@
 """A project's runs, each an append-only log of events."""
 
-from loopwright.store.tickets import Tickets
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +18,7 @@ from loopwright.store import change_signal, checkpoint
 from loopwright.store.database import Database
 from loopwright.store.lease import Lease
 from loopwright.store.locks import exclusive_lock
+from loopwright.store.tickets import Tickets
 
 DATABASE = "events.db"
 MAX_DRIFT = 5.0

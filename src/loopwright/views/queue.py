@@ -9,7 +9,7 @@ import msgspec
 from loopwright.core.shift import Conflict, Limits, Shift, Total, total_of
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
-from loopwright.formats.text import count, first_sentence, join_truncated, one_line
+from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.project.dotenv import masker_of
 from loopwright.store.tickets import Ticket
 from loopwright.views.model import RunView
@@ -84,7 +84,9 @@ class QueueView:
     @property
     def untaken(self) -> list[TicketView]:
         passed = (one for one in self.tickets if one.status == "passed")
-        return [one for one in passed if one.run and not (one.run.is_taken or one.run.delivery.cleaned)]
+        return [
+            one for one in passed if one.run and not (one.run.is_taken or one.run.delivery.cleaned)
+        ]
 
     def in_group(self, group: Group) -> list[TicketView]:
         return [one for one in self.tickets if one.group == group]

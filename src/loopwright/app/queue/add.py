@@ -86,7 +86,9 @@ def add(
     remarks += [*preview.sources.config.remarks, *preview.remarks]
     if place.repo.git("status", "--porcelain", "--untracked-files=no"):
         remarks.append("Tickets start from a commit, so they lack your uncommitted work.")
-    return Added(tickets, skipped, preview, remarks, (is_led or bool(unratified)) and not wanted.yes)
+    return Added(
+        tickets, skipped, preview, remarks, (is_led or bool(unratified)) and not wanted.yes
+    )
 
 
 def _refuse_what_a_ticket_cannot_do(request: Request) -> None:
@@ -114,7 +116,9 @@ def _drafts(
     config = branch.fit(place, request.base, in_place=False).config
     read = first_plan.gather(request, config, place)
     assert read.written
-    check_pieces(read.written.pieces, [c.id for c in (*read.written.criteria, *read.typed.criteria)])
+    check_pieces(
+        read.written.pieces, [c.id for c in (*read.written.criteria, *read.typed.criteria)]
+    )
     drafts = sources.from_plan(read.written, request.plan, request.goal, is_whole=bool(read.change))
     remarks = [read.written.reason] if read.written.reason and not read.has_bar else []
     return drafts, remarks

@@ -1,6 +1,5 @@
 """Work through the queue: drive each ticket's run in a thread, a few at a time."""
 
-from loopwright.app.queue.slots import Slots
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -14,11 +13,11 @@ from loopwright.app.queue.budget import Purse, Share
 from loopwright.app.queue.listing import QUEUED, Listed, listed
 from loopwright.app.queue.recipe import Recipe, recipe_of
 from loopwright.app.queue.report import conflicts_among
+from loopwright.app.queue.slots import Slots
 from loopwright.app.queue.start_ticket import ratify_as_queued, start_ticket
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
 from loopwright.core.events import Entry
-from loopwright.core.settings import AgentSpec
 from loopwright.core.shift import Halt, Limits, Shift
 from loopwright.core.state import Run
 from loopwright.errors import AgentUnready, LoopError

@@ -15,7 +15,6 @@ from loopwright.core.budget import Amounts
 from loopwright.core.settings import AgentSpec
 from loopwright.core.shift import Limits
 from loopwright.errors import Unready, require
-from loopwright.formats.text import count, join_truncated
 from loopwright.process.call import detach
 from loopwright.store.home import make
 from loopwright.store.shifts import Shifts

@@ -1,7 +1,7 @@
 """Where tickets come from: a goal, issues, or the pieces of a task file."""
 
-from graphlib import CycleError, TopologicalSorter
 from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """Where a new run works, what it is called, and the commit that it starts from."""
 
-from collections.abc import Collection
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,7 +66,9 @@ def check_name(name: str, option: str = "--name", what: str = "run") -> None:
         )
 
 
-def choose_name(project: Project, goal: str, name: str, pattern: str, reserved: Collection[str] = ()) -> tuple[str, str]:
+def choose_name(
+    project: Project, goal: str, name: str, pattern: str, reserved: Collection[str] = ()
+) -> tuple[str, str]:
     """A name that no run has, and its branch. With no pattern there is no public branch."""
     runs = {*project.names(), *reserved}
     repo = project.repo

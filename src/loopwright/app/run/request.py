@@ -1,6 +1,5 @@
 """What a person asks of a new run, and the options that cannot go together."""
 
-from loopwright.core.plan import Plan
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from loopwright.app.project import Project
 from loopwright.app.run import sandbox_and_workers
 from loopwright.app.run.location import Place, check_name
 from loopwright.core.budget import Amounts
+from loopwright.core.plan import Plan
 from loopwright.core.settings import Prove, Workers
 from loopwright.errors import Refused, require
 

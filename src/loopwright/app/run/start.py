@@ -1,10 +1,9 @@
 """Turn what a person typed and configured into a recorded run."""
 
-from typing import NamedTuple
-from loopwright.core.events import Event
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from loopwright.app.run.readiness import Readiness
 from loopwright.app.run.request import Request, check_options
 from loopwright.app.run.typed_checks import NO_CHECK
 from loopwright.connect.notify import Channels
+from loopwright.core.events import Event
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.errors import LoopError, Refused, require
 from loopwright.formats.text import escape_invalid_utf8

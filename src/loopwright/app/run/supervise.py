@@ -1,6 +1,5 @@
 """See a run through: supervise it, and get its gates answered."""
 
-from loopwright.engine.outer_budget import OuterBudget
 import os
 import sys
 import time
@@ -11,6 +10,7 @@ from loopwright.app.project import Project
 from loopwright.core.events import Event, RedTestsTrusted
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
+from loopwright.engine.outer_budget import OuterBudget
 from loopwright.engine.recovery import free_worktrees
 from loopwright.engine.supervisor import POLL, supervise
 from loopwright.process.call import detach
@@ -23,7 +23,13 @@ Attendant = Callable[[RunLog, Interrupted], None]
 
 
 def drive(
-    project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False, outer: OuterBudget | None = None
+    project: Project,
+    log: RunLog,
+    attend: Attendant,
+    interrupted: Interrupted,
+    *,
+    yes: bool = False,
+    outer: OuterBudget | None = None,
 ) -> Run:
     """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
     context = Context(project.repo_of(log), log, yes=yes, outer=outer)

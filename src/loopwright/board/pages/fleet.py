@@ -1,7 +1,6 @@
 """Fleet: every run of the machine, those that need a person first."""
 
 from collections.abc import Mapping
-from loopwright.views.queue import QueueView
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +12,7 @@ from loopwright.board.pages.run import project_name
 from loopwright.board.run_cache import RunSnapshot
 from loopwright.core.state import Run
 from loopwright.formats.text import join_truncated
+from loopwright.views.queue import QueueView
 from loopwright.views.summary import seconds
 
 GROUPS = ("Needs you", "Running", "Not running", "Ended")
@@ -59,7 +59,13 @@ class FleetPage:
     groups = GROUPS
     path_of = staticmethod(path_of)
 
-    def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters, queues: Mapping[str, QueueView]) -> None:
+    def __init__(
+        self,
+        snapshots: list[RunSnapshot],
+        faults: list[str],
+        filters: Filters,
+        queues: Mapping[str, QueueView],
+    ) -> None:
         rows = sorted(map(_row, snapshots), key=lambda row: (row.group, -row.run.created_at))
         self.filters = filters
         self.faults = faults

@@ -1,22 +1,22 @@
 """`loop automation`."""
 
-from msgspec.structs import replace
-from loopwright.app.queue.shift import chosen_options
-from loopwright.cli.queue_shift import work_a_shift
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from loopwright.app.automations import Automation, Automations, QueueTurn, run_checks
 from loopwright.app.caller_identity import refuse_any_agent, refuse_own_agents, require_a_person
 from loopwright.app.project import Project, leased, take_lease
+from loopwright.app.queue.shift import chosen_options
 from loopwright.app.run import clean
 from loopwright.app.run.location import check_name
 from loopwright.app.run_note import remember
 from loopwright.cli import options, output
 from loopwright.cli.foreground import conclude, in_foreground, interrupts, notified
+from loopwright.cli.queue_shift import work_a_shift
 from loopwright.connect import schedulers
 from loopwright.errors import Exit, require
 from loopwright.formats.text import count, escape_invalid_utf8, one_line
@@ -139,7 +139,9 @@ def run(name: str, folder: Path, as_json: bool) -> Exit:
     return code
 
 
-def _run_the_queue(project: Project, store: Automations, found: Automation, turn: QueueTurn) -> Exit:
+def _run_the_queue(
+    project: Project, store: Automations, found: Automation, turn: QueueTurn
+) -> Exit:
     store.require_approved(found)
     if turn.labels:
         added = store.fill_the_queue(found, turn.labels)

@@ -29,9 +29,7 @@ def queue() -> None:
 @click.option(
     "--label", "labels", multiple=True, metavar="L", help="Each open issue with it. Repeatable."
 )
-@click.option(
-    "--after", multiple=True, metavar="TICKET", help="Start from its result. Repeatable."
-)
+@click.option("--after", multiple=True, metavar="TICKET", help="Start from its result. Repeatable.")
 @click.option("--yes", is_flag=True, help="Ratify each first plan, as `run --yes` does.")
 @options.common
 def add(

@@ -1,20 +1,17 @@
 """`loop run`."""
 
-from loopwright.cli.run_options import describing_a_run, take_request
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
 from loopwright.app.project import take_lease
-from loopwright.app.run.request import Request
 from loopwright.app.run.start import start
 from loopwright.cli import ask, options
 from loopwright.cli.foreground import conclude
+from loopwright.cli.run_options import describing_a_run, take_request
 from loopwright.cli.supervise import announce, board, detach, open_board, wait, work, yes
-from loopwright.errors import Exit, Refused, require
-from loopwright.project.files import STDIN, read_text
+from loopwright.errors import Exit, require
 
 
 @click.command()
