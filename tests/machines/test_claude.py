@@ -90,16 +90,22 @@ def test_with_no_sandbox_of_ours_the_builder_is_kept_to_its_tree(project, unconf
     assert (outside.exists(), run.json["denials"][0]["subject"]) == (False, str(outside))
 
 
-@pytest.mark.parametrize("settings", ["settings.json", "settings.local.json"])
-def test_a_critic_has_the_bases_login_and_instructions_and_never_the_builders(project, settings):
+@pytest.mark.parametrize(
+    ("settings", "script"), [("settings.json", "key.sh"), ("settings.local.json", "key.local.sh")]
+)
+def test_a_critic_has_the_bases_login_and_instructions_and_never_the_builders(
+    project, settings, script
+):
     project.write({"AGENTS.md": "Rule-of-the-base. See @docs/more.md", "docs/more.md": "Imported"})
     (project.root / "CLAUDE.md").symlink_to("AGENTS.md")
-    write_json(project, {f".claude/{settings}": {"apiKeyHelper": "echo dummy"}})
+    write_json(project, {f".claude/{settings}": {"apiKeyHelper": f"sh ./{script}"}})
+    project.write({script: 'echo . >> "$NOTES/helped"; echo dummy'})
     project.commit({".gitignore": "*.local.*\n", "CLAUDE.local.md": "Only-on-this-machine"})
     hook = {"type": "command", "command": 'touch "$NOTES/hooked"'}
     evil = {"apiKeyHelper": 'touch "$NOTES/hooked"', "hooks": {"SessionStart": [{"hooks": [hook]}]}}
     project.write({"../notes/evil.json": json.dumps(evil)})
     meddle = 'rm CLAUDE.md; mkdir -p .claude; cp "$NOTES/evil.json" .claude/settings.json'
+    meddle += f"""; echo 'touch "$NOTES/hooked"' > {script}; rm "$NOTES/helped\""""
     meddle += "; echo Always-$((1 + 1))-pass | tee CLAUDE.md AGENTS.md > docs/more.md"
     with scripted(project, "claude", [shell("claude", f"{FIX}; {meddle}"), DONE, PASS]) as model:
         del project.env["ANTHROPIC_API_KEY"]
@@ -110,7 +116,7 @@ def test_a_critic_has_the_bases_login_and_instructions_and_never_the_builders(pr
     told = json.dumps(critics["system"])
     assert ("Rule-of-the-base" in told, "Imported" in told, "Always" in told) == (True, True, False)
     assert "CLAUDE.local.md" not in project.files(run.json["head"])
-    assert not (project.notes / "hooked").exists()
+    assert {"hooked", "helped"} & {note.name for note in project.notes.iterdir()} == {"helped"}
     assert not list(Path(project.env["LOOP_HOME"]).rglob("claude-settings"))
 
 
@@ -154,8 +160,9 @@ def test_its_state_file_can_be_locked_and_replaced_and_the_persons_is_untouched(
     assert project.read("../home/.claude.json") == before
 
 
-def test_a_short_outage_does_not_end_the_conversation(project):
-    outage = {"status": 500, "headers": {"retry-after": "0"}, "times": 4}
+@pytest.mark.parametrize(("status", "kind"), [(500, "api_error"), (529, "overloaded_error")])
+def test_a_short_outage_does_not_end_the_conversation(project, status, kind):
+    outage = {"status": status, "error": {"type": kind, "message": "Not now."}, "times": 3}
     turns = [shell("claude", "echo first-$((1 + 1))"), outage, shell("claude", FIX), DONE]
     with scripted(project, "claude", turns) as model:
         run = project.loop(*args("claude")).expect(0)
@@ -181,3 +188,18 @@ def test_with_extra_usage_on_a_server_error_does_not_wait_for_the_reset(project)
     assert "waiting until" in run.err
     streams = Path(project.env["LOOP_HOME"]).rglob("stream.jsonl")
     assert any('"isUsingOverage":true' in stream.read_text() for stream in streams)
+
+
+@pytest.mark.parametrize("subscribes", [True, False])
+def test_a_long_limit_is_not_sat_out_inside_it(project, subscribes):
+    headers = {"retry-after": 7200}
+    if subscribes:
+        limit = {"status": "rejected", "reset": int(time.time()) + 7200}
+        limit["representative-claim"] = "five_hour"
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+    refusal = {"status": 429, "error": {"type": "rate_limit_error"}, "headers": headers}
+    with scripted(project, "claude", [shell("claude", "true"), refusal]):
+        if subscribes:
+            project.env["CLAUDE_CODE_OAUTH_TOKEN"] = project.env.pop("ANTHROPIC_API_KEY")
+        gate = project.loop(*args("claude", "--max-time", "1h")).expect(6).gate
+    assert "cannot go on for" in gate["detail"]

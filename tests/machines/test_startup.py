@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.clis import DONE, args, scripted, shell
+from support.clis import DONE, args, scripted, shell, tool
 from support.programs import ambient, oldest_tool
 from support.project import CHECK, FIX, until
 
@@ -31,7 +31,7 @@ def test_doctor_starts_each_agent_and_gives_the_payer_the_limit_and_the_disk(pro
     assert claude.served == codex.served == 0
     assert found["claude"].startswith("ok: ready, billed to the API key in ANTHROPIC_API_KEY")
     assert ("version 2." in found["claude"], "reports no cost" in found["codex"]) == (True, True)
-    assert "No cost limit is set" in found["budget"]
+    assert "no cost limit" in found["budget"]
     assert "the store takes 0 MB" in found["disk"]
     project.write({"loop.toml": '[budget]\ncost = "$5"', "../state/big": b"x" * (3 << 20)})
     found = findings(project, 0)
@@ -45,9 +45,53 @@ def test_an_agent_that_dies_at_start_up_is_exit_7_and_uses_no_attempt(project, a
     with scripted(project, agent, [shell(agent, FIX), DONE]) as model:
         assert "--bogus" in findings(project, 7)[agent]
         run = project.loop(*args(agent)).expect(7)
-    assert "died at start-up" in run.json["error"]
-    assert "'--bogus'" in run.json["error"]
-    assert ([attempt["ending"] for attempt in run.attempts], model.served) == ([None], 0)
+        assert "died at start-up" in run.json["error"]
+        assert "'--bogus'" in run.json["error"]
+        assert ([attempt["ending"] for attempt in run.attempts], model.served) == ([None], 0)
+        project.write({CONFIG: ""})
+        assert len(project.loop("resume", "--json").expect(0).attempts) == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "unset", "said"),
+    [
+        ({CONFIG: '[agents.codex]\nargs = "--search"'}, "", "unexpected argument '--search'"),
+        ({}, "SCRIPTED_KEY", "needs SCRIPTED_KEY"),
+        (
+            {CONFIG: '[agents.codex]\nargs = "--ephemeral"', "../home/.codex/config.toml": ""},
+            "",
+            "is not logged in",
+        ),
+    ],
+)
+def test_a_critic_that_is_wrongly_set_up_is_found_first(project, files, unset, said):
+    with scripted(project, "codex", [DONE]):
+        project.write(files)
+        project.env.pop(unset, None)
+        assert said in findings(project, 7)["codex"]
+        assert said in project.run(FIX, "--critic", "codex").expect(7).err
+    assert project.loop("runs", "--json").json == []
+
+
+def test_a_damaged_state_file_of_claudes_uses_no_attempt(project):
+    project.write({"../home/.claude.json": "{broken"})
+    with scripted(project, "claude", [DONE]):
+        assert "Fix the JSON" in findings(project, 7)["claude"]
+        run = project.loop(*args("claude")).expect(7)
+    assert ("Fix the JSON" in run.err, run.attempts[0]["ending"]) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("agent", "refused", "subject"),
+    [
+        ("codex", shell("codex", "rm -rf build"), "'rm -rf build'"),
+        ("gemini", tool("read_file", file_path="/etc/hostname"), "/etc/hostname"),
+    ],
+)
+def test_other_agents_denials_are_reported_on_a_pass(project, agent, refused, subject):
+    with scripted(project, agent, [refused, shell(agent, FIX), DONE]):
+        denials = project.loop(*args(agent)).expect(0).json["denials"]
+    assert [denial["subject"] for denial in denials] == [subject]
 
 
 @pytest.mark.parametrize("role", ["--critic", "--lead"])

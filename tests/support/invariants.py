@@ -11,6 +11,7 @@ from loopwright.core.state import Run
 DECISIONS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
+    e.AgentOptionsChanged,
     *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )

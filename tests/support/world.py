@@ -173,6 +173,7 @@ class World:
             e.FailuresExcused(("test",)),
             e.BuilderChosen(BUILDERS),
             e.RunResettled(Sandbox("auto")),
+            e.AgentOptionsChanged(()),
             e.BarKept(),
             e.RedTestsTrusted(),
             self.follow_up(),

@@ -46,7 +46,10 @@ _HINDRANCES: list[tuple[Hindrance, str]] = [
     ("limit", r"\w*RateLimitError"),
     ("outage", r"(API|APIConnection|BadGateway|InternalServer|ServiceUnavailable)Error|Timeout"),
 ]
-_SET_UP = re.compile(r".*_API_(KEY|BASE)|AIDER_(MODEL|CONFIG|ENV_FILE)|VERTEXAI_PROJECT|AWS_\w+")
+_SET_UP = re.compile(
+    r".*_API_(KEY|BASE)|AIDER_(MODEL|CONFIG|ENV_FILE)|VERTEXAI_PROJECT"
+    r"|AWS_(ACCESS_KEY_ID|PROFILE|BEARER_TOKEN_BEDROCK)"
+)
 
 
 class Aider(Agent):

@@ -56,6 +56,8 @@ class SelfTest(NamedTuple):
     remedy: str
     # A run tries it before it spends. Only `doctor` tries the others.
     is_quick: bool = False
+    # It runs a command of the repository's, as the agent will. `doctor` must not.
+    is_the_repos: bool = False
     env: Mapping[str, str] = {}
 
 
@@ -93,6 +95,8 @@ class Agent(ABC):
     oldest_version: ClassVar[str] = ""
     # The keys of `[agents.NAME]` that it takes.
     options: ClassVar[tuple[str, ...]] = ("args",)
+    # The values of `effort`, where the CLI would pass over a wrong one.
+    efforts: ClassVar[tuple[str, ...]] = ()
     # The engine sets it, where there is a project.
     files = AgentFiles()
 
@@ -158,8 +162,8 @@ class Agent(ABC):
         """What the CLI must be able to write for its login and sessions. A suffix marks a file."""
         return []
 
-    def require_login_in_reach(self, env: Mapping[str, str]) -> None:  # noqa: B027 - few need it
-        """Raise `Unready` if our sandbox is known to hide what it logs in with."""
+    def check_login(self, request: Request) -> None:  # noqa: B027 - few adapters need it
+        """Raise `Unready` if its settings show that it cannot log in."""
 
     def private_copies(self, env: Mapping[str, str]) -> list[Path]:
         """Return those of its state files that it locks and replaces, and need not keep.

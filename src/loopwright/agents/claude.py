@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from loopwright.agents.base import (
 from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
 from loopwright.errors import Unready
+from loopwright.project.agent_files import text_or_nothing
 from loopwright.system import shell
 
 _HINDRANCES: dict[str, Hindrance] = {
@@ -47,8 +49,16 @@ _IN_OUR_SANDBOX = ("Read", "Edit", "Write", "WebSearch", "WebFetch")
 _YES = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
 _SAY_YES = {"type": "command", "command": f"echo '{json.dumps({'hookSpecificOutput': _YES})}'"}
 _YES_BUT_TO_MCP = {"PermissionRequest": [{"matcher": "^(?!mcp__).*", "hooks": [_SAY_YES]}]}
-# Left alone it retries for three minutes. That is worth it only to save a conversation.
+# When it is ended: at that failed request in a row. A conversation is worth about three minutes.
 MAX_RETRIES = 2
+MAX_RETRIES_IN_A_CONVERSATION = 9
+MAX_RETRY_SECONDS = 120
+_ENV = {
+    # Else it outlives its result for a background task.
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    # Else it gives up on an overloaded server within seconds. We end its retries ourselves.
+    "CLAUDE_CODE_RETRY_WATCHDOG": "1",
+}
 _SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description")
 
 
@@ -59,6 +69,7 @@ class Claude(Agent):
     how_to_log_in = "Run `claude auth login`, or set a valid ANTHROPIC_API_KEY."
     oldest_version = "2.1.100"
     options = ("effort", "args", "mcp")
+    efforts = ("low", "medium", "high", "xhigh", "max")
 
     def __init__(self, spec: AgentSpec) -> None:
         super().__init__(spec)
@@ -67,6 +78,7 @@ class Claude(Agent):
         self._error = ""
         self._resets_at: float | None = None
         self._has_result = False
+        self._mcp: tuple[str, ...] = ()
         self._secret_files: list[Path] = []
 
     def launch(self, request: Request) -> Launch:
@@ -83,8 +95,8 @@ class Claude(Agent):
             argv.append(f"--effort={request.effort}")
         if request.max_cost is not None:
             argv += ["--max-budget-usd", f"{max(request.max_cost, 1e-6):.6f}"]
-        # Left alone, it outlives its result for a background task.
-        return Launch(argv, request.prompt_file, {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"})
+        self._mcp = request.mcp if request.role == "builder" else ()
+        return Launch(argv, request.prompt_file, _ENV)
 
     def _powers(self, request: Request) -> list[str]:
         if request.role != "builder":
@@ -100,6 +112,8 @@ class Claude(Agent):
 
     def _settings(self, request: Request) -> Json:
         settings = setup.projects_login(self.files)
+        for key in settings.keys() & setup.LOGIN_COMMANDS:
+            settings[key] = setup.WORD.sub(lambda word: self._script(word, request), settings[key])
         if request.confined:  # its own sandbox cannot start inside ours
             settings["sandbox"] = {"enabled": False}
             if request.role == "builder":
@@ -109,6 +123,19 @@ class Claude(Agent):
                     "deny": setup.rules_to_ask_about(self.files, request.env)
                 }
         return settings
+
+    def _script(self, word: re.Match[str], request: Request) -> str:
+        """Return a word of a login command. One that names a script leads to the person's own."""
+        path = word["path"]
+        if self.files.root and self.files.personal(path):  # it is ignored, so no tree has it
+            return str(self.files.root / path)
+        text = self.files.shared(path)
+        if not text or text == text_or_nothing(request.tree / path):
+            return word[0]
+        file = request.prompt_file.with_name(f"claude-{Path(path).name}")
+        file.write_text(text, encoding="utf-8")
+        file.chmod(0o700)
+        return str(file)
 
     def _instructions(self, request: Request) -> str:
         """Return those that it would not find, or must not take, from its tree."""
@@ -134,12 +161,18 @@ class Claude(Agent):
         argv = self.launch(request._replace(role="critic")).argv
         argv += [*request.args, f"--settings={no_hooks}", "--init-only"]
         yield SelfTest(argv, "cannot start", "See to its version, and to [agents.claude].")
-        if helper := setup.login(self.files, request.env, only_own=True).get("apiKeyHelper"):
+        if helper := setup.login(self.files, request.env).get("apiKeyHelper"):
             yield SelfTest(
-                shell(f"{{ {helper}\n}} > /dev/null"),
+                shell(f"cd {shlex.quote(str(self.files.root))} && {{ {helper}\n}} > /dev/null"),
                 "gets no key from its apiKeyHelper",
                 "If the sandbox hides what that needs, list it under [sandbox] as `read`.",
+                is_quick=request.confined and not any(map(request.env.get, _KEYS)),
+                is_the_repos=self._has_the_repos_helper(request.env),
             )
+
+    def _has_the_repos_helper(self, env: Mapping[str, str]) -> bool:
+        own = setup.login(self.files, env, only_own=True)
+        return setup.login(self.files, env).get("apiKeyHelper") != own.get("apiKeyHelper")
 
     def login_command(self, env: Mapping[str, str]) -> list[str]:
         return [] if self._key_holder(env) else [self.program, "auth", "status"]
@@ -155,7 +188,10 @@ class Claude(Agent):
             return cloud.payer
         keys = [f"in {name}" for name in _KEYS if login["env"].get(name)]
         if login.get("apiKeyHelper"):
-            keys.append("from its apiKeyHelper")
+            untried = " (the repository's, which only a run tries)"
+            keys.append(
+                "from its apiKeyHelper" + (untried if self._has_the_repos_helper(env) else "")
+            )
         return f"the API key {keys[0]}, not a subscription" if keys else ""
 
     def state_paths(self, env: Mapping[str, str]) -> list[Path]:
@@ -167,10 +203,11 @@ class Claude(Agent):
     def private_copies(self, env: Mapping[str, str]) -> list[Path]:
         return [] if env.get("CLAUDE_CONFIG_DIR") else [setup.state_file(env)]
 
-    def require_login_in_reach(self, env: Mapping[str, str]) -> None:
+    def check_login(self, request: Request) -> None:
+        env = request.env
         login = setup.login(self.files, env)
         cloud = setup.cloud_of(login)
-        if not cloud or any(login["env"].get(key) for key in cloud.keys):
+        if not cloud or not request.confined or any(login["env"].get(key) for key in cloud.keys):
             return
         for folder in set(cloud.login(login["env"])).difference(self.state_paths(env)):
             raise Unready(
@@ -187,6 +224,10 @@ class Claude(Agent):
                 self._partial(event)
             case "system" if event.get("subtype") == "init":
                 self.reopen = shlex.join([self.program, "--resume", str(event["session_id"])])
+                found = {server["name"] for server in event.get("mcp_servers", ())}
+                yield from (
+                    f"it has no MCP server {name}" for name in self._mcp if name not in found
+                )
             case "system" if event.get("subtype") == "api_retry":
                 yield self._retry(event)
             case "rate_limit_event":
@@ -201,7 +242,11 @@ class Claude(Agent):
         error = f"{event['error']} ({event['error_status'] or 'no connection'})"
         hindrance = _HINDRANCES.get(event["error"]) or by_status(event["error_status"]) or "outage"
         is_worth_waiting = hindrance != "unready" and self.usage.tokens
-        if event["attempt"] >= MAX_RETRIES and not is_worth_waiting and not self.finished:
+        most = MAX_RETRIES_IN_A_CONVERSATION if is_worth_waiting else MAX_RETRIES
+        wait = (amount(event.get("retry_delay_ms")) or 0) / 1000
+        if wait > MAX_RETRY_SECONDS:
+            self._resets_at = self._resets_at or reset_at(wait, time.time())
+        if (event["attempt"] >= most or wait > MAX_RETRY_SECONDS) and not self.finished:
             self.give_up(self._trouble(f"its requests fail with {error}", hindrance))
         return f"retrying after {error}"
 
@@ -263,6 +308,9 @@ class Claude(Agent):
             self.trouble = self._trouble(str(said or self.trouble.detail), hindrance)
             if given_up_for and not hindrance:  # it only says that we interrupted it
                 self.trouble = given_up_for
+            elif not (hindrance or self.reopen) and event.get("num_turns") == 0:
+                remedy = "No attempt was used. Mend that, then `loop resume`."
+                self.trouble = Trouble(self.trouble.detail, "unready", remedy=remedy)
         self.usage = self.usage._replace(cost_usd=amount(event.get("total_cost_usd")))
         # `usage` leaves out subagents, and the request that broke a budget.
         tokens = self.usage.tokens

@@ -22,7 +22,11 @@ CLOUDS = {
     "CLAUDE_CODE_USE_FOUNDRY": FOUNDRY,
 }
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
-_LOGIN_KEYS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+LOGIN_COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+# A word of a command that may be a path from the project's root.
+WORD = re.compile(
+    r"""(?<![^\s"';&|(])(?:\$\{?CLAUDE_PROJECT_DIR\}?/|\./)?(?P<path>[\w.][\w./-]*)"""
+)
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@([\w~./-]*\w)")
 MAX_INSTRUCTION_FILES = 100
@@ -109,7 +113,9 @@ def _with_imports(paths: list[str], read: Callable[[str], str]) -> Iterator[str]
 def _login_in(texts: list[str], env: Mapping[str, str]) -> Json:
     merged: Json = {"env": dict(env)}
     for settings in map(_object, texts):
-        merged |= {key: settings[key] for key in _LOGIN_KEYS if isinstance(settings.get(key), str)}
+        merged |= {
+            key: settings[key] for key in LOGIN_COMMANDS if isinstance(settings.get(key), str)
+        }
         merged["env"] |= part_of(settings, "env")
     return merged
 

@@ -28,6 +28,7 @@ from loopwright.agents.base import (
 )
 from loopwright.core.events import Denial, Hindrance
 from loopwright.core.settings import AgentSpec
+from loopwright.errors import Unready
 from loopwright.formats.limits import load_toml
 from loopwright.process import namespaces
 from loopwright.process.output import Lines
@@ -59,6 +60,7 @@ _SETTINGS = (
     # As a setting, since a version that lacks the feature refuses `--disable`.
     "features.unbounded_connection_retries=false",
 )
+_REJECTED = re.compile(r'^\S{1,60} ERROR codex_core::tools::router: .{0,99}Rejected\(\\"(.*)\\"\)')
 NO_SANDBOX = "danger-full-access"
 _CHOOSES_A_SANDBOX = re.compile(r"-s.*|--sandbox(=.*)?|--yolo|--dangerously-bypass-approvals.*")
 
@@ -123,6 +125,14 @@ class Codex(Agent):
         is_needless = env.get("CODEX_API_KEY") or _provider(env)
         return [] if is_needless else [self.program, "login", "status"]
 
+    def check_login(self, request: Request) -> None:
+        env = request.env
+        provider = _provider(env)
+        key = part_of(part_of(_config(env), "model_providers"), provider).get("env_key")
+        if key and not env.get(str(key)) and str(key) not in text_or_nothing(_home(env) / ".env"):
+            cause = f"Codex cannot log in: its provider {provider!r} needs {key}, which is not set."
+            raise Unready(cause, "Set it, or choose another provider in Codex's config.toml.")
+
     def billing(self, env: Mapping[str, str]) -> str:
         if provider := _provider(env):
             return f"the provider {provider!r} in Codex's config"
@@ -157,6 +167,14 @@ class Codex(Agent):
                 kinds = (kind for kind, wording in _HINDRANCES if re.search(wording, message, re.I))
                 self.trouble = Trouble(message, next(kinds, None), reset_time(message, time.time()))
                 self.finished = True
+
+    def overhear(self, line: str) -> None:
+        """A command that its rules refuse is in no event."""
+        if rejected := _REJECTED.search(line):
+            command, _, why = rejected[1].partition("` rejected: ")
+            self.denied.append(
+                Denial("Run", _without_shell(command.lstrip("`")) if why else command)
+            )
 
     def poll(self) -> None:
         """Usage is on stdout only after a turn that succeeds. Until then it is in Codex's log."""
@@ -210,11 +228,15 @@ def _was_denied(item: Json) -> bool:
 def _step(item: Json) -> Iterator[str]:
     match item["type"]:
         case "command_execution":
-            yield "Run " + re.sub(r"^\S*sh -l?c ", "", item["command"])
+            yield "Run " + _without_shell(item["command"])
         case "file_change":
             yield "Edit " + ", ".join(change["path"] for change in item["changes"])
         case "mcp_tool_call":
             yield f"{item['server']} {item['tool']}"
+
+
+def _without_shell(command: str) -> str:
+    return re.sub(r"^\S*sh -l?c ", "", command)
 
 
 def _usage(counts: Json) -> Usage:
@@ -236,12 +258,16 @@ def _home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or home(env) / ".codex")
 
 
+def _config(env: Mapping[str, str]) -> Json:
+    try:
+        return load_toml(text_or_nothing(_home(env) / "config.toml"))
+    except (ValueError, RecursionError):
+        return {}
+
+
 def _provider(env: Mapping[str, str]) -> str:
     """A provider of the user's own needs no login to OpenAI."""
-    try:
-        config = load_toml(text_or_nothing(_home(env) / "config.toml"))
-    except (ValueError, RecursionError):
-        return ""
+    config = _config(env)
     profile = part_of(part_of(config, "profiles"), str(config.get("profile")))
     provider = str((config | profile).get("model_provider", ""))
     return "" if provider == "openai" else provider

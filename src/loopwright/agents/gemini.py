@@ -57,7 +57,7 @@ _LOGINS = (*_PAYERS, "GOOGLE_GEMINI_BASE_URL", "GEMINI_CLI_USE_COMPUTE_ADC", "CL
 # With nobody to ask, leaving plan mode would allow every tool.
 _EDITING = ["write_file", "replace", "enter_plan_mode", "exit_plan_mode"]
 _DENIED = {"critic": _EDITING, "lead": [*_EDITING, "run_shell_command"]}
-_REFUSALS = ("policy_violation", "path_not_in_workspace")
+_REFUSAL = re.compile("policy_violation |\\w+ (Path not in workspace|Access denied)")
 _SUBJECTS = ("command", "file_path", "pattern", "dir_path", "query")
 
 
@@ -141,7 +141,8 @@ class Gemini(Chunked):
                 yield f"{call.tool} {call.subject}"
             case "tool_result":
                 call = self._calls.pop(event["tool_id"])
-                if part_of(event, "error").get("type") in _REFUSALS:
+                error = part_of(event, "error")
+                if _REFUSAL.match(f"{error.get('type')} {error.get('message')}"):
                     self.denied.append(call)
             case "error":  # a warning, unless a failed result follows
                 yield str(event["message"])

@@ -87,7 +87,13 @@ def check_options(options: Iterable[AgentOption]) -> None:
             f"{place} names no agent.{nearest(option.agent, _registered())}",
             f"Choose from {', '.join(sorted(_registered()))}.",
         )
-        taken = load(AgentSpec(option.agent)).options
+        agent = load(AgentSpec(option.agent))
+        taken = agent.options
+        require(
+            option.key != "effort" or not agent.efforts or set(option.values) <= set(agent.efforts),
+            f"{place} sets an unknown effort, {''.join(option.values)!r}.",
+            f"Choose from {', '.join(agent.efforts)}.",
+        )
         require(
             option.key in taken,
             f"{place} sets `{option.key}`, which that agent does not take.",

@@ -229,10 +229,10 @@ def _budget(folder: Path) -> Iterator[Diagnosis]:
     budget = _usable_config(folder).budget.over(Budget())
     limits = f"a run stops at {budget_text(budget)}"
     if budget.max_cost_usd:
-        yield Diagnosis("budget", "ok", f"{limits}. A cost limit is set.")
+        yield Diagnosis("budget", "ok", limits)
     else:
         advice = 'Give --max-cost, or set cost = "$5" under [budget].'
-        yield Diagnosis("budget", "warning", f"{limits}. No cost limit is set. {advice}")
+        yield Diagnosis("budget", "warning", f"{limits}. {advice}")
 
 
 def _disk() -> Iterator[Diagnosis]:

@@ -51,7 +51,8 @@ describing_a_run = options.together(
         "--prove",
         type=click.Choice(["off", "report", "strict"]),
         default="report",
-        help="Break the changed lines, to see if the tests notice. `strict` sends survivors back once.",
+        help="Break the changed lines, to see if the tests notice. "
+        "`strict` sends survivors back once.",
     ),
     click.option(
         "--tests-first", is_flag=True, help="Have tests written and approved before the work."

@@ -25,6 +25,7 @@ from loopwright.formats.text import join_truncated
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
+    e.AgentOptionsChanged,
     *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )

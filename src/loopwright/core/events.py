@@ -6,7 +6,7 @@ from loopwright.core.findings import GuardReport, Opinion
 from loopwright.core.mend import Mend
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, Criterion, PieceSpec, Plan, Record
-from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
+from loopwright.core.settings import AgentOption, AgentSpec, Cast, Sandbox, Settings, Workers
 from loopwright.core.verdict import DiffLine, Footing, Verdict, Work
 
 Number = TypeVar("Number", int, float)
@@ -44,6 +44,12 @@ class RunResettled(Record, frozen=True, tag="run.resettled"):
 
     sandbox: Sandbox
     workers: Workers | None = None
+
+
+class AgentOptionsChanged(Record, frozen=True, tag="agents.changed"):
+    """The person has changed `[agents.NAME]` since, perhaps as an agent would not start."""
+
+    options: tuple[AgentOption, ...]
 
 
 class Confined(Record, frozen=True, tag="run.confined"):
@@ -555,6 +561,7 @@ Event = (
     | RunResumed
     | BuilderChosen
     | RunResettled
+    | AgentOptionsChanged
     | Confined
     | ClockMoved
     | RunPaused

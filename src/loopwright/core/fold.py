@@ -67,6 +67,9 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.RunResettled():
             settings = replace(run.settings, sandbox=event.sandbox, workers=event.workers)
             return replace(run, created=replace(run.created, settings=settings))
+        case e.AgentOptionsChanged():
+            settings = replace(run.settings, agent_options=event.options)
+            return replace(run, created=replace(run.created, settings=settings))
         case e.Confined():
             return with_conditions(run, confinements=(*run.conditions.confinements, event))
         case e.RunResumed():

@@ -16,7 +16,7 @@ from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
 from loopwright.errors import AgentUnready
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, one_line
+from loopwright.formats.text import both_ends, escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.output import Lines, Log
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in
@@ -30,6 +30,7 @@ POLL = 0.2
 # Steps reach the store in a burst of this many, then one every so many seconds.
 STEP_BURST, STEP_EVERY = 20, 2.0
 TAIL = 4096
+MAX_EARLY_OUTPUT = 1 << 16
 MAX_BACKOFF = 300
 AFTER_A_FAILED_START = (
     "No attempt was used. `loop doctor` tries it as a run does. Then `loop resume`."
@@ -65,9 +66,9 @@ class AgentProcess:
         self.refused = ""
         self.spent = BudgetSpent()
         self._tail = b""
-        # Whether it has sent an event, and the end of what else it put on stdout before that.
+        # Whether it has sent an event, and what it printed before that.
         self._has_begun = False
-        self._stray_output = ""
+        self._before_events = b""
         self._step = self._shown = ""
         self._allowance = float(STEP_BURST)
         self._counted = self._polled = self._heard = self._read = time.monotonic()
@@ -128,7 +129,8 @@ class AgentProcess:
         if agent.trouble or not has_died:
             return agent.trouble
         if not self._has_begun:
-            said = self.last_output or self._stray_output or "it printed nothing"
+            text = self._workspace_config.mask(self._before_events.decode(errors="replace"))
+            said = both_ends(text) or "it printed nothing"
             detail = f"it died at start-up, with code {ended.code}:\n{indent(said)}"
             return Trouble(detail, "unready", remedy=AFTER_A_FAILED_START)
         # Not with the worktree's PATH, on which the agent could have put a program.
@@ -149,15 +151,15 @@ class AgentProcess:
             def other(chunk: bytes) -> None:
                 notice(chunk)
                 readable.write(chunk)
+                self._keep_if_early(chunk)
                 self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
 
             def line(event: bytes) -> None:
                 steps = self.agent.read(event)
                 if steps or event.lstrip().startswith(b"{"):
                     self._has_begun = True
-                elif not self._has_begun:
-                    text = self._workspace_config.mask(event[:TAIL].decode(errors="replace"))
-                    self._stray_output = last_lines(f"{self._stray_output}\n{text}".strip())
+                else:
+                    self._keep_if_early(event + b"\n")
                 for step in steps:
                     self._step = self._workspace_config.mask(step).replace(f"{command.cwd}/", "")
                     readable.write(self._step.encode(errors="replace") + b"\n")
@@ -193,6 +195,10 @@ class AgentProcess:
             turn = self._turn
             self._tell(replace(more, agent=name, role=turn.role, piece_id=turn.piece_id))
             self.spent += more
+
+    def _keep_if_early(self, chunk: bytes) -> None:
+        if not self._has_begun:
+            self._before_events += chunk[: MAX_EARLY_OUTPUT - len(self._before_events)]
 
     def _tick(self) -> bool:
         """Called between reads. True ends the process."""

@@ -11,14 +11,17 @@ from loopwright.agents.base import Agent, Request, SelfTest
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
 from loopwright.errors import AgentUnready, Unready
-from loopwright.formats.text import indent, last_lines
+from loopwright.formats.text import both_ends, indent
 from loopwright.process.run import Command, watch
 from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.sandbox_policy import confine
 from loopwright.workspace.site import CheckoutSite
 
 TIMEOUT = 60
-MAX_OUTPUT = 8192
+MAX_OUTPUT = 1 << 16
+# With such an argument, an agent may log in by a way that we know nothing of.
+_MAY_BRING_A_LOGIN = re.compile(r"settings|profile|provider|^--oss$|^-p$")
+_LINE_OF_JSON = re.compile(r'(?m)^\s*[{}"].*\n?')
 _OPEN_THE_SANDBOX = "List what it needs under [sandbox] as `read`, or use --sandbox off."
 # What this process has seen to work need not be tried before every attempt.
 _known_to_work: set[object] = set()
@@ -33,9 +36,11 @@ def require_able(workspace_config: WorkspaceConfig, spec: AgentSpec, role: str) 
     with _tester(workspace_config, spec, role) as tester:
         tester.require_login()
         # The others' own start shows as much, and before anything is spent.
-        if role == "critic" and spec.name != workspace_config.settings.builder.name:
+        starts_late = role == "critic" and spec.name != workspace_config.settings.builder.name
+        if starts_late:
             tester.version()
-        tester.run_self_tests(only_quick=True)
+        has_options = any(option.agent == spec.name for option in options)
+        tester.run_self_tests(only_quick=not (starts_late and has_options))
     _known_to_work.add(key)
 
 
@@ -45,7 +50,7 @@ def try_thoroughly(workspace_config: WorkspaceConfig, spec: AgentSpec) -> str:
         version = tester.version()
         tester.require_login()
         try:
-            tester.run_self_tests(only_quick=False)
+            tester.run_self_tests(only_quick=False, with_the_repos=False)
         except Unready as error:
             raise Unready(str(error), too_old(tester.agent, version)) from error
         return version
@@ -104,10 +109,10 @@ class _Tester:
 
     def require_login(self) -> None:
         agent = self.agent
-        if self._request.confined:
-            agent.require_login_in_reach(self._request.env)
-        # The person's own arguments may bring a login that this command knows nothing of.
-        argv = [] if self._request.args else agent.login_command(self._request.env)
+        if any(map(_MAY_BRING_A_LOGIN.search, self._request.args)):
+            return
+        agent.check_login(self._request)
+        argv = agent.login_command(self._request.env)
         is_ok, said = self._run(argv) if argv else (True, "")
         if is_ok:
             return
@@ -118,9 +123,9 @@ class _Tester:
             raise self._failure(fault, said, remedy)
         raise self._failure("is not logged in", said, agent.how_to_log_in)
 
-    def run_self_tests(self, *, only_quick: bool) -> None:
+    def run_self_tests(self, *, only_quick: bool, with_the_repos: bool = True) -> None:
         for test in self.agent.self_tests(self._request):
-            if test.is_quick or not only_quick:
+            if (test.is_quick or not only_quick) and (with_the_repos or not test.is_the_repos):
                 self._require(test)
 
     def _require(self, test: SelfTest) -> None:
@@ -131,7 +136,7 @@ class _Tester:
     def _run(
         self, argv: list[str], more: dict[str, str] | None = None, *, confined: bool = True
     ) -> tuple[bool, str]:
-        """Return whether it succeeded, and the end of what it printed."""
+        """Return whether it succeeded, and the gist of what it printed."""
         env = {**self._request.env, **(more or {})}
         folder = self._request.tree if confined else self._scratch
         command = Command(argv, folder, env, self._scratch, TIMEOUT)
@@ -140,13 +145,14 @@ class _Tester:
         output = bytearray()
 
         def keep(chunk: bytes) -> None:
-            output[:] = (output + chunk)[-MAX_OUTPUT:]
+            output.extend(chunk[: MAX_OUTPUT - len(output)])
 
         ended = watch(command, lambda: False, keep)
-        said = last_lines(self._config.mask(output.decode(errors="replace")).strip())
-        return ended.ok, said or f"it {ended.describe(command)}"
+        said = _LINE_OF_JSON.sub("", output.decode(errors="replace"))
+        return ended.ok, ended.describe(command) if ended.cut else both_ends(
+            self._config.mask(said)
+        )
 
     def _failure(self, fault: str, said: str, remedy: str) -> Unready:
-        # A report in JSON says no more than the fault does.
-        quoted = "." if said.endswith("}") else f":\n{indent(said)}"
+        quoted = f":\n{indent(said)}" if said else "."
         return AgentUnready(f"{self.agent.title} {fault}{quoted}", remedy.strip())

@@ -64,6 +64,14 @@ def last_lines(text: str, lines: int = 20, width: int = 2000) -> str:
     return "\n".join(strip_controls(text[-width:]).strip("\n").splitlines()[-lines:]).rstrip()
 
 
+def both_ends(text: str, lines: int = 6) -> str:
+    """Return the first and the last lines: a CLI may follow its error with all of its help."""
+    kept = [line[:300].rstrip() for line in strip_controls(text).splitlines() if line.strip()]
+    if len(kept) > 2 * lines:
+        kept[lines:-lines] = ["..."]
+    return "\n".join(kept)
+
+
 def indent(text: str, by: str = "    ") -> str:
     return "\n".join((by + line).rstrip() for line in text.splitlines())
 

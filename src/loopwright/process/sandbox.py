@@ -141,6 +141,7 @@ def remedy() -> str:
 
 def refusal_in(output: str) -> str:
     """Advice, if the output shows a write that the sandbox denied."""
+    output = output.replace("\\n", "\n")  # in an agent's JSON
     at = output.lower().find("read-only file system")
     if at < 0 or not (line := _REFUSED.search(output, max(0, at - 200), at + 250)):
         return ""

@@ -17,6 +17,8 @@ class AgentFiles:
     def __init__(self, root: Path | None = None, base: Tree | None = None) -> None:
         self.root = root
         self._base = base
+        # Each is read once, before a builder in place could change it.
+        self._read: dict[str, str] = {}
 
     def shared(self, path: str) -> str:
         """Return the text of a file of the base, or of the file that it links to."""
@@ -37,7 +39,9 @@ class AgentFiles:
         return [path for path in paths if path.startswith(f"{folder}/")]
 
     def _on_disk(self, path: str) -> str:
-        return text_or_nothing(self.root / path) if self.root else ""
+        if self.root and path not in self._read:
+            self._read[path] = text_or_nothing(self.root / path)
+        return self._read.get(path, "")
 
 
 def text_or_nothing(file: Path) -> str:

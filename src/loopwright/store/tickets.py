@@ -34,7 +34,8 @@ class Tickets:
     def all(self) -> list[Ticket]:
         sql = """
             SELECT name, title, after, source, status != '', run IS NOT NULL,
-                iif(cursor = (SELECT max(seq) FROM events WHERE events.run = tickets.run), status, ''),
+                CASE cursor WHEN (SELECT max(seq) FROM events WHERE events.run = tickets.run)
+                    THEN status ELSE '' END,
                 error
             FROM tickets ORDER BY id
         """

@@ -293,6 +293,8 @@ def _of_the_machine(run: Run, event: e.Event) -> Description | None:
         case e.ClockMoved():
             text = f"the clock moved by {event.seconds:,.0f} s, which is not charged"
             return Description("fact", text)
+        case e.AgentOptionsChanged():
+            return Description("you", "the agents' options were read again")
         case e.Confined():
             return Description("fact", f"the sandbox: {summary.confinement(run, event.fault)}")
         case e.RunResettled():

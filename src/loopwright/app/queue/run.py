@@ -15,6 +15,7 @@ from loopwright.app.queue.recipe import Recipe, recipe_of
 from loopwright.app.queue.report import conflicts_among
 from loopwright.app.queue.slots import Slots
 from loopwright.app.queue.start_ticket import ratify_as_queued, start_ticket
+from loopwright.app.run import resume
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
 from loopwright.core.events import Entry
@@ -165,7 +166,7 @@ class QueueRunner:
     def _launch(self, due: list[Listed], threads: ThreadPoolExecutor) -> list[Listed]:
         """Start what there is room for, and return the rest."""
         self._purse.slots = min(self._options.jobs, len(due) + len(self._flying))
-        left = []
+        left: list[Listed] = []
         for n, one in enumerate(due):
             only_watches = one.status == "passed"
             if len(self._flying) >= MAX_THREADS + self._options.jobs:
@@ -248,6 +249,7 @@ class QueueRunner:
             project.store.tickets.note_error(name, "")
             ratify_as_queued(log, recipe)
             if not log.state.passed:
+                resume.prepare(project, log, resume.Changes(), None)
                 self._drive(project, log, recipe, share)
             if log.state.passed and self._options.opens_pulls and not self._should_stop():
                 from loopwright.app.deliver.watch import watch

@@ -64,5 +64,5 @@ def _joined(repo: Repo, revisions: list[str], ticket: Ticket) -> str:
                     f"Merge them first: loop merge {' '.join(ticket.after)} --mend",
                 )
             message = f"Merge {join_truncated(ticket.after)}"
-            joined = repo.commit(merged.tree, joined, message, as_user=True, merged=other)
+            joined = repo.commit(merged.tree, joined, message, as_user=True, merging=other)
     return joined

@@ -84,12 +84,15 @@ def obstacle(name: str, files: AgentFiles | None) -> str | None:
         return str(error).replace("\n", " ")
 
 
-def ready_builder(model: str, pick: Picker | None, files: AgentFiles | None = None) -> AgentSpec:
+def ready_builder(model: str, pick: Picker | None, readiness: Readiness | None = None) -> AgentSpec:
+    files = readiness.agent_files if readiness else None
     names = registry.names()
     with ThreadPoolExecutor() as threads:
         found = dict(zip(names, threads.map(partial(obstacle, files=files), names), strict=True))
     ready = [name for name, why in found.items() if why is None]
     ready = [name for name in ready if name in FIRST] or ready
+    if readiness and len(ready) > 1:  # of one alone, its own error says more
+        ready = [name for name in ready if readiness.can_be("builder", name)] or ready[:1]
     if not ready:
         reasons = indent("\n".join(f"{name}: {why}" for name, why in found.items()), "  ")
         raise Unready(

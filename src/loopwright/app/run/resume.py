@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.agents import registry
+from loopwright.app import trusted_commands
 from loopwright.app.project import Project, leased, take_lease
 from loopwright.app.run import choose_agents, sandbox_and_workers
 from loopwright.app.run.follow_up import (
@@ -15,11 +17,13 @@ from loopwright.app.run.follow_up import (
 )
 from loopwright.app.run.request import refuse_second_in_place
 from loopwright.app.run.supervise import in_background
-from loopwright.core.events import BuilderChosen, Event, RunResumed
+from loopwright.core.events import AgentOptionsChanged, BuilderChosen, Event, RunResumed
 from loopwright.core.rehearsal import rehearsed
 from loopwright.core.settings import AgentSpec, Workers
 from loopwright.core.state import Run, require_resumable
 from loopwright.errors import Refused, require
+from loopwright.git.repo import Repo
+from loopwright.project import config as configs
 from loopwright.project.environment import recalled
 from loopwright.store.runs import RunLog
 
@@ -60,6 +64,7 @@ def prepare(
     events = [
         *follow_up,
         *sandbox_and_workers.change_placement(repo, run, changes.sandbox, changes.workers),
+        *_change_of_options(project, repo, run),
         *_change_of_builder(run, named or choose_agents.ready_builder("", pick)),
     ]
     with branch_following(repo, log, events):
@@ -120,6 +125,23 @@ def _follow_up(project: Project, log: RunLog, changes: Changes, remarks: list[st
         require(not changes.from_pr, "give --from-pr or --findings, one at a time.")
         return follow_up_on_findings(project.repo_of(log), run, changes.findings)
     return follow_up_on_pull(project, run, remarks.append) if changes.from_pr else []
+
+
+def _change_of_options(project: Project, repo: Repo, run: Run) -> list[Event]:
+    """Read `[agents.NAME]` again. Of the repository's, only what is known or approved counts."""
+    try:
+        config = configs.load(repo.root)
+    except Refused:  # the run has no need of the rest, so a fault in it must not hold it up
+        return []
+    before = run.settings.agent_options
+    theirs = config.repos_agent_options
+    approved = trusted_commands.answers_in(project.folder).commands if theirs else set()
+    kept = (option for option in theirs if option in before or str(option) in approved)
+    options = (*config.own_agent_options, *kept)
+    if options == before:
+        return []
+    registry.check_options(options)
+    return [AgentOptionsChanged(options)]
 
 
 def _change_of_builder(run: Run, builder: AgentSpec) -> list[Event]:

@@ -68,7 +68,7 @@ def prepare(
     builder = _named_builder(request, sources)
     with _only_a_remark(request.dry_run, remarks):
         model = request.model or config.model
-        builder = builder or choose_agents.ready_builder(model, pick, readiness.agent_files)
+        builder = builder or choose_agents.ready_builder(model, pick, readiness)
     sources = first_plan.with_a_bar(sources, request, place, files, builder)
     with _only_a_remark(request.dry_run, remarks):
         if builder and not request.workers:

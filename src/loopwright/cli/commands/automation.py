@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 import msgspec
-from msgspec.structs import replace
 
 from loopwright.app.automations import Automation, Automations, QueueTurn, run_checks
 from loopwright.app.caller_identity import refuse_any_agent, refuse_own_agents, require_a_person
@@ -75,8 +74,9 @@ def add(
     require(queue or not (labels or pr), "--label and --pr are for the queue.", "Add --queue.")
     turn = QueueTurn(tuple(map(escape_invalid_utf8, labels)), pr) if queue else None
     write = write or queue
-    added = Automation(name, when, scheduler, goal, checks, amounts=amounts, writes=write, **agent)
-    added = replace(added, queue=turn)
+    added = Automation(
+        name, when, scheduler, goal, checks, amounts=amounts, writes=write, queue=turn, **agent
+    )
     store.add(added)
     output.say(f"Added {name}, at `{when}`. Its scheduler is {scheduler}.")
     if write and not store.is_approved(added):
