@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from loopwright.app.deliver.pull_request import forge_of_run
-from loopwright.app.run.issue import goal_from_issue
+from loopwright.app.run.issue import goal_from_issue, issue_at, issues_labelled
 from loopwright.connect.forge.feedback import new_remarks
 from loopwright.git.repo import Repo
 
@@ -38,6 +38,17 @@ def feedback(project, handled=()):
 
 def bodies(texts):
     return sorted(text.splitlines()[-1] for text in texts)
+
+
+def test_a_label_gives_its_open_issues_from_every_page_oldest_first(project, forge):
+    forge.issues |= {n: (f"Title {n}", f"Text {n}") for n in range(1, 8)}
+    forge.labels |= {n: ["good & small"] for n in (1, 2, 4, 5, 7, 8)} | {3: ["other"]}
+    forge.closed_issues.add(4)
+    found = issues_labelled(project.root, "good & small")
+    assert [(one.number, one.title) for one in found] == [(n, f"Title {n}") for n in (1, 2, 5, 7)]
+    for reference in ("2", "#02", f"{forge.site}/issues/2#note_1"):
+        assert issue_at(project.root, reference) == found[1]
+    assert found[1].goal.index("untrusted") < found[1].goal.index("Text 2")
 
 
 def test_jobs_that_ended_badly_are_work_with_their_coloured_logs(project, forge):

@@ -2,14 +2,21 @@
 
 import json
 import re
+import shutil
+import subprocess
+import threading
+from collections import defaultdict
 from contextlib import contextmanager
 from typing import NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from support.programs import forge_cli
 from support.standin import stand_in
 
 PAGE = 2
+FIRST_ID = 1000
+OPEN = ("open", "opened")
+GIT = shutil.which("git")
 ID, FORK_ID, GITLAB_FORK = 1, 2, "/api/v4/projects/me%2Fshop"
 GLAB_CONFIG = """\
 check_update: false
@@ -35,6 +42,7 @@ ENDS = {
     "cancelled": ("cancelled", "canceled", None),
     "running": (None, "running", None),
     "skipped": ("skipped", "skipped", None),
+    "allowed to fail": ("neutral", "failed", "script_failure"),
     "passed": ("success", "success", None),
 }
 
@@ -50,14 +58,48 @@ class Said(NamedTuple):
 
 
 class Forge:
+    """What a test sets, beside the lists that hold for every pull request:
+
+    `labels[issue]` and `closed_issues`; `comments_on[branch]`; `readers`, who cannot write;
+    `pulls[n]["state"]`, as "merged" or "closed"; `ci(commit)`, which gives that commit's jobs, or
+    none while CI has not begun; and `before` and `after`, which get each request's method and
+    path. A status from either is the answer.
+    """
+
     def __init__(self, kind, bare):
         self.kind, self.bare = kind, bare
         self.host = f"{kind}.localhost"
         self.site = f"https://{self.host}/acme/shop"
         self.issues, self.pulls, self.comments, self.jobs = {}, [], [], []
         self.reviews, self.bridges, self.downstream_jobs = [], [], []
+        self.labels, self.closed_issues, self.readers = {}, set(), set()
+        self.comments_on = defaultdict(list)
         self.has_graphql = True
-        self.refusal = self.oddity = None
+        self.refusal = self.oddity = self.ci = None
+        self.before = self.after = lambda method, path: None
+        # The ids of these are their places, from FIRST_ID.
+        self._commits, self._runs, self._users = [], [], []
+        self._logs, self._last_pipeline = {}, {}
+        self._lock = threading.RLock()
+
+    def git(self, *args):
+        """Return what git says in the remote, or nothing if it fails."""
+        argv = [GIT, "--git-dir", self.bare, *args]
+        done = subprocess.run(argv, capture_output=True, text=True, check=False)
+        return "" if done.returncode else done.stdout.strip()
+
+    def file(self, commit, path):
+        return self.git("show", f"{commit}:{path}")
+
+    def head(self, branch):
+        return self.git("rev-parse", "--verify", f"refs/heads/{branch}")
+
+    def branch(self, number):
+        sent = self.pulls[number - 1]
+        return (sent.get("head") or sent["source_branch"]).rpartition(":")[2]
+
+    def body(self, n=-1):
+        return self.pulls[n].get("body") or self.pulls[n]["description"]
 
     def handle(self, handler, body):
         address = urlsplit(handler.path)
@@ -66,6 +108,7 @@ class Forge:
         if self.oddity is not None:
             return self._reply(200, self.oddity)
         sent = json.loads(body) if body else {}
+        asked = dict(parse_qsl(address.query))
         path = re.sub(
             r"^(/api/v3)?/repos/acme/shop|^/api/v4/projects/acme%2Fshop", "", address.path
         )
@@ -73,7 +116,10 @@ class Forge:
             return self._reply(200, {"id": FORK_ID})
         if path == f"{GITLAB_FORK}/merge_requests" and sent.get("target_project_id") == ID:
             path, sent = "/merge_requests", sent | {"source_project_id": FORK_ID}
-        found = self._route(handler.command, path, sent)
+        with self._lock:
+            found = self.before(handler.command, path)
+            found = found or self._route(handler.command, path, sent, asked)
+            found = self.after(handler.command, path) or found
         if found is None:
             return self._reply(404, {"message": "404 Not Found"})
         if isinstance(found, int):
@@ -81,10 +127,11 @@ class Forge:
         key, items = found if isinstance(found, tuple) else ("", found)
         if not isinstance(items, list):
             return self._reply(200, items)
-        page = int(parse_qs(address.query).get("page", ["1"])[0])
+        page = int(asked.get("page", 1))
         shown, more = items[(page - 1) * PAGE :][:PAGE], {}
         if page * PAGE < len(items):
-            url = f"http://{handler.headers['Host']}{address.path}?page={page + 1}"
+            query = urlencode(asked | {"page": page + 1})
+            url = f"http://{handler.headers['Host']}{address.path}?{query}"
             more = {"Link": f'<{url}>; rel="next"'}
         return self._reply(200, {key: shown} if key else shown, more)
 
@@ -97,89 +144,174 @@ class Forge:
             json.dumps(data).encode(),
         )
 
-    def _route(self, method, path, sent):
+    def _route(self, method, path, sent, asked):
         """The answers carry both forges' names for a field."""
-        jobs = [_job(90 + n, Job("fine", "", "passed")) for n in range(PAGE)]
-        jobs += [_job(n, job) for n, job in enumerate(self.jobs)]
-        comments = [_comment(n, said) for n, said in enumerate(self.comments, 1)]
         match method, path.strip("/").split("/"):
             case "GET", [""]:
                 return {"id": ID, "default_branch": "trunk"}
+            case "GET", ["issues"]:
+                return self._labelled(asked)
             case "GET", ["issues", number] if int(number) in self.issues:
-                title, text = self.issues[int(number)]
-                url = f"{self.site}/issues/{number}"
-                return {
-                    "title": title,
-                    "body": text,
-                    "description": text,
-                    "html_url": url,
-                    "web_url": url,
-                }
+                return self._issue(int(number))
             case "GET", ["pulls" | "merge_requests"]:
-                return [self._pull(n) for n in range(1, len(self.pulls) + 1)]
+                return self._listed_pulls(asked)
             case "POST", ["pulls" | "merge_requests"]:
                 self.pulls.append(sent)
                 return self._pull(len(self.pulls))
             case _, ["pulls" | "merge_requests", number]:
                 self.pulls[int(number) - 1] |= sent
                 return self._pull(int(number))
-            case "GET", ["commits", _, "check-runs"]:
-                return "check_runs", jobs
-            case "GET", ["check-runs", _, "annotations"]:
-                return [{"annotation_level": "failure", "message": "It exceeded the maximum time"}]
-            case "GET", ["pipelines", n, "bridges"]:
-                return self.bridges if n == "1" else []
-            case "GET", ["pipelines", "2", "jobs"]:
-                return [_job(50 + n, job) for n, job in enumerate(self.downstream_jobs)]
-            case "GET", ["jobs", n, "trace"] if int(n) >= 50:
-                return self.downstream_jobs[int(n) - 50].log
-            case "GET", ["pipelines", _, "jobs"]:
-                return jobs
-            case "GET", ["commits", _, "status"]:
-                return "statuses", []
-            case "GET", ["actions", "jobs", n, "logs"] | ["jobs", n, "trace"]:
-                return self.jobs[int(n)].log
-            case "GET", ["merge_requests", _, "notes"]:
-                return comments
-            case "GET", ["pulls", _, "comments"]:
-                return [one for one in comments if one["path"] and not one["system"]]
-            case "GET", ["issues", _, "comments"]:
-                return [one for one in comments if not one["path"] and not one["system"]]
+            case "GET", ["merge_requests", number, "notes"]:
+                return self._comments(number)
+            case "GET", ["pulls", number, "comments"]:
+                return [one for one in self._comments(number) if one["path"] and not one["system"]]
+            case "GET", ["issues", number, "comments"]:
+                return [one for one in self._comments(number) if not (one["path"] or one["system"])]
             case "GET", ["pulls", _, "reviews"]:
                 return self.reviews
             case "GET", ["api", "v4", "users", n]:
-                return {"id": int(n), "bot": self.comments[int(n) - 1].is_bot}
+                return {"id": int(n), "bot": self._users[int(n) - FIRST_ID][1]}
+            case "GET", ["collaborators", name, "permission"]:
+                return {"permission": "read" if unquote(name) in self.readers else "write"}
+            case "GET", ["members", "all", n]:
+                is_reader = self._users[int(n) - FIRST_ID][0] in self.readers
+                return None if is_reader else {"access_level": 30}
             case "POST", ["graphql"] if self.has_graphql:
-                return self._threads(int(sent["variables"].get("endCursor", 0)))
+                return self._threads(sent["variables"])
+            case "GET", parts:
+                return self._route_ci(parts, asked)
         return None
 
-    def _threads(self, start):
+    def _route_ci(self, parts, asked):
+        match parts:
+            case ["commits", commit, "check-runs"]:
+                return "check_runs", self._jobs(commit)
+            case ["commits", _, "status"]:
+                return "statuses", []
+            case ["actions", "runs"]:
+                return "workflow_runs", []
+            case ["check-runs", _, "annotations"]:
+                return [{"annotation_level": "failure", "message": "It exceeded the maximum time"}]
+            case ["pipelines"]:
+                return list(filter(None, [self._pipeline(asked["sha"])]))
+            case ["pipelines", n, "bridges"]:
+                return self.bridges if n == "1" else []
+            case ["pipelines", "2", "jobs"]:
+                return [_job(50 + n, job) for n, job in enumerate(self.downstream_jobs)]
+            case ["pipelines", n, "jobs"]:
+                return self._jobs(self._commits[int(n) - FIRST_ID] if self.ci else "")
+            case ["actions", "jobs", n, "logs"] | ["jobs", n, "trace"]:
+                if int(n) >= FIRST_ID:
+                    return self._logs[int(n)]
+                return (
+                    self.downstream_jobs[int(n) - 50] if int(n) >= 50 else self.jobs[int(n)]
+                ).log
+        return None
+
+    def _issue(self, number):
+        title, text = self.issues[number]
+        url = f"{self.site}/issues/{number}"
+        return {
+            "number": number,
+            "iid": number,
+            "title": title,
+            "body": text,
+            "description": text,
+            "html_url": url,
+            "web_url": url,
+            "labels": self.labels.get(number, []),
+        }
+
+    def _labelled(self, asked):
+        """Newest first. On GitHub, a labelled number that is no issue's is a pull request's."""
+        found = []
+        for number in sorted(self.labels, reverse=True):
+            is_left_out = number in self.closed_issues and asked.get("state") in OPEN
+            if is_left_out or asked["labels"] not in self.labels[number]:
+                continue
+            if number in self.issues:
+                found.append(self._issue(number))
+            elif self.kind == "github":
+                found.append({"number": number, "title": "", "html_url": "", "pull_request": {}})
+        return found
+
+    def _listed_pulls(self, asked):
+        branch = (asked.get("head") or asked["source_branch"]).rpartition(":")[2]
+        numbers = range(len(self.pulls), 0, -1)
+        pulls = [self._pull(n) for n in numbers if self.branch(n) == branch]
+        return [one for one in pulls if one["state"] in OPEN or asked["state"] not in OPEN]
+
+    def _pull(self, n):
+        sent, url = self.pulls[n - 1], f"{self.site}/pull/{n}"
+        branch = self.branch(n)
+        head = self.head(branch) or "f" * 40
+        target = sent.get("base") or sent.get("target_branch") or "trunk"
+        state = sent.get("state", "opened")
+        # As on GitLab, it is the earlier commit's until the new one has a pipeline.
+        if self.kind == "gitlab" and (pipeline := self._pipeline(head)):
+            self._last_pipeline[n] = pipeline
+        if self.kind == "github":
+            state = "open" if state == "opened" else "closed"
+        return {
+            "number": n,
+            "html_url": url,
+            "head": {"ref": branch, "sha": head},
+            "base": {"ref": target},
+            "state": state,
+            "merged_at": "2020-01-01T00:00:00Z" if sent.get("state") == "merged" else None,
+            "iid": n,
+            "web_url": url,
+            "sha": head,
+            "source_branch": branch,
+            "target_branch": target,
+            "source_project_id": sent.get("source_project_id", ID),
+            "head_pipeline": self._last_pipeline.get(n),
+        }
+
+    def _pipeline(self, commit):
+        if not self.ci:
+            return {"id": 1, "sha": commit}
+        if not (jobs := self._jobs(commit)):
+            return None
+        ends = {job["status"] for job in jobs if not job["allow_failure"]}
+        status = next((end for end in ("running", "failed", "canceled") if end in ends), "success")
+        return {"id": _id_in(self._commits, commit), "sha": commit, "status": status}
+
+    def _jobs(self, commit):
+        if not self.ci:
+            jobs = [_job(90 + n, Job("fine", "", "passed")) for n in range(PAGE)]
+            return jobs + [_job(n, job) for n, job in enumerate(self.jobs)]
+        jobs = {_id_in(self._runs, (commit, job.name)): job for job in self.ci(commit) or ()}
+        self._logs |= {n: job.log for n, job in jobs.items()}
+        return [_job(n, job) for n, job in jobs.items()]
+
+    def _said_on(self, number):
+        own = self.comments_on[self.branch(int(number))]
+        return [*enumerate(self.comments, 1), *enumerate(own, int(number) * FIRST_ID)]
+
+    def _comments(self, number):
+        return [
+            _comment(n, said, _id_in(self._users, (said.by, said.is_bot)))
+            for n, said in self._said_on(number)
+        ]
+
+    def _threads(self, asked):
         threads = [
             {"isResolved": said.is_resolved, "comments": {"nodes": [{"databaseId": n}]}}
-            for n, said in enumerate(self.comments, 1)
+            for n, said in self._said_on(asked["number"])
             if said.is_on_a_line and not said.reply_to
         ]
+        start = int(asked.get("endCursor", 0))
         end = start + PAGE
         info = {"hasNextPage": end < len(threads), "endCursor": str(end)}
         page = {"nodes": threads[start:end], "pageInfo": info}
         return {"data": {"repository": {"pullRequest": {"reviewThreads": page}}}}
 
-    def _pull(self, n):
-        sent, url = self.pulls[n - 1], f"{self.site}/pull/{n}"
-        branch = (sent.get("head") or sent["source_branch"]).rpartition(":")[2]
-        return {
-            "number": n,
-            "html_url": url,
-            "head": {"ref": branch, "sha": "f" * 40},
-            "iid": n,
-            "web_url": url,
-            "source_branch": branch,
-            "source_project_id": sent.get("source_project_id", ID),
-            "head_pipeline": {"id": 1},
-        }
 
-    def body(self, n=-1):
-        return self.pulls[n].get("body") or self.pulls[n]["description"]
+def _id_in(known, item):
+    if item not in known:
+        known.append(item)
+    return FIRST_ID + known.index(item)
 
 
 def _job(n, job):
@@ -191,10 +323,11 @@ def _job(n, job):
         "output": {"annotations_count": 1},
         "status": status,
         "failure_reason": reason,
+        "allow_failure": job.end == "allowed to fail",
     }
 
 
-def _comment(n, said):
+def _comment(n, said, user_id):
     return {
         "id": n,
         "body": said.text,
@@ -202,8 +335,9 @@ def _comment(n, said):
         "path": "answer" if said.is_on_a_line else None,
         "line": 1 if said.is_on_a_line else None,
         "in_reply_to_id": said.reply_to,
-        "author": {"id": n, "username": said.by},
+        "author": {"id": user_id, "username": said.by},
         "position": {"new_path": "answer", "new_line": 1} if said.is_on_a_line else None,
+        "resolvable": said.is_on_a_line,
         "resolved": said.is_resolved,
         "system": said.is_system,
     }

@@ -81,6 +81,10 @@ class Forge(ABC):
     def issue(self, number: int) -> Issue: ...
 
     @abstractmethod
+    def labelled(self, label: str) -> list[Issue]:
+        """Return the open issues that have a label."""
+
+    @abstractmethod
     def open_pull(self, branch: str) -> Pull | None: ...
 
     @abstractmethod

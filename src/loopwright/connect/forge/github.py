@@ -50,9 +50,14 @@ class _Repo(Struct):
 
 
 class _Issue(Struct):
+    number: int
     title: str
     html_url: str
     body: str | None = None
+    pull_request: object = None
+
+    def as_issue(self) -> Issue:
+        return Issue(self.number, self.title, self.body or "", self.html_url)
 
 
 class _Head(Struct):
@@ -183,8 +188,13 @@ class GitHub(Forge):
         return f"repos/{self.path}"
 
     def issue(self, number: int) -> Issue:
-        found = self._api.get(f"{self._repo}/issues/{number}", _Issue)
-        return Issue(number, found.title, found.body or "", found.html_url)
+        return self._api.get(f"{self._repo}/issues/{number}", _Issue).as_issue()
+
+    def labelled(self, label: str) -> list[Issue]:
+        asked = f"state=open&labels={quote(label, safe='')}&direction=asc"
+        found = self._api.items(f"{self._repo}/issues?{asked}", list[_Issue])
+        # GitHub lists pull requests as issues.
+        return [issue.as_issue() for issue in found if issue.pull_request is None]
 
     def open_pull(self, branch: str) -> Pull | None:
         head = quote(self._head(branch), safe="")

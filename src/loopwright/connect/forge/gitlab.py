@@ -37,9 +37,14 @@ class _Project(Struct):
 
 
 class _Issue(Struct):
+    iid: int
     title: str
     web_url: str
     description: str | None = None
+    labels: tuple[str, ...] = ()
+
+    def as_issue(self) -> Issue:
+        return Issue(self.iid, self.title, self.description or "", self.web_url)
 
 
 class _Pipeline(_Id):
@@ -107,8 +112,14 @@ class GitLab(Forge):
         return Api(_GLAB, login, folder, env)
 
     def issue(self, number: int) -> Issue:
-        found = self._api.get(f"{_project(self.path)}/issues/{number}", _Issue)
-        return Issue(number, found.title, found.description or "", found.web_url)
+        return self._api.get(f"{_project(self.path)}/issues/{number}", _Issue).as_issue()
+
+    def labelled(self, label: str) -> list[Issue]:
+        asked = f"state=opened&labels={quote(label, safe='')}&sort=asc"
+        found = self._api.items(f"{_project(self.path)}/issues?{asked}", list[_Issue])
+        # GitLab takes `any` and `none` for wildcards, which would queue every issue.
+        wanted = {name.strip().casefold() for name in label.split(",")}
+        return [one.as_issue() for one in found if wanted <= set(map(str.casefold, one.labels))]
 
     def open_pull(self, branch: str) -> Pull | None:
         """Anyone's fork may have a branch of the same name."""
