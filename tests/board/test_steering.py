@@ -194,7 +194,7 @@ def test_a_stuck_piece_is_skipped_at_its_gate_and_another_in_its_drawer(project,
     project.commit({"tasks.md": "- [ ] One\n- [ ] Two\n- [ ] Three\n"})
     agent = 'test "$LOOP_PIECE" = one || touch done'
     project.run(agent, "--plan", "tasks.md", "--yes", check="true").expect(6)
-    assert "Skip this piece" in board.get().text
+    assert "Skip this piece" in board.get(token=board.person).text
     board.decide("resolve", gate="g1", action="skip").expect(200)
     board.decide("skip", piece="two").expect(200)
     project.loop("resume").expect(0)

@@ -1,13 +1,11 @@
 """Runs of task files: steps that change nothing, skipping, acceptance criteria and red tests."""
 
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
 from support.project import answering
-from support.shop import PYTEST
+from support.shop import PYTEST, with_python_tools
 from support.team import critic
 
 BUILD = 'echo x > "$LOOP_PIECE"'
@@ -88,7 +86,7 @@ def test_a_run_in_which_nothing_changed_does_not_pass(project):
 @pytest.mark.slow
 def test_a_follow_up_must_change_something(project):
     carry_out(project, building(also=NO_CHANGE), text="- [ ] One").expect(0)
-    assert "cannot pass without a change" in project.person("also", "More").text
+    assert "cannot pass without a change" in project.person("also", "More", "--json").text
     assert project.state()["status"] == "waiting"
 
 
@@ -137,7 +135,7 @@ def test_validation_commands_wait_to_be_ratified(project):
 
 
 def with_red_tests(project, **steps):
-    project.offer("pytest", Path(sys.executable).with_name("pytest"))
+    with_python_tools(project)
     test = "def test_tax():\\n    import tax\\n    assert tax.of(10) == 10 * tax.RATE\\n"
     usual = {
         "t001": f"printf '{test}' > test_tax.py",
@@ -157,6 +155,14 @@ def test_red_tests_land_with_all_the_steps_that_make_them_pass(project):
     log = project.git("log", "--format=%s", f"{state['base']}..{state['head']}")
     assert log.strip() == "T003 Add the sum"
     assert {"tax.py", "test_tax.py"} <= set(project.files(state["head"]))
+
+
+def test_a_queue_keeps_red_tests_and_their_steps_in_one_ticket(project):
+    project.commit({"tasks.md": f"{SPEC_KIT}## Phase 2: Docs\n- [ ] T005 Write the docs\n"})
+    project.loop(
+        "queue", "add", "--plan", "tasks.md", "--agent-cmd", BUILD, "--check", "true"
+    ).expect(0)
+    assert len(project.loop("queue", "list", "--json").json) == 2
 
 
 @pytest.mark.slow

@@ -7,11 +7,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from loopwright.app import trusted_commands
+from loopwright.app.project import Project
 from loopwright.connect.notify import Channels, send
 from loopwright.core import events as e
 from loopwright.core.state import Run
 from loopwright.formats.text import one_line
+from loopwright.project import config as configs
 from loopwright.project.dotenv import masker_of
 from loopwright.store.home import write_whole
 from loopwright.store.runs import RunLog
@@ -23,6 +27,19 @@ FILE = "notify.json"
 def url_label(url: str) -> str:
     """How a URL is put up for approval, without the secret in it."""
     return f"notifying by {url.partition(':')[0]} ({zlib.crc32(url.encode()):08x})"
+
+
+def approved_channels(project: Project) -> Channels:
+    """Return the project's channels, without those of the repository that nobody has approved."""
+    config = configs.load(project.repo.root)
+    approved = trusted_commands.answers_in(project.folder).commands
+    channels = Channels(**config.notify)
+    if config.is_the_repos("notify.command") and channels.command not in approved:
+        channels = replace(channels, command="")
+    if config.is_the_repos("notify.urls"):
+        urls = tuple(url for url in channels.urls if url_label(url) in approved)
+        channels = replace(channels, urls=urls)
+    return channels
 
 
 def keep_channels(log: RunLog, channels: Channels) -> None:
@@ -44,7 +61,7 @@ def notifying(
             ring()
         # The repository's own command waits for its approval like any other.
         waiting = () if run.ratified else run.settings.unapproved
-        ways = msgspec.structs.replace(
+        ways = replace(
             channels,
             command="" if channels.command in waiting else channels.command,
             urls=tuple(url for url in channels.urls if url_label(url) not in waiting),

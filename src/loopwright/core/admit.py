@@ -25,6 +25,7 @@ from loopwright.formats.text import join_truncated
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
+    e.AgentOptionsChanged,
     *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
@@ -295,12 +296,15 @@ def _admit_piece_change(
     is_over = piece.done or _is_landing(run, piece)
     require(not is_over, f"piece {piece.id} has landed or was cancelled.")
     others = [p for p in run.pieces.values() if not p.done and p is not piece]
-    if isinstance(event, e.PieceCancelled) and event.skipped:
-        require_own_pieces(run)
-    elif isinstance(event, e.PieceCancelled):
+    if isinstance(event, e.PieceCancelled):
+        if mend := piece.open_mend:
+            advice = f"To merge it by hand, as it passed: git merge {mend.passed.commit[:10]}"
+            raise Refused(f"piece {piece.id} holds all the work of run {run.name}.", advice)
+        if event.skipped:
+            require_own_pieces(run)
         waiting = [other.id for other in others if piece.id in other.spec.deps]
         require(
-            not waiting,
+            event.skipped or not waiting,
             f"{join_truncated(waiting)} cannot be built without {piece.id}.",
             f"Cancel that first, or let it go on: loop piece skip {piece.id}",
         )

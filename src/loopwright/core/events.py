@@ -3,9 +3,10 @@
 from typing import Literal, TypeVar
 
 from loopwright.core.findings import GuardReport, Opinion
+from loopwright.core.mend import Mend
 from loopwright.core.outside.events import OutsideEvent
 from loopwright.core.plan import Budget, Criterion, PieceSpec, Plan, Record
-from loopwright.core.settings import AgentSpec, Cast, Sandbox, Settings, Workers
+from loopwright.core.settings import AgentOption, AgentSpec, Cast, Sandbox, Settings, Workers
 from loopwright.core.verdict import DiffLine, Footing, Verdict, Work
 
 Number = TypeVar("Number", int, float)
@@ -43,6 +44,12 @@ class RunResettled(Record, frozen=True, tag="run.resettled"):
 
     sandbox: Sandbox
     workers: Workers | None = None
+
+
+class AgentOptionsChanged(Record, frozen=True, tag="agents.changed"):
+    """The person has changed `[agents.NAME]` since, perhaps as an agent would not start."""
+
+    options: tuple[AgentOption, ...]
 
 
 class Confined(Record, frozen=True, tag="run.confined"):
@@ -105,6 +112,7 @@ class RunReopened(Record, frozen=True, tag="run.reopened"):
     answers: tuple[str, ...] = ()
     # They join the bar, in a revision that is ratified at once.
     criteria: tuple[Criterion, ...] = ()
+    mend: Mend | None = None
 
 
 class NotesFollowedUp(Record, frozen=True, tag="notes.followed-up"):
@@ -559,6 +567,7 @@ Event = (
     | RunResumed
     | BuilderChosen
     | RunResettled
+    | AgentOptionsChanged
     | Confined
     | ClockMoved
     | RunPaused

@@ -223,8 +223,8 @@ def raised(
 
 
 def _can_go_on_without(run: Run, piece: Piece) -> bool:
-    """A repair would only be added again."""
-    if not piece.id or piece.repairs or not run.driver.plans_pieces:
+    """A repair would only be added again, and a mend holds all the run's work."""
+    if not piece.id or piece.repairs or piece.open_mend or not run.driver.plans_pieces:
         return False
     return any(other.id != piece.id and not other.cancelled for other in run.pieces.values())
 

@@ -12,6 +12,7 @@ from loopwright.core.findings import (
     Opinion,
     RedTests,
 )
+from loopwright.core.mend import Mend
 from loopwright.core.plan import PieceSpec, Record, covers
 from loopwright.core.verdict import Footing, Verdict, Work
 
@@ -140,6 +141,7 @@ class Piece(Record, frozen=True):
     hindered: AttemptPaused | None = None
     conflict: Conflict | None = None
     is_follow_up: bool = False
+    mend: Mend | None = None
     is_taken_over: bool = False
     # The numbers of the attempts that have landed. A piece that is reopened lands again.
     landings: tuple[int, ...] = ()
@@ -169,9 +171,16 @@ class Piece(Record, frozen=True):
         return self.spec.red and not self.landings
 
     @property
+    def open_mend(self) -> Mend | None:
+        """The merge that it mends. Once that has landed, it is a piece like any other."""
+        return None if self.landings else self.mend
+
+    @property
     def may_be_unchanged(self) -> bool:
         """Not if it is there because something is known to be missing."""
-        return not (self.is_follow_up or self.repairs or self.spec.red or self.landings)
+        return not (
+            self.is_follow_up or self.mend or self.repairs or self.spec.red or self.landings
+        )
 
     @property
     def landed_n(self) -> int:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import notes, old_logs, stacks, unchanged
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
+from loopwright.core.mend import Mend
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
 from loopwright.core.queue import Queue
@@ -155,6 +156,17 @@ class Run(Record, frozen=True):
         return bool(self.delivery.merged) or self.delivery.applied == self.result or is_in_place
 
     @property
+    def open_mend(self) -> Mend | None:
+        """While there is one, the run's work is that piece's, and not on the run's branch."""
+        return next((piece.mend for piece in self.pieces.values() if piece.open_mend), None)
+
+    @property
+    def is_being_mended(self) -> bool:
+        """Whether it has yet to pass again, and a mend is the reason."""
+        is_the_latest = any(piece.mend for piece in list(self.pieces.values())[-1:])
+        return self.resumable and (is_the_latest or self.open_mend is not None)
+
+    @property
     def held(self) -> list[Piece]:
         """The pieces that wait to be started."""
         return [piece for piece in self.pieces.values() if piece.held and not piece.done]
@@ -294,6 +306,8 @@ class Run(Record, frozen=True):
     @property
     def result(self) -> str:
         """The commit that holds the run's work: what has landed, or a lone piece's snapshot."""
+        if mends := [p.work.commit for p in self.pieces.values() if p.open_mend and p.work]:
+            return mends[0]
         snapshots = [p.work.commit for p in self.pieces.values() if p.work and not p.done]
         return snapshots[-1] if snapshots and len(self.pieces) == 1 else self.head
 
@@ -322,6 +336,13 @@ class Run(Record, frozen=True):
     def cost_left(self) -> float | None:
         limit = self.limits.max_cost_usd
         return None if limit is None else limit - (self.spent.cost_usd or 0)
+
+    @property
+    def has_unknown_cost(self) -> bool:
+        """Whether an agent has worked and reported no cost, so that the sum is only a floor."""
+        costed = self.conditions.costed
+        # A cost that names no agent may be anyone's.
+        return "" not in costed and not costed >= self.conditions.worked
 
     def free_at(self, agent: AgentSpec) -> float:
         return (

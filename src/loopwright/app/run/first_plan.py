@@ -130,6 +130,8 @@ def the_repos_commands(request: Request, sources: PlanInputs) -> list[str]:
 
 def _written(request: Request, config: configs.Config, root: Path) -> tuple[p.Plan | None, bool]:
     """Return the plan that `--plan` names, and whether it is in our own format."""
+    if request.written:
+        return request.written, not request.is_of_a_task_file
     budget = config.budget.over(p.Budget())
     path = request.plan
     if path and (tasks := tasklists.read(path, root, budget, parallel=request.parallel)):

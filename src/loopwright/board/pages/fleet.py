@@ -1,5 +1,6 @@
 """Fleet: every run of the machine, those that need a person first."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from loopwright.board.pages.run import project_name
 from loopwright.board.run_cache import RunSnapshot
 from loopwright.core.state import Run
 from loopwright.formats.text import join_truncated
+from loopwright.views.queue import QueueView
 from loopwright.views.summary import seconds
 
 GROUPS = ("Needs you", "Running", "Not running", "Ended")
@@ -55,8 +57,15 @@ class Row(NamedTuple):
 
 class FleetPage:
     groups = GROUPS
+    path_of = staticmethod(path_of)
 
-    def __init__(self, snapshots: list[RunSnapshot], faults: list[str], filters: Filters) -> None:
+    def __init__(
+        self,
+        snapshots: list[RunSnapshot],
+        faults: list[str],
+        filters: Filters,
+        queues: Mapping[str, QueueView],
+    ) -> None:
         rows = sorted(map(_row, snapshots), key=lambda row: (row.group, -row.run.created_at))
         self.filters = filters
         self.faults = faults
@@ -70,6 +79,12 @@ class FleetPage:
         labels = {
             key: checkouts[key] if twins.count(name) > 1 else name for key, name in names.items()
         }
+        # A project that has only tickets is known by its folder, which ends in a key.
+        self.queues = [
+            (project, labels.get(project) or project.rpartition("-")[0], view)
+            for project, view in queues.items()
+            if filters.project in ("", project)
+        ]
         self.choices = {}
         for facet in ("project", "agent", "model", "status"):
             values = {getattr(filters, facet)}.union(*(row.facets[facet] for row in rows)) - {""}

@@ -107,7 +107,9 @@ def _commit_of(context: Context, pieces: list[Piece], tree: str, parent: str) ->
     if not changers and tree == context.repo.tree_of(parent):
         return parent
     message = landing_message(context.run, (changers or pieces)[-1])
-    return context.repo.commit(tree, parent, message, as_user=True)
+    mend = pieces[-1].open_mend
+    merging = mend.passed.commit if mend and mend.keeps_history else ""
+    return context.repo.commit(tree, parent, message, as_user=True, merging=merging)
 
 
 def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
