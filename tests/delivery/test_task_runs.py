@@ -86,8 +86,10 @@ def test_a_run_in_which_nothing_changed_does_not_pass(project):
 @pytest.mark.slow
 def test_a_follow_up_must_change_something(project):
     carry_out(project, building(also=NO_CHANGE), text="- [ ] One").expect(0)
-    assert "cannot pass without a change" in project.person("also", "More", "--json").text
-    assert project.state()["status"] == "waiting"
+    terminal = project.terminal("also", "More")
+    terminal.reply("skip or later?", "later")
+    assert terminal.end() == 6
+    assert "cannot pass without a change" in project.state()["gates"][0]["detail"]
 
 
 @pytest.mark.parametrize("how", [("resolve", "g1", "skip"), ("piece", "skip", "two")])

@@ -252,7 +252,7 @@ class World:
 
     def restack(self, piece):
         self.find_footing(piece)
-        if self.happens(0.3):
+        if self.happens(0.3) and not self.run.integration.landing:
             reason = self.rng.choice(["conflict", "stale"])
             self.add(e.PieceReturned(piece.id, reason, self.snapshot(self.run.pieces[piece.id])))
 
@@ -338,6 +338,8 @@ class World:
         return self.add(e.CheckFinished(piece_id, 0, verdict))
 
     def guard(self, piece):
+        if self.happens(0.1):
+            self.add(e.GuardStarted(piece.id, len(piece.attempts), "c0", "the base's tests", "log"))
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
         is_explained = bool(piece.last.result.test_changes)
         found = GuardReport((finding,) * self.happens(0.7 if is_explained else 0.2))
