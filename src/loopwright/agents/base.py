@@ -91,6 +91,8 @@ class Agent(ABC):
     # Whether stdout is a stream of events that must end in a final one.
     structured: ClassVar[bool] = True
     reports_cost: ClassVar[bool] = True
+    # Then only the limit that it is given can stop it in time.
+    tells_cost_at_the_end: ClassVar[bool] = False
     # The oldest version that is known to work.
     oldest_version: ClassVar[str] = ""
     # The keys of `[agents.NAME]` that it takes.

@@ -67,6 +67,7 @@ class Claude(Agent):
     title = "Claude Code"
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_log_in = "Run `claude auth login`, or set a valid ANTHROPIC_API_KEY."
+    tells_cost_at_the_end = True
     oldest_version = "2.1.100"
     options = ("effort", "args", "mcp")
     efforts = ("low", "medium", "high", "xhigh", "max")

@@ -109,6 +109,7 @@ def take_request(given: dict[str, Any], *, needs_a_goal: bool) -> Request:
     goal = _goal(words, file, objective) if has_goal else ""
     amounts = options.take_amounts(given)
     workers = options.take_workers(given)
+    given["sandbox"] = given["sandbox"] or ""
     return Request(goal, amounts=amounts, workers=workers, **given)
 
 

@@ -84,7 +84,8 @@ class AgentProcess:
         """Whether its CLI was given a cost limit, and has spent that."""
         limit = self._turn.max_cost
         spent = self.spent.cost_usd
-        return bool(self.agent.structured and limit is not None and spent and spent >= limit)
+        is_capped = self.agent.tells_cost_at_the_end
+        return bool(is_capped and limit is not None and spent and spent >= limit)
 
     def command(self, folder: Path, services: Services) -> Command:
         """Return the agent's command, to be run in the tree that the services are for."""

@@ -104,7 +104,7 @@ def _ask(
     prompt = document(f"{question.prompt}\n{where}", told.sections)
     spec = run.first_free(question.agent, time.time())
     lent = tuple(map(str, told.folders))
-    cost = context.cost_for_an_agent()
+    cost = context.cost_for(spec)
     turn = AgentTask(question.role, question.piece_id, spec, prompt, question.variables, cost, lent)
     agent_process = AgentProcess(context, turn, halt, context.tell)
     registry.require_installed(agent := agent_process.agent, services.site.env())

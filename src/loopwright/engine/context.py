@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from loopwright.agents import registry
 from loopwright.core.events import (
     AgentDenied,
     AgentStatus,
@@ -17,7 +18,7 @@ from loopwright.core.events import (
 )
 from loopwright.core.persons_edits import default_amounts
 from loopwright.core.plan import Criterion
-from loopwright.core.settings import AgentOption, Service
+from loopwright.core.settings import AgentOption, AgentSpec, Service
 from loopwright.core.state import Run
 from loopwright.engine.outer_budget import OuterBudget
 from loopwright.formats.text import one_line
@@ -93,7 +94,10 @@ class Context(WorkspaceConfig):
             self.repo, folder, self.base, self.settings, self.setup, self.criteria
         )
 
-    def cost_for_an_agent(self) -> float | None:
+    def cost_for(self, agent: AgentSpec) -> float | None:
+        """Return the most that the agent's next process may spend."""
+        if not registry.load(agent).tells_cost_at_the_end:
+            return self.run.cost_left
         limits = (self.run.cost_left, self.outer_budget.cost_for_an_agent())
         return min((limit for limit in limits if limit is not None), default=None)
 

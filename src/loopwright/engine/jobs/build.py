@@ -87,7 +87,7 @@ def begin(
     )
     variables = {"LOOP_ATTEMPT": str(piece.next_n)}
     lent = tuple(map(str, told.folders))
-    cost = context.cost_for_an_agent()
+    cost = context.cost_for(spec)
     return AgentTask("builder", piece_id, spec, prompt, variables, cost, lent), folder
 
 
