@@ -155,6 +155,20 @@ def test_fleet_has_every_project_with_those_that_need_a_person_first(project, bo
     assert "asks" in fleet
 
 
+def test_fleet_has_the_queue_with_what_waits_its_proof_and_its_conflicts(project, board):
+    for name in ("a", "b"):
+        queue.add(project, name, f"{queue.MAKE}; echo {name} > answer")
+    queue.add(project, "asks", answering(question="<b>Which?</b>"))
+    queue.add(project, "later", queue.MAKE, "--after", "asks")
+    assert "Queue: 4 queued." in board.get("//").text
+    queue.run(project, 6)
+    page = board.get("//").text
+    assert "2 passed, 1 waiting for you, 1 queued" in page
+    assert page.index("&lt;b&gt;Which?") < page.index("red to green") < page.index("comes after")
+    assert "a and b conflict in answer" in page
+    assert "cost unknown" in page
+
+
 def test_a_name_that_is_used_again_shows_the_new_run(project, board):
     project.run(FIX).expect(0)
     assert "Passed at" in board.get().text

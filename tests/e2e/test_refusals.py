@@ -59,6 +59,12 @@ REFUSALS = {
     "automation approve": [("nosuch",)],
     "automation run": [("nosuch",)],
     "automation remove": [("nosuch",)],
+    "queue add": [
+        ("more", *AGENT, "--check", CHECK, "--name", "passed"),
+        ("more", *AGENT, "--check", CHECK, "--after", "nosuch"),
+    ],
+    "queue run": [("--pr",)],
+    "queue remove": [("ticket", "nosuch")],
     "rails propose": [()],
     "rails ratify": [("nosuch",)],
     "rails retire": [("nosuch",)],
@@ -84,6 +90,7 @@ def test_every_writing_command_is_refused_without_a_trace(project):
     project.run(FIX, "--name", "passed").expect(0)
     project.run("echo 1 > answer", "--name", "gated", "--attempts", "1").expect(6)
     project.loop("--plan", saved(project, plan("a", "b")), *AGENT, "--name", "proposed").expect(6)
+    project.loop("queue", "add", "more", *AGENT, "--check", CHECK, "--name", "ticket").expect(0)
     before = everything(project)
     for command, calls in REFUSALS.items():
         for arguments in calls:
@@ -101,9 +108,10 @@ def test_no_command_is_missing_from_that():
     others = """status runs logs diff report board fleet wait state protocol mcp config doctor demo
         check guard completion worker serve wiki lessons"""
     paths = {c.command_path.removeprefix("loop ") for c in every_context()} - {"loop"}
-    groups = {"piece", "rails", "automation"}
+    groups = {"piece", "rails", "automation", "queue"}
     writing = {path for path in paths - groups if path.split()[0] not in others.split()}
     readers = {path for path in writing if path.split()[-1] in ("list", "show", "get", "for")}
+    readers |= {"queue report", "queue stop"}
     assert writing - readers == REFUSALS.keys() - {"runs delete"}
 
 

@@ -12,6 +12,7 @@ from loopwright.process.run import free_port
 
 from support.clis import scripted, shell
 from support.cluster import Cluster
+from support.forges import Job, forge_for
 from support.manual import Reader, commands_of
 from support.programs import ROOT, base_python
 from support.project import LOOP, answering
@@ -168,6 +169,19 @@ def test_unattended(shop, reader):
         reader.type()
     assert len(shop.note("cron").splitlines()) == 2
     assert "None fails at random." in shop.loop("wiki", "read").expect(0).out
+
+
+def test_queue(shop, reader):
+    shop.commit({"run-tests": "test -e made", "loop.toml": "agent_cmd = 'touch made'"})
+    with forge_for(shop, "github") as forge:
+        forge.issues[7], forge.labels[7] = ("Show the tax", ""), ["ready"]
+        forge.ci = lambda commit: [Job("unit", "", "passed")]
+        for _ in range(2):
+            (terminal := reader.begin()).reply("[y/N]", "y")
+            assert terminal.end() == 0, terminal.screen
+        reader.type("$20.00")
+        reader.type("Queue: 2 passed.")
+    assert len(forge.pulls) == 2
 
 
 def test_chat(shop, reader):

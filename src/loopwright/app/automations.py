@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from loopwright.app import trusted_commands
-from loopwright.app.notifications import keep_channels, url_label
+from loopwright.app.notifications import approved_channels, keep_channels
 from loopwright.app.project import Project
 from loopwright.app.queue.add import Added, Wanted, add
 from loopwright.app.run import choose_agents, clean, sandbox_and_workers
@@ -195,7 +195,7 @@ class Automations:
         if not prompt:
             self._drop_earlier(goal)
         log, more = record(project, label, settings, [first], named=False, branch_pattern=branch)
-        keep_channels(log, Channels(**config.notify))
+        keep_channels(log, approved_channels(self._project, config))
         return Started(project, log, [*remarks, *more])
 
     def _drop_earlier(self, goal: str) -> None:
@@ -223,10 +223,8 @@ class Automations:
             remarks.append(f"The repository's `{key}` is left out until you ratify a run with it.")
             return ""
 
-        hook = allowed("notify.command", config.notify.get("command", ""))
-        urls = config.notify.get("urls", ())
-        urls = tuple(url for url in urls if allowed("notify.urls", url_label(url)))
-        notify = {**config.notify, "command": hook, "urls": urls}
+        if approved_channels(self._project, config) != Channels(**config.notify):
+            remarks.append("The repository's [notify] is left out until you ratify a run with it.")
         if not approved.issuperset(sandbox_and_workers.loosenings(config)):
             ours = (key for key in config.sandbox if not config.is_the_repos(f"sandbox.{key}"))
             config = replace(config, sandbox={key: config.sandbox[key] for key in ours})
@@ -240,7 +238,7 @@ class Automations:
             config = replace(config, agent=allowed("agent", config.agent))
         setup = allowed("setup", config.setup)
         agent = allowed("agent_cmd", config.agent_cmd)
-        return replace(config, setup=setup, agent_cmd=agent, notify=notify), remarks
+        return replace(config, setup=setup, agent_cmd=agent), remarks
 
     def _agent(self, automation: Automation, config: configs.Config) -> AgentSpec | None:
         agent = automation.agent

@@ -29,9 +29,8 @@ def url_label(url: str) -> str:
     return f"notifying by {url.partition(':')[0]} ({zlib.crc32(url.encode()):08x})"
 
 
-def approved_channels(project: Project) -> Channels:
-    """Return the project's channels, without those of the repository that nobody has approved."""
-    config = configs.load(project.repo.root)
+def approved_channels(project: Project, config: configs.Config) -> Channels:
+    """Return the config's channels, without those of the repository that nobody has approved."""
     approved = trusted_commands.answers_in(project.folder).commands
     channels = Channels(**config.notify)
     if config.is_the_repos("notify.command") and channels.command not in approved:

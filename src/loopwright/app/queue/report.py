@@ -11,6 +11,7 @@ from loopwright.connect.notify import send
 from loopwright.core.shift import Conflict
 from loopwright.core.state import Run
 from loopwright.formats.text import one_line
+from loopwright.project import config as configs
 from loopwright.store.shifts import Shifts
 from loopwright.views.queue import QueueView
 
@@ -49,4 +50,5 @@ def notify(project: Project, view: QueueView) -> Iterator[str]:
         "LOOP_RUN": "",
         "LOOP_PROJECT": str(project.repo.root),
     }
-    yield from send(approved_channels(project), project.repo.root, facts)
+    root = project.repo.root
+    yield from send(approved_channels(project, configs.load(root)), root, facts)
