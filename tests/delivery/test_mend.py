@@ -45,7 +45,7 @@ def test_it_goes_on_after_a_gate(project, unconfined):
     assert "holds all the work" in project.person("piece", "cancel", "mend-2").expect(2).err
     project.loop("clean").expect(2)
     assert standing(project) == before
-    project.person("resolve", gate["id"], "continue", "--note", "Yes").expect(0)
+    project.person("resolve", gate["gateId"], "continue", "--note", "Yes").expect(0)
     project.person("merge", "--mend").expect(0)
     assert (project.files("HEAD"), project.calls) == (["answer", "one"], ["mend-2"] * 2)
 
@@ -55,7 +55,7 @@ def test_a_mend_that_is_given_up_leaves_the_work_that_passed(project, unconfined
     project.commit({"answer": "7\n"})
     gate = project.person("merge", "--mend", "--json").expect(6).gate
     assert "+1\n" in project.loop("diff").expect(0).out
-    project.person("resolve", gate["id"], "stop")
+    project.person("resolve", gate["gateId"], "stop")
     assert f"git merge {passed[:10]}" in project.person("merge", "--mend").expect(2).err
 
 
@@ -76,7 +76,7 @@ def test_it_goes_on_after_a_signal(project, unconfined, number, code):
     project.commit({"moved": "again"})
     project.person("merge", "--mend").expect(0)
     assert (project.read("answer"), project.files("HEAD")) == ("both\n", ["answer", "moved"])
-    assert [piece["id"] for piece in project.state()["pieces"]] == ["main", "mend-2"]
+    assert [piece["pieceId"] for piece in project.state()["pieces"]] == ["main", "mend-2"]
 
 
 def a_test(name, body="assert double(2) == 4"):
@@ -141,7 +141,7 @@ def test_what_a_person_approved_is_not_asked_again(project, unconfined):
     with_python_tools(project).commit({**SOURCE, "test_lib.py": HEAD + DROPPED + KEPT})
     work = f"{writing({'test_lib.py': HEAD + KEPT, 'answer': '1'})}\n{answering(testChanges='Old')}"
     done = project.run(builder(work, "echo both > answer"), check=PYTEST).expect(6)
-    project.person("resolve", done.gate["id"], "approve").expect(0)
+    project.person("resolve", done.gate["gateId"], "approve").expect(0)
     project.commit({"answer": "7\n"})
     project.person("merge", "--mend").expect(0)
     assert project.read("test_lib.py") == HEAD + KEPT

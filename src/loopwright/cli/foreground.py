@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from loopwright.app.deliver.diff import difference
 from loopwright.app.notifications import notifying
@@ -42,9 +42,13 @@ def in_foreground(
     *,
     wait: bool,
     yes: bool = False,
+    asks: bool = True,
     ending: Callable[[Project, RunLog], Exit] | None = None,
 ) -> Exit:
-    """The caller holds the run's lease. `ending` takes the place of `conclude`."""
+    """The caller holds the run's lease.
+
+    Without `asks`, a gate ends it even at a terminal. `ending` takes the place of `conclude`.
+    """
     ending = ending or conclude
     view = View(log)
 
@@ -62,7 +66,7 @@ def in_foreground(
 
         view.start()
         try:
-            with attendant:
+            with attendant if asks else nullcontext():
                 drive(project, log, attend, interrupted, yes=yes)
         except LoopError as error:
             view.stop()

@@ -34,7 +34,7 @@ def _drive(project: Project, log: RunLog) -> None:
     try:
         prepare(project, log, Changes(), ask.picker())
         announce(Started(project, log, []))
-        code = in_foreground(project, log, wait=False, ending=_ending)
+        code = in_foreground(project, log, wait=False, asks=False, ending=_ending)
     finally:
         output.Mode.answered = was_answered
         log.lease.release()
