@@ -142,6 +142,7 @@ def test_what_a_person_approved_is_not_asked_again(project, unconfined):
     work = f"{writing({'test_lib.py': HEAD + KEPT, 'answer': '1'})}\n{answering(testChanges='Old')}"
     done = project.run(builder(work, "echo both > answer"), check=PYTEST).expect(6)
     project.person("resolve", done.gate["gateId"], "approve").expect(0)
+    project.loop("resume").expect(0)
     project.commit({"answer": "7\n"})
     project.person("merge", "--mend").expect(0)
     assert project.read("test_lib.py") == HEAD + KEPT
