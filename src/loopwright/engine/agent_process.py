@@ -14,9 +14,9 @@ from loopwright.core.events import AgentStatus, BudgetSpent
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
-from loopwright.errors import Unready
+from loopwright.errors import AgentUnready
 from loopwright.formats.amounts import show_seconds
-from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, one_line
+from loopwright.formats.text import both_ends, escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.output import Lines, Log
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in
@@ -30,6 +30,7 @@ POLL = 0.2
 # Steps reach the store in a burst of this many, then one every so many seconds.
 STEP_BURST, STEP_EVERY = 20, 2.0
 TAIL = 4096
+MAX_EARLY_OUTPUT = 1 << 16
 MAX_BACKOFF = 300
 AFTER_A_FAILED_START = (
     "No attempt was used. `loop doctor` tries it as a run does. Then `loop resume`."
@@ -65,9 +66,9 @@ class AgentProcess:
         self.refused = ""
         self.spent = BudgetSpent()
         self._tail = b""
-        # Whether it has sent an event, and the end of what else it put on stdout before that.
+        # Whether it has sent an event, and what it printed before that.
         self._has_begun = False
-        self._stray_output = ""
+        self._before_events = b""
         self._step = self._shown = ""
         self._allowance = float(STEP_BURST)
         self._counted = self._polled = self._heard = self._read = time.monotonic()
@@ -77,6 +78,13 @@ class AgentProcess:
     def last_output(self) -> str:
         """The end of what the agent printed outside its stream of events."""
         return last_lines(self._workspace_config.mask(self._tail.decode(errors="ignore")))
+
+    @property
+    def has_reached_its_cost(self) -> bool:
+        """Whether its CLI was given a cost limit, and has spent that."""
+        limit = self._turn.max_cost
+        spent = self.spent.cost_usd
+        return bool(self.agent.structured and limit is not None and spent and spent >= limit)
 
     def command(self, folder: Path, services: Services) -> Command:
         """Return the agent's command, to be run in the tree that the services are for."""
@@ -121,7 +129,8 @@ class AgentProcess:
         if agent.trouble or not has_died:
             return agent.trouble
         if not self._has_begun:
-            said = self.last_output or self._stray_output or "it printed nothing"
+            text = self._workspace_config.mask(self._before_events.decode(errors="replace"))
+            said = both_ends(text) or "it printed nothing"
             detail = f"it died at start-up, with code {ended.code}:\n{indent(said)}"
             return Trouble(detail, "unready", remedy=AFTER_A_FAILED_START)
         # Not with the worktree's PATH, on which the agent could have put a program.
@@ -142,15 +151,15 @@ class AgentProcess:
             def other(chunk: bytes) -> None:
                 notice(chunk)
                 readable.write(chunk)
+                self._keep_if_early(chunk)
                 self._tail = (self._tail + chunk[-TAIL:])[-TAIL:]
 
             def line(event: bytes) -> None:
                 steps = self.agent.read(event)
                 if steps or event.lstrip().startswith(b"{"):
                     self._has_begun = True
-                elif not self._has_begun:
-                    text = self._workspace_config.mask(event[:TAIL].decode(errors="replace"))
-                    self._stray_output = last_lines(f"{self._stray_output}\n{text}".strip())
+                else:
+                    self._keep_if_early(event + b"\n")
                 for step in steps:
                     self._step = self._workspace_config.mask(step).replace(f"{command.cwd}/", "")
                     readable.write(self._step.encode(errors="replace") + b"\n")
@@ -186,6 +195,10 @@ class AgentProcess:
             turn = self._turn
             self._tell(replace(more, agent=name, role=turn.role, piece_id=turn.piece_id))
             self.spent += more
+
+    def _keep_if_early(self, chunk: bytes) -> None:
+        if not self._has_begun:
+            self._before_events += chunk[: MAX_EARLY_OUTPUT - len(self._before_events)]
 
     def _tick(self) -> bool:
         """Called between reads. True ends the process."""
@@ -238,11 +251,11 @@ def succeeded(agent: Agent, ended: Ended) -> bool:
     return agent.finished and not agent.trouble if agent.structured else ended.ok
 
 
-def cannot_work(agent: Agent, trouble: Trouble) -> Unready:
+def cannot_work(agent: Agent, trouble: Trouble) -> AgentUnready:
     if trouble.remedy:
-        return Unready(f"{agent.title} cannot work: {trouble.detail}", trouble.remedy)
+        return AgentUnready(f"{agent.title} cannot work: {trouble.detail}", trouble.remedy)
     cause = f"{agent.title} cannot work: {one_line(trouble.detail, 300)}"
-    return Unready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
+    return AgentUnready(cause, f"See to its login, credit and model. {agent.how_to_log_in}")
 
 
 def wait_until(trouble: Trouble, streak: int) -> float:

@@ -10,12 +10,16 @@ from loopwright.app.project import Project
 from loopwright.app.run import sandbox_and_workers
 from loopwright.app.run.location import Place, check_name
 from loopwright.core.budget import Amounts
+from loopwright.core.plan import Plan
 from loopwright.core.settings import Prove, Workers
 from loopwright.errors import Refused, require
 
 
 class Request(Struct, frozen=True):
-    """Anything left empty comes from the plan, then the config, or has a default."""
+    """Anything left empty comes from the plan, then the config, or has a default.
+
+    A ticket stores one: never rename a field, and give new ones defaults.
+    """
 
     goal: str
     plan: Path | None = None
@@ -49,6 +53,12 @@ class Request(Struct, frozen=True):
     in_place: bool = False
     expected_root: Path | None = None
     dry_run: bool = False
+    # Only a ticket has these: its plan, as that was read when it was queued; the branch that it is
+    # for; and the runs whose results are in its base.
+    is_ticket: bool = False
+    written: Plan | None = None
+    target: str = ""
+    after: tuple[str, ...] = ()
 
     @property
     def is_led(self) -> bool:

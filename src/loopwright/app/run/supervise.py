@@ -10,6 +10,7 @@ from loopwright.app.project import Project
 from loopwright.core.events import Event, RedTestsTrusted
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
+from loopwright.engine.outer_budget import OuterBudget
 from loopwright.engine.recovery import free_worktrees
 from loopwright.engine.supervisor import POLL, supervise
 from loopwright.process.call import detach
@@ -22,10 +23,16 @@ Attendant = Callable[[RunLog, Interrupted], None]
 
 
 def drive(
-    project: Project, log: RunLog, attend: Attendant, interrupted: Interrupted, *, yes: bool = False
+    project: Project,
+    log: RunLog,
+    attend: Attendant,
+    interrupted: Interrupted,
+    *,
+    yes: bool = False,
+    outer: OuterBudget | None = None,
 ) -> Run:
     """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
-    context = Context(project.repo_of(log), log, yes=yes)
+    context = Context(project.repo_of(log), log, yes=yes, outer=outer)
     keep_search_paths(log.folder)
     while True:
         if yes:
@@ -35,7 +42,7 @@ def drive(
             if not (yes and _ratify_first_plan(log)):
                 attend(log, interrupted)
             run = log.refresh()
-        if run.ended or run.waiting or interrupted():
+        if run.ended or run.waiting or interrupted() or context.outer_budget.is_used_up():
             break
     if not run.resumable:
         free_worktrees(context)
