@@ -126,15 +126,18 @@ def test_a_test_of_the_runs_may_follow_a_rename(project, unconfined):
     assert "twice(3)" in project.read("test_ours.py")
 
 
-def test_a_test_that_the_run_added_must_still_run(project, unconfined):
-    files = {**SOURCE, "test_lib.py": HEAD + KEPT, "suite.txt": "test_lib.py\n"}
-    with_python_tools(project).commit(files)
-    work = writing({"test_ours.py": HEAD + OURS, "suite.txt": "test_lib.py test_ours.py\n"})
-    theirs = {"suite.txt": "test_lib.py test_theirs.py\n"}
-    ticket(project, "one", builder(work, writing(theirs)), f"{PYTEST} $(cat suite.txt)")
-    project.commit({**theirs, "test_theirs.py": HEAD + THEIRS})
-    gate = project.person("merge", "--mend", "--json").expect(6).gate
-    assert "test_ours.py::test_ours (not run)" in gate["detail"]
+@pytest.mark.parametrize(("kept", "code"), [(("theirs", "ours"), 0), (("theirs",), 6)])
+def test_a_test_that_the_run_added_must_still_run(project, unconfined, kept, code):
+    def suite(*names):
+        files = " ".join(f"test_{name}.py" for name in ("lib", *names))
+        return {"suite.sh": f"{PYTEST} {files}\n"}
+
+    with_python_tools(project).commit({**SOURCE, "test_lib.py": HEAD + KEPT, **suite()})
+    work = writing({"test_ours.py": HEAD + OURS, **suite("ours")})
+    ticket(project, "one", builder(work, writing(suite(*kept))), "sh suite.sh")
+    project.commit({**suite("theirs"), "test_theirs.py": HEAD + THEIRS})
+    done = project.person("merge", "--mend").expect(code)
+    assert ("test_ours.py::test_ours (not run)" in done.out) == bool(code)
 
 
 def test_what_a_person_approved_is_not_asked_again(project, unconfined):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from loopwright.checks.check import inventory_at
 from loopwright.checks.trials import Result, Trials
+from loopwright.checks.weakening import ChangeGuard
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.mend import Mend
 from loopwright.core.verdict import Verdict, Work
@@ -20,7 +21,7 @@ from loopwright.guard.finding_diffs import with_diffs
 from loopwright.guard.inventory import Inventory
 from loopwright.guard.lost_tests import lost_tests
 from loopwright.guard.renames.inventories import under_renames
-from loopwright.guard.static import StaticPass
+from loopwright.guard.static import PROVISIONAL, StaticPass
 
 # The branch's side comes first, and the run's second.
 _CONFLICT = re.compile(
@@ -63,6 +64,11 @@ def _weakened(
     suspects = {finding.subject or finding.path for finding in since_it_passed.findings}
     had = Tree(repo, mend.passed.commit).entries
     own = [one for one in own if (one.subject or one.path) in suspects or one.path not in had]
+    # As ever, a changed script or data file is cleared if the earlier checks pass the new source.
+    if any(one.rule in PROVISIONAL for one in own) and all(result.passed for result in results):
+        rerun = ChangeGuard(trials).guard_change(start, work.commit, results, run=True)
+        standing = {finding.id for finding in rerun.findings}
+        own = [one for one in own if one.rule not in PROVISIONAL or one.id in standing]
     shown = with_diffs(repo, start, work.commit, own)
     return [replace(finding, diff=context.mask(finding.diff)) for finding in shown]
 
