@@ -45,7 +45,7 @@ def test_it_goes_on_after_a_gate(project, unconfined):
     assert "holds all the work" in project.person("piece", "cancel", "mend-2").expect(2).err
     project.loop("clean").expect(2)
     assert standing(project) == before
-    project.person("resolve", gate["id"], "continue", "--note", "Yes").expect(0)
+    project.person("resolve", gate["gateId"], "continue", "--note", "Yes").expect(0)
     project.person("merge", "--mend").expect(0)
     assert (project.files("HEAD"), project.calls) == (["answer", "one"], ["mend-2"] * 2)
 
@@ -55,7 +55,7 @@ def test_a_mend_that_is_given_up_leaves_the_work_that_passed(project, unconfined
     project.commit({"answer": "7\n"})
     gate = project.person("merge", "--mend", "--json").expect(6).gate
     assert "+1\n" in project.loop("diff").expect(0).out
-    project.person("resolve", gate["id"], "stop")
+    project.person("resolve", gate["gateId"], "stop")
     assert f"git merge {passed[:10]}" in project.person("merge", "--mend").expect(2).err
 
 
@@ -76,7 +76,7 @@ def test_it_goes_on_after_a_signal(project, unconfined, number, code):
     project.commit({"moved": "again"})
     project.person("merge", "--mend").expect(0)
     assert (project.read("answer"), project.files("HEAD")) == ("both\n", ["answer", "moved"])
-    assert [piece["id"] for piece in project.state()["pieces"]] == ["main", "mend-2"]
+    assert [piece["pieceId"] for piece in project.state()["pieces"]] == ["main", "mend-2"]
 
 
 def a_test(name, body="assert double(2) == 4"):
@@ -126,22 +126,26 @@ def test_a_test_of_the_runs_may_follow_a_rename(project, unconfined):
     assert "twice(3)" in project.read("test_ours.py")
 
 
-def test_a_test_that_the_run_added_must_still_run(project, unconfined):
-    files = {**SOURCE, "test_lib.py": HEAD + KEPT, "suite.txt": "test_lib.py\n"}
-    with_python_tools(project).commit(files)
-    work = writing({"test_ours.py": HEAD + OURS, "suite.txt": "test_lib.py test_ours.py\n"})
-    theirs = {"suite.txt": "test_lib.py test_theirs.py\n"}
-    ticket(project, "one", builder(work, writing(theirs)), f"{PYTEST} $(cat suite.txt)")
-    project.commit({**theirs, "test_theirs.py": HEAD + THEIRS})
-    gate = project.person("merge", "--mend", "--json").expect(6).gate
-    assert "test_ours.py::test_ours (not run)" in gate["detail"]
+@pytest.mark.parametrize(("kept", "code"), [(("theirs", "ours"), 0), (("theirs",), 6)])
+def test_a_test_that_the_run_added_must_still_run(project, unconfined, kept, code):
+    def suite(*names):
+        files = " ".join(f"test_{name}.py" for name in ("lib", *names))
+        return {"suite.sh": f"{PYTEST} {files}\n"}
+
+    with_python_tools(project).commit({**SOURCE, "test_lib.py": HEAD + KEPT, **suite()})
+    work = writing({"test_ours.py": HEAD + OURS, **suite("ours")})
+    ticket(project, "one", builder(work, writing(suite(*kept))), "sh suite.sh")
+    project.commit({**suite("theirs"), "test_theirs.py": HEAD + THEIRS})
+    done = project.person("merge", "--mend").expect(code)
+    assert ("test_ours.py::test_ours (not run)" in done.out) == bool(code)
 
 
 def test_what_a_person_approved_is_not_asked_again(project, unconfined):
     with_python_tools(project).commit({**SOURCE, "test_lib.py": HEAD + DROPPED + KEPT})
     work = f"{writing({'test_lib.py': HEAD + KEPT, 'answer': '1'})}\n{answering(testChanges='Old')}"
     done = project.run(builder(work, "echo both > answer"), check=PYTEST).expect(6)
-    project.person("resolve", done.gate["id"], "approve").expect(0)
+    project.person("resolve", done.gate["gateId"], "approve").expect(0)
+    project.loop("resume").expect(0)
     project.commit({"answer": "7\n"})
     project.person("merge", "--mend").expect(0)
     assert project.read("test_lib.py") == HEAD + KEPT
