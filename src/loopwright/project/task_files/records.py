@@ -46,7 +46,11 @@ def texts(value: Any) -> list[str]:
 
 def title_of(fields: Fields, what: str) -> str:
     title = text(fields.get("title") or fields.get("name") or fields.get("description"))
-    require(bool(title or state_of(fields)), f"{what} has no title.", 'Make it an object with a "title".')
+    require(
+        bool(title or state_of(fields)),
+        f"{what} has no title.",
+        'Make it an object with a "title".',
+    )
     return one_line(title, 300)
 
 
