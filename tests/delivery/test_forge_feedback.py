@@ -7,6 +7,8 @@ import pytest
 
 from loopwright.app.deliver.pull_request import forge_of_run
 from loopwright.app.run.issue import goal_from_issue, issue_at, issues_labelled
+from loopwright.connect.forge.api import Down, RateLimited
+from loopwright.connect.forge.base import Author, Outcome
 from loopwright.connect.forge.feedback import new_remarks
 from loopwright.git.repo import Repo
 
@@ -49,6 +51,43 @@ def test_a_label_gives_its_open_issues_from_every_page_oldest_first(project, for
     for reference in ("2", "#02", f"{forge.site}/issues/2#note_1"):
         assert issue_at(project.root, reference) == found[1]
     assert found[1].goal.index("untrusted") < found[1].goal.index("Text 2")
+
+
+def outcomes(project):
+    client = forge_of_run(Repo.find(project.root))[1]
+    return {job.outcome for job in client.jobs(client.pull(1), pytest.fail)}
+
+
+@github_only
+def test_a_workflow_counts_while_its_jobs_have_yet_to_show(project, forge):
+    forge.workflows += [{"id": 1, "conclusion": "success"}, {"id": 2, "conclusion": None}]
+    assert outcomes(project) == {Outcome.PASSED, Outcome.PENDING}
+    forge.workflows[1]["conclusion"] = "startup_failure"
+    assert outcomes(project) == {Outcome.PASSED, Outcome.FAILED}
+
+
+@gitlab_only
+def test_a_pipeline_counts_only_for_its_commit_or_a_merge_of_it(project, forge):
+    old, head, merged = project.commit(), project.commit(), project.commit()
+    project.git("push", "-q", "origin", f"{head}:refs/heads/ours", "trunk")
+    for commit, status, expected in (
+        (old, "success", set()),
+        (merged, "success", {Outcome.PASSED}),
+        (head, "running", {Outcome.PASSED, Outcome.PENDING}),
+    ):
+        ref = "refs/merge-requests/1/merge"
+        forge.pulls[0]["pipeline"] = {"id": 1, "sha": commit, "ref": ref, "status": status}
+        assert outcomes(project) == expected
+
+
+def test_write_access_is_never_guessed_and_an_outage_is_no_answer(project, forge):
+    client = forge_of_run(Repo.find(project.root))[1]
+    author = Author("someone", id=7)
+    for forge.refusal, expected in ((404, False), (403, None)):
+        assert client.can_write(author) is expected
+    for forge.refusal, error in ((503, Down), (429, RateLimited)):
+        with pytest.raises(error):
+            client.can_write(author)
 
 
 def test_jobs_that_ended_badly_are_work_with_their_coloured_logs(project, forge):

@@ -74,7 +74,7 @@ class Forge:
         self.reviews, self.bridges, self.downstream_jobs = [], [], []
         self.labels, self.closed_issues, self.readers = {}, set(), set()
         self.comments_on = defaultdict(list)
-        self.has_graphql = True
+        self.workflows, self.has_graphql = [], True
         self.refusal = self.oddity = self.ci = None
         self.before = self.after = lambda method, path: None
         # The ids of these are their places, from FIRST_ID.
@@ -189,9 +189,11 @@ class Forge:
             case ["commits", _, "status"]:
                 return "statuses", []
             case ["actions", "runs"]:
-                return "workflow_runs", []
+                return "workflow_runs", self.workflows
             case ["check-runs", _, "annotations"]:
                 return [{"annotation_level": "failure", "message": "It exceeded the maximum time"}]
+            case ["repository", "commits", commit]:
+                return {"parent_ids": self.git("rev-parse", f"{commit}^@").split()}
             case ["pipelines"]:
                 return list(filter(None, [self._pipeline(asked["sha"])]))
             case ["pipelines", n, "bridges"]:
@@ -265,7 +267,7 @@ class Forge:
             "source_branch": branch,
             "target_branch": target,
             "source_project_id": sent.get("source_project_id", ID),
-            "head_pipeline": self._last_pipeline.get(n),
+            "head_pipeline": sent.get("pipeline") or self._last_pipeline.get(n),
         }
 
     def _pipeline(self, commit):

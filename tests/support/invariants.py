@@ -145,6 +145,8 @@ def notes_unread(world, until, piece_id=None):
             unread.append(event)
         elif isinstance(event, e.AttemptStarted | e.PieceHandedBack):
             unread = [] if piece_id in (None, event.piece_id) else unread
+        elif isinstance(event, e.CommitsArrived) and event.spec.piece_id == piece_id:
+            unread = []  # no builder's work: it merges work that has passed, and so has read them
     return unread
 
 
@@ -243,6 +245,9 @@ def the_branch_moves_only_to_a_verified_tree(world):
     for run, entry in world.history:
         if isinstance(entry.event, e.BaseMoved):  # to the person's own branch
             assert run.passed
+        elif isinstance(entry.event, e.HistoryJoined):  # to another commit of the same files
+            assert run.passed
+            assert entry.event.tree == run.integration.tree
         elif (after := fold(run, entry)).head != run.head and run.head:
             intents = steps(world, e.LandingStarted)
             [(_, intent)] = [step for step in intents if step[1].event.commit == after.head]
@@ -254,7 +259,7 @@ def the_branch_moves_only_to_a_verified_tree(world):
 def the_branch_only_moves_on(world):
     """Else a landing would drop the work that landed before it."""
     for _, entry in steps(world, e.LandingStarted):
-        moves = events(world, e.PieceLanded | e.BaseMoved, entry)
+        moves = events(world, e.PieceLanded | e.BaseMoved | e.HistoryJoined, entry)
         tips = ["base", *(x.base if isinstance(x, e.BaseMoved) else x.commit for x in moves)]
         assert entry.event.parent == tips[-1]
 

@@ -100,7 +100,21 @@ class World:
         taken = [e.RunApplied(head), e.RunMerged("main", head), e.RunPublished("url", head)]
         moved = e.BaseMoved(f"theirs{n}", f"their-tree{n}", "main")
         more = [self.follow_up(), self.follow_up(), self.takeover()]
-        return [*more, moved, *taken, e.RunCleaned()]
+        return [*more, moved, *taken, e.RunCleaned(), *self.on_its_pull_request()]
+
+    def on_its_pull_request(self):
+        run, n = self.run, self.run.cursor
+        incoming = e.Incoming("main", f"theirs{n}", self.rng.choice(["", run.created.base]))
+        merged = Work(f"merged{n}", f"merged-tree{n}", run.head, 1)
+        return [
+            e.WatchBegan(),
+            e.Watched("green", run.head),
+            e.CommitsArrived(incoming, p.PieceSpec(f"take-in-{n}"), merged),
+            e.HistoryJoined(incoming, f"joined{n}", run.integration.tree),
+            e.GateRaised(
+                f"push{n}", "push", "", "CI's files change.", ("ci.yml",), commit=run.head
+            ),
+        ]
 
     def follow_up(self):
         checks = self.rng.choice([[], [p.Criterion("", "true")]])
@@ -138,7 +152,7 @@ class World:
             self.meddle()
         if self.happens(0.06) and self.run.ratified:
             self.offer(self.rng.choice(self.changes_of_mind()), "user")
-        if self.happens(0.04):
+        if self.happens(0.2 if self.run.all_landed else 0.04):
             self.offer(self.note(), "user")
         if self.happens(0.1):
             self.offer(self.rng.choice(self.asides()))

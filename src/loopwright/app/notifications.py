@@ -102,6 +102,8 @@ def _news(run: Run, entry: e.Entry, *, yes: bool) -> tuple[str, str] | None:
         case e.RunFinished() | e.RunStopped():
             view = RunView(run)
             return view.status, view.headline
+        case e.Watched() if run.passed:  # else its gate or its stop has been told
+            return "passed" if event.is_done else "waiting", event.why
         case e.RunPaused() if event.error:
             return "interrupted", f"It cannot go on: {run.shown_error}"
     return None

@@ -68,6 +68,8 @@ def admit(run: Run, entry: e.Entry) -> None:
             _require_current(run.all_landed and not run.ended and not run.drafts.pending)
         case e.BaseMoved():
             require(run.verified and not run.settings.in_place, f"run {run.name} has not passed.")
+        case e.CommitsArrived() | e.HistoryJoined():
+            _admit_incoming(run, event)
         case e.PieceTakenOver() | e.PieceHandedBack():
             _admit_takeover(run, event)
         case e.PieceMoved():
@@ -142,7 +144,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             intended = landing and landing.commit == event.commit and piece.id in landing.batch
             require(bool(intended) and not piece.landed, "that commit is not the one being landed.")
         case e.GateRaised():
-            _require_current(not run.ended)
+            _require_current(run.verified if event.kind == "push" else not run.ended)
             require(
                 event.piece_id == WHOLE or event.piece_id in run.pieces, "there is no such piece."
             )
@@ -214,6 +216,15 @@ def _admit_follow_up(run: Run, event: e.RunReopened) -> None:
     check_pieces([*(PieceSpec(name) for name in run.pieces), event.spec], ())
     room = MAX_CRITERIA - len(run.plan.criteria)
     require(len(event.criteria) <= room, f"a plan holds at most {MAX_CRITERIA} criteria.")
+
+
+def _admit_incoming(run: Run, event: e.CommitsArrived | e.HistoryJoined) -> None:
+    _require_open_to_more(run)
+    require(run.verified and not run.settings.in_place, f"run {run.name} has not passed.")
+    if isinstance(event, e.HistoryJoined):
+        require(event.tree == run.integration.tree, "that tree was not verified.")
+    else:
+        _require_current(event.spec.piece_id not in run.pieces and event.work.onto == run.head)
 
 
 def _admit_takeover(run: Run, event: e.PieceTakenOver | e.PieceHandedBack) -> None:

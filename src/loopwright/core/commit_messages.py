@@ -87,7 +87,8 @@ def _unmerged(run: Run) -> list[Piece]:
     left = {name: commits_of(run.pieces[name]) for name in set(run.delivery.unmerged)}
     commits = [left[name].pop() for name in reversed(run.delivery.unmerged)]
     # Red tests are in the commit that makes them pass. A mend only carries the others.
-    return [commit for commit in reversed(commits) if not (commit.is_red or commit.open_mend)]
+    own = (commit for commit in reversed(commits) if not commit.incoming)
+    return [commit for commit in own if not (commit.is_red or commit.open_mend)]
 
 
 def _is_the_whole(run: Run) -> bool:

@@ -11,13 +11,19 @@ from loopwright.core.verdict import DiffLine, Footing, Verdict, Work
 
 Number = TypeVar("Number", int, float)
 Origin = Literal["user", "loop", "agent"]
-GateKind = Literal["budget", "stuck", "question", "scope", "weakening", "review", "rail"]
+WorkGateKind = Literal["budget", "stuck", "question", "scope", "weakening", "review", "rail"]
+GateKind = Literal[WorkGateKind, "push"]
 Answer = Literal["continue", "adjust", "stop", "approve", "reject"]
 Resource = Literal["attempts", "tokens", "cost", "time"]
 # Only "done" can lead to a pass, and only "interrupted" is free of charge.
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
 # Why a builder could not work. None of these uses an attempt.
 Hindrance = Literal["limit", "outage", "unready"]
+# How the watching of a pull request ended. "open" leaves something that no builder should chase,
+# and "failed" is a push that was rejected or a forge that stayed down.
+WatchOutcome = Literal[
+    "green", "merged", "closed", "gate", "budget", "rounds", "open", "no-ci", "failed", "stopped"
+]
 
 
 class RunCreated(Record, frozen=True, tag="run.created"):
@@ -102,6 +108,66 @@ class RunMerged(Record, frozen=True, tag="run.merged"):
 class RunPublished(Record, frozen=True, tag="run.published"):
     url: str
     commit: str
+    # The pull request's, or 0 if that was not recorded.
+    number: int = 0
+
+
+class WatchBegan(Record, frozen=True, tag="watch.began"):
+    """`loop` follows the run's pull request, and may push to it."""
+
+    # The branch for a new pull request to go into. With none, the project's default.
+    target: str = ""
+
+
+class Watched(Record, frozen=True, tag="watch.ended"):
+    outcome: WatchOutcome
+    # The run's head at the time.
+    commit: str
+    why: str = ""
+    # What a person may want to see to, a line each. These quote the forge.
+    left_open: tuple[str, ...] = ()
+
+    @property
+    def is_done(self) -> bool:
+        return self.outcome in ("green", "merged")
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.outcome in ("gate", "budget", "open")
+
+
+class Incoming(Record, frozen=True):
+    """The tip of a remote branch that has moved: the run's own, or its pull request's base."""
+
+    branch: str
+    commit: str
+    # If it is the base that has moved, the run's base until then.
+    earlier_base: str = ""
+    # For a base that changes files: what the guard needs to watch over the run's own tests.
+    merge: Mend | None = None
+
+    @property
+    def is_base(self) -> bool:
+        return bool(self.earlier_base)
+
+
+class CommitsArrived(Record, frozen=True, tag="commits.arrived"):
+    """A follow-up whose work is the head merged with others' commits. Conflicts are marked."""
+
+    incoming: Incoming
+    spec: PieceSpec
+    work: Work
+    conflicts: tuple[str, ...] = ()
+    # The paths that they change and the piece does not own.
+    allowed: tuple[str, ...] = ()
+
+
+class HistoryJoined(Record, frozen=True, tag="history.joined"):
+    """Others' commits change no file, so the head moves to one that has them and the same tree."""
+
+    incoming: Incoming
+    commit: str
+    tree: str
 
 
 class RunReopened(Record, frozen=True, tag="run.reopened"):
@@ -113,6 +179,8 @@ class RunReopened(Record, frozen=True, tag="run.reopened"):
     # They join the bar, in a revision that is ratified at once.
     criteria: tuple[Criterion, ...] = ()
     mend: Mend | None = None
+    # Nobody typed it: it is one of the few that `pr --watch` may add.
+    is_a_round: bool = False
 
 
 class NotesFollowedUp(Record, frozen=True, tag="notes.followed-up"):
@@ -570,6 +638,10 @@ Event = (
     | RunApplied
     | RunMerged
     | RunPublished
+    | WatchBegan
+    | Watched
+    | CommitsArrived
+    | HistoryJoined
     | RunReopened
     | NotesFollowedUp
     | BaseMoved

@@ -5,7 +5,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import follow_ups, old_logs, piece_moves, revisions
+from loopwright.core import follow_ups, old_logs, piece_moves, pull_requests, revisions
 from loopwright.core.outside import fold as outside_fold
 from loopwright.core.outside.events import (
     Audited,
@@ -43,6 +43,8 @@ def fold(run: Run, entry: e.Entry) -> Run:
     run = replace(run, cursor=entry.seq, updated_at=entry.at)
     if isinstance(entry.event, e.ClockMoved):
         run = with_clock_moved(run, entry.event.seconds)
+    if run.delivery.watched and isinstance(entry.event, pull_requests.MOVES_ON):
+        run = with_delivery(run, watched=None)
     is_alive = not run.driver.has_supervisor or _shows_a_live_supervisor(entry)
     if run.clock.running_since is not None and is_alive:
         run = replace(run, clock=Clock(run.elapsed(entry.at), running_since=entry.at))
@@ -86,12 +88,20 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.RunMerged():
             return with_delivery(run, merged=event, unmerged=())
         case e.RunPublished():
-            return with_delivery(run, published=event)
+            return with_delivery(run, published=event, remote_head=event.commit)
+        case e.WatchBegan():
+            return with_delivery(run, last_watch=event, is_watching=True)
+        case e.Watched():
+            return pull_requests.watched(run, event)
+        case e.CommitsArrived():
+            return pull_requests.arrived(run, event)
+        case e.HistoryJoined():
+            return pull_requests.joined(run, event)
         case e.Surveyed():
             return with_drafts(replace(run, survey_text=event.findings, step=""), requests=())
         case e.RunReopened():
             handled = run.delivery.handled_pr_remarks + event.answers
-            run = with_delivery(run, handled_pr_remarks=handled)
+            run = with_delivery(pull_requests.with_round(run, event), handled_pr_remarks=handled)
             run = follow_ups.added(run, event.spec, event.criteria)
             return piece_moves.mending(run, event.spec.piece_id, event.mend) if event.mend else run
         case e.NotesFollowedUp():
@@ -150,6 +160,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             )
             return with_piece(run, spec.piece_id, spec=spec)
         case e.PieceCancelled():
+            run = pull_requests.without_its_base(run, event.piece_id)
             return reordered(with_piece(run, event.piece_id, cancelled=True))
         case e.PieceAdopted():
             return piece_moves.adopted(run, event)
@@ -204,6 +215,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.PieceLanded():
             return _landed(run, event)
         case e.GateRaised():
+            if event.kind == "push":  # the run passes again once it is answered
+                run = replace(run, passed=False)
             return replace(run, gates=(*run.gates, Gate(old_logs.with_its_parts(event))))
         case e.GateResolved():
             return _resolve(run, event, entry.by)

@@ -17,7 +17,7 @@ def follow_up(
     run: Run, kind: str, title: str, brief: str, checks: Sequence[Criterion] = ()
 ) -> e.RunReopened:
     """Return a follow-up that comes after all unfinished work. `kind` begins its id."""
-    name = _free_name(run, kind)
+    name = free_name(run, kind)
     unfinished = tuple(piece.id for piece in run.pieces.values() if not piece.done)
     spec = PieceSpec(name, title, unfinished, run.settings.owns, brief)
     names = [name, *(f"{name}.{n}" for n in range(2, len(checks) + 1))]
@@ -62,7 +62,7 @@ def _revised(run: Run, spec: PieceSpec, criteria: tuple[Criterion, ...]) -> Run:
     return revisions.ratified(replace(run, pieces=pieces))
 
 
-def _free_name(run: Run, kind: str) -> str:
+def free_name(run: Run, kind: str) -> str:
     taken = {*run.pieces, *run.criterion_revision}
     n = len(run.pieces) + 1
     while f"{kind}-{n}" in taken:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from loopwright.core.events import AttemptFinished, AttemptPaused, PieceReturned
+from loopwright.core.events import AttemptFinished, AttemptPaused, Incoming, PieceReturned
 from loopwright.core.findings import (
     SPECIAL_CASE,
     TEST_CHANGES,
@@ -132,6 +132,8 @@ class Piece(Record, frozen=True):
     conflict: Conflict | None = None
     is_follow_up: bool = False
     mend: Mend | None = None
+    # Others' commits that it takes in.
+    incoming: Incoming | None = None
     is_taken_over: bool = False
     # The numbers of the attempts that have landed. A piece that is reopened lands again.
     landings: tuple[int, ...] = ()
@@ -164,6 +166,11 @@ class Piece(Record, frozen=True):
     def open_mend(self) -> Mend | None:
         """The merge that it mends. Once that has landed, it is a piece like any other."""
         return None if self.landings else self.mend
+
+    @property
+    def merge_with_the_base(self) -> Mend | None:
+        """The merge with its pull request's moved base, until that has landed."""
+        return self.incoming.merge if self.incoming and not self.landings else None
 
     @property
     def landed_n(self) -> int:

@@ -90,6 +90,14 @@ class OutsideLead(Record, frozen=True):
     forfeits: tuple[str, ...] = ()
 
 
+class Round(Record, frozen=True):
+    """A follow-up that `pr --watch` added, for these remarks on that commit."""
+
+    piece_id: str
+    commit: str
+    answers: tuple[str, ...]
+
+
 class Delivery(Record, frozen=True):
     """What has become of the work."""
 
@@ -101,4 +109,14 @@ class Delivery(Record, frozen=True):
     published: e.RunPublished | None = None
     # The failed jobs and the comments of its pull request that a piece was given.
     handled_pr_remarks: tuple[str, ...] = ()
+    # The last tip of the run's remote branch that was pushed or taken in.
+    remote_head: str = ""
+    rounds: tuple[Round, ...] = ()
+    # What has been taken in since a watch last ended.
+    arrivals: tuple[e.Incoming, ...] = ()
+    last_watch: e.WatchBegan | None = None
+    # It has not ended. Its process may have been killed.
+    is_watching: bool = False
+    # How the last watch ended, until the run moves on.
+    watched: e.Watched | None = None
     cleaned: bool = False

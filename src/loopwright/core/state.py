@@ -57,7 +57,7 @@ class Gate(Record, frozen=True):
 
     @property
     def answers(self) -> tuple[e.Answer, ...]:
-        if self.raised.kind in ("scope", "weakening", "review", "rail"):
+        if self.raised.kind in ("scope", "weakening", "review", "rail", "push"):
             return ("approve", "reject", "stop")
         return ("continue", "adjust", *(("approve", "reject") if self.raised.paths else ()), "stop")
 

@@ -330,6 +330,18 @@ def _of_the_run(run: Run, event: e.Event) -> Description | None:
             return Description("pass", f"merged into {event.branch}, as {event.commit[:7]}")
         case e.RunPublished():
             return Description("fact", f"{event.commit[:7]} was pushed to {event.url}")
+        case e.WatchBegan():
+            return Description("fact", "`loop` began to watch the pull request")
+        case e.Watched():
+            text = f"the watch ended: {event.outcome}"
+            said = "\n".join([event.why, *event.left_open])
+            return Description("pass" if event.is_done else "you", text, output=said)
+        case e.CommitsArrived():
+            text = f"follow-up {event.spec.piece_id}: {one_line(event.spec.title)}"
+            return Description("busy", text, output="\n".join(event.conflicts))
+        case e.HistoryJoined():
+            text = f"{event.incoming.commit[:7]} was taken in, and changed no file"
+            return Description("fact", text)
         case e.RunCleaned():
             return Description("off", "the run's branch and worktrees were removed")
     return None

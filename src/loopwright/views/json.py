@@ -15,6 +15,7 @@ from loopwright.core.verdict import Verdict
 from loopwright.views.activity import activity
 from loopwright.views.findings import scrutiny_json
 from loopwright.views.model import RunView
+from loopwright.views.watch import pull_request_json, watched_json
 
 Json = dict[str, Any]
 
@@ -58,6 +59,8 @@ def run_json(run: Run, supervised: bool) -> Json:
         "agent": run.builder.name or None,
         "baseline": [verdict_json(run, verdict) for verdict in run.baseline.verdicts],
         "uncommitted": list(run.created.uncommitted),
+        "pullRequest": pull_request_json(run),
+        "watched": watched_json(run),
         "checkout": run.created.checkout,
         "createdAt": run.created_at,
         "outside": run.settings.outside,

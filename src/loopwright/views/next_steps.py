@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loopwright.core.events import Answer
 from loopwright.core.state import Gate, Run, Status
+from loopwright.views.watch import watch_steps
 
 # A command without its `loop`, and what it does.
 Steps = Iterator[tuple[str, str]]
@@ -30,6 +31,7 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[t
         steps = [(f"report {run.name}", "read what it did")]
     else:
         steps = [*_decisions(run), *_going_on(run, status, supervised), *_taking(run, status)]
+        steps += watch_steps(run, supervised)
     where = f" --dir {shlex.quote(str(folder))}" if folder else ""
     return [(f"loop {command}{where}", why) for command, why in steps]
 

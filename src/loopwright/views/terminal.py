@@ -8,6 +8,7 @@ from loopwright.formats.text import count, indent, join_truncated, one_line, tit
 from loopwright.git.repo import FileStat
 from loopwright.views.activity import activity
 from loopwright.views.model import RunView
+from loopwright.views.watch import watch_rows
 
 Rows = Iterator[tuple[str, str]]
 MAX_NOTES = 20
@@ -54,6 +55,7 @@ def _results(view: RunView) -> Rows:
     for note, fate in view.notes[-MAX_NOTES:]:
         yield "Note", f"{one_line(note.text)} ({fate})"
     yield "Spent", view.spending
+    yield from watch_rows(view.run)
 
 
 def _why_stopped(view: RunView) -> Rows:

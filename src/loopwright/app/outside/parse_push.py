@@ -47,7 +47,7 @@ PAYLOADS: dict[str, dict[str, Any]] = {
         "criteria": Annotated[dict[str, Literal["pass", "fail"]], Meta(min_length=1)],
     },
     "piece.passed": {"pieceId": Name},
-    "gate.raised": {"gateId": Name, "kind": e.GateKind, "detail": str, "pieceId?": Name},
+    "gate.raised": {"gateId": Name, "kind": e.WorkGateKind, "detail": str, "pieceId?": Name},
     "run.finished": {"summary?": str},
     "audit": {
         "agent": Name,

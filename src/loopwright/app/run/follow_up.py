@@ -1,9 +1,9 @@
 """One more change to a run: what a person asks for or has found, or what a review says."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,6 +19,9 @@ from loopwright.formats.text import escape_invalid_utf8, fenced, subject_line
 from loopwright.git.merge import merge
 from loopwright.git.repo import Repo
 from loopwright.store.runs import RunLog
+
+if TYPE_CHECKING:
+    from loopwright.connect.forge.feedback import Remark
 
 MAX_BODY, MAX_REMARK, MAX_BRIEF = 60_000, 8000, 100_000
 
@@ -37,28 +40,38 @@ def follow_up_for(repo: Repo, run: Run, also: Also) -> list[e.Event]:
 
 def follow_up_on_pull(project: Project, run: Run, warn: Callable[[str], None]) -> list[e.Event]:
     """Return the reopening for its failed CI and comments, if any are new."""
-    from loopwright.app.deliver.pull_request import UNTRUSTED, forge_of_run  # slow to import
+    from loopwright.app.deliver.pull_request import forge_of_run  # slow to import
     from loopwright.connect.forge.feedback import new_remarks
 
     _require_passed(run)
     _, forge = forge_of_run(project.repo)
     if (pull := forge.open_pull(run.created.branch)) is None:
         raise Refused(f"{run.created.branch} has no open pull request.", "`loop pr` opens one.")
+    remarks = new_remarks(forge, pull, run.delivery.handled_pr_remarks, warn)
+    added = follow_up_on_remarks(run, remarks, warn)
+    return [added] if added else []
+
+
+def follow_up_on_remarks(
+    run: Run, remarks: Iterable["Remark"], warn: Callable[[str], None]
+) -> e.RunReopened | None:
+    from loopwright.app.deliver.pull_request import UNTRUSTED  # slow to import
+
     fresh = []
     room = MAX_BRIEF
-    for remark in new_remarks(forge, pull, run.delivery.handled_pr_remarks, warn):
+    for remark in remarks:
         room -= min(len(remark.text), MAX_REMARK)
         if room <= 0:
             warn("The pull request has more than one attempt can take. The rest comes next time.")
             break
         fresh.append(remark)
     if not fresh:
-        return []
+        return None
     quoted = "\n\n".join(fenced(escape_invalid_utf8(remark.text[:MAX_REMARK])) for remark in fresh)
     brief = f"Mend what CI and the reviewers found. What follows {UNTRUSTED}\n\n{quoted}"
     added = follow_up(run, "review", "Answer the review", brief)
     # It stays on the pull request's branch, even if that has been merged here.
-    return [replace(added, answers=tuple(remark.key for remark in fresh))]
+    return replace(added, answers=tuple(remark.key for remark in fresh))
 
 
 def follow_up_on_findings(repo: Repo, run: Run, findings: str) -> list[e.Event]:

@@ -1,7 +1,7 @@
 """Stop a run, and put in order what a crash left."""
 
 from loopwright.app.project import Project, leased
-from loopwright.core.events import RunStopped
+from loopwright.core.events import Event, RunStopped, Watched
 from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.recovery import free_worktrees, loose_ends, reconcile, recover
@@ -23,8 +23,13 @@ def stop(project: Project, log: RunLog) -> Run:
 
 
 def tell_to_stop(log: RunLog) -> None:
-    stop = RunStopped("`loop stop` stopped it.")
-    log.decide(lambda run: [stop] if run.resumable and not run.stopped else [], "user")
+    reason = "`loop stop` stopped it."
+
+    def events(run: Run) -> list[Event]:
+        stops: list[Event] = [RunStopped(reason)] if run.resumable and not run.stopped else []
+        return [*stops, Watched("stopped", run.head, reason)] if run.delivery.is_watching else stops
+
+    log.decide(events, "user")
 
 
 def settle_if_idle(project: Project, log: RunLog, patience: float = 0) -> bool:

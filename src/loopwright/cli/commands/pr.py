@@ -9,6 +9,7 @@ from loopwright.app.deliver import pull_request
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.delivery_options import confirmer, include
+from loopwright.errors import Exit
 
 
 @click.command()
@@ -16,15 +17,28 @@ from loopwright.cli.delivery_options import confirmer, include
 @click.option(
     "--base", "target", default="", metavar="BRANCH", help="If not the one that the run began on."
 )
+@click.option(
+    "--watch", is_flag=True, help="Answer failed CI and review comments until it is green."
+)
 @include
 @options.common
-def pr(name: str | None, target: str, include: bool, folder: Path, as_json: bool) -> None:
-    """Push a passed run's branch, and open or update its pull request."""
+def pr(
+    name: str | None, target: str, watch: bool, include: bool, folder: Path, as_json: bool
+) -> Exit:
+    """Push a passed run's branch, and open or update its pull request.
+
+    --watch goes on pushing what it mends, never by force, and never merges.
+    """
     refuse_own_agents(project := Project.at(folder), "pr")
     log = project.run(name)
+    if watch:
+        from loopwright.cli.watch import watch_in_foreground  # slow to import
+
+        return watch_in_foreground(project, log, target, confirmer(include))
     pull, is_new = pull_request.publish(project, log, target, confirmer(include))
     output.say(f"{'Opened' if is_new else 'Updated'} {pull.url}")
     name = log.state.name
     output.commands([(f"loop resume {name} --from-pr", "answer failed CI and comments")])
     if as_json:
         output.json({"run": name, "url": pull.url, "number": pull.number, "created": is_new})
+    return Exit.DONE

@@ -24,6 +24,27 @@ _QUIET = {
     "GH_NO_UPDATE_NOTIFIER": "1",
     "GLAB_CHECK_UPDATE": "false",
 }
+_RATE_LIMIT = re.compile(r"rate limit|too many requests|(?:HTTP|error:) 429\b", re.IGNORECASE)
+_DOWN = re.compile(
+    r"(?:HTTP|error:) 5\d\d\b|\bEOF\b|dial tcp|error connecting|timed out|timeout|no such host"
+    r"|connection (?:refused|reset|closed)|could not resolve host|failed to connect|unreachable",
+    re.IGNORECASE,
+)
+
+
+class Down(Unready):
+    """The forge does not answer now, and may later."""
+
+
+class RateLimited(Down):
+    pass
+
+
+def outage_in(said: str) -> type[Down] | None:
+    """Return the kind of passing trouble that a CLI's or git's error tells of, if any."""
+    if _RATE_LIMIT.search(said):
+        return RateLimited
+    return Down if _DOWN.search(said) else None
 
 
 class Cli(NamedTuple):
@@ -85,7 +106,10 @@ class Api:
             raise Unready(cause, f"Install it, and run `{self._login}`.")
         argv = [self._program, "api", *self._host_flags, *flags, address]
         env = os.environ | _QUIET | self._host_env
-        return call(argv, self._folder, env, stdin=stdin, timeout=PATIENCE)
+        try:
+            return call(argv, self._folder, env, stdin=stdin, timeout=PATIENCE)
+        except Unready as error:  # it gave no answer in time
+            raise Down(str(error)) from error
 
     def _output(self, address: str, reply: Reply) -> str:
         if not reply.code:
@@ -96,7 +120,7 @@ class Api:
         if "401" in codes or re.search(r"auth login|[Uu]nauthenticated", said):
             cause = f"{self._program} is not logged in to {self._host}:\n{indent(said)}"
             raise Unready(cause, f"Run `{self._login}`.")
-        kind = Refused if codes & {"404", "410", "422"} else Unready
+        kind = Refused if codes & {"404", "410", "422"} else outage_in(said) or Unready
         cause = f"`{self._program} api {address}` failed:\n{indent(said)}"
         raise kind(cause, "Mend that and try again.")
 
@@ -111,5 +135,5 @@ class Api:
                 rest = rest[end:].lstrip()
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             cause = f"{self._host} gave an answer that `loop` cannot read: {one_line(str(error))}"
-            raise Unready(cause, f"It began: {one_line(text)}") from error
+            raise Down(cause, f"It began: {one_line(text)}") from error
         return found

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import Enum, auto
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
-from loopwright.connect.forge.api import Api
-from loopwright.errors import LoopError
+from loopwright.connect.forge.api import Api, Down
+from loopwright.errors import LoopError, Refused, Unready
 from loopwright.formats.text import one_line
 
 # Tells the person of something that could not be read, and that the work goes on without.
@@ -25,6 +25,13 @@ class Pull(NamedTuple):
     number: int
     url: str
     head: str  # its last commit, when it was read
+    state: Literal["open", "merged", "closed"] = "open"
+    target: str = ""
+
+
+class ProjectSettings(NamedTuple):
+    default_branch: str
+    ci_file: str = ""  # where CI is defined, if not in the usual place
 
 
 class Outcome(Enum):
@@ -48,6 +55,8 @@ class Job(NamedTuple):
 class Author(NamedTuple):
     name: str
     is_bot: bool = False
+    id: int | None = None
+    is_owner: bool = False
 
 
 class Comment(NamedTuple):
@@ -85,7 +94,16 @@ class Forge(ABC):
         """Return the open issues that have a label."""
 
     @abstractmethod
-    def open_pull(self, branch: str) -> Pull | None: ...
+    def settings(self) -> ProjectSettings: ...
+
+    @abstractmethod
+    def pulls_from(self, branch: str, *, only_open: bool = False) -> list[Pull]: ...
+
+    def open_pull(self, branch: str) -> Pull | None:
+        return next(iter(self.pulls_from(branch, only_open=True)), None)
+
+    @abstractmethod
+    def pull(self, number: int) -> Pull: ...
 
     @abstractmethod
     def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
@@ -96,11 +114,29 @@ class Forge(ABC):
         """Return every job of CI on the pull request's head."""
 
     @abstractmethod
+    def jobs_on(self, commit: str, warn: Warn) -> list[Job]:
+        """Return every job of CI on a commit of a branch."""
+
+    @abstractmethod
     def log(self, job: Job) -> str:
         """Return the whole log of a job that has one, as the forge keeps it."""
 
     @abstractmethod
     def comments(self, pull: Pull, warn: Warn) -> list[Comment]: ...
+
+    def can_write(self, author: Author) -> bool | None:
+        """Return whether they may push to the project, or None if the forge will not say."""
+        try:
+            return author.is_owner or self._has_write_access(author)
+        except Refused:  # it knows no such member
+            return False
+        except Down:
+            raise
+        except Unready:
+            return None
+
+    @abstractmethod
+    def _has_write_access(self, author: Author) -> bool: ...
 
 
 def could_not_read(what: str, error: LoopError) -> str:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from loopwright.connect.forge.api import Api, Cli, token_of_gh
+from loopwright.connect.forge.api import Api, Cli, Down, token_of_gh
 from loopwright.connect.forge.base import (
     Author,
     Comment,
@@ -14,11 +14,12 @@ from loopwright.connect.forge.base import (
     Issue,
     Job,
     Outcome,
+    ProjectSettings,
     Pull,
     Warn,
     could_not_read,
 )
-from loopwright.errors import LoopError
+from loopwright.errors import LoopError, Refused
 
 _GH = Cli("gh", "GH_HOST", "GH_HOST={host} gh auth login --with-token")
 _OUTCOMES = {
@@ -65,13 +66,38 @@ class _Head(Struct):
     sha: str
 
 
+class _Base(Struct):
+    ref: str = ""
+
+
 class _Pull(Struct):
     number: int
     html_url: str
     head: _Head
+    base: _Base = field(default_factory=_Base)
+    state: str = "open"
+    merged: bool = False
+    merged_at: str | None = None  # all that a list says of it
 
     def as_pull(self) -> Pull:
-        return Pull(self.number, self.html_url, self.head.sha)
+        pull = Pull(self.number, self.html_url, self.head.sha, target=self.base.ref)
+        if self.merged or self.merged_at:
+            return pull._replace(state="merged")
+        return pull._replace(state="closed") if self.state == "closed" else pull
+
+
+class _Permission(Struct):
+    permission: str
+
+
+class _Workflow(Struct):
+    id: int
+    name: str | None = None
+    conclusion: str | None = None
+
+
+class _Workflows(Struct):
+    workflow_runs: list[_Workflow]
 
 
 class _Output(Struct):
@@ -129,12 +155,14 @@ class _Comment(Struct):
     line: int | None = None
     original_line: int | None = None
     in_reply_to_id: int | None = None
+    author_association: str | None = None
 
     def as_comment(self, kind: str) -> Comment:
         user = self.user or _User()
+        is_owner = self.author_association == "OWNER"
         return Comment(
             f"{kind}/{self.id}",
-            Author(user.login or "", is_bot=user.type == "Bot"),
+            Author(user.login or "", is_bot=user.type == "Bot", is_owner=is_owner),
             self.body or "",
             self.path or "",
             self.line or self.original_line,
@@ -196,29 +224,41 @@ class GitHub(Forge):
         # GitHub lists pull requests as issues.
         return [issue.as_issue() for issue in found if issue.pull_request is None]
 
-    def open_pull(self, branch: str) -> Pull | None:
+    def settings(self) -> ProjectSettings:
+        return ProjectSettings(self._api.get(self._repo, _Repo).default_branch)
+
+    def pulls_from(self, branch: str, *, only_open: bool = False) -> list[Pull]:
         head = quote(self._head(branch), safe="")
-        pulls = self._api.items(f"{self._repo}/pulls?state=open&head={head}", list[_Pull])
-        return next((pull.as_pull() for pull in pulls if pull.head.ref == branch), None)
+        state = "open" if only_open else "all"
+        pulls = self._api.items(f"{self._repo}/pulls?state={state}&head={head}", list[_Pull])
+        return [pull.as_pull() for pull in pulls if pull.head.ref == branch]
+
+    def pull(self, number: int) -> Pull:
+        return self._api.get(f"{self._repo}/pulls/{number}", _Pull).as_pull()
 
     def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
         pulls = f"{self._repo}/pulls"
         if known:
             updated = self._api.send("PATCH", f"{pulls}/{known.number}", _Pull, {"body": body})
             return updated.as_pull()
-        base = target or self._api.get(self._repo, _Repo).default_branch
+        base = target or self.settings().default_branch
         head = branch if self.fork == self.path else self._head(branch)
         fields = {"title": title, "body": body, "head": head, "base": base}
         return self._api.send("POST", pulls, _Pull, fields).as_pull()
 
     def jobs(self, pull: Pull, warn: Warn) -> list[Job]:
-        commit = f"{self._repo}/commits/{pull.head}"
-        pages = self._api.pages(f"{commit}/check-runs", _CheckRuns)
+        return self.jobs_on(pull.head, warn)
+
+    def jobs_on(self, commit: str, warn: Warn) -> list[Job]:
+        # First, or a workflow could end between the two questions with a job that we never saw.
+        workflows = self._workflows_without_jobs(commit, warn)
+        address = f"{self._repo}/commits/{commit}"
+        pages = self._api.pages(f"{address}/check-runs", _CheckRuns)
         runs = [run for page in pages for run in page.check_runs]
         jobs = [self._job(run, warn) for run in runs if not _is_superseded(run, runs)]
-        for page in self._api.pages(f"{commit}/status", _Statuses):
+        for page in self._api.pages(f"{address}/status", _Statuses):
             jobs.extend(map(_job_of_status, page.statuses))
-        return jobs
+        return jobs + workflows
 
     def log(self, job: Job) -> str:
         # Without it, gh 2.97 and later print no log that has colour.
@@ -230,6 +270,30 @@ class GitHub(Forge):
             *self._reviews(pull),
             *self._line_comments(pull, warn),
             *(said.as_comment(conversation) for said in self._list(conversation)),
+        ]
+
+    def _has_write_access(self, author: Author) -> bool:
+        if not author.name:  # the account was deleted
+            return False
+        address = f"{self._repo}/collaborators/{quote(author.name, safe='')}/permission"
+        return self._api.get(address, _Permission).permission in ("admin", "maintain", "write")
+
+    def _workflows_without_jobs(self, commit: str, warn: Warn) -> list[Job]:
+        """Return those that cannot start or are not over. A job shows only once its turn comes."""
+        try:
+            pages = self._api.pages(f"{self._repo}/actions/runs?head_sha={commit}", _Workflows)
+        except Refused:  # this server has no Actions
+            return []
+        except Down:
+            raise
+        except LoopError as error:
+            warn(could_not_read("which workflows are under way", error))
+            return []
+        return [
+            Job(f"workflow-{one.id}", one.name or "a workflow", _OUTCOMES[one.conclusion])
+            for page in pages
+            for one in page.workflow_runs
+            if one.conclusion in (None, "action_required", "startup_failure")
         ]
 
     def _job(self, run: _CheckRun, warn: Warn) -> Job:
@@ -288,6 +352,8 @@ class GitHub(Forge):
             flags += ["--raw-field", text]
         try:
             pages = self._api.pages("graphql", _ThreadsPage, *flags)
+        except Down:
+            raise
         except LoopError as error:
             warn(could_not_read("which threads are resolved, so all count as open", error))
             return set()

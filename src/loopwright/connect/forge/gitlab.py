@@ -1,11 +1,12 @@
 """GitLab, hosted or self-managed, through `glab`."""
 
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
 from msgspec import Struct
 
-from loopwright.connect.forge.api import Api, Cli
+from loopwright.connect.forge.api import Api, Cli, Down
 from loopwright.connect.forge.base import (
     Author,
     Comment,
@@ -13,6 +14,7 @@ from loopwright.connect.forge.base import (
     Issue,
     Job,
     Outcome,
+    ProjectSettings,
     Pull,
     Warn,
     could_not_read,
@@ -20,6 +22,7 @@ from loopwright.connect.forge.base import (
 from loopwright.errors import LoopError
 
 _GLAB = Cli("glab", "GITLAB_HOST", "glab auth login --hostname {host}")
+_DEVELOPER = 30  # the lowest role that may push
 _OUTCOMES = {
     "success": Outcome.PASSED,
     "skipped": Outcome.PASSED,
@@ -34,6 +37,15 @@ class _Id(Struct):
 
 class _Project(Struct):
     default_branch: str
+    ci_config_path: str | None = None
+
+
+class _Member(Struct):
+    access_level: int
+
+
+class _Commit(Struct):
+    parent_ids: tuple[str, ...] = ()
 
 
 class _Issue(Struct):
@@ -51,6 +63,8 @@ class _Pipeline(_Id):
     project_id: int | None = None
     status: str | None = None
     yaml_errors: str | None = None
+    sha: str | None = None
+    ref: str | None = None
 
 
 class _MergeRequest(Struct):
@@ -60,9 +74,14 @@ class _MergeRequest(Struct):
     sha: str | None = None
     source_project_id: int | None = None
     head_pipeline: _Pipeline | None = None
+    state: str = "opened"
+    target_branch: str = ""
 
     def as_pull(self) -> Pull:
-        return Pull(self.iid, self.web_url, self.sha or "")
+        pull = Pull(self.iid, self.web_url, self.sha or "", target=self.target_branch)
+        if self.state == "merged":
+            return pull._replace(state="merged")
+        return pull._replace(state="closed") if self.state == "closed" else pull
 
 
 class _Job(_Id):
@@ -121,21 +140,28 @@ class GitLab(Forge):
         wanted = {name.strip().casefold() for name in label.split(",")}
         return [one.as_issue() for one in found if wanted <= set(map(str.casefold, one.labels))]
 
-    def open_pull(self, branch: str) -> Pull | None:
+    def settings(self) -> ProjectSettings:
+        found = self._api.get(_project(self.path), _Project)
+        return ProjectSettings(found.default_branch, found.ci_config_path or "")
+
+    def pulls_from(self, branch: str, *, only_open: bool = False) -> list[Pull]:
         """Anyone's fork may have a branch of the same name."""
-        ours = (self._api.get(_project(self.fork), _Id).id, branch)
-        asked = f"merge_requests?state=opened&source_branch={quote(branch, safe='')}"
-        for found in self._api.items(f"{_project(self.path)}/{asked}", list[_MergeRequest]):
-            if (found.source_project_id, found.source_branch) == ours:
-                return found.as_pull()
-        return None
+        ours = (self._fork_id, branch)
+        state = "opened" if only_open else "all"
+        asked = f"merge_requests?state={state}&source_branch={quote(branch, safe='')}"
+        found = self._api.items(f"{_project(self.path)}/{asked}", list[_MergeRequest])
+        return [m.as_pull() for m in found if (m.source_project_id, m.source_branch) == ours]
+
+    def pull(self, number: int) -> Pull:
+        address = f"{_project(self.path)}/merge_requests/{number}"
+        return self._api.get(address, _MergeRequest).as_pull()
 
     def publish(self, known: Pull | None, branch: str, target: str, title: str, body: str) -> Pull:
         project = _project(self.path)
         fields: dict[str, object] = {"description": body}
         if known:
             return self._api.send("PUT", self._address(known), _MergeRequest, fields).as_pull()
-        base = target or self._api.get(project, _Project).default_branch
+        base = target or self.settings().default_branch
         fields |= {"title": title, "source_branch": branch, "target_branch": base}
         if self.fork != self.path:
             fields["target_project_id"] = self._api.get(project, _Id).id
@@ -144,12 +170,13 @@ class GitLab(Forge):
 
     def jobs(self, pull: Pull, warn: Warn) -> list[Job]:
         pipeline = self._api.get(self._address(pull), _MergeRequest).head_pipeline
-        if pipeline is None:
+        if pipeline is None or not self._tests(pipeline, pull.head):
             return []
-        if pipeline.yaml_errors:
-            key = f"pipeline-{pipeline.id}"
-            return [Job(key, "the pipeline's definition", Outcome.FAILED, pipeline.yaml_errors)]
-        return self._jobs_of(pipeline, warn)
+        return self._all_jobs_of(pipeline, warn)
+
+    def jobs_on(self, commit: str, warn: Warn) -> list[Job]:
+        found = self._api.get(f"{_project(self.path)}/pipelines?sha={commit}", list[_Pipeline])
+        return self._all_jobs_of(max(found, key=lambda one: one.id), warn) if found else []
 
     def log(self, job: Job) -> str:
         return self._api.text(job.log_address)
@@ -162,7 +189,7 @@ class GitLab(Forge):
                 continue
             user = note.author or _User()
             if user not in authors:
-                authors[user] = Author(user.username or "", self._is_bot(user, warn))
+                authors[user] = Author(user.username or "", self._is_bot(user, warn), user.id)
             place = note.position or _Position()
             comment = Comment(
                 f"note-{note.id}",
@@ -175,6 +202,42 @@ class GitLab(Forge):
             comments.append(comment)
         return comments
 
+    @cached_property
+    def _fork_id(self) -> int:
+        return self._api.get(_project(self.fork), _Id).id
+
+    def _has_write_access(self, author: Author) -> bool:
+        if author.id is None:
+            return False
+        address = f"{_project(self.path)}/members/all/{author.id}"
+        return self._api.get(address, _Member).access_level >= _DEVELOPER
+
+    def _tests(self, pipeline: _Pipeline, commit: str) -> bool:
+        """Return whether it runs on the commit, or on a merge of it with the target.
+
+        After a push, a merge request names the earlier commit's pipeline until it has a new one.
+        """
+        if not commit or pipeline.sha in (None, commit):
+            return True
+        if not (pipeline.ref or "").endswith(("/merge", "/train")):
+            return False
+        project = _project(str(pipeline.project_id or self.path))
+        merge = self._api.get(f"{project}/repository/commits/{pipeline.sha}", _Commit)
+        return commit in merge.parent_ids
+
+    def _all_jobs_of(self, pipeline: _Pipeline, warn: Warn) -> list[Job]:
+        """Return its jobs, and the pipeline itself where they do not account for its status."""
+        key = f"pipeline-{pipeline.id}"
+        if pipeline.yaml_errors:
+            return [Job(key, "the pipeline's definition", Outcome.FAILED, pipeline.yaml_errors)]
+        if pipeline.status == "skipped":
+            return []
+        jobs = self._jobs_of(pipeline, warn)
+        outcome = _OUTCOMES.get(pipeline.status or "success", Outcome.PENDING)
+        if outcome is not Outcome.PASSED and all(job.outcome is Outcome.PASSED for job in jobs):
+            jobs.append(Job(key, "the pipeline", outcome))
+        return jobs
+
     def _jobs_of(self, pipeline: _Pipeline, warn: Warn) -> list[Job]:
         project = _project(str(pipeline.project_id or self.path))  # a fork may run its own
         address = f"{project}/pipelines/{pipeline.id}"
@@ -185,6 +248,8 @@ class GitLab(Forge):
         try:
             for bridge in self._api.items(f"{address}/bridges", list[_Job]):
                 jobs.extend(self._jobs_behind(bridge, warn))
+        except Down:
+            raise
         except LoopError as error:  # another project's may be private
             warn(could_not_read("a downstream pipeline", error))
         return jobs

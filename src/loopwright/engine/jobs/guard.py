@@ -18,6 +18,7 @@ from loopwright.core.state import WHOLE, Run
 from loopwright.core.test_changes import are_explained, weakenings
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
+from loopwright.engine.incoming import as_guarded, without_settled
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
 from loopwright.engine.mend_guard import with_what_the_mend_lost
 from loopwright.engine.test_changes import with_what_needs_no_gate
@@ -45,6 +46,7 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     n = len(piece.attempts)
     if (work := piece.candidate) is None:
         raise Halted
+    work = as_guarded(piece, work)
 
     def announce(purpose: str, criterion: Criterion, log: str) -> None:
         context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
@@ -58,13 +60,13 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     if found is None:
         found = _in_the_change(context, trials, work, results)
         found = with_what_needs_no_gate(run, trials, work, results, found)
-        if mend := piece.open_mend:
+        if mend := piece.open_mend or piece.merge_with_the_base:
             found = with_what_the_mend_lost(context, trials, mend, work, results, found)
-    found = _with_the_surroundings(context, work, results, found)
+    found = without_settled(run, piece, _with_the_surroundings(context, work, results, found))
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
     if piece.is_red:
         found = _as_red_tests(context, piece, work, results, found)
-    elif _wants_mutants(run, piece, found):
+    elif not piece.incoming and _wants_mutants(run, piece, found):
         found = _with_mutants(trials, work, results, found)
     context.log.append(e.GuardFinished(piece_id, n, work.commit, found))
 

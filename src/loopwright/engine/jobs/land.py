@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from loopwright.checks.check import Checker
 from loopwright.core import events as e
-from loopwright.core.commit_messages import landing_message
 from loopwright.core.conflicts import waits_for
 from loopwright.core.piece import Piece
 from loopwright.core.schedule import ready_to_land
@@ -14,6 +13,7 @@ from loopwright.core.tasklist import ticked
 from loopwright.core.verdict import Verdict
 from loopwright.engine import run_branch
 from loopwright.engine.context import Context
+from loopwright.engine.incoming import commit_to_land
 from loopwright.engine.jobs.check import Judging, Subject
 from loopwright.engine.piece_moves import merged_onto, send_back
 from loopwright.engine.piece_worktree import PieceTree
@@ -94,10 +94,7 @@ def _steps(context: Context, passed: list[Piece]) -> list[Step]:
         if not is_whole(run, batch):
             below = repo.commit(tree, below, f"The work of {piece.id}, which has not landed")
             continue
-        mend = piece.open_mend
-        merging = mend.passed.commit if mend and mend.keeps_history else ""
-        message = landing_message(run, piece)
-        commit = repo.commit(tree, parent, message, as_user=True, merging=merging)
+        commit = commit_to_land(repo, run, piece, tree, parent)
         steps.append(Step(batch[in_steps:], commit, tree, below))
         parent = below = commit
         in_steps = len(batch)
