@@ -38,7 +38,12 @@ class World:
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
-        return self.go(150)
+        self.go(150)
+        for _ in range(4):
+            if self.run.verified and not self.run.delivery.cleaned:
+                self.offer(self.rng.choice(self.on_its_pull_request()))
+                self.go(15 if self.run.resumable else 0)
+        return self
 
     def resumed_from(self, run):
         self.run, self.kind = run, True
@@ -100,7 +105,7 @@ class World:
         taken = [e.RunApplied(head), e.RunMerged("main", head), e.RunPublished("url", head)]
         moved = e.BaseMoved(f"theirs{n}", f"their-tree{n}", "main")
         more = [self.follow_up(), self.follow_up(), self.takeover()]
-        return [*more, moved, *taken, e.RunCleaned(), *self.on_its_pull_request()]
+        return [*more, moved, *taken, e.RunCleaned()]
 
     def on_its_pull_request(self):
         run, n = self.run, self.run.cursor
@@ -152,7 +157,7 @@ class World:
             self.meddle()
         if self.happens(0.06) and self.run.ratified:
             self.offer(self.rng.choice(self.changes_of_mind()), "user")
-        if self.happens(0.2 if self.run.all_landed else 0.04):
+        if self.happens(0.04):
             self.offer(self.note(), "user")
         if self.happens(0.1):
             self.offer(self.rng.choice(self.asides()))
