@@ -16,7 +16,7 @@ from loopwright.agents.codex import reset_time
 STREAMS = Path(__file__).with_name("streams")
 # Every recording that is not named here ends in success.
 OUTCOMES = {
-    "unready": "claude-401 claude-no-key claude-credit claude-bad-model"
+    "unready": "claude-401 claude-no-key claude-credit claude-bad-model claude-resume-unknown"
     " codex-401 codex-no-key codex-quota codex-bad-model"
     " gemini-401 gemini-bad-key gemini-no-key gemini-bad-model opencode-401 opencode-bad-model"
     " aider-401 aider-no-key aider-bad-model acp-401",
@@ -25,7 +25,7 @@ OUTCOMES = {
     "outage": "claude-500 claude-529 claude-dropped claude-refused"
     " codex-500 codex-503 codex-529 codex-dropped codex-refused-bounded"
     " gemini-503 opencode-500 aider-500",
-    "failed": "claude-budget claude-max-turns claude-resume-unknown claude-schema-exhausted"
+    "failed": "claude-budget claude-max-turns claude-schema-exhausted"
     " claude-sigint claude-too-long codex-too-long codex-rollout-budget codex-fail-after-work",
     "unfinished": "claude-sigterm codex-sigint codex-sigterm codex-refused"
     " gemini-sigterm opencode-sigterm opencode-429",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import queue
 from support.board import request
 from support.project import FIX, HANG, Project, answering, by_attempt, until
 from support.team import MAKE, critic, pieces, plan, run_team, saved

@@ -177,7 +177,7 @@ def test_queue(shop, reader):
         forge.issues[7], forge.labels[7] = ("Show the tax", ""), ["ready"]
         forge.ci = lambda commit: [Job("unit", "", "passed")]
         for _ in range(2):
-            (terminal := reader.begin()).reply("[y/N]", "y")
+            (terminal := reader.begin()).reply("Ratify that for them?", "y")
             assert terminal.end() == 0, terminal.screen
         reader.type("$20.00")
         reader.type("Queue: 2 passed.")

@@ -99,6 +99,20 @@ def test_a_task_list_gives_a_ticket_for_each_task_and_none_twice(project):
     assert project.files("loop/three") == ["answer", "three.txt", "todo.md"]
 
 
+def test_a_step_that_needs_no_change_passes_and_holds_up_no_merge(project):
+    project.commit({"todo.md": "- [ ] One\n- [ ] Run the tests\n- [ ] Two\n"})
+    no_change = answering(unchanged="They pass.")
+    agent = f'case $LOOP_RUN in run-*) {no_change};; *) {MAKE};; esac'
+    project.loop("queue", "add", "--plan", "todo.md", "--agent-cmd", agent, "--check", "test -e one.txt")
+    add(project, "no-step", no_change, "--check", "true")
+    done = run(project, 6)
+    assert "unchanged on the builder's word" in by_name(done)["run-the-tests"]["proof"]
+    assert statuses(project)["no-step"] == "waiting"
+    assert "loop merge one two " in done.err
+    project.loop("merge", "one", "two").expect(0)
+    assert project.files("HEAD") == ["answer", "one.txt", "todo.md", "two.txt"]
+
+
 def test_commands_that_nobody_ratified_wait_and_those_ratified_at_the_terminal_do_not(project):
     project.commit({"loop.toml": f"[checks]\nmine = {json.dumps(HAS_ITS_FILE)}"})
     args = ["queue", "add", "make it", "--agent-cmd", MAKE, "--name"]

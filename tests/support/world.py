@@ -38,7 +38,12 @@ class World:
         self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
-        return self.go(150)
+        self.go(150)
+        for _ in range(4):
+            if self.run.verified and not self.run.delivery.cleaned:
+                self.offer(self.rng.choice(self.on_its_pull_request()))
+                self.go(15 if self.run.resumable else 0)
+        return self
 
     def resumed_from(self, run):
         self.run, self.kind = run, True
@@ -101,6 +106,20 @@ class World:
         moved = e.BaseMoved(f"theirs{n}", f"their-tree{n}", "main")
         more = [self.follow_up(), self.follow_up(), self.takeover()]
         return [*more, moved, *taken, e.RunCleaned()]
+
+    def on_its_pull_request(self):
+        run, n = self.run, self.run.cursor
+        incoming = e.Incoming("main", f"theirs{n}", self.rng.choice(["", run.created.base]))
+        merged = Work(f"merged{n}", f"merged-tree{n}", run.head, 1)
+        return [
+            e.WatchBegan(),
+            e.Watched("green", run.head),
+            e.CommitsArrived(incoming, p.PieceSpec(f"take-in-{n}"), merged),
+            e.HistoryJoined(incoming, f"joined{n}", run.integration.tree),
+            e.GateRaised(
+                f"push{n}", "push", "", "CI's files change.", ("ci.yml",), commit=run.head
+            ),
+        ]
 
     def follow_up(self):
         checks = self.rng.choice([[], [p.Criterion("", "true")]])

@@ -8,13 +8,15 @@ from support.programs import ROOT
 from support.project import CHECK, FIX
 
 STREAMS = ROOT / "tests/agents/streams"
+LOGGED_IN = 'case "$1" in auth | login | sandbox | --version) exit 0;; esac'
 RESETS = int(time.time()) + 30 * 24 * 3600
 LIMITED = f"""sed 's/"resetsAt": *[0-9]*/"resetsAt":{RESETS}/' {STREAMS}/claude-usage-limit.jsonl"""
 
 
 def run(project, claude, codex, *args):
-    project.offer("claude", f'echo claude >> "$NOTES/calls"; {claude}')
-    project.offer("codex", f'echo codex >> "$NOTES/calls"; {codex}; cat {STREAMS}/codex-edit.jsonl')
+    scripts = {"claude": claude, "codex": f"{codex}; cat {STREAMS}/codex-edit.jsonl"}
+    for name, script in scripts.items():
+        project.offer(name, f'{LOGGED_IN}; echo {name} >> "$NOTES/calls"; {script}')
     listed = ("--agent", "claude:opus, codex", "--critic", "none")
     return project.loop("fix it", "--check", CHECK, "--json", *listed, *args)
 

@@ -36,7 +36,7 @@ SECTIONS = {
     },
     "Take the result": {
         "apply": "Put a run's work in the checkout, uncommitted.",
-        "merge": "Merge a passed run into your branch.",
+        "merge": "Merge passed runs into your branch.",
         "pr": "Push a passed run's branch, and open or update its pull request.",
         "preview": "Run the project's dev server on a run's work, until Ctrl-C.",
         "archive": "Archive merged OpenSpec changes that you have checked.",

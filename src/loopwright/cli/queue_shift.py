@@ -13,8 +13,8 @@ from loopwright.cli.narration import narrate
 from loopwright.core.events import AgentStatus, Entry
 from loopwright.core.state import Run
 from loopwright.errors import Exit
-from loopwright.formats.text import indent
-from loopwright.views.queue import QueueView
+from loopwright.formats.text import indent, one_line
+from loopwright.views.queue import QueueView, standing
 
 _EXITS = {"passed": Exit.DONE, "waiting": Exit.WAITING, "stopped": Exit.FAILED}
 MAX_QUEUED_SHOWN = 10
@@ -34,7 +34,8 @@ def work_a_shift(project: Project, chosen: Options, *, detach: bool, lease: int 
         return Exit.DONE
     with interrupts() as interrupted:
         try:
-            ended = QueueRunner(project, shifts, chosen, Listeners(_hear, _say), interrupted).run()
+            listeners = Listeners(_hear, _say, _rested)
+            ended = QueueRunner(project, shifts, chosen, listeners, interrupted).run()
         finally:
             shifts.lease.release()
         view = report(project, compares=False)
@@ -75,3 +76,8 @@ def _hear(run: Run, entry: Entry) -> None:
 
 def _say(name: str, text: str) -> None:
     output.say(indent(text, f"{name} | "))
+
+
+def _rested(run: Run) -> None:
+    group, text = standing(run, supervised=False)
+    output.say(f"{run.name} | {group.title()}: {one_line(text, 300)}", bold=True)

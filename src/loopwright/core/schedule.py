@@ -203,7 +203,7 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
         return None
     if not run.integration.tree:
         return Append(e.RunStopped("Every piece was cancelled.", final=True))
-    if final and not unchanged.has_landed_a_change(run):
+    if final and not unchanged.has_changed_enough(run):
         return Append(e.RunStopped("No piece changed anything.", final=True))
     has_failed = any(not verdict.passed for verdict in run.on_head)  # a repair will read them
     if final and not has_failed and (unread := notes.unread_by_any(run)):

@@ -162,5 +162,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     target: str = ""
     # The runs whose results its base holds, and which must be merged first.
     after: tuple[str, ...] = ()
+    # It is one task of a list, such as "run the tests", so it may pass with no change.
+    is_a_step: bool = False
     dev: str = ""
     qa: str = ""

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from loopwright.core.events import BudgetSpent, Resource
 from loopwright.core.plan import Record
 from loopwright.core.state import Run
+from loopwright.core.unchanged import passed_without_a_change
 
 Halt = Literal["", "budget", "agent", "stopped"]
 
@@ -61,3 +62,9 @@ def used_up(limits: Limits, total: Total, seconds: float) -> list[Resource]:
         "time": (seconds, limits.max_seconds),
     }
     return [name for name, (used, limit) in amounts.items() if limit is not None and used >= limit]
+
+
+def has_work_to_take(run: Run) -> bool:
+    """Whether it has passed, with a change that is neither taken nor thrown away."""
+    is_done_with = run.is_taken or run.delivery.cleaned or passed_without_a_change(run)
+    return run.passed and not is_done_with

@@ -16,7 +16,7 @@ def is_claimed(piece: Piece) -> bool:
 
 def is_open_to(run: "Run", piece: Piece) -> bool:
     """Whether the piece could pass with no change. Some other piece must make one."""
-    return piece.may_be_unchanged and (run.queue.unfinished > 1 or has_landed_a_change(run))
+    return piece.may_be_unchanged and (run.queue.unfinished > 1 or has_changed_enough(run))
 
 
 def is_in_vain(run: "Run", piece: Piece) -> bool:
@@ -32,7 +32,16 @@ def lacks_consent(run: "Run", piece: Piece) -> bool:
     return agrees is False or (agrees is None and run.settings.critic is not None)
 
 
-def has_landed_a_change(run: "Run") -> bool:
+def has_changed_enough(run: "Run") -> bool:
+    """Whether the run may pass as it is. In a queue, a list's other tasks are other runs."""
+    return run.settings.is_a_step or _has_landed_a_change(run)
+
+
+def passed_without_a_change(run: "Run") -> bool:
+    return run.passed and run.settings.is_a_step and not _has_landed_a_change(run)
+
+
+def _has_landed_a_change(run: "Run") -> bool:
     landed = (piece.attempts[n - 1] for piece in run.pieces.values() for n in piece.landings)
     return any(not attempt.why_unchanged for attempt in landed)
 

@@ -34,6 +34,9 @@ def pull_request_body(view: RunView) -> str:
     parts = [code(title(run.plan.goal, 300), 300)]
     if issue := re.match(r"Issue \d+:.*\n\nResolve (\S+)\n", run.plan.goal):
         parts.append(f"Closes {issue[1]}")
+    if run.settings.after:
+        branches = ", ".join(code(f"loop/{name}") for name in run.settings.after)
+        parts.append(f"It is built on {branches}, and holds that work too. Merge that first.")
     who = "`loop` itself saw" if run.verified else "Not verified: an outside lead says that it saw"
     parts.append(f"{who} {run.head[:10]} meet the bar.")
     for heading, found in sections.items():

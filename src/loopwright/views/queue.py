@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from loopwright.core.shift import Conflict, Limits, Shift, Total, total_of
+from loopwright.core import unchanged
+from loopwright.core.shift import Conflict, Limits, Shift, Total, has_work_to_take, total_of
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
@@ -15,6 +16,7 @@ from loopwright.store.tickets import Ticket
 from loopwright.views.model import RunView
 from loopwright.views.proof import mutants_text
 from loopwright.views.summary import cost_text
+from loopwright.views.watch import watched_json
 
 Group = Literal["passed", "waiting", "running", "queued", "failed"]
 _GROUPS: dict[str, Group] = {
@@ -78,15 +80,12 @@ class QueueView:
         return [
             one
             for name, one in self._views.items()
-            if name in recent or not (one.run and (one.run.is_taken or one.run.delivery.cleaned))
+            if name in recent or not (one.run and _is_done_with(one.run))
         ]
 
     @property
     def untaken(self) -> list[TicketView]:
-        passed = (one for one in self.tickets if one.status == "passed")
-        return [
-            one for one in passed if one.run and not (one.run.is_taken or one.run.delivery.cleaned)
-        ]
+        return [one for one in self.tickets if one.run and has_work_to_take(one.run)]
 
     def in_group(self, group: Group) -> list[TicketView]:
         return [one for one in self.tickets if one.group == group]
@@ -161,7 +160,7 @@ class QueueView:
             yield "queue stop", "stop it, and keep the work"
         for one in self.in_group("waiting")[:5]:
             if one.run:
-                yield f"status {one.ticket.name}", "see what it asks"
+                yield f"status {one.ticket.name}", "see what it needs"
         if names := [one.ticket.name for one in self.untaken if not one.pull_url]:
             mend = " --mend" if self.conflicts else ""
             yield f"merge {' '.join(names[:20])}{mend}", "check each on those before, and commit it"
@@ -202,17 +201,11 @@ class QueueView:
         return view("queued", "")
 
     def _started(self, ticket: Ticket, run: Run, supervised: bool) -> TicketView:
-        status = run.status(supervised)
-        group = _GROUPS[status]
-        text = _why_not_passed(run, status)
-        if status == "passed":
-            group, text = _of_a_pass(run)
-        elif status == "proposed" and run.ratified:
-            group = "queued"
+        group, text = standing(run, supervised=supervised)
         if not supervised and group in ("passed", "queued") and (run.error or ticket.error):
             group = self._group_after_an_error()
-            text = f"cannot go on: {run.shown_error or ticket.error}"
-        return TicketView(ticket, run, status, group, masker_of(run)(text))
+            text = masker_of(run)(f"cannot go on: {run.shown_error or ticket.error}")
+        return TicketView(ticket, run, run.status(supervised), group, text)
 
     def _group_after_an_error(self) -> Group:
         return "waiting" if self.shift and self.shift.halt == "agent" else "failed"
@@ -223,16 +216,33 @@ def limits_text(limits: Limits) -> str:
     return f"{cost}, {show_tokens(limits.max_tokens)} tokens, {show_seconds(limits.max_seconds)}"
 
 
+def standing(run: Run, *, supervised: bool) -> tuple[Group, str]:
+    """Return a run's group, with how strong its proof is or else why it has not passed."""
+    status = run.status(supervised)
+    group, text = _GROUPS[status], _why_not_passed(run, status)
+    if status == "passed":
+        group, text = _of_a_pass(run, supervised)
+    elif status == "proposed" and run.ratified:
+        group = "queued"
+    return group, masker_of(run)(text)
+
+
 def proof_text(run: Run) -> str:
     """Return how much shows that the goal was met, in a few words."""
     view = RunView(run)
     parts = ["every check was green before the work too"]
+    if unchanged.passed_without_a_change(run):
+        parts = ["it needed no change"]
     if view.red_to_green:
         parts = [f"went from red to green: {join_truncated(view.red_to_green, 2)}"]
     if view.mutants and (view.mutants.killed or view.mutants.survived):
         parts.append(mutants_text(view.mutants))
     if any(heading == "Critic" for _, heading, _ in view.criteria):
         parts.append("a critic agrees")
+    if on_its_word := unchanged.unjudged_pieces(run):
+        parts.append(f"{count(len(on_its_word), 'piece')} unchanged on the builder's word")
+    if run.skipped:
+        parts.append(f"{count(len(run.skipped), 'piece')} skipped")
     if run.unjudged_criteria:
         parts.append(f"{count(len(run.unjudged_criteria), 'follow-up')} unjudged")
     if approved := [text for heading, text in view.remarks_on("Guard") if heading == "Approved"]:
@@ -240,11 +250,26 @@ def proof_text(run: Run) -> str:
     return "; ".join(parts)
 
 
-def _of_a_pass(run: Run) -> tuple[Group, str]:
-    text = proof_text(run)
+def _is_done_with(run: Run) -> bool:
+    watched = run.delivery.watched
+    if watched and watched.outcome in ("merged", "closed"):
+        return True
+    return run.delivery.cleaned or (run.passed and not has_work_to_take(run))
+
+
+def _of_a_pass(run: Run, supervised: bool) -> tuple[Group, str]:
+    proof = proof_text(run)
+    watched = run.delivery.watched
     if run.delivery.merged:
-        return "passed", f"merged; {text}"
-    return "passed", text
+        return "passed", f"merged; {proof}"
+    if run.delivery.is_watching and has_work_to_take(run):
+        return "running" if supervised else "queued", "it has passed, and is not yet green"
+    if watched is None or not has_work_to_take(run):
+        return "passed", proof
+    left = f" Open: {join_truncated(watched.left_open, 3)}" if watched.left_open else ""
+    if watched.is_done:
+        return "passed", f"{watched.outcome}; {proof}.{left}"
+    return "waiting" if watched.needs_a_person else "failed", f"{watched.why}{left}"
 
 
 def _why_not_passed(run: Run, status: str) -> str:
@@ -252,7 +277,7 @@ def _why_not_passed(run: Run, status: str) -> str:
         return run.stopped.reason
     if run.open_gates:
         gate = run.open_gates[0].raised
-        return f"{gate.kind} gate: {one_line(gate.detail, 300)}"
+        return f"{gate.kind} gate: {one_line(gate.why or gate.detail, 300)}"
     if run.drafts.pending:
         return "its plan waits to be ratified"
     if run.taken_over:
@@ -272,6 +297,7 @@ def _ticket_json(one: TicketView) -> dict[str, Any]:
         "proof": proof_text(run) if run and is_passed else None,
         "why": None if one.group == "passed" else one.text or None,
         "pullRequest": one.pull_url or None,
+        "watched": watched_json(run) if run else None,
         "tokens": run.spent.tokens if run else None,
         "costUsd": run.spent.cost_usd if run else None,
     }

@@ -8,7 +8,7 @@ from loopwright.app.notifications import approved_channels
 from loopwright.app.project import Project
 from loopwright.app.queue.listing import listed, tickets_of
 from loopwright.connect.notify import send
-from loopwright.core.shift import Conflict
+from loopwright.core.shift import Conflict, has_work_to_take
 from loopwright.core.state import Run
 from loopwright.formats.text import one_line
 from loopwright.project import config as configs
@@ -32,7 +32,7 @@ def conflicts_among(project: Project) -> tuple[Conflict, ...]:
     """Return the pairs of passed and untaken results that conflict with each other."""
     passed = [one.ticket.name for one in listed(project) if one.status == "passed"]
     runs = (project.store.open(name).state for name in reversed(passed))
-    untaken = (run for run in runs if not (run.is_taken or run.delivery.cleaned))
+    untaken = (run for run in runs if has_work_to_take(run))
     compared: list[Run] = list(itertools.islice(untaken, MAX_COMPARED))[::-1]
     found = []
     for first, second in itertools.combinations(compared, 2):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from loopwright.app.deliver.watch import watch
 from loopwright.app.project import Project
 from loopwright.app.queue.budget import Purse, Share
 from loopwright.app.queue.listing import QUEUED, Listed, listed
@@ -19,7 +20,7 @@ from loopwright.app.run import resume
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
 from loopwright.core.events import Entry
-from loopwright.core.shift import Halt, Limits, Shift
+from loopwright.core.shift import Halt, Limits, Shift, has_work_to_take
 from loopwright.core.state import Run
 from loopwright.errors import AgentUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8, join_truncated
@@ -47,6 +48,8 @@ class Listeners(NamedTuple):
     hear: Callable[[Run, Entry], object]
     # Given a ticket's name and a sentence on it.
     say: Callable[[str, str], object]
+    # Given a run that has gone as far as it can.
+    rested: Callable[[Run], object]
 
 
 def shift_to_work(shifts: Shifts, limits: Limits) -> Shift:
@@ -124,15 +127,16 @@ class QueueRunner:
     def _due(self) -> list[Listed]:
         """Return the tickets that could move now, those with work first."""
         everyone = listed(self._project)
-        passed = {one.ticket.name for one in everyone if one.status == "passed"}
-        idle = (one for one in everyone if one.ticket.name not in self._flying)
-        due = [one for one in idle if self._can_move(one, passed)]
-        return sorted(due, key=lambda one: one.status == QUEUED)
+        idle = [one for one in everyone if one.ticket.name not in self._flying]
+        begun = [one for one in idle if self._can_go_on(one)]
+        # Not one that is watched or is about to be, as its review may change it.
+        settled = {one.ticket.name for one in idle if one.status == "passed" and one not in begun}
+        queued = (one for one in idle if one.status == QUEUED)
+        untried = (one for one in queued if one.ticket.name not in self._resting)
+        return [*begun, *(one for one in untried if settled.issuperset(one.ticket.after))]
 
-    def _can_move(self, one: Listed, passed: set[str]) -> bool:
+    def _can_go_on(self, one: Listed) -> bool:
         name = one.ticket.name
-        if one.status == QUEUED:
-            return name not in self._resting and passed.issuperset(one.ticket.after)
         if one.status not in ("proposed", "interrupted", "passed"):
             return False
         if one.status == "passed" and not self._options.opens_pulls:
@@ -142,7 +146,7 @@ class QueueRunner:
         run, is_driven = self._logs[name].snapshot()
         if is_driven or self._resting.get(name) == run.cursor or run.delivery.cleaned:
             return False
-        return not run.passed or not (run.is_taken or _is_done_watching(run))
+        return not run.passed or _is_to_be_watched(run)
 
     def _note_why_to_halt(self, due: list[Listed]) -> None:
         if self._halt[0]:
@@ -251,9 +255,7 @@ class QueueRunner:
             if not log.state.passed:
                 resume.prepare(project, log, resume.Changes(), None)
                 self._drive(project, log, recipe, share)
-            if log.state.passed and self._options.opens_pulls and not self._should_stop():
-                from loopwright.app.deliver.watch import watch
-
+            if self._options.opens_pulls and _is_to_be_watched(log.state) and not self._should_stop():
                 watch(
                     project,
                     log,
@@ -262,6 +264,8 @@ class QueueRunner:
                     lambda text: self._listeners.say(name, text),
                 )
             is_short = not (log.state.ended or log.state.waiting)
+            if not is_short:
+                self._listeners.rested(log.state)
         finally:
             if not is_short:  # else it goes on when other runs give back what they did not spend
                 self._resting[name] = log.state.cursor
@@ -285,5 +289,8 @@ def _leave_it(log: RunLog, interrupted: Callable[[], bool]) -> None:
     """An attendant that asks nobody: a gate holds up only its own ticket."""
 
 
-def _is_done_watching(run: Run) -> bool:
-    return run.delivery.watched is not None
+def _is_to_be_watched(run: Run) -> bool:
+    """A pull request that was left short of green gets another look in each shift."""
+    watched = run.delivery.watched
+    is_settled = watched and (watched.is_done or watched.outcome in ("closed", "stopped"))
+    return has_work_to_take(run) and not is_settled

@@ -1,5 +1,7 @@
 """Create a ticket's run, from its branch or from the results that it comes after."""
 
+from collections.abc import Iterable, Iterator
+
 from msgspec.structs import replace
 
 from loopwright.app.decide.ratify import ratify_unseen
@@ -7,6 +9,7 @@ from loopwright.app.project import Project
 from loopwright.app.queue.recipe import Recipe, commands_of
 from loopwright.app.run.start import start
 from loopwright.core.state import Run
+from loopwright.core.unchanged import passed_without_a_change
 from loopwright.errors import Refused, require
 from loopwright.formats.text import join_truncated
 from loopwright.git.merge import merge
@@ -17,7 +20,7 @@ from loopwright.store.tickets import Ticket
 
 def start_ticket(project: Project, ticket: Ticket, recipe: Recipe) -> list[str]:
     """Create its run, and return remarks. Every ticket that it comes after has passed."""
-    earlier = [project.store.open(name).state for name in ticket.after]
+    earlier = list({run.name: run for run in _with_work(project, ticket.after)}.values())
     unmerged = [run for run in earlier if not run.delivery.merged]
     base = recipe.request.base
     if unmerged:
@@ -36,6 +39,16 @@ def ratify_as_queued(log: RunLog, recipe: Recipe) -> None:
         return
     if commands_of(first.plan, run.settings) <= set(recipe.ratified):
         ratify_unseen(log)
+
+
+def _with_work(project: Project, names: Iterable[str]) -> Iterator[Run]:
+    """Yield those runs. One that changed nothing stands for those that it came after."""
+    for name in filter(project.has, names):
+        run = project.store.open(name).state
+        if passed_without_a_change(run):
+            yield from _with_work(project, run.settings.after)
+        else:
+            yield run
 
 
 def _head_of(run: Run) -> str:

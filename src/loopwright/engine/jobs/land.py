@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from loopwright.checks.check import Checker
 from loopwright.core import events as e
-from loopwright.core.commit_messages import landing_message
 from loopwright.core.conflicts import waits_for
 from loopwright.core.piece import Piece
 from loopwright.core.schedule import ready_to_land
@@ -14,6 +13,7 @@ from loopwright.core.tasklist import ticked
 from loopwright.core.verdict import Verdict
 from loopwright.engine import run_branch
 from loopwright.engine.context import Context
+from loopwright.engine.incoming import commit_to_land
 from loopwright.engine.jobs.check import Judging, Subject
 from loopwright.engine.piece_moves import merged_onto, send_back
 from loopwright.engine.piece_worktree import PieceTree
@@ -106,10 +106,7 @@ def _commit_of(context: Context, pieces: list[Piece], tree: str, parent: str) ->
     changers = [piece for piece in pieces if not piece.current.why_unchanged]
     if not changers and tree == context.repo.tree_of(parent):
         return parent
-    message = landing_message(context.run, (changers or pieces)[-1])
-    mend = pieces[-1].open_mend
-    merging = mend.passed.commit if mend and mend.keeps_history else ""
-    return context.repo.commit(tree, parent, message, as_user=True, merging=merging)
+    return commit_to_land(context.repo, context.run, (changers or pieces)[-1], tree, parent)
 
 
 def _with_its_task_ticked(context: Context, piece: Piece, tree: str) -> str:
