@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import queue
+from support import tickets
 from support.board import request
 from support.project import FIX, HANG, Project, answering, by_attempt, until
 from support.team import MAKE, critic, pieces, plan, run_team, saved
@@ -158,11 +158,11 @@ def test_fleet_has_every_project_with_those_that_need_a_person_first(project, bo
 
 def test_fleet_has_the_queue_with_what_waits_its_proof_and_its_conflicts(project, board):
     for name in ("a", "b"):
-        queue.add(project, name, f"{queue.MAKE}; echo {name} > answer")
-    queue.add(project, "asks", answering(question="<b>Which?</b>"))
-    queue.add(project, "later", queue.MAKE, "--after", "asks")
+        tickets.add(project, name, f"{tickets.MAKE}; echo {name} > answer")
+    tickets.add(project, "asks", answering(question="<b>Which?</b>"))
+    tickets.add(project, "later", tickets.MAKE, "--after", "asks")
     assert "Queue: 4 queued." in board.get("//").text
-    queue.run(project, 6)
+    tickets.run(project, 6)
     page = board.get("//").text
     assert "2 passed, 1 waiting for you, 1 queued" in page
     assert page.index("&lt;b&gt;Which?") < page.index("red to green") < page.index("comes after")

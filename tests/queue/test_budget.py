@@ -7,7 +7,7 @@ import pytest
 
 from support import clis
 from support.project import held, until
-from support.queue import MAKE, OPTIONS, add, by_name, run, spending, statuses
+from support.tickets import MAKE, OPTIONS, add, by_name, run, spending, statuses
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.forges import Job, Said, forge_for
 from support.project import answering, until
-from support.queue import MAKE, OPTIONS, add, by_name, run
+from support.tickets import MAKE, OPTIONS, add, by_name, run
 
 pytestmark = pytest.mark.slow
 MORTAL = (sys.executable, Path(__file__).parents[1] / "support/mortal.py")
@@ -45,7 +45,9 @@ def test_a_label_becomes_four_green_pull_requests_and_a_question_through_kills(p
     for number, title in TITLES.items():
         forge.issues[number], forge.labels[number] = (title, "As it was."), ["ready"]
     forge.ci = lambda commit: [
-        Job("lint", "too long", "failed" if forge.file(commit, "2-red.last") == "main" else "passed")
+        Job(
+            "lint", "too long", "failed" if forge.file(commit, "2-red.last") == "main" else "passed"
+        )
     ]
     forge.comments_on["loop/3-reviewed"].append(Said("rename it"))
     adding = ("queue", "add", "--label", "ready", "--agent-cmd", BUILDER, *OPTIONS, "--json")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.project import FIX, LOOP, answering, held, until
-from support.queue import HAS_ITS_FILE, MAKE, OPTIONS, add, by_name, run, statuses
+from support.tickets import HAS_ITS_FILE, MAKE, OPTIONS, add, by_name, run, statuses
 
 pytestmark = pytest.mark.slow
 
@@ -102,8 +102,10 @@ def test_a_task_list_gives_a_ticket_for_each_task_and_none_twice(project):
 def test_a_step_that_needs_no_change_passes_and_holds_up_no_merge(project):
     project.commit({"todo.md": "- [ ] One\n- [ ] Run the tests\n- [ ] Two\n"})
     no_change = answering(unchanged="They pass.")
-    agent = f'case $LOOP_RUN in run-*) {no_change};; *) {MAKE};; esac'
-    project.loop("queue", "add", "--plan", "todo.md", "--agent-cmd", agent, "--check", "test -e one.txt")
+    agent = f"case $LOOP_RUN in run-*) {no_change};; *) {MAKE};; esac"
+    project.loop(
+        "queue", "add", "--plan", "todo.md", "--agent-cmd", agent, "--check", "test -e one.txt"
+    )
     add(project, "no-step", no_change, "--check", "true")
     done = run(project, 6)
     assert "unchanged on the builder's word" in by_name(done)["run-the-tests"]["proof"]

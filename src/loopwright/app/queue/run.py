@@ -255,7 +255,11 @@ class QueueRunner:
             if not log.state.passed:
                 resume.prepare(project, log, resume.Changes(), None)
                 self._drive(project, log, recipe, share)
-            if self._options.opens_pulls and _is_to_be_watched(log.state) and not self._should_stop():
+            if (
+                self._options.opens_pulls
+                and _is_to_be_watched(log.state)
+                and not self._should_stop()
+            ):
                 watch(
                     project,
                     log,
