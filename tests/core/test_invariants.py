@@ -133,7 +133,7 @@ def take_the_builders_word_for_no_change(patch):
 
 
 def pass_a_run_that_changed_nothing(patch):
-    patch.setattr(unchanged, "has_landed_a_change", lambda _: True)
+    patch.setattr(unchanged, "has_changed_enough", lambda _: True)
 
 
 @pytest.mark.parametrize(

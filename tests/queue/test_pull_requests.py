@@ -2,17 +2,15 @@
 
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 
 from support.forges import Job, Said, forge_for
+from support.ordeal import MORTAL
 from support.project import answering, until
 from support.tickets import MAKE, OPTIONS, add, by_name, run
 
 pytestmark = pytest.mark.slow
-MORTAL = (sys.executable, Path(__file__).parents[1] / "support/mortal.py")
 TITLES = {1: "Plain", 2: "Red", 3: "Reviewed", 4: "Other", 5: "Unclear"}
 BUILDER = f"""cat > "$NOTES/$LOOP_RUN.$LOOP_PIECE"
 case $LOOP_RUN in 5-*) {answering(question="Which tax?")}; exit;; esac
@@ -104,3 +102,16 @@ def test_a_dependent_starts_from_the_reviewed_result_and_one_not_green_waits(pro
     forge.ci = lambda commit: [Job("audit", "", "passed")]
     run(project, 0, "--pr")
     assert (len(forge.pulls), project.calls) == (2, ["a", "a", "b"])
+
+
+def test_a_lost_login_and_an_unpushed_branch_are_found_before_any_work(project, forge):
+    project.git("switch", "-qc", "side")
+    add(project, "a")
+    forge.refusal = 401
+    assert "auth login" in run(project, 7, "--pr").err
+    forge.refusal = None
+    assert "git push origin side" in run(project, 7, "--pr").err
+    assert project.loop("runs", "--json").json == []
+    project.git("push", "-q", "origin", "side")
+    project.commit({"private": ""})
+    assert "1 commit that side on origin lacks" in run(project, 0, "--pr").err

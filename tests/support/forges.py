@@ -155,6 +155,8 @@ class Forge:
                 return self._issue(int(number))
             case "GET", ["pulls" | "merge_requests"]:
                 return self._listed_pulls(asked)
+            case "POST", ["pulls" | "merge_requests"] if not sent:  # its sender was killed
+                return 400
             case "POST", ["pulls" | "merge_requests"]:
                 self.pulls.append(sent)
                 return self._pull(len(self.pulls))

@@ -43,6 +43,8 @@ class World:
             if self.run.verified and not self.run.delivery.cleaned:
                 self.offer(self.rng.choice(self.on_its_pull_request()))
                 self.go(15 if self.run.resumable else 0)
+        if self.run.delivery.is_watching:
+            self.offer(e.Watched("green", self.run.head))
         return self
 
     def resumed_from(self, run):
@@ -113,7 +115,6 @@ class World:
         merged = Work(f"merged{n}", f"merged-tree{n}", run.head, 1)
         return [
             e.WatchBegan(),
-            e.Watched("green", run.head),
             e.CommitsArrived(incoming, p.PieceSpec(f"take-in-{n}"), merged),
             e.HistoryJoined(incoming, f"joined{n}", run.integration.tree),
             e.GateRaised(

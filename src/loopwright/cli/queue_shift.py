@@ -7,6 +7,7 @@ from loopwright.app.queue import shift
 from loopwright.app.queue.listing import tickets_of
 from loopwright.app.queue.report import notify, report
 from loopwright.app.queue.run import Listeners, Options, QueueRunner
+from loopwright.app.queue.try_forge import try_forge
 from loopwright.cli import options, output
 from loopwright.cli.foreground import interrupts
 from loopwright.cli.narration import narrate
@@ -24,8 +25,10 @@ def work_a_shift(project: Project, chosen: Options, *, detach: bool, lease: int 
     if not tickets_of(project):
         show_report(project, report(project))
         return Exit.DONE
+    warnings = try_forge(project) if chosen.opens_pulls else []
     shifts = shift.begin_shift(project, chosen, lease)
     output.rows(shift.brief(project, shifts, chosen))
+    output.rows(("Warning", text) for text in warnings)
     output.say()
     if detach:
         shift.in_background(project, shifts, chosen)

@@ -91,6 +91,11 @@ def forge_of_run(repo: Repo) -> tuple[str, Forge]:
     return name, ours
 
 
+def base_remote(remote: str, forge: Forge) -> str:
+    """Return the remote that has the branches that pull requests go into."""
+    return remote if forge.fork == forge.path else "upstream"
+
+
 def _forge_of(repo: Repo, remote: str, written: list[str]) -> Forge:
     fetched = list(zip(written, repo.remote_urls(remote), strict=False))
     pushed = [(url,) for url in repo.remote_urls(remote, "--push")]

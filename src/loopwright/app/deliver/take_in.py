@@ -48,6 +48,14 @@ def remote_tip(repo: Repo, remote: str, branch: str, halted: Callable[[], bool])
     return tip
 
 
+def target_tip(repo: Repo, remote: str, branch: str, halted: Callable[[], bool]) -> str:
+    """Return the commit of the branch that a pull request is to go into."""
+    if tip := remote_tip(repo, remote, branch, halted):
+        return tip
+    cause = f"{remote} has no branch {branch} for a pull request to go into."
+    raise Unready(cause, f"Push that first: git push {remote} {branch}")
+
+
 def has_news(repo: Repo, run: Run, tip: str) -> bool:
     """Return whether someone else has pushed to the run's remote branch, perhaps by force."""
     known = run.delivery.remote_head

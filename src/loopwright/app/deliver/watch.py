@@ -27,12 +27,10 @@ from loopwright.core.events import Watched
 from loopwright.core.state import Run, private_ref
 from loopwright.engine.context import Context
 from loopwright.engine.recovery import free_worktrees, loose_ends, reconcile
-from loopwright.errors import LoopError, Unready, Waiting, require
+from loopwright.errors import LoopError, Waiting, require
 from loopwright.formats.text import count, escape_invalid_utf8, join_truncated, one_line
 from loopwright.project.dotenv import masker_of
 from loopwright.store.runs import RunLog
-
-__all__ = ["Watched", "watch"]
 
 MAX_ROUNDS = 3
 # In one watch. A busy base moves faster than CI runs, and a bot may answer each push with its own.
@@ -105,8 +103,7 @@ class _Watcher:
         self._say_once = cache(say)
         self._target = target or (log.state.delivery.last_watch or log.state.settings).target
         self._remote, self._forge = pull_request.forge_of_run(self._repo)
-        is_a_fork = self._forge.fork != self._forge.path
-        self._base_remote = "upstream" if is_a_fork else self._remote
+        self._base_remote = pull_request.base_remote(self._remote, self._forge)
         self._can_write = cache(self._forge.can_write)
         self._ci = CiProgress()
         self._seconds_waited = 0.0
@@ -211,10 +208,7 @@ class _Watcher:
         if pull and pull.state != "open":
             return self._end_with(pull)
         target = (pull and pull.target) or self._target or self._settings.default_branch
-        base = take_in.remote_tip(self._repo, self._base_remote, target, self._interrupted)
-        if not base:
-            cause = f"{self._base_remote} has no branch {target} for the pull request to go into."
-            raise Unready(cause, "Push that first, or name another with --base.")
+        base = take_in.target_tip(self._repo, self._base_remote, target, self._interrupted)
         moved_base = e.Incoming(escape_invalid_utf8(target), base, run.created.base)
         tip = self._branch_tip()
         # The base first: their push may hold it, and the guard should see only what is theirs.

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 
 from loopwright.agents import registry
-from loopwright.app.deliver.pull_request import forge_of_run
 from loopwright.app.project import Project
 from loopwright.app.queue.listing import listed
 from loopwright.app.queue.recipe import recipe_of
@@ -35,8 +34,6 @@ def chosen_options(jobs: int | None, amounts: Amounts, *, opens_pulls: bool, yes
 
 def begin_shift(project: Project, options: Options, lease: int | None = None) -> Shifts:
     """Take the queue's lease, or inherit it."""
-    if options.opens_pulls:
-        forge_of_run(project.repo)  # before the night's work, and not after it
     shifts = Shifts(project.folder)
     make(shifts.folder)
     if lease is not None:
