@@ -25,7 +25,7 @@ from loopwright.project.settings import settings_from
 
 _PLAIN = (
     *("agent", "agent_cmd", "model", "critic", "setup", "dev", "qa", "copy", "pass_env"),
-    *("known_failures", "base_branch", "branch", "on_exhausted", "checker", "forge"),
+    *("known_failures", "base_branch", "branch", "on_exhausted", "on_stuck", "checker", "forge"),
 )
 
 

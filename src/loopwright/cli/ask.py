@@ -50,6 +50,7 @@ _MEANINGS = {
     "reject": "send it back to the builder",
     "stop": "end the run for good, and keep its work",
     "skip": "go on without this piece",
+    "fresh": "start clean from the head",
 }
 
 

@@ -8,7 +8,11 @@ import click
 
 from loopwright.app.run.request import Request
 from loopwright.cli import options
-from loopwright.errors import Refused
+from loopwright.core.plan import Metric
+from loopwright.core.settings import MAX_RACERS
+from loopwright.errors import Refused, require
+from loopwright.formats.numbers import parse_number
+from loopwright.formats.text import escape_invalid_utf8
 from loopwright.project.files import STDIN, read_text
 
 describing_a_run = options.together(
@@ -33,6 +37,13 @@ describing_a_run = options.together(
         multiple=True,
         metavar="CMD",
         help="A check of which the builder learns only that it failed. Repeatable.",
+    ),
+    click.option("--minimize", metavar="CMD", help="Bring down the number that this prints."),
+    click.option("--maximize", metavar="CMD", help="Raise the number that this prints."),
+    click.option("--target", "number_target", metavar="N", help="The number at which to stop."),
+    click.option("--pattern", metavar="REGEX", help="Picks the number, if it is not the last."),
+    click.option(
+        "--holdout", metavar="CMD", help="A measure that no agent sees, on which a gain must hold."
     ),
     click.option(
         "--known-failure",
@@ -61,6 +72,13 @@ describing_a_run = options.together(
         "--owns", multiple=True, metavar="PATH", help="What may change, from the root. Repeatable."
     ),
     options.builder,
+    click.option(
+        "--race",
+        type=click.IntRange(1, MAX_RACERS),
+        default=1,
+        metavar="N",
+        help="Builders on each piece at once, from the --agent list in turn.",
+    ),
     click.option(
         "--critic", default="", metavar="NAME|none", help="The agent that judges the goal."
     ),
@@ -110,7 +128,44 @@ def take_request(given: dict[str, Any], *, needs_a_goal: bool) -> Request:
     amounts = options.take_amounts(given)
     workers = options.take_workers(given)
     given["sandbox"] = given["sandbox"] or ""
-    return Request(goal, amounts=amounts, workers=workers, **given)
+    measure, metric = _take_metric(given)
+    return Request(goal, amounts=amounts, workers=workers, measure=measure, metric=metric, **given)
+
+
+def _take_metric(given: dict[str, Any]) -> tuple[str, Metric | None]:
+    minimize, maximize = map(given.pop, ("minimize", "maximize"))
+    target, pattern, holdout = map(given.pop, ("number_target", "pattern", "holdout"))
+    if minimize is None and maximize is None:
+        require(
+            (target, pattern, holdout) == (None, None, None),
+            "--target, --pattern and --holdout are for a goal that is a number.",
+            "Add --minimize CMD or --maximize CMD.",
+        )
+        return "", None
+    require(
+        minimize is None or maximize is None,
+        "--minimize and --maximize cannot go together.",
+        "Keep one, and hold the other with a --check, or write a plan with both.",
+    )
+    command = maximize if minimize is None else minimize
+    for option, text in (("the measure", command), ("--holdout", holdout)):
+        is_usable = text is None or (text.strip() and escape_invalid_utf8(text) == text)
+        require(bool(is_usable), f"{option} is blank, or is not UTF-8.", "Give a command.")
+    metric = Metric(
+        "maximize" if minimize is None else "minimize",
+        None if target is None else _target(target),
+        escape_invalid_utf8(pattern or ""),
+        holdout or "",
+    )
+    return command, metric
+
+
+def _target(text: str) -> float:
+    try:
+        return parse_number(text)
+    except ValueError as error:
+        advice = "Give it as the command prints it, with no unit: 0.25, 90 or 1e6."
+        raise Refused(f"--target {text!r} is not a number.", advice) from error
 
 
 def _goal(words: tuple[str, ...], file: Path | None, objective: str | None) -> str:

@@ -3,11 +3,20 @@
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import follow_ups, notes, revisions, stacks, test_changes, unchanged
+from loopwright.core import (
+    follow_ups,
+    metrics,
+    notes,
+    races,
+    revisions,
+    stacks,
+    test_changes,
+    unchanged,
+)
 from loopwright.core.budget import MAX_GRANT, is_next_attempt_free, used_up
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.piece import Piece
-from loopwright.core.plan import MAX_CRITERIA, Judge, PieceSpec, overlaps
+from loopwright.core.plan import MAX_CRITERIA, JudgedBy, PieceSpec, overlaps
 from loopwright.core.plan_validation import chain_lengths, check_judges, check_pieces, check_plan
 from loopwright.core.state import (
     WHOLE,
@@ -111,10 +120,15 @@ def admit(run: Run, entry: e.Entry) -> None:
         case e.AttemptStarted():
             _admit_attempt(run, event, entry.at)
         case e.AgentStatus() | e.AgentStarted() if event.piece_id != WHOLE:
-            require(bool(piece_named(run, event.piece_id).attempts), "no attempt has begun.")
+            require(bool(_at_work(run, event.piece_id).own_attempts), "no attempt has begun.")
         case e.AttemptPaused() | e.AttemptFinished():
-            piece = piece_named(run, event.piece_id)
-            require(piece.building and event.n == len(piece.attempts), "it is not under way.")
+            piece = _at_work(run, event.piece_id)
+            is_open = piece.building and not piece.race and event.n == len(piece.attempts)
+            require(is_open, "it is not under way.")
+        case e.RaceStarted() | e.RacersCompared() | e.RaceDecided():
+            _admit_race(run, event, entry.at)
+        case e.WorkDiscarded() | e.BestTaken():
+            _admit_going_back(run, event, entry.at)
         case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
             _admit_verdict(run, event)
         case e.GuardStarted() | e.GuardFinished():
@@ -133,7 +147,7 @@ def admit(run: Run, entry: e.Entry) -> None:
             told = Footing(event.footing.head, event.footing.works)
             _require_current(told == stacks.needed(run, piece))
         case e.OpinionGiven():
-            piece = piece_named(run, event.piece_id)
+            piece = _at_work(run, event.piece_id)
             _require_current(piece.candidate is not None and piece.candidate.commit == event.commit)
             asked = test_changes.questions_for_a_critic(run, piece)
             _require_current(event.opinion.question in asked)
@@ -154,6 +168,41 @@ def admit(run: Run, entry: e.Entry) -> None:
             _admit_answer(run, event)
         case e.NoteAdded():
             _admit_note(run, event)
+
+
+def _at_work(run: Run, key: str) -> Piece:
+    """Return the piece, or the racer, whose work an event is about."""
+    racer = run.racer(key)
+    if racer is None or racer.entrant is None:
+        return piece_named(run, key)
+    _require_current(not racer.entrant.is_over)
+    return racer
+
+
+def _admit_race(
+    run: Run, event: e.RaceStarted | e.RacersCompared | e.RaceDecided, now: float
+) -> None:
+    piece = piece_named(run, event.piece_id)
+    if isinstance(event, e.RaceStarted):
+        _require_current(races.is_due(run, piece) and event.size == run.settings.race)
+        _may_build(run, piece, now, is_free=is_next_attempt_free(run, piece))
+        return
+    numbers = {racer.racer for racer in piece.racers}
+    if isinstance(event, e.RacersCompared):
+        _require_current(bool(numbers) and numbers.issuperset(event.ranking))
+    else:
+        _require_current(event.winner in numbers and not piece.builders and not piece.cancelled)
+
+
+def _admit_going_back(run: Run, event: e.WorkDiscarded | e.BestTaken, now: float) -> None:
+    _active(run)
+    piece = piece_named(run, event.piece_id)
+    is_at_rest = not (piece.building or piece.passed or piece.done or piece.is_taken_over)
+    _require_current(is_at_rest and bool(piece.attempts) and piece.id not in run.gated)
+    if isinstance(event, e.BestTaken):
+        _require_current(metrics.is_over(run, piece, now))
+    elif not event.is_fresh_start:
+        _require_current(metrics.is_a_loss(piece) or metrics.is_over(run, piece, now))
 
 
 def _admit_return(run: Run, event: e.PieceReturned) -> None:
@@ -252,6 +301,10 @@ def _admit_plan(run: Run, event: e.PlanProposed | e.PlanRatified | e.PlanDecline
         _require_current(event.revision == len(run.drafts.proposals) + 1)
         check_plan(event.plan)
         check_judges(event.plan, run.plan)
+        if any(criterion.metric for criterion in event.plan.criteria):
+            cause = "a metric needs a run that `loop` drives in worktrees, to discard each loss."
+            is_ours = run.driver.plans_pieces and not run.settings.in_place
+            require(is_ours, cause, "Use `loop run`, without --in-place.")
         if not run.driver.plans_pieces:  # its pieces may come later, one by one
             is_red = any(spec.red for spec in event.plan.pieces)
             cause = "only a run that `loop` drives can have a red piece."
@@ -350,18 +403,26 @@ def _may_work(run: Run, piece: Piece) -> None:
 
 
 def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
-    piece = piece_named(run, event.piece_id)
+    piece = _at_work(run, event.piece_id)
+    _require_current(event.n == piece.next_n and (event.notes_seen or 0) <= len(run.notes))
+    _may_build(run, piece, now, is_free=event.is_free)
+
+
+def _may_build(run: Run, piece: Piece, now: float, *, is_free: bool) -> None:
     _may_work(run, piece)
-    _require_current(not piece.building and not piece.passed and event.n == piece.next_n)
-    _require_current((event.notes_seen or 0) <= len(run.notes))
+    _require_current(not piece.building and not piece.passed and not piece.wants_a_fresh_start)
     short = set(used_up(run, piece, now))
-    if event.is_free:
+    if is_free:
         _require_current(is_next_attempt_free(run, piece))
         short.discard("attempts")
     _require_current(not short)
+    if piece.entrant:  # its race has the slot and the paths
+        return _require_current(not races.has_tried(piece))
     busy = run.building
     claimed = [path for p in busy for path in p.spec.owns]
-    _require_current(len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed))
+    return _require_current(
+        len(busy) < run.limits.max_parallel and not overlaps(piece.spec.owns, claimed)
+    )
 
 
 def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.VerdictGiven) -> None:
@@ -377,7 +438,7 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
         verdicts = ()
         commit = verdict.commit
     elif event.piece_id is not None:
-        piece = piece_named(run, event.piece_id)
+        piece = _at_work(run, event.piece_id)
         if piece.candidate is None or piece.done:
             raise TooLate("that attempt is not the one to judge.")
         _require_current(verdict is None or not piece.was_briefed_after(verdict))
@@ -386,13 +447,15 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
         commit = piece.candidate.commit
     name = event.criterion if isinstance(event, e.CheckStarted) else event.verdict.criterion
     # A critic can never stand in for a check, nor anything but a gate for a person.
-    by: Judge = "critic" if verdict and verdict.judge != "check" else "check"
+    by: JudgedBy = "metric" if any(c.metric and c.id == name for c in bar) else "check"
+    if verdict and verdict.judge != "check":
+        by = "critic"
     _require_current(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
     _require_current(verdict is None or verdict.commit == commit)
 
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
-    piece = piece_named(run, event.piece_id)
+    piece = _at_work(run, event.piece_id)
     work = piece.candidate
     last = piece.last
     if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:

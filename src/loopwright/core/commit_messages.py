@@ -5,8 +5,10 @@ import textwrap
 
 from msgspec.structs import replace
 
+from loopwright.core.outcome import value_text
 from loopwright.core.piece import Piece
 from loopwright.core.state import Run
+from loopwright.formats.numbers import show_change, show_number
 from loopwright.formats.text import first_sentence, one_line, strip_controls, subject_line
 
 WIDTH = 72
@@ -19,7 +21,34 @@ _TYPE = r"(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)
 def landing_message(run: Run, piece: Piece) -> str:
     if mend := piece.open_mend:
         return merge_message(run) if mend.keeps_history else squash_message(run)
-    return _with_trailer(message_of(run, piece), run)
+    return _with_trailer(_with_paragraph(message_of(run, piece), _gain_of(piece)), run)
+
+
+def _gain_of(piece: Piece) -> str:
+    """Say what `loop` measured, if the work is a gain."""
+    for verdict in (*piece.current.verdicts, *piece.current.superseded):
+        found = verdict.measurement
+        if found and found.outcome == "gain" and found.against is not None:
+            before = show_number(found.against, found.unit)
+            change = show_change(found.against, found.value)
+            return f"Measured {verdict.criterion}: {before} -> {value_text(found)} ({change})."
+    return ""
+
+
+def _with_paragraph(message: str, paragraph: str) -> str:
+    """Add it at the end of the body, which is before any trailers."""
+    if not paragraph:
+        return message
+    if not _ends_in_trailers(message):
+        return f"{message}\n\n{paragraph}"
+    body, _, trailers = message.rpartition("\n\n")
+    return f"{body}\n\n{paragraph}\n\n{trailers}"
+
+
+def _ends_in_trailers(message: str) -> bool:
+    _, has_body, last_paragraph = message.rpartition("\n\n")
+    lines = last_paragraph.splitlines()
+    return bool(has_body) and all(re.fullmatch(_TRAILER, line) for line in lines)
 
 
 def message_of(run: Run, piece: Piece) -> str:
@@ -29,7 +58,7 @@ def message_of(run: Run, piece: Piece) -> str:
 
 def written_for(piece: Piece) -> str:
     """Return the last message that was written for the work that has yet to land."""
-    results = (attempt.result for attempt in reversed(piece.attempts[piece.landed_n :]))
+    results = (attempt.result for attempt in reversed(piece.attempts[piece.line_start :]))
     messages = (_tidy(result.commit_message) for result in results if result)
     return next(filter(None, messages), "")
 
@@ -44,8 +73,8 @@ def commits_of(piece: Piece) -> list[Piece]:
 
 def subject_of(run: Run) -> str:
     """Return one line for all the work that is not merged yet."""
-    # A second commit of a piece only amends the first.
-    commits = [commit for commit in _unmerged(run) if not commit.landings] or _unmerged(run)
+    # A second commit of a piece only amends the first, unless it is one more gain.
+    commits = [one for one in _unmerged(run) if not one.landings or _gain_of(one)] or _unmerged(run)
     subjects = [message_of(run, commit).partition("\n")[0] for commit in commits]
     if len(subjects) == 1:
         return subjects[0]
@@ -75,6 +104,8 @@ def squash_message(run: Run) -> str:
         task = one_line(piece.spec.title or piece.id, 96)
         if _is_a_ticket(run, piece) and not _words(task) <= _words(subject):
             lines.append(f"  ({task})")
+        if gain := _gain_of(piece):
+            lines.append(f"  {gain}")
     return _with_trailer("\n".join([subject_of(run), "", *lines]), run)
 
 
@@ -104,10 +135,12 @@ def _is_a_ticket(run: Run, commit: Piece) -> bool:
 
 def _made_for(run: Run, piece: Piece) -> str:
     task = piece.spec.title or (run.plan.goal if _is_the_whole(run) else piece.spec.brief)
-    results = (attempt.result for attempt in reversed(piece.attempts[piece.landed_n :]))
+    results = (attempt.result for attempt in reversed(piece.attempts[piece.line_start :]))
     summary = next((one.summary for one in results if one and one.wrote_summary), "")
     sentence = first_sentence(task)
-    if piece.landings:
+    if summary and _gain_of(piece):  # each gain is another idea, towards the same goal
+        sentence = first_sentence(summary)
+    elif piece.landings and not _gain_of(piece):
         sentence = f"Revise: {sentence or piece.id}"
     # Of the two, the first that fits whole. A cut one has all of itself in the body.
     whole = (text for text in (sentence, first_sentence(summary)) if 0 < len(text) <= WIDTH)
@@ -153,7 +186,5 @@ def _tidy(message: str) -> str:
 def _with_trailer(message: str, run: Run) -> str:
     lines = [line for line in message.strip().splitlines() if not line.startswith("Loop-Run:")]
     text = "\n".join(lines).strip() or run.name
-    _, has_body, last_paragraph = text.rpartition("\n\n")
-    are_trailers = all(re.fullmatch(_TRAILER, line) for line in last_paragraph.splitlines())
-    gap = "\n" if has_body and are_trailers else "\n\n"
+    gap = "\n" if _ends_in_trailers(text) else "\n\n"
     return f"{text}{gap}Loop-Run: {run.name}\n"

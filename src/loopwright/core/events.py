@@ -13,7 +13,7 @@ Number = TypeVar("Number", int, float)
 Origin = Literal["user", "loop", "agent"]
 WorkGateKind = Literal["budget", "stuck", "question", "scope", "weakening", "review", "rail"]
 GateKind = Literal[WorkGateKind, "push"]
-Answer = Literal["continue", "adjust", "stop", "approve", "reject", "skip"]
+Answer = Literal["continue", "adjust", "stop", "approve", "reject", "skip", "fresh"]
 Resource = Literal["attempts", "tokens", "cost", "time"]
 # Only "done" can lead to a pass, and only "interrupted" is free of charge.
 Ending = Literal["done", "asked", "failed", "budget", "interrupted"]
@@ -307,6 +307,7 @@ class AttemptStarted(Record, frozen=True, tag="attempt.started"):
     is_free: bool = False
     # The plan's revision when the prompt was written. None is the latest.
     revision: int | None = None
+    model: str = ""
 
 
 class AgentStatus(Record, frozen=True, tag="agent.status"):
@@ -541,6 +542,44 @@ class PieceStacked(Record, frozen=True, tag="piece.stacked"):
     footing: Footing
 
 
+class RaceStarted(Record, frozen=True, tag="race.started"):
+    """Until it is decided, events name each racer by a key in place of the piece's id."""
+
+    piece_id: str
+    size: int
+    # The piece's work so far, from which all of them begin.
+    work: Work | None = None
+
+
+class RacersCompared(Record, frozen=True, tag="race.compared"):
+    """A critic's order of those that passed, the best first. With no answer, the first to pass."""
+
+    piece_id: str
+    ranking: tuple[int, ...]
+    said: str = ""
+
+
+class RaceDecided(Record, frozen=True, tag="race.decided"):
+    """The attempts and the work of that racer become the piece's own, passed or not."""
+
+    piece_id: str
+    winner: int
+
+
+class WorkDiscarded(Record, frozen=True, tag="work.discarded"):
+    """The piece's next attempt starts clean from the head. The work stays on record."""
+
+    piece_id: str
+    # Else it was no gain.
+    is_fresh_start: bool = False
+
+
+class BestTaken(Record, frozen=True, tag="best.taken"):
+    """A piece that improves a number ends with the gains that it has landed."""
+
+    piece_id: str
+
+
 class PiecePassed(Record, frozen=True, tag="piece.passed"):
     piece_id: str
 
@@ -562,6 +601,8 @@ class LandingStarted(Record, frozen=True, tag="landing.started"):
 class PieceLanded(Record, frozen=True, tag="piece.landed"):
     piece_id: str
     commit: str
+    # A gain has landed, and the piece stays open to look for more.
+    goes_on: bool = False
 
 
 class GateRaised(Record, frozen=True, tag="gate.raised"):
@@ -591,6 +632,9 @@ class GateRaised(Record, frozen=True, tag="gate.raised"):
     lets_others_go_on: bool = False
     # The run has other pieces, so it can go on without this one.
     can_skip: bool = False
+    can_start_fresh: bool = False
+    # `approve` ends the piece with its best number so far, short of the target.
+    offers_the_best: bool = False
 
     @property
     def headline(self) -> str:
@@ -689,6 +733,11 @@ Event = (
     | OpinionGiven
     | RedTestsTrusted
     | PieceStacked
+    | RaceStarted
+    | RacersCompared
+    | RaceDecided
+    | WorkDiscarded
+    | BestTaken
     | PiecePassed
     | LandingStarted
     | PieceLanded

@@ -5,7 +5,15 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import follow_ups, old_logs, piece_moves, pull_requests, revisions
+from loopwright.core import (
+    follow_ups,
+    metrics,
+    old_logs,
+    piece_moves,
+    pull_requests,
+    races,
+    revisions,
+)
 from loopwright.core.outside import fold as outside_fold
 from loopwright.core.outside.events import (
     Audited,
@@ -174,10 +182,10 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             run = replace(run, queue=run.queue.started(event.piece_id))
             return with_piece(run, event.piece_id, prepared=True)
         case e.AttemptStarted():
-            return _attempt_started(run, event)
+            return _attempt_started(run, event, entry.at)
         case e.AttemptPaused():
             if event.hindrance == "limit":
-                agent = run.pieces[event.piece_id].current.agent
+                agent = run.piece(event.piece_id).current.agent
                 limit = e.AgentLimited(agent, event.until, event.detail, event.streak)
                 run = with_conditions(run, limited={**run.conditions.limited, limit.agent: limit})
             run = with_piece(run, event.piece_id, work=event.work, hindered=event)
@@ -190,6 +198,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return with_attempt(run, event.piece_id, checking=event.criterion)
         case e.CheckFinished():
             if event.piece_id is None:
+                run = metrics.with_base_read(run, event.verdict)
                 return with_baseline(run, verdicts=(*run.baseline.verdicts, event.verdict))
             return _judged(run, event.piece_id, event.verdict)
         case e.VerdictGiven():
@@ -197,15 +206,32 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.GuardStarted():
             return _step(run, event.piece_id, f"running {event.purpose}")
         case e.GuardFinished():
-            return with_attempt(run, event.piece_id, scrutiny=event.scrutiny, opinions=(), step="")
+            return with_attempt(
+                run,
+                event.piece_id,
+                scrutiny=event.scrutiny,
+                opinions=(),
+                step="",
+                guarded_at=entry.at,
+            )
         case e.OpinionGiven():
-            opinions = (*run.pieces[event.piece_id].current.opinions, event.opinion)
+            opinions = (*run.piece(event.piece_id).current.opinions, event.opinion)
             return with_attempt(run, event.piece_id, opinions=opinions, step="")
         case e.RedTestsTrusted():
             run = withdrawing(run, lambda gate: _is_about_red_tests(run, gate))
             return replace(run, trusts_red_tests=True)
         case e.PieceStacked():
             return with_piece(run, event.piece_id, footing=event.footing)
+        case e.RaceStarted():
+            return races.started(run, event)
+        case e.RacersCompared():
+            return races.compared(run, event)
+        case e.RaceDecided():
+            return races.decided(run, event)
+        case e.WorkDiscarded():
+            return piece_moves.discarded(run, event)
+        case e.BestTaken():
+            return metrics.best_taken(run, event.piece_id, entry.at)
         case e.PiecePassed():
             return with_piece(run, event.piece_id, passed_at=entry.at)
         case e.PieceReturned():
@@ -250,8 +276,8 @@ def _late(entry: e.Entry) -> bool:
     return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
 
 
-def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
-    piece = run.pieces[event.piece_id]
+def _attempt_started(run: Run, event: e.AttemptStarted, at: float) -> Run:
+    piece = run.piece(event.piece_id)
     attempt = Attempt(
         event.n,
         event.agent,
@@ -260,22 +286,25 @@ def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
         notes_seen=len(run.notes) if event.notes_seen is None else event.notes_seen,
         revision=run.revision if event.revision is None else event.revision,
         is_free=event.is_free,
+        model=event.model,
+        started_at=at,
+        racer=piece.racer,
     )
     run = replace(run, queue=run.queue.started(piece.id))
     run = with_conditions(run, worked=run.conditions.worked | {event.agent})
     # An attempt that was paused starts again under its number.
-    return with_piece(run, piece.id, attempts=(*piece.attempts[: event.n - 1], attempt))
+    return with_piece(run, piece.key, attempts=(*piece.attempts[: event.n - 1], attempt))
 
 
 def _attempt_finished(run: Run, event: e.AttemptFinished, at: float) -> Run:
-    piece = run.pieces[event.piece_id]
+    piece = run.piece(event.piece_id)
     # A person who approved with a note is not asked again about the very same commit.
     before = piece.attempts[-2].verdicts if piece.current.is_free and event.n > 1 else ()
     approved = tuple(
         v for v in before if v.judge == "person" and v.passed and v.commit == event.work.commit
     )
-    run = with_piece(run, piece.id, work=event.work, hindered=None)
-    return with_attempt(run, piece.id, result=event, step="", finished_at=at, verdicts=approved)
+    run = with_piece(run, piece.key, work=event.work, hindered=None)
+    return with_attempt(run, piece.key, result=event, step="", finished_at=at, verdicts=approved)
 
 
 def _step(run: Run, piece_id: str, text: str) -> Run:
@@ -291,7 +320,7 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
         )
 
     if piece_id != WHOLE:
-        last = superseding(run.pieces[piece_id].current, same)
+        last = superseding(run.piece(piece_id).current, same)
         return with_attempt(
             run,
             piece_id,
@@ -330,7 +359,7 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
         for v in (*run.integration.verdicts, *own)
         if v.tree == tree and run.stands(v) and v.criterion not in run.integration.recheck
     }
-    finished = landing is None or all(run.pieces[name].landed for name in landing.batch)
+    finished = landing is None or piece.id == landing.batch[-1]
     run = with_integration(
         run,
         tree=tree,
@@ -340,7 +369,12 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
             criterion.id for criterion in run.bar_of(piece)
         ),
     )
-    return replace(run, head=event.commit, queue=run.queue.landed(piece.id, run.pieces))
+    run = replace(run, head=event.commit)
+    if run.metric_of(piece):
+        run = metrics.gain_kept(run, piece.id, goes_on=event.goes_on)
+    if event.goes_on:
+        return run
+    return replace(run, queue=run.queue.landed(piece.id, run.pieces))
 
 
 def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
@@ -364,6 +398,10 @@ def _resolve(run: Run, event: e.GateResolved, by: str) -> Run:
                 raised.piece_id,
                 replace(verdict, judge="person", detail="was judged by a person"),
             )
+    elif event.action == "approve" and raised.offers_the_best:
+        run = metrics.target_waived(run, raised.piece_id)
+    elif event.action == "fresh":
+        run = with_piece(run, raised.piece_id, wants_a_fresh_start=True)
     elif event.action == "approve" and raised.piece_id != WHOLE and raised.paths:
         run = _approve(run, raised)
     if raised.piece_id == WHOLE:

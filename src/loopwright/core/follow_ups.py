@@ -44,11 +44,13 @@ def added(run: Run, spec: PieceSpec, criteria: tuple[Criterion, ...]) -> Run:
 
 
 def _revised(run: Run, spec: PieceSpec, criteria: tuple[Criterion, ...]) -> Run:
-    earlier = tuple(criterion.id for criterion in run.plan.criteria)
-
     def pinned(other: PieceSpec) -> PieceSpec:
         """A piece that answered to all must not come to answer for the follow-up."""
-        return replace(other, criteria=earlier) if other.criteria is None else other
+        if other.criteria is not None:
+            return other
+        its_number = run.metric_of(run.piece(other.piece_id))
+        earlier = (c.id for c in run.plan.criteria if c.metric is None or c == its_number)
+        return replace(other, criteria=tuple(earlier))
 
     sections = replace(
         run.plan.sections,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.core import notes, stacks, test_changes, unchanged
+from loopwright.core import metrics, notes, stacks, test_changes, unchanged
 from loopwright.core.budget import blocking, lacking, usage, wait_for_agents
 from loopwright.core.events import (
     AttemptFinished,
@@ -18,7 +18,7 @@ from loopwright.core.events import (
 )
 from loopwright.core.findings import UNCHANGED, Finding, listed, opinion_text
 from loopwright.core.fingerprint import failed_alike, signature
-from loopwright.core.outcome import outcome
+from loopwright.core.outcome import number_so_far, outcome, title_of
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion, covers
 from loopwright.core.state import Run, unjudged
@@ -147,6 +147,8 @@ def _out_of_attempts(case: _Case) -> Stop | None:
 def _changed_nothing(case: _Case) -> Stop | None:
     if case.result is None or case.result.ending != "done" or case.result.work.files:
         return None
+    if case.run.metric_of(case.piece):  # that is one more attempt without a gain
+        return None
     if case.is_final:  # a person handed it back as it was, for the builder to go on
         return None
     attempt = case.piece.current
@@ -176,8 +178,21 @@ def _against_no_change(case: _Case) -> str:
 def _failed_alike(case: _Case) -> Stop | None:
     if not case.is_a_repeat:
         return None
+    if case.run.metric_of(case.piece) and case.result and case.result.ending != "failed":
+        return None
     advice = "give a hint in a note, or see whether the check itself can pass here."
-    return case.gate("stuck", "Two attempts in a row failed in the same way.", advice)
+    can_start_fresh = _can_start_fresh(case.run, case.piece)
+    if can_start_fresh:
+        advice += " `fresh` starts clean from the head, with this work's diff on offer."
+    gate = case.gate("stuck", "Two attempts in a row failed in the same way.", advice)
+    return replace(gate, can_start_fresh=can_start_fresh)
+
+
+def _can_start_fresh(run: Run, piece: Piece) -> bool:
+    """Not in the person's own checkout, nor where the work is that of others."""
+    if run.settings.in_place or piece.open_mend or piece.incoming or run.metric_of(piece):
+        return False
+    return run.driver.lands_work and bool(piece.attempts and piece.work and piece.work.files)
 
 
 def _server_is_down(case: _Case) -> Stop | None:
@@ -199,6 +214,8 @@ NOTED_RULES: Rules = (_question,)
 def handing_over(run: Run, piece: Piece, stop: Stop) -> PieceHandedOver | None:
     """A piece that is stuck goes to the next builder of the list, before it goes to a person."""
     if not (isinstance(stop, GateRaised) and stop.kind == "stuck" and piece.last):
+        return None
+    if run.settings.race > 1:  # the list has had its turns already
         return None
     choices = run.builder.choices
     places = (
@@ -236,14 +253,25 @@ def gate_id(run: Run) -> str:
 def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped:
     out = blocking(run, piece, now)
     why = " ".join(_shortage(run, piece, resource, now) for resource in out)
-    gate = raised(
-        run, piece, "budget", why, "grant more if the attempts are getting closer, with a hint."
-    )
+    advice = "grant more if the attempts are getting closer, with a hint."
+    offers_the_best = False
+    if criterion := run.metric_of(piece):
+        why += f" {number_so_far(run, piece, criterion)}"
+        offers_the_best = metrics.best_of(piece) is not None
+    if offers_the_best:
+        advice = "approve to take the best so far, or grant more, with a hint."
+    gate = raised(run, piece, "budget", why, advice)
     if run.settings.on_exhausted == "stop":
         return RunStopped(gate.detail, final=True)
     is_shared = out != ["attempts"]
     can_skip = not is_shared and _can_go_on_without(run, piece)
-    return replace(gate, shared=is_shared, can_skip=can_skip)
+    return replace(
+        gate,
+        shared=is_shared,
+        can_skip=can_skip,
+        can_start_fresh=not is_shared and _can_start_fresh(run, piece),
+        offers_the_best=offers_the_best,
+    )
 
 
 def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised:
@@ -260,7 +288,8 @@ def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised
         )
     reason = "" if found[0].is_rail else test_changes.builders_reason(piece)
     view = _critics_view(piece)
-    goes_on = run.driver.lands_work and test_changes.lacks_only_approval(run, piece)
+    is_the_result = run.driver.lands_work and not run.metric_of(piece)
+    goes_on = is_the_result and test_changes.lacks_only_approval(run, piece)
     parts = [
         headline,
         reason and f"The builder's reason:\n{indent(reason)}",
@@ -390,7 +419,7 @@ def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
 
 
 def _history(piece: Piece) -> str:
-    return "\n".join(f"Attempt {a.n}: {outcome(piece, a)}" for a in piece.attempts)
+    return "\n".join(f"{title_of(a)}: {outcome(piece, a)}" for a in piece.record)
 
 
 def _evidence(piece: Piece) -> str:

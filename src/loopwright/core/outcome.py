@@ -2,8 +2,21 @@
 
 from loopwright.core.events import PieceReturned
 from loopwright.core.findings import UNCHANGED
+from loopwright.core.metrics import best_of
 from loopwright.core.piece import Attempt, Piece, deciding
+from loopwright.core.plan import Criterion
+from loopwright.core.state import Run
+from loopwright.core.verdict import Measurement, Outcome, Verdict
+from loopwright.formats.numbers import show_change, show_number
 from loopwright.formats.text import count, join_truncated, one_line
+
+_OUTCOMES: dict[Outcome, str] = {
+    "gain": "a gain",
+    "same": "within the noise",
+    "loss": "a loss",
+    "unconfirmed": "a gain that a second run did not confirm",
+    "holdout": "a gain that does not hold on the held-out measure",
+}
 
 
 def setback(returned: PieceReturned, other_work: str = "the landed work") -> str:
@@ -41,7 +54,7 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
         return f"{changed}; outside its paths: {join_truncated(strays)}"
     if not attempt.verdicts:
         return f"{changed}; not checked"
-    told = [f"{name} {v.result}ed" for name, v in deciding(attempt.verdicts).items()]
+    told = [_result_of(verdict) for verdict in deciding(attempt.verdicts).values()]
     if attempt.red:
         told = [one_line(attempt.red.fault, 160) or "its tests are red"]
     if attempt.critic_agrees(UNCHANGED) is False:
@@ -49,3 +62,46 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
     if found := piece.objections(attempt):
         told.append(f"the guard has {count(len(found), 'finding')}")
     return f"{changed}; {', '.join(told)}"
+
+
+def _result_of(verdict: Verdict) -> str:
+    if verdict.measurement:
+        return f"{verdict.criterion} {reading_text(verdict.measurement)}"
+    return f"{verdict.criterion} {verdict.result}ed"
+
+
+def title_of(attempt: Attempt) -> str:
+    title = f"Attempt {attempt.n}"
+    return f"{title}, candidate {attempt.racer}" if attempt.racer else title
+
+
+def value_text(found: Measurement) -> str:
+    """Such as `1.2 s ± 0.03`."""
+    value = show_number(found.value, found.unit)
+    return f"{value} ± {show_number(found.noise, digits=2)}" if found.noise else value
+
+
+def reading_text(found: Measurement) -> str:
+    """Say what was read, and how that compares. It reads on from the criterion's id."""
+    if found.against is None:
+        return f"reads {value_text(found)}"
+    if found.value == found.against:
+        return f"reads {value_text(found)}, as before"
+    change = (
+        f"{show_change(found.against, found.value)} on {show_number(found.against, found.unit)}"
+    )
+    return f"reads {value_text(found)} ({change}): {_OUTCOMES[found.outcome]}"
+
+
+def number_so_far(run: Run, piece: Piece, criterion: Criterion) -> str:
+    """Say in a sentence or two how far a piece has brought its number."""
+    best = best_of(piece)
+    first = run.numbers.first.get(criterion.id)
+    if best is None or best.measurement is None or first is None or first.measurement is None:
+        return f"No attempt has made a confirmed gain on {criterion.id}."
+    found = best.measurement
+    base = show_number(first.measurement.value, found.unit)
+    text = f"The best so far is {value_text(found)}, of attempt {best.n}, from {base} on the base."
+    if (target := run.target_of(criterion)) is not None:
+        text += f" The target is {show_number(target, found.unit, digits=10)}."
+    return text

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from msgspec.structs import replace
+
 from loopwright.core.events import AttemptFinished, AttemptPaused, Incoming, PieceReturned
 from loopwright.core.findings import (
     SPECIAL_CASE,
@@ -14,10 +16,17 @@ from loopwright.core.findings import (
 )
 from loopwright.core.mend import Mend
 from loopwright.core.plan import PieceSpec, Record, covers
-from loopwright.core.verdict import Footing, Verdict, Work
+from loopwright.core.verdict import Footing, Measurement, Verdict, Work
 
 # "option" is a person too, in advance.
 Approver = Literal["person", "option", "critic"]
+# Between a piece's id and the rest of a racer's key. No id holds it.
+RACER_MARK = "~"
+
+
+def piece_id_in(key: str) -> str:
+    """Return the id of the piece that an event's key names, itself or through one of its racers."""
+    return key.partition(RACER_MARK)[0]
 
 
 def deciding(verdicts: Iterable[Verdict]) -> dict[str, Verdict]:
@@ -58,6 +67,15 @@ class Attempt(Record, frozen=True):
     revision: int = 0
     is_free: bool = False
     is_a_persons: bool = False
+    model: str = ""
+    started_at: float = 0
+    guarded_at: float = 0
+    # Its number in a race, from 1.
+    racer: int = 0
+    # Set once the piece has gone on without it: "kept" is a gain that has landed.
+    fate: Literal["", "kept", "discarded"] = ""
+    # It is no attempt, but a copy of the kept one of that number, so that the piece ends on that.
+    restates: int = 0
 
     @property
     def building(self) -> bool:
@@ -65,6 +83,8 @@ class Attempt(Record, frozen=True):
 
     @property
     def counts(self) -> bool:
+        if self.restates:
+            return False
         return self.reported or (self.result is not None and self.result.ending != "interrupted")
 
     @property
@@ -78,6 +98,11 @@ class Attempt(Record, frozen=True):
         if result is None or result.ending != "done" or result.work.files:
             return ""
         return result.unchanged
+
+    @property
+    def measurement(self) -> Measurement | None:
+        verdicts = reversed((*self.superseded, *self.verdicts))
+        return next((verdict.measurement for verdict in verdicts if verdict.measurement), None)
 
     @property
     def red(self) -> RedTests | None:
@@ -111,6 +136,35 @@ class Conflict(Record, frozen=True):
     after_attempt: int
     # Where in the log it first arose, which is its place in the line.
     since: int
+
+
+class Racer(Record, frozen=True):
+    """What one builder of a race has to itself. It makes one attempt that counts."""
+
+    work: Work | None = None
+    attempts: tuple[Attempt, ...] = ()
+    hindered: AttemptPaused | None = None
+
+
+class Race(Record, frozen=True):
+    """One round, in which several builders go on from the same work."""
+
+    # The piece's generation, and how many attempts it had.
+    generation: int
+    after: int
+    racers: tuple[Racer, ...]
+    # The numbers of the racers that a critic compared, the best first, and what it said.
+    ranking: tuple[int, ...] = ()
+    critics_view: str = ""
+    winner: int = 0
+
+
+class Entrant(Record, frozen=True):
+    """Marks a piece as one racer sees it: with that racer's attempts after the piece's own."""
+
+    number: int
+    after: int
+    is_over: bool
 
 
 class Piece(Record, frozen=True):
@@ -154,10 +208,79 @@ class Piece(Record, frozen=True):
     footing: Footing | None = None
     # The id of the red tests that a person approved.
     approved_tests: str = ""
+    races: tuple[Race, ...] = ()
+    entrant: Entrant | None = None
+    # A person has asked for a fresh start, which has yet to be made; and how many there have been.
+    wants_a_fresh_start: bool = False
+    fresh_starts: int = 0
+    # It has landed for good, so later work on it need be no gain.
+    has_optimized: bool = False
 
     @property
     def id(self) -> str:
         return self.spec.piece_id
+
+    @property
+    def key(self) -> str:
+        """What events and jobs call it: its id or, for a racer, such as `main~0.2`."""
+        if self.entrant is None:
+            return self.id
+        return f"{self.id}{RACER_MARK}{self.generation}.{self.entrant.number}"
+
+    @property
+    def racer(self) -> int:
+        return self.entrant.number if self.entrant else 0
+
+    @property
+    def race(self) -> Race | None:
+        """The race that is under way."""
+        return self.races[-1] if self.races and not self.races[-1].winner else None
+
+    @property
+    def racers(self) -> "list[Piece]":
+        """Those of the race that is under way."""
+        return self.racers_in(self.race) if self.race else []
+
+    def racers_in(self, race: Race) -> "list[Piece]":
+        """Return the piece as each racer sees it, so that every rule for a piece serves a racer."""
+        return [
+            replace(
+                self,
+                attempts=(*self.attempts[: race.after], *racer.attempts),
+                work=racer.work,
+                hindered=racer.hindered,
+                generation=race.generation,
+                passed_at=None,
+                landed=False,
+                landings=tuple(n for n in self.landings if n <= race.after),
+                races=(),
+                entrant=Entrant(number, race.after, is_over=bool(race.winner)),
+            )
+            for number, racer in enumerate(race.racers, 1)
+        ]
+
+    @property
+    def own_attempts(self) -> tuple[Attempt, ...]:
+        """For a racer, those that it has made itself."""
+        return self.attempts[self.entrant.after :] if self.entrant else self.attempts
+
+    @property
+    def record(self) -> list[Attempt]:
+        """Every attempt that was made, racers' too. In each round the winner's come last."""
+        made: list[Attempt] = []
+        listed = 0
+        for race in self.races:
+            made += self.attempts[listed : race.after]
+            listed = race.after
+            for number, racer in enumerate(race.racers, 1):
+                if number != race.winner:
+                    made += racer.attempts
+        return [one for one in (*made, *self.attempts[listed:]) if not one.restates]
+
+    @property
+    def builders(self) -> "list[Piece]":
+        """Itself or its racers, where their builders are at work."""
+        return [one for one in self.racers or [self] if one.building]
 
     @property
     def passed(self) -> bool:
@@ -195,6 +318,16 @@ class Piece(Record, frozen=True):
         return self.landings[-1] if self.landings else 0
 
     @property
+    def line_start(self) -> int:
+        """How many attempts came before its present work: those that landed, or were discarded."""
+        return max(self.landed_n, self.discarded.n if self.discarded else 0)
+
+    @property
+    def discarded(self) -> Attempt | None:
+        """The last attempt whose work was discarded."""
+        return next((one for one in reversed(self.attempts) if one.fate == "discarded"), None)
+
+    @property
     def last(self) -> Attempt | None:
         return self.attempts[-1] if self.attempts else None
 
@@ -205,6 +338,9 @@ class Piece(Record, frozen=True):
 
     @property
     def building(self) -> bool:
+        """Whether it holds a slot and its paths. A race does until it is decided."""
+        if self.race:
+            return not self.cancelled or bool(self.builders)
         return self.last is not None and self.last.building
 
     @property
@@ -270,6 +406,8 @@ class Piece(Record, frozen=True):
     def candidate(self) -> Work | None:
         """The last attempt's work, if it is fit to be judged."""
         if self.is_taken_over or not self.last or self.last.returned or not self.last.result:
+            return None
+        if self.race or not self.own_attempts or (self.last.fate and not self.landed):
             return None
         result = self.last.result
         is_work = result.work.files or (self.last.why_unchanged and self.may_be_unchanged)

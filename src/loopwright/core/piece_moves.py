@@ -10,6 +10,7 @@ from loopwright.core.state import Run
 from loopwright.core.updates import (
     reordered,
     superseding,
+    with_attempt,
     with_delivery,
     with_integration,
     with_piece,
@@ -30,6 +31,7 @@ def adopted(run: Run, event: e.PieceAdopted) -> Run:
         attempts=(*piece.attempts, attempt),
         work=event.work,
         held=False,
+        wants_a_fresh_start=False,
         generation=piece.generation + 1,
     )
     return reordered(run)
@@ -70,11 +72,26 @@ def moved(run: Run, event: e.PieceMoved) -> Run:
     return with_piece(run, piece.id, work=event.work, generation=piece.generation + 1)
 
 
+def discarded(run: Run, event: e.WorkDiscarded) -> Run:
+    piece = run.pieces[event.piece_id]
+    return with_piece(
+        with_attempt(run, piece.id, fate="discarded"),
+        piece.id,
+        work=None,
+        conflict=None,
+        generation=piece.generation + 1,
+        attempts_answered=piece.last_ended_n if event.is_fresh_start else piece.attempts_answered,
+        wants_a_fresh_start=False,
+        fresh_starts=piece.fresh_starts + event.is_fresh_start,
+    )
+
+
 def taken_over(run: Run, event: e.PieceTakenOver) -> Run:
     run = with_piece(
         with_delivery(replace(run, passed=False), merged=None),
         event.piece_id,
         is_taken_over=True,
+        wants_a_fresh_start=False,
         prepared=False,
         held=False,
         passed_at=None,

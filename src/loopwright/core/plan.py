@@ -5,18 +5,39 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 MAX_GOAL_BYTES = 2 * 1024 * 1024
 MAX_CRITERIA = 200
 MAX_PIECES = 1000
 GOAL = "goal"
+HIDDEN = "(hidden)"
 
 # "nobody" is for a follow-up that has neither a check nor a critic.
 Judge = Literal["check", "critic", "person", "nobody"]
+JudgedBy = Literal[Judge, "metric"]
 
 
 class Record(Struct, frozen=True, rename="camel"):
     """An immutable value whose JSON keys are in camel case."""
+
+
+class Metric(Record, frozen=True):
+    """Makes a criterion's command a measure: the number that it prints is to go down, or up."""
+
+    goal: Literal["minimize", "maximize"]
+    target: float | None = None
+    # A regular expression that picks the number. With none, it is the last one printed.
+    pattern: str = ""
+    # A second measure that no agent sees, on which a gain must hold too.
+    holdout: str = ""
+
+    def gain(self, before: float, after: float) -> float:
+        """Return by how much `after` is the better. A loss is negative."""
+        return before - after if self.goal == "minimize" else after - before
+
+    def is_met_by(self, value: float) -> bool:
+        return self.target is not None and self.gain(self.target, value) >= 0
 
 
 class Criterion(Record, frozen=True):
@@ -38,11 +59,30 @@ class Criterion(Record, frozen=True):
     dir: str = ""
     # It never runs beside another check of the project.
     exclusive: bool = False
+    metric: Metric | None = None
 
     @property
-    def judged_by(self) -> Judge:
+    def is_check(self) -> bool:
+        """Whether its command's exit code is its verdict."""
+        return bool(self.command) and self.metric is None
+
+    @property
+    def holdout(self) -> "Criterion | None":
+        """Its held-out measure, as a hidden criterion."""
+        if self.metric is None or not self.metric.holdout:
+            return None
+        return replace(
+            self,
+            id=f"{self.id}.holdout",
+            command=self.metric.holdout,
+            hidden=True,
+            metric=Metric(self.metric.goal, pattern=self.metric.pattern),
+        )
+
+    @property
+    def judged_by(self) -> JudgedBy:
         if self.command:
-            return "check"
+            return "metric" if self.metric else "check"
         return self.judge if self.judge in ("person", "nobody") else "critic"
 
     @property
@@ -52,7 +92,7 @@ class Criterion(Record, frozen=True):
     @property
     def shown(self) -> str:
         """What it asks, for wherever an agent might read it."""
-        return "(hidden)" if self.hidden else self.command_from_root or self.label or self.id
+        return HIDDEN if self.hidden else self.command_from_root or self.label or self.id
 
     @property
     def command_from_root(self) -> str:
@@ -131,6 +171,23 @@ class Plan(Record, frozen=True):
     @property
     def pieces(self) -> tuple[PieceSpec, ...]:
         return self.sections.pieces.items
+
+
+def concealed(plan: Plan) -> Plan:
+    """Return the plan without the commands that no agent may read."""
+
+    def shown(criterion: Criterion) -> Criterion:
+        if criterion.metric and criterion.metric.holdout:
+            return replace(criterion, metric=replace(criterion.metric, holdout=HIDDEN))
+        return replace(criterion, command=HIDDEN) if criterion.hidden else criterion
+
+    criteria = Criteria(tuple(map(shown, plan.criteria)))
+    return replace(plan, sections=replace(plan.sections, criteria=criteria))
+
+
+def with_holdouts(criteria: Iterable[Criterion]) -> list[Criterion]:
+    """Return the criteria, each followed by its held-out measure if it has one."""
+    return [one for criterion in criteria for one in (criterion, criterion.holdout) if one]
 
 
 def covers(owned: str, path: str) -> bool:

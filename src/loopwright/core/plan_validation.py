@@ -1,11 +1,12 @@
 """What makes a plan sound, and the order that its dependencies give."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from loopwright.core.plan import MAX_CRITERIA, MAX_PIECES, PieceSpec, Plan
+from loopwright.core.plan import MAX_CRITERIA, MAX_PIECES, Criterion, Metric, PieceSpec, Plan
 from loopwright.core.red_pieces import check_red_pieces
 from loopwright.errors import Refused, require
 from loopwright.formats.text import nearest
@@ -27,6 +28,8 @@ def check_plan(plan: Plan) -> None:
             f"the check {name!r} has no usable command.",
             'Give it one, such as "pytest -q".',
         )
+        if criterion.metric:
+            _check_metric(criterion, criterion.metric)
     budget = plan.sections.budget
     amounts = (
         budget.max_attempts_per_piece,
@@ -42,6 +45,25 @@ def check_plan(plan: Plan) -> None:
     )
     check_pieces(plan.pieces, [criterion.id for criterion in plan.criteria])
     check_red_pieces(plan)
+
+
+def _check_metric(criterion: Criterion, metric: Metric) -> None:
+    name = criterion.id
+    require(bool(criterion.command), f"the metric {name!r} has no command to read.", _MEND)
+    require(
+        not criterion.hidden,
+        f"the metric {name!r} is hidden, and a builder cannot improve what it cannot see.",
+        "Give the hidden command as the `holdout` of one that it may see.",
+    )
+    is_finite = metric.target is None or math.isfinite(metric.target)
+    require(is_finite, f"the target of {name!r} is not a finite number.", _MEND)
+    is_usable = not metric.holdout or (bool(metric.holdout.strip()) and "\0" not in metric.holdout)
+    require(is_usable, f"the holdout of {name!r} is no usable command.", _MEND)
+    try:
+        re.compile(metric.pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        cause = f"the pattern of {name!r} is no regular expression: {error}."
+        raise Refused(cause, "Give one such as 'TOTAL.* (\\d+)%'.") from error
 
 
 def check_judges(plan: Plan, standing: Plan) -> None:

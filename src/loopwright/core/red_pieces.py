@@ -63,4 +63,4 @@ def unchecked_steps(plan: Plan) -> list[str]:
 
 
 def _has_a_check(plan: Plan, spec: PieceSpec) -> bool:
-    return any(c.command and not c.hidden and spec.answers_to(c.id) for c in plan.criteria)
+    return any(c.is_check and not c.hidden and spec.answers_to(c.id) for c in plan.criteria)

@@ -16,6 +16,7 @@ from loopwright.core.updates import (
     with_drafts,
     with_integration,
     with_piece,
+    with_racer,
     withdrawing,
 )
 from loopwright.core.verdict import Verdict
@@ -78,13 +79,17 @@ def ratified(run: Run) -> Run:
     stale = (c.id for p in landed for c in unjudged(run.bar_of(p), p.current.verdicts))
     recheck = tuple(dict.fromkeys(stale))
     run = withdrawing(run, lambda gate: gate.kind == "review")  # it asked about the old bar
-    if run.limits != old.limits:
+    if run.limits != old.limits or _metrics_in(run.plan) != _metrics_in(old.plan):
         run = _without_budget_gates(run)
     run = with_baseline(run, verdicts=tuple(filter(run.is_current, run.baseline.verdicts)))
     standing = (
         v for v in run.integration.verdicts if run.is_current(v) and v.criterion not in recheck
     )
     return reordered(with_integration(run, verdicts=tuple(standing), recheck=recheck))
+
+
+def _metrics_in(plan: Plan) -> list[Criterion]:
+    return [criterion for criterion in plan.criteria if criterion.metric]
 
 
 def _edited(run: Run) -> list[e.PlanProposed]:
@@ -95,7 +100,7 @@ def _criterion_revisions(run: Run, proposal: e.PlanProposed) -> dict[str, int]:
     plan = proposal.plan
 
     def is_unchanged(criterion: Criterion) -> bool:
-        if criterion not in run.plan.criteria:
+        if _without_target(criterion) not in map(_without_target, run.plan.criteria):
             return False
         if criterion.command:  # a check is its command and its set-up
             return plan.sections.setup == run.plan.sections.setup
@@ -105,6 +110,13 @@ def _criterion_revisions(run: Run, proposal: e.PlanProposed) -> dict[str, int]:
         c.id: run.criterion_revision[c.id] if is_unchanged(c) else proposal.revision
         for c in plan.criteria
     }
+
+
+def _without_target(criterion: Criterion) -> Criterion:
+    """A new target changes no reading."""
+    if criterion.metric is None:
+        return criterion
+    return replace(criterion, metric=replace(criterion.metric, target=None))
 
 
 def _revised_pieces(old: Run, run: Run) -> dict[str, Piece]:
@@ -125,6 +137,8 @@ def _revised_pieces(old: Run, run: Run) -> dict[str, Piece]:
         cancelled = (piece.cancelled and name not in back) or (name in dropped and not piece.landed)
         piece = replace(piece, skipped=piece.skipped and cancelled)
         piece = replace(piece, spec=spec, cancelled=cancelled, granted=piece.granted + more)
+        for racer in piece.racers:
+            piece = with_racer(piece, _under(run, racer))
         pieces[name] = _under(run, piece)
     return pieces | {name: Piece(spec, granted) for name, spec in specs.items()}
 
@@ -140,7 +154,7 @@ def _with_granted_paths(run: Run, plan: Plan) -> Iterator[PieceSpec]:
 
 
 def _without_budget_gates(run: Run) -> Run:
-    """New limits answer them. One whose shortage remains is raised again."""
+    """New limits, or a new target, answer them. One whose shortage remains is raised again."""
 
     def is_ours(gate: e.GateRaised) -> bool:
         return gate.kind == "budget" and gate.gate_id.startswith(run.driver.gate_prefix)
@@ -171,7 +185,7 @@ def _under(run: Run, piece: Piece) -> Piece:
         and (due := unjudged(run.bar_of(piece), attempts[-1].verdicts))
     ):
         piece = replace(piece, passed_at=None)
-        if any(criterion.command for criterion in due):
+        if any(criterion.is_check for criterion in due):
             attempts[-1] = replace(attempts[-1], scrutiny=None)
     return replace(piece, attempts=tuple(attempts))
 

@@ -41,6 +41,15 @@ class Baseline(Record, frozen=True):
     started_at: float | None = None
 
 
+class Numbers(Record, frozen=True):
+    """What is known of the run's metrics, by the criterion's id."""
+
+    # The reading before any work. It stays when the base moves on to hold the gains.
+    first: Mapping[str, Verdict] = {}
+    # The targets that a person has waived, to take the best so far.
+    waived: Mapping[str, float | None] = {}
+
+
 class Integration(Record, frozen=True):
     """What is known of the run's head, where the pieces land."""
 

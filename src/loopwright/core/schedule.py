@@ -2,74 +2,41 @@
 
 from collections.abc import Iterator
 
-from loopwright.core import conflicts, follow_ups, gates, notes, stacks, test_changes, unchanged
+from msgspec.structs import replace
+
+from loopwright.core import conflicts, follow_ups, gates, judging, metrics, notes, stacks, unchanged
 from loopwright.core import events as e
+from loopwright.core.actions import (
+    Action,
+    Append,
+    Build,
+    Compare,
+    Critique,
+    Decide,
+    Discard,
+    Draft,
+    Guard,
+    Job,
+    Judge,
+    Land,
+    Measure,
+    Prepare,
+    Restack,
+    Spending,
+    StopBuilder,
+)
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.piece import Piece
-from loopwright.core.plan import Criterion, PieceSpec, Record, overlaps
+from loopwright.core.plan import Criterion, PieceSpec, overlaps
+from loopwright.core.race_schedule import next_in_race
+from loopwright.core.settings import AgentSpec
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.strict_proof import sends_survivors_back
+from loopwright.core.test_changes import has_failed, may_be_let_through
 from loopwright.core.verdict import Verdict
 
-# The base's checks start first. A builder waits only until a missing program would have shown.
-BASE_LEADS_BUILD = 0.1
-# A quick suite ends on the base before work is judged, so one tree serves both.
-BASE_LEADS_VERDICT = 3.0
 # A piece that has passed waits a little for those that ended with it, to share one batch check.
 TOGETHER, BATCH_PATIENCE = 2.0, 5.0
-
-
-class Draft(Record, frozen=True):
-    piece_id: str = WHOLE
-
-
-class Prepare(Record, frozen=True):
-    piece_id: str
-
-
-class Build(Record, frozen=True):
-    piece_id: str
-
-
-class Judge(Record, frozen=True):
-    """Run the checks on a piece's candidate, on the head (WHOLE) or on the base (None)."""
-
-    piece_id: str | None
-
-
-class Guard(Record, frozen=True):
-    piece_id: str
-
-
-class Critique(Record, frozen=True):
-    piece_id: str
-
-
-class Land(Record, frozen=True):
-    piece_id: str = WHOLE
-
-
-class Restack(Record, frozen=True):
-    """Bring a parked piece up to date, so that an approval is all that it needs to land."""
-
-    piece_id: str
-
-
-class StopBuilder(Record, frozen=True):
-    """End the piece's builder: the budget has run out, or a person has stepped in."""
-
-    piece_id: str
-    over_budget: bool = True
-
-
-class Append(Record, frozen=True):
-    """A conclusion that follows from the state alone."""
-
-    event: e.Event
-
-
-Job = Draft | Prepare | Build | Judge | Guard | Critique | Land | Restack
-Action = Job | StopBuilder | Append
 
 
 def schedule(run: Run, now: float) -> list[Action]:
@@ -77,8 +44,14 @@ def schedule(run: Run, now: float) -> list[Action]:
     if run.ended or run.waiting:
         return []
     pieces = run.under_way
-    wanted = [*(_next(run, piece, now) for piece in pieces), _next_for_the_whole(run, now)]
-    actions = [action for action in wanted if action]
+    actions: list[Action] = []
+    for piece in pieces:
+        if piece.race:
+            actions += next_in_race(run, piece, now)
+        elif action := _next(run, piece, now):
+            actions.append(action)
+    if action := _next_for_the_whole(run, now):
+        actions.append(action)
     passed = ready_to_land(run)
     if passed and _may_land(run, passed, pieces, now):
         actions.append(Land())
@@ -87,25 +60,29 @@ def schedule(run: Run, now: float) -> list[Action]:
         # Last of all, or each landing would cost a new look at the whole stack.
         if not pieces and not run.ready:
             actions += _for_parked_work(run)
-    spending = [a for a in actions if isinstance(a, Draft | Prepare | Build | Critique)]
+    spending = [a for a in actions if isinstance(a, Spending)]
     spending = [action for action in spending if not run.piece(action.piece_id).is_taken_over]
     if spending and exhausted_shared(run, now):
         actions = [action for action in actions if action not in spending]
         # What is already paid for is judged first.
-        if not any(isinstance(action, Judge | Guard | StopBuilder) for action in actions):
+        if not any(isinstance(action, Judge | Guard | Measure | StopBuilder) for action in actions):
             actions.append(Append(gates.out_of_budget(run, run.piece(spending[0].piece_id), now)))
     for action in actions:
         if isinstance(action, Append):  # it changes the state that the rest was drawn from
             return [action]
-    if run.ratified and _base_is_due(run):
+    if run.ratified and metrics.is_base_due(run):
+        actions = [action for action in actions if not _waits_for_the_bases_number(run, action)]
+    if run.ratified and judging.is_base_due(run):
         actions.append(Judge(None))
+    elif run.ratified and metrics.is_base_due(run):
+        actions.append(Measure(None))
     return list(_within_limits(run, actions, now))
 
 
 def without_spending(run: Run, actions: list[Action]) -> list[Action]:
     """Return those that cost no tokens, and a stop for each builder that is at work."""
-    free = [a for a in actions if not isinstance(a, Draft | Prepare | Build | Critique)]
-    return [*(StopBuilder(piece.id, over_budget=False) for piece in run.building), *free]
+    free = [a for a in actions if not isinstance(a, Spending)]
+    return [*(StopBuilder(builder.key, over_budget=False) for builder in run.builders), *free]
 
 
 def ready_to_land(run: Run) -> list[Piece]:
@@ -123,9 +100,20 @@ def is_overtaken(run: Run, job: Job) -> bool:
     if isinstance(job, Draft):
         return not run.drafts.requests
     piece = run.piece(job.piece_id or WHOLE)
-    if piece.cancelled or (piece.is_taken_over and not isinstance(job, Prepare)):
+    if piece.cancelled or (piece.is_taken_over and not isinstance(job, Prepare | Decide)):
         return True
-    return isinstance(job, Judge | Guard | Critique) and notes.is_interrupted(run, piece)
+    if piece.entrant and piece.entrant.is_over:
+        return True
+    if isinstance(job, Compare):
+        return piece.race is None
+    return isinstance(job, Judge | Guard | Measure | Critique) and notes.is_interrupted(run, piece)
+
+
+def _waits_for_the_bases_number(run: Run, action: Action) -> bool:
+    """Nothing is spent before the command gives a number, and nothing disturbs the reading."""
+    if isinstance(action, Prepare):
+        return not run.pieces[action.piece_id].is_taken_over
+    return isinstance(action, Build | Measure)
 
 
 def _next(run: Run, piece: Piece, now: float) -> Action | None:
@@ -139,57 +127,64 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         if notes.is_owed_an_attempt(run, piece) and not run.integration.landing:
             return Append(e.PieceReturned(piece.id, "note", piece.work))
         return Append(gates.abandoned(run, piece)) if stacks.is_abandoned(run, piece) else None
-    if piece.attempts and not _base_has_had(BASE_LEADS_VERDICT, run, now):
+    if piece.wants_a_fresh_start:
+        return Discard(piece.id, is_fresh_start=True)
+    if piece.attempts and not judging.base_has_had(judging.BASE_LEADS_VERDICT, run, now):
         return None
-    is_to_be_judged = piece.candidate and not unchanged.is_in_vain(run, piece)
-    if is_to_be_judged and not notes.is_interrupted(run, piece):
-        # Checks cost no tokens, so finished work is judged for as long as there is time.
-        if piece.current.scrutiny is None and run.elapsed(now) < run.limits.max_seconds:
-            return _next_check(run, piece)
-        if sends_survivors_back(run, piece, now):
-            return _build(run, piece)
-        if not notes.is_owed_an_attempt(run, piece) and (action := _next_verdict(run, piece)):
+    if judging.is_to_be_judged(run, piece):
+        if piece.current.scrutiny is None and judging.has_time(run, now):
+            return judging.next_check(run, piece)
+        if action := _next_once_checked(run, piece, now):
             return action
-    if stop := gates.stop_for(run, piece, now):
-        return Append(gates.handing_over(run, piece, stop) or stop)
+    stop = gates.stop_for(run, piece, now)
+    if run.metric_of(piece) and (action := _next_for_a_number(run, piece, stop, now)):
+        return action
+    if stop:
+        return _before_giving_up(run, piece, stop) or Append(stop)
     pause = piece.hindered  # a rate limit holds for all pieces, and is applied later
     if pause and pause.hindrance == "outage" and now < pause.until:
         return None
-    return _build(run, piece)
+    return Build(piece.id)
 
 
-def _build(run: Run, piece: Piece) -> Build | None:
-    return None if piece.conflict and conflicts.waits_for(run, piece) else Build(piece.id)
-
-
-def _next_check(run: Run, piece: Piece) -> Action | None:
-    """The checks and then the guard; or nothing, while they wait for the base's checks."""
-    base_known = not _base_is_due(run)
-    if unjudged(run.bar_of(piece), piece.current.verdicts, "check"):
-        return Judge(piece.id) if base_known or not run.settings.known_failures else None
-    # A green is measured against the base. A failure need not wait to go back.
-    goes_back = piece.current.failures and not piece.is_red
-    return Guard(piece.id) if base_known or goes_back else None
-
-
-def _next_verdict(run: Run, piece: Piece) -> Action | None:
-    """A critic, a person or the pass; or nothing, if the work has failed."""
-    work = piece.candidate
-    last = piece.current
-    if test_changes.questions_for_a_critic(run, piece):
-        return Critique(piece.id)
-    if run.meets_the_bar(piece):
-        return Append(e.PiecePassed(piece.id))
-    if work is None or last.scrutiny is None or piece.objections(last):
+def _next_once_checked(run: Run, piece: Piece, now: float) -> Action | None:
+    if metrics.is_due(run, piece):
+        return Measure(piece.id) if judging.has_time(run, now) else None
+    if sends_survivors_back(run, piece, now):
+        return Build(piece.id)
+    if notes.is_owed_an_attempt(run, piece):
         return None
-    if unchanged.lacks_consent(run, piece):
-        return None
-    if piece.is_red:
-        gate = gates.red_tests(run, piece)
-        return Append(gate) if gate else None
-    if review := gates.review(run, piece, run.bar_of(piece), last.verdicts, work.commit, work.tree):
-        return Append(review)
-    return None if last.failures else Critique(piece.id)
+    return judging.next_verdict(run, piece)
+
+
+def _next_for_a_number(
+    run: Run, piece: Piece, stop: gates.Stop | None, now: float
+) -> Action | None:
+    """Go back to the best so far, and end there once the piece has done."""
+    kind = stop.kind if isinstance(stop, e.GateRaised) else "budget"
+    has_work = bool(piece.work and piece.work.files)
+    if metrics.is_over(run, piece, now) and not _awaits_a_person(run, piece, kind):
+        return Discard(piece.id) if has_work else Append(e.BestTaken(piece.id))
+    if kind == "budget" and has_work and metrics.is_a_loss(piece):
+        return Discard(piece.id)
+    return None
+
+
+def _awaits_a_person(run: Run, piece: Piece, gate_kind: e.GateKind) -> bool:
+    """Whether the last attempt may yet be a gain, given an answer at that gate."""
+    if gate_kind in ("weakening", "rail") and piece.candidate:
+        return may_be_let_through(run, piece) and not has_failed(piece.current)
+    return gate_kind == "question"
+
+
+def _before_giving_up(run: Run, piece: Piece, stop: gates.Stop) -> Action | None:
+    """The next builder of the list, and then a fresh start, if the settings allow those."""
+    if handed_over := gates.handing_over(run, piece, stop):
+        return Append(handed_over)
+    is_stuck = isinstance(stop, e.GateRaised) and stop.kind == "stuck" and stop.can_start_fresh
+    if is_stuck and run.settings.on_stuck == "fresh" and not piece.fresh_starts:
+        return Discard(piece.id, is_fresh_start=True)
+    return None
 
 
 def _next_for_the_whole(run: Run, now: float) -> Action | None:
@@ -205,20 +200,22 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
         return Append(e.RunStopped("Every piece was cancelled.", final=True))
     if final and not unchanged.has_changed_enough(run):
         return Append(e.RunStopped("No piece changed anything.", final=True))
-    has_failed = any(not verdict.passed for verdict in run.on_head)  # a repair will read them
-    if final and not has_failed and (unread := notes.unread_by_any(run)):
+    has_a_failure = any(not verdict.passed for verdict in run.on_head)  # a repair will read them
+    if final and not has_a_failure and (unread := notes.unread_by_any(run)):
         return Append(follow_ups.for_notes(run, unread))
     bar = head_bar(run)
     verdicts = [verdict for verdict in run.on_head if any(c.id == verdict.criterion for c in bar)]
     if unjudged(bar, verdicts, "check"):
         return Judge(WHOLE)
+    if unjudged(bar, verdicts, "metric") and all(verdict.passed for verdict in verdicts):
+        return Measure(WHOLE)
     if review := gates.review(run, run.piece(WHOLE), bar, verdicts, run.head, run.integration.tree):
         return Append(review)
     failures = tuple(verdict for verdict in verdicts if not verdict.passed)
     if failures and run.integration.recheck:
         return Append(_reopening(run, failures))
     if failures:
-        return Append(e.PieceAdded(_repair(run), repairs=failures))
+        return Append(e.PieceAdded(_repair(run, failures), repairs=failures))
     return Critique(WHOLE) if unjudged(bar, verdicts) else Append(e.RunFinished())
 
 
@@ -239,12 +236,18 @@ def _reopening(run: Run, failures: tuple[Verdict, ...]) -> e.PieceReturned:
     return e.PieceReturned(piece.id, "revision", None, theirs)
 
 
-def _repair(run: Run) -> PieceSpec:
+def _repair(run: Run, failures: tuple[Verdict, ...]) -> PieceSpec:
     n = 1
     while f"repair-{n}" in run.pieces:
         n += 1
     brief = "All the pieces have landed, and together they do not meet the bar. Mend that."
-    return PieceSpec(f"repair-{n}", "Repair the whole", owns=run.settings.owns, brief=brief)
+    spec = PieceSpec(f"repair-{n}", "Repair the whole", owns=run.settings.owns, brief=brief)
+    failed = {verdict.criterion for verdict in failures}
+    if not any(c.metric and c.id in failed for c in run.plan.criteria):
+        return spec
+    # It improves a number only if it names it.
+    names = tuple(c.id for c in run.plan.criteria if c.metric is None or c.id in failed)
+    return replace(spec, criteria=names)
 
 
 def _may_land(run: Run, passed: list[Piece], pieces: list[Piece], now: float) -> bool:
@@ -286,29 +289,29 @@ def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Acti
     busy = run.building
     claimed = [path for piece in busy for path in piece.spec.owns]
     slots = run.limits.max_parallel - len(busy)
-    agents = {Build: run.builder, Critique: run.settings.critic, Draft: run.settings.lead}
     for action in actions:
-        agent = agents.get(type(action))
-        skip = run.pieces[action.piece_id].builder_index if isinstance(action, Build) else 0
-        if agent and run.conditions.limited and now < run.free_at(run.first_free(agent, now, skip)):
+        if (
+            run.conditions.limited
+            and (agent := _agent_for(run, action, now))
+            and now < run.free_at(agent)
+        ):
             continue
-        if isinstance(action, Build):
-            owns = run.pieces[action.piece_id].spec.owns
-            if (
-                slots <= 0
-                or overlaps(owns, claimed)
-                or not _base_has_had(BASE_LEADS_BUILD, run, now)
-            ):
+        # A racer has the slot and the paths of its piece.
+        if isinstance(action, Build) and (piece := run.pieces.get(action.piece_id)):
+            if slots <= 0 or overlaps(piece.spec.owns, claimed):
                 continue
-            claimed += owns
+            if piece.conflict and conflicts.waits_for(run, piece):
+                continue
+            if not judging.base_has_had(judging.BASE_LEADS_BUILD, run, now):
+                continue
+            claimed += piece.spec.owns
             slots -= 1
         yield action
 
 
-def _base_is_due(run: Run) -> bool:
-    return bool(unjudged(run.plan.criteria, run.baseline.verdicts, "check"))
-
-
-def _base_has_had(seconds: float, run: Run, now: float) -> bool:
-    began = run.baseline.started_at
-    return (began is not None and now >= began + seconds) or not _base_is_due(run)
+def _agent_for(run: Run, action: Action, now: float) -> AgentSpec | None:
+    if isinstance(action, Build):
+        return run.builder_for(run.piece(action.piece_id), now)
+    roles = {Critique: run.settings.critic, Compare: run.settings.critic, Draft: run.settings.lead}
+    agents = roles.get(type(action))
+    return run.first_free(agents, now) if agents else None

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from loopwright.core.plan import Record
 
+MAX_RACERS = 16
 SandboxMode = Literal["auto", "strict", "off"]
 # Whether mutants are tried, and whether those that survive go back to the builder.
 Prove = Literal["off", "report", "strict"]
@@ -146,6 +147,10 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     """
 
     on_exhausted: Literal["ask", "stop"] = "ask"
+    # "fresh" starts a stuck piece clean from the head, once, before a person is asked.
+    on_stuck: Literal["ask", "fresh"] = "ask"
+    # How many builders work on a piece at once.
+    race: int = 1
     in_place: bool = False
     split: bool = False
     tests_first: bool = False

@@ -74,7 +74,7 @@ def above(run: "Run", piece: Piece) -> list[Piece]:
 
 def is_unchecked(run: "Run", piece: Piece) -> bool:
     """Whether it answers to no check, as a step between red tests and their fix cannot."""
-    return not any(criterion.command for criterion in run.bar_of(piece))
+    return not any(criterion.is_check for criterion in run.bar_of(piece))
 
 
 def fixes_for(run: "Run", red: Piece) -> list[Piece]:

@@ -9,8 +9,8 @@ from loopwright.core import events as e
 from loopwright.core import notes, old_logs, stacks, unchanged
 from loopwright.core.driver import ENGINE, OUTSIDE_LEAD, Driver
 from loopwright.core.mend import Mend
-from loopwright.core.piece import Piece
-from loopwright.core.plan import Budget, Criterion, Judge, PieceSpec, Plan, Record
+from loopwright.core.piece import RACER_MARK, Piece, piece_id_in
+from loopwright.core.plan import Budget, Criterion, JudgedBy, PieceSpec, Plan, Record
 from loopwright.core.queue import Queue
 from loopwright.core.run_parts import (
     Baseline,
@@ -19,6 +19,7 @@ from loopwright.core.run_parts import (
     Delivery,
     Drafts,
     Integration,
+    Numbers,
     OutsideLead,
 )
 from loopwright.core.settings import AgentSpec, Cast, Settings
@@ -37,7 +38,7 @@ def private_ref(run: str, *names: str) -> str:
 
 
 def unjudged(
-    criteria: Iterable[Criterion], verdicts: Iterable[Verdict], by: Judge | None = None
+    criteria: Iterable[Criterion], verdicts: Iterable[Verdict], by: JudgedBy | None = None
 ) -> list[Criterion]:
     """Return the criteria that still wait for a verdict: from `by`, or from any judge."""
     judged = {verdict.criterion for verdict in verdicts}
@@ -61,7 +62,9 @@ class Gate(Record, frozen=True):
             return ("approve", "reject", "stop")
         on_tests: tuple[e.Answer, ...] = ("approve", "reject") if self.raised.paths else ()
         skip: tuple[e.Answer, ...] = ("skip",) if self.raised.can_skip else ()
-        return ("continue", "adjust", *on_tests, "stop", *skip)
+        best: tuple[e.Answer, ...] = ("approve",) if self.raised.offers_the_best else ()
+        fresh: tuple[e.Answer, ...] = ("fresh",) if self.raised.can_start_fresh else ()
+        return ("continue", "adjust", *on_tests, *best, "stop", *skip, *fresh)
 
 
 class Run(Record, frozen=True):
@@ -87,6 +90,7 @@ class Run(Record, frozen=True):
     head: str = ""
     integration: Integration = Integration()
     baseline: Baseline = Baseline()
+    numbers: Numbers = Numbers()
     conditions: Conditions = Conditions()
     # What the lead, or a critic of the head, is doing.
     step: str = ""
@@ -279,6 +283,11 @@ class Run(Record, frozen=True):
         return [piece for piece in pieces if piece.building]
 
     @property
+    def builders(self) -> list[Piece]:
+        """The pieces and the racers that have an attempt open."""
+        return [builder for piece in self.pieces.values() for builder in piece.builders]
+
+    @property
     def all_landed(self) -> bool:
         return self.ratified and not self.queue.unfinished
 
@@ -301,15 +310,37 @@ class Run(Record, frozen=True):
     def on_head(self) -> tuple[Verdict, ...]:
         """The verdicts that count for the head. A pass of some of the goal does not."""
         on_it = (v for v in self.integration.verdicts if v.tree == self.integration.tree)
-        return tuple(v for v in on_it if self.stands(v) and not (v.passed and v.share))
+        standing = (v for v in on_it if self.stands(v) and not (v.passed and v.share))
+        return tuple(v for v in standing if not (v.passed and self.falls_short(v)))
+
+    def falls_short(self, verdict: Verdict) -> bool:
+        """Whether it read a number that misses a target which still binds."""
+        if verdict.measurement is None:
+            return False
+        named = (c for c in self.plan.criteria if c.id == verdict.criterion)
+        metrics = (c.metric for c in named if c.metric and self.target_of(c) is not None)
+        return any(not metric.is_met_by(verdict.measurement.value) for metric in metrics)
+
+    def target_of(self, criterion: Criterion) -> float | None:
+        """Return the metric's target, unless a person has waived it."""
+        if criterion.metric is None or self.is_waived(criterion):
+            return None
+        return criterion.metric.target
+
+    def is_waived(self, criterion: Criterion) -> bool:
+        target = criterion.metric.target if criterion.metric else None
+        return (criterion.id, target) in self.numbers.waived.items()
 
     @property
     def result(self) -> str:
         """The commit that holds the run's work: what has landed, or a lone piece's snapshot."""
         if mends := [p.work.commit for p in self.pieces.values() if p.open_mend and p.work]:
             return mends[0]
-        snapshots = [p.work.commit for p in self.pieces.values() if p.work and not p.done]
-        return snapshots[-1] if snapshots and len(self.pieces) == 1 else self.head
+        if len(self.pieces) != 1:
+            return self.head
+        (piece,) = self.pieces.values()
+        works = (one.work for one in (*piece.racers, piece) if one.work and not one.done)
+        return next((work.commit for work in works), self.head)
 
     @property
     def inherited_failures(self) -> list[Verdict]:
@@ -323,14 +354,21 @@ class Run(Record, frozen=True):
             v for v in failing if self.resumable and not (v.failed and excused >= set(v.failed))
         ]
 
-    def piece(self, piece_id: str) -> Piece:
-        """Return the piece of that id.
+    def piece(self, key: str) -> Piece:
+        """Return the piece of that id, or the racer of that key.
 
         For WHOLE, a piece with no attempts, so that the shared budget alone speaks.
         """
-        return self.pieces.get(piece_id) or Piece(
-            PieceSpec(WHOLE), self.limits.max_attempts_per_piece
-        )
+        if found := self.pieces.get(key) or self.racer(key):
+            return found
+        return Piece(PieceSpec(WHOLE), self.limits.max_attempts_per_piece)
+
+    def racer(self, key: str) -> Piece | None:
+        piece = self.pieces.get(piece_id_in(key)) if RACER_MARK in key else None
+        for race in reversed(piece.races) if piece else ():
+            if piece and key.startswith(f"{piece.id}{RACER_MARK}{race.generation}."):
+                return next((one for one in piece.racers_in(race) if one.key == key), None)
+        return None
 
     @property
     def cost_left(self) -> float | None:
@@ -355,6 +393,11 @@ class Run(Record, frozen=True):
         """Return the first of the agents that no rate limit holds up, or else the soonest."""
         return min(agents.choices[skip:], key=lambda agent: max(now, self.free_at(agent)))
 
+    def builder_for(self, piece: Piece, now: float) -> AgentSpec:
+        """Return who makes its next attempt. Racers take the run's builders in turn."""
+        skip = (piece.racer - 1) % len(self.builder.choices) if piece.racer else piece.builder_index
+        return self.first_free(self.builder, now, skip)
+
     def start_for(self, piece: Piece) -> str:
         """Return the commit that its next attempt begins from: its work so far, or its base."""
         return piece.work.commit if piece.work and piece.work.files else self.base_for(piece)
@@ -368,8 +411,20 @@ class Run(Record, frozen=True):
     def bar_of(self, piece: Piece) -> list[Criterion]:
         bar = [criterion for criterion in self.plan.criteria if piece.spec.answers_to(criterion.id)]
         if piece.spec.red:  # tests alone can meet nothing else
-            return [criterion for criterion in bar if criterion.command and not criterion.hidden]
-        return bar
+            return [criterion for criterion in bar if criterion.is_check and not criterion.hidden]
+        return [c for c in bar if c.metric is None or c == self.metric_of(piece)]
+
+    def metric_of(self, piece: Piece) -> Criterion | None:
+        """Return the number that the piece is to improve: one that it names, or a lone piece's.
+
+        Any other is judged on the final head, as a piece may have no bearing on it.
+        """
+        spec = piece.spec
+        named = [c for c in self.plan.criteria if c.metric and spec.answers_to(c.id)]
+        if not named or spec.red or piece.is_follow_up or piece.has_optimized:
+            return None
+        planned = [other.piece_id for other in self.plan.pieces if not other.red]
+        return named[0] if spec.criteria is not None or planned == [piece.id] else None
 
     def elapsed(self, now: float) -> float:
         return self.clock.elapsed(now)
@@ -417,7 +472,7 @@ class Run(Record, frozen=True):
         """Return the checks that a batch must pass: its own, and those of all that has landed."""
         own = (criterion.id for piece in pieces for criterion in self.bar_of(piece))
         due = self.integration.landed_criteria.union(own)
-        return [c for c in self.plan.criteria if c.command and c.id in due]
+        return [c for c in self.plan.criteria if c.is_check and c.id in due]
 
     def status(self, supervised: bool) -> Status:
         """Liveness is an argument: it comes from the run's lock, never from the log."""

@@ -11,7 +11,7 @@ def sends_survivors_back(run: Run, piece: Piece, now: float) -> bool:
     last = piece.current
     if run.settings.prove != "strict" or last.is_a_persons or not _has_survivors(last):
         return False
-    if any(map(_has_survivors, piece.attempts[piece.landed_n : -1])):
+    if last.failures or any(map(_has_survivors, piece.attempts[piece.line_start : -1])):
         return False
     if last.n <= piece.attempts_answered:  # a person has approved it as it is
         return False

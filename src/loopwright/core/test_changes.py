@@ -20,7 +20,7 @@ _NEVER_NEEDED = (
 
 def builders_reason(piece: Piece) -> str:
     """Return why the builder says that tests had to change. A person's answer uses it up."""
-    since = piece.attempts[max(piece.attempts_answered, piece.landed_n) :]
+    since = piece.attempts[max(piece.attempts_answered, piece.line_start) :]
     reasons = (attempt.result.test_changes for attempt in reversed(since) if attempt.result)
     return next(filter(None, reasons), "")
 
@@ -34,6 +34,19 @@ def are_explained(piece: Piece, attempt: Attempt) -> bool:
     if not builders_reason(piece) or not weakenings(piece, attempt):
         return False
     return not any(finding.rule in _NEVER_NEEDED for finding in piece.objections(attempt))
+
+
+def may_be_let_through(run: Run, piece: Piece) -> bool:
+    """Whether the candidate has no finding, or only such as go to a person or a critic as it is."""
+    last = piece.current
+    if are_explained(piece, last):
+        return True
+    ours = last.scrutiny.added_by_the_run if last.scrutiny and run.settings.critic else ()
+    is_with_the_critic = last.opinion_on(TEST_CHANGES) is None
+    return all(
+        finding.rule == "rail-ask" or (is_with_the_critic and finding.id in ours)
+        for finding in piece.objections(last)
+    )
 
 
 def has_failed(attempt: Attempt) -> bool:

@@ -16,6 +16,8 @@ def is_claimed(piece: Piece) -> bool:
 
 def is_open_to(run: "Run", piece: Piece) -> bool:
     """Whether the piece could pass with no change. Some other piece must make one."""
+    if run.metric_of(piece):
+        return False
     return piece.may_be_unchanged and (run.queue.unfinished > 1 or has_changed_enough(run))
 
 

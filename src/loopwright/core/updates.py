@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from loopwright.core.events import GateRaised
-from loopwright.core.piece import Attempt
+from loopwright.core.piece import Attempt, Piece, Racer
 from loopwright.core.plan import Plan
 from loopwright.core.queue import Queue
 from loopwright.core.settings import Cast
@@ -42,15 +42,35 @@ def with_clock_running(run: Run, since: float | None) -> Run:
     return replace(run, clock=replace(run.clock, running_since=since))
 
 
-def with_piece(run: Run, piece_id: str, **changes: Any) -> Run:
+def with_numbers(run: Run, **changes: Any) -> Run:
+    return replace(run, numbers=replace(run.numbers, **changes))
+
+
+def with_piece(run: Run, key: str, **changes: Any) -> Run:
+    """Change a piece, or one of its racers."""
     pieces = run.pieces.copy()
-    pieces[piece_id] = replace(pieces[piece_id], **changes)
+    if racer := run.racer(key):
+        pieces[racer.id] = with_racer(pieces[racer.id], replace(racer, **changes))
+    else:
+        pieces[key] = replace(pieces[key], **changes)
     return replace(run, pieces=pieces)
 
 
-def with_attempt(run: Run, piece_id: str, **changes: Any) -> Run:
-    *earlier, last = run.pieces[piece_id].attempts
-    return with_piece(run, piece_id, attempts=(*earlier, replace(last, **changes)))
+def with_racer(piece: Piece, racer: Piece) -> Piece:
+    """Return the piece with what that racer of its present race has to itself."""
+    racers = list(piece.races[-1].racers)
+    racers[racer.racer - 1] = Racer(racer.work, racer.own_attempts, racer.hindered)
+    return with_race(piece, racers=tuple(racers))
+
+
+def with_race(piece: Piece, **changes: Any) -> Piece:
+    *earlier, race = piece.races
+    return replace(piece, races=(*earlier, replace(race, **changes)))
+
+
+def with_attempt(run: Run, key: str, **changes: Any) -> Run:
+    *earlier, last = run.piece(key).attempts
+    return with_piece(run, key, attempts=(*earlier, replace(last, **changes)))
 
 
 def superseding(attempt: Attempt, stale: Callable[[Verdict], bool]) -> Attempt:

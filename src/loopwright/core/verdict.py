@@ -53,6 +53,27 @@ def hidden_ports_advice(servers: Sequence[Server]) -> str:
     )
 
 
+# "same" is within the noise. "unconfirmed" looked like a gain, and did not in a second run.
+# "holdout" is a gain that did not hold on the held-out measure.
+Outcome = Literal["base", "gain", "same", "loss", "unconfirmed", "holdout"]
+
+
+class Measurement(Record, frozen=True):
+    """What a metric's command read on a commit, and how that compares with the best before it."""
+
+    # The median of the readings, and the standard deviation of one.
+    value: float
+    noise: float
+    readings: tuple[float, ...]
+    outcome: Outcome = "base"
+    # The same of the commit that it was compared with, which was read in turns with it.
+    against: float | None = None
+    readings_against: tuple[float, ...] = ()
+    # What follows the number in the base's output, if it is a unit of time or size, or "%".
+    unit: str = ""
+    holdout: "Measurement | None" = None
+
+
 class Verdict(Record, frozen=True):
     criterion: str
     result: Literal["pass", "fail"]
@@ -90,6 +111,8 @@ class Verdict(Record, frozen=True):
     timings: tuple[float, ...] = ()
     # What a critic added to a pass.
     notes: str = ""
+    # A metric's, unless its command gave no number.
+    measurement: Measurement | None = None
 
     @property
     def passed(self) -> bool:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from loopwright.agents import registry
 from loopwright.agents.base import Agent, Request, Trouble, Usage
 from loopwright.core.events import AgentStatus, BudgetSpent
+from loopwright.core.piece import piece_id_in
 from loopwright.core.plan import MAX_GOAL_BYTES
 from loopwright.core.settings import AgentSpec
 from loopwright.engine.agent_launch import access_for, completed
@@ -101,7 +102,7 @@ class AgentProcess:
         env = site.env(ports=services.ports) | turn.variables
         env |= {
             "LOOP_ROLE": turn.role,
-            "LOOP_PIECE": turn.piece_id,
+            "LOOP_PIECE": piece_id_in(turn.piece_id),
             "LOOP_PROMPT_FILE": str(prompt_file),
             "LOOP_RESULT_FILE": str(result_file),
         }

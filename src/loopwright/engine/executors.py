@@ -12,6 +12,9 @@ from loopwright.workspace.config import CancelToken
 
 
 class Executor(Checker, Protocol):
+    # Runs checks on the supervisor's own machine.
+    here: LocalChecker
+
     def build(self, piece_id: str, halt: CancelToken) -> None:
         """Make an attempt, and record it."""
 
@@ -20,6 +23,7 @@ class Local(LocalChecker):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._context = context
+        self.here: LocalChecker = self
 
     def build(self, piece_id: str, halt: CancelToken) -> None:
         build_job.build(self._context, self, piece_id, halt)

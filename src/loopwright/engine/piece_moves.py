@@ -78,3 +78,12 @@ def move(
     rehearsed(context.log.refresh(), [event])  # a person may have the old worktree by now
     free_piece_tree(old, context)
     context.log.append(event)
+
+
+def discard(context: Context, piece_id: str, *, is_fresh_start: bool) -> None:
+    """Have the next attempt start clean. The old worktree's ref keeps what it held."""
+    with context.tree_lock(piece_id):
+        event = e.WorkDiscarded(piece_id, is_fresh_start)
+        rehearsed(context.log.refresh(), [event])
+        free_piece_tree(PieceTree(context, piece_id), context)
+        context.log.append(event)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from loopwright.core.piece import Piece
+from loopwright.core.piece import Piece, piece_id_in
 from loopwright.core.plan import covers
-from loopwright.core.state import private_ref
+from loopwright.core.state import Run, private_ref
 from loopwright.core.verdict import Work
 from loopwright.engine.context import Context
 from loopwright.formats.text import escape_invalid_utf8, slug
@@ -35,17 +35,30 @@ class Saved(NamedTuple):
     fault: str = ""
 
 
+def ref_for(run: Run, piece: Piece) -> str:
+    """Return the ref that holds the snapshots of a piece, or of a racer."""
+    return private_ref(run.name, "pieces", _tree_name(piece.id, piece.generation, piece.racer))
+
+
+def _tree_name(piece_id: str, generation: int, racer: int) -> str:
+    name = slug(piece_id, "piece")
+    if name != piece_id:  # two ids may have one slug
+        name += f"-{zlib.crc32(piece_id.encode()):08x}"
+    if racer:
+        return f"piece-{name}.{generation}.{racer}"
+    return f"piece-{name}.{generation}" if generation else f"piece-{name}"
+
+
 class PieceTree:
+    """`piece_id` may be a racer's key."""
+
     def __init__(self, context: Context, piece_id: str, generation: int | None = None) -> None:
         self._context = context
         self.piece_id = piece_id
         self._in_place = context.run.settings.in_place
-        name = slug(piece_id, "piece")
-        if name != piece_id:  # two ids may have one slug
-            name += f"-{zlib.crc32(piece_id.encode()):08x}"
-        if generation := self._piece.generation if generation is None else generation:
-            name += f".{generation}"
-        self.space = Workspace(context, f"piece-{name}")
+        piece = self._piece
+        generation = piece.generation if generation is None else generation
+        self.space = Workspace(context, _tree_name(piece_id_in(piece_id), generation, piece.racer))
         self.path = context.repo.root if self._in_place else self.space.path
         self.ref = private_ref(context.run.name, "pieces", self.space.path.name)
         self._onto_file = self.space.own / "onto"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from loopwright.agents.prompts.earlier_work import discarded_diff
 from loopwright.agents.prompts.sections import services_of
 from loopwright.core.events import CompanionGiven
 from loopwright.core.piece import Piece
@@ -53,6 +54,7 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
                 context.project_folder, " ".join([task, *piece.spec.owns]), run.name
             )
             sections["Hints"] = lessons.for_prompt(found)
+        sections["The discarded work"] = _discarded_work(context, piece)
     if role == "critic":
         sections["Services"] = services_of(run)
     if role == "critic" and run.settings.dev:
@@ -71,6 +73,19 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
         f"repository. A read-only copy is in {copy}\nRead there what the work needs."
     )
     return Briefing(sections, (copy,))
+
+
+def _discarded_work(context: Context, piece: Piece) -> str:
+    """Offer it to the next attempt, unless it was refused, or was measured and is no gain."""
+    last = next((attempt for attempt in reversed(piece.attempts) if attempt.counts), None)
+    if last is None or last.fate != "discarded" or last.result is None:
+        return ""
+    found = last.measurement
+    if piece.objections(last) or (found and found.outcome != "gain"):
+        return ""
+    work = last.result.work
+    patch = context.repo.patch(work.onto, work.commit).decode(errors="replace")
+    return discarded_diff(last, context.mask(patch)) if patch else ""
 
 
 def _companion(context: Context, other: Companion) -> Path | None:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from loopwright.core.events import LandingStarted, PieceLanded
-from loopwright.core.state import private_ref
+from loopwright.core import metrics
+from loopwright.core.events import Event, LandingStarted, PieceLanded
+from loopwright.core.state import Run, private_ref
 from loopwright.engine.context import Context
 from loopwright.errors import Unready
 from loopwright.workspace.pool import workspaces
@@ -37,8 +38,12 @@ def move_branch(context: Context, landing: LandingStarted) -> None:
             for space in workspaces(context):
                 if not space.path.name.startswith(("check-", "critic-")):
                     space.files.private.follow(run.ref, landing.commit)
-        left = [name for name in landing.batch if not context.run.pieces[name].landed]
-        context.log.append(*(PieceLanded(name, landing.commit) for name in left))
+        context.log.decide(lambda run: _landings(run, landing))
+
+
+def _landings(run: Run, landing: LandingStarted) -> list[Event]:
+    left = (run.pieces[name] for name in landing.batch if not run.pieces[name].landed)
+    return [PieceLanded(piece.id, landing.commit, metrics.goes_on(run, piece)) for piece in left]
 
 
 def reclaim_branch(context: Context) -> None:

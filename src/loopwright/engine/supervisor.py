@@ -7,7 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import assert_never
 
-from loopwright.core import schedule as s
+from loopwright.core import actions as a
+from loopwright.core import races, schedule
 from loopwright.core.admit import TooLate
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.events import AgentStatus, Entry, Event, RunPaused, RunResumed
@@ -15,8 +16,18 @@ from loopwright.core.state import Run
 from loopwright.engine.context import Context
 from loopwright.engine.executors import Executor, executor_for
 from loopwright.engine.footing import find_footing, restack
-from loopwright.engine.jobs import build, check, critique, draft, guard, land
-from loopwright.engine.piece_moves import move_to_its_base
+from loopwright.engine.jobs import (
+    build,
+    check,
+    compare,
+    critique,
+    draft,
+    guard,
+    land,
+    measure,
+    race,
+)
+from loopwright.engine.piece_moves import discard, move_to_its_base
 from loopwright.engine.recovery import recover
 from loopwright.errors import HiddenCheckUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8
@@ -45,13 +56,13 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
                 run = log.refresh()
                 if run.ended or run.waiting:
                     break
-                actions = s.schedule(run, now)
+                actions = schedule.schedule(run, now)
                 if context.outer_budget.is_used_up():
-                    actions = s.without_spending(run, actions)
+                    actions = schedule.without_spending(run, actions)
                     jobs.halt_leads_and_critics()
                     if not actions and jobs.is_idle:
                         break
-                if any(isinstance(action, s.Append) for action in actions):
+                if any(isinstance(action, a.Append) for action in actions):
                     log.decide(_conclusions)
                 else:
                     jobs.perform(actions, run, now)
@@ -69,7 +80,7 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
 
 def _conclusions(run: Run) -> list[Event]:
     """Drawn again inside the store's transaction, so that they cannot be stale."""
-    return [a.event for a in s.schedule(run, time.time()) if isinstance(a, s.Append)]
+    return [one.event for one in schedule.schedule(run, time.time()) if isinstance(one, a.Append)]
 
 
 class Jobs:
@@ -79,7 +90,7 @@ class Jobs:
         self._context = context
         self._executor = executor
         self._threads = ThreadPoolExecutor(MAX_THREADS)
-        self._flying: dict[s.Job, tuple[Future[None], CancelToken]] = {}
+        self._flying: dict[a.Job, tuple[Future[None], CancelToken]] = {}
         self._news = threading.Event()
         self._busy_until = 0.0
 
@@ -95,18 +106,20 @@ class Jobs:
         if not failing:
             self.reap()
 
-    def perform(self, actions: list[s.Action], run: Run, now: float) -> None:
+    def perform(self, actions: list[a.Action], run: Run, now: float) -> None:
         if exhausted_shared(run, now, waits=False):
             self.halt_leads_and_critics()
+        decided = (run.pieces[one.piece_id] for one in actions if isinstance(one, a.Decide))
+        racers = {racer.key for piece in decided for racer in piece.racers}
         for job, (_, halt) in self._flying.items():
-            if s.is_overtaken(run, job):
+            if job.piece_id in racers or schedule.is_overtaken(run, job):
                 halt.requested = True
         for action in actions:
-            if isinstance(action, s.StopBuilder):
-                if flight := self._flying.get(s.Build(action.piece_id)):
+            if isinstance(action, a.StopBuilder):
+                if flight := self._flying.get(a.Build(action.piece_id)):
                     flight[1].over_budget = action.over_budget
                     flight[1].requested = True
-            elif not isinstance(action, s.Append) and action not in self._flying:
+            elif not isinstance(action, a.Append) and action not in self._flying:
                 halt = CancelToken()
                 future = self._threads.submit(self._work, action, halt)
                 future.add_done_callback(self._wake)
@@ -118,7 +131,7 @@ class Jobs:
 
     def halt_leads_and_critics(self) -> None:
         for job, (_, halt) in self._flying.items():
-            if isinstance(job, s.Critique | s.Draft):
+            if isinstance(job, a.Critique | a.Compare | a.Draft):
                 halt.over_budget = halt.requested = True
 
     def wait(self) -> None:
@@ -139,27 +152,43 @@ class Jobs:
     def _wake(self, *_: object) -> None:
         self._news.set()
 
-    def _work(self, job: s.Job, halt: CancelToken) -> None:
+    def _work(self, job: a.Job, halt: CancelToken) -> None:
         match job:
-            case s.Prepare():
+            case a.Prepare():
                 find_footing(self._context, job.piece_id)
                 build.prepare(self._context, job.piece_id, halt)
-            case s.Build():
-                with self._context.tree_lock(job.piece_id):
-                    find_footing(self._context, job.piece_id)
-                    move_to_its_base(self._context, job.piece_id)
-                    self._executor.build(job.piece_id, halt)
-            case s.Judge():
+            case a.Build():
+                self._build(job.piece_id, halt)
+            case a.Judge():
                 check.judge(self._context, self._executor, job.piece_id, halt)
-            case s.Guard():
+            case a.Guard():
                 guard.guard(self._context, self._executor, job.piece_id, halt)
-            case s.Critique():
+            case a.Critique():
                 critique.critique(self._context, job.piece_id, halt)
-            case s.Draft():
+            case a.Measure():
+                measure.measure(self._context, self._executor.here, job.piece_id, halt)
+            case a.Compare():
+                compare.compare(self._context, job.piece_id, job.racers, halt)
+            case a.Decide():
+                race.decide(self._context, job.piece_id, job.winner)
+            case a.Discard():
+                discard(self._context, job.piece_id, is_fresh_start=job.is_fresh_start)
+            case a.Draft():
                 draft.draft(self._context, halt)
-            case s.Land():
+            case a.Land():
                 land.land_passed(self._context, self._executor, halt)
-            case s.Restack():
+            case a.Restack():
                 restack(self._context, job.piece_id)
             case _:
                 assert_never(job)
+
+    def _build(self, key: str, halt: CancelToken) -> None:
+        context = self._context
+        with context.tree_lock(key):
+            if not context.run.piece(key).racer:
+                find_footing(context, key)
+                move_to_its_base(context, key)
+            if races.is_due(context.run, context.run.piece(key)):
+                race.start_race(context, key)
+            elif not halt():
+                self._executor.build(key, halt)

@@ -37,6 +37,7 @@ class Config(Struct, frozen=True):
     known_failures: tuple[str, ...] = ()
     branch: str = "loop/<id>"
     on_exhausted: Literal["ask", "stop"] = "ask"
+    on_stuck: Literal["ask", "fresh"] = "ask"
     timeout: float | None = None
     idle_timeout: float | None = None
     checks: tuple[Criterion, ...] = ()
@@ -303,6 +304,7 @@ _KEYS: dict[str, Reader] = {
     "known_failures": lambda value, where: tuple(filter(None, _texts(value, where))),
     "branch": _text,
     "on_exhausted": lambda value, where: _choice(value, where, "ask", "stop"),
+    "on_stuck": lambda value, where: _choice(value, where, "ask", "fresh"),
     "timeout": _amount(parse_seconds),
     "idle_timeout": _amount(parse_seconds),
     "checks": _checks,

@@ -114,11 +114,11 @@ def completed(
     """What the person typed stays in. `granted` are paths that they have allowed since."""
     plan = plan if plan.pieces else _with(plan, pieces=p.Pieces())
     kept = {criterion.id: criterion for criterion in plan.criteria}
-    commands = {criterion.command_from_root for criterion in plan.criteria}
+    commands = {criterion.command_from_root for criterion in plan.criteria if criterion.is_check}
     kept |= {
         c.id: c
         for c in typed.criteria
-        if c.id in kept or c.hidden or c.command_from_root not in commands
+        if c.id in kept or c.hidden or c.metric or c.command_from_root not in commands
     }
     if kept and settings.critic and not settings.builder.command:
         kept.setdefault(p.GOAL, GOAL_CRITERION)
@@ -147,7 +147,7 @@ def answering_to(plan: p.Plan, checks: Sequence[p.Criterion]) -> p.Plan:
 
     Its own criteria are then judged on the final head.
     """
-    names = tuple(check.id for check in checks)
+    names = tuple(check.id for check in checks if check.is_check)
     return _with(plan, pieces=p.Pieces(tuple(replace(s, criteria=names) for s in plan.pieces)))
 
 
@@ -165,11 +165,11 @@ def with_the_tasks_bar(plan: p.Plan, *, has_critic: bool) -> p.Plan:
         if spec.criteria is None:
             return spec
         # A piece that names nothing is a step after red tests, which no check can judge.
-        names = [c.id for c in shared if spec.criteria or not c.command]
+        names = [c.id for c in shared if not c.metric and (spec.criteria or not c.command)]
         return replace(spec, criteria=tuple(dict.fromkeys([*names, *spec.criteria])))
 
     plan = _with(plan, pieces=p.Pieces(tuple(map(answering, plan.pieces))))
-    if has_critic or not own or not any(criterion.command for criterion in shared):
+    if has_critic or not own or not any(criterion.is_check for criterion in shared):
         return plan
     note = "With no critic, builders get the acceptance criteria, and only the checks are judged."
     return replace(without_criteria(plan, own), reason=f"{plan.reason}\n{note}")
@@ -211,6 +211,8 @@ def _tidied(data: Any, kind: Any, where: str) -> Any:
         key = field.encode_name
         if isinstance(field.type, type) and issubclass(field.type, p.Record):
             value = _tidied(value, field.type, f"{where}{key}.")
+        elif key == "metric":
+            value = _tidied(value, p.Metric, f"{where}{key}.")
         elif key == "items" and isinstance(value, list):
             value = [_tidied(item, _ITEMS[kind], f"{where}{n}.") for n, item in enumerate(value)]
         elif key in _AMOUNTS and isinstance(value, str):

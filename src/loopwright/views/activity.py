@@ -26,6 +26,8 @@ def activity(run: Run, piece: Piece) -> str:
         return "passed, waits to land" if run.driver.lands_work else "passed"
     if gates := [gate for gate in run.open_gates if gate.raised.piece_id == piece.id]:
         return f"waits for you at gate {gates[0].id} ({gates[0].raised.kind})"
+    if piece.race:
+        return _in_a_race(run, piece)
     if (last := piece.last) is None:
         return _why_not_begun(run, piece)
     attempt = f"attempt {last.n} of {piece.last_n}"
@@ -39,6 +41,12 @@ def activity(run: Run, piece: Piece) -> str:
         failed = list(dict.fromkeys(verdict.criterion for verdict in last.failures))
         return f"{attempt}: failed {join_truncated(failed)}"
     return f"{attempt}: {_held_up(run) or last.step or 'judging'}"
+
+
+def _in_a_race(run: Run, piece: Piece) -> str:
+    building = len(piece.builders)
+    doing = f"{building} still building" if building else _held_up(run) or "judging"
+    return f"attempt {piece.next_n} of {piece.last_n}: {len(piece.racers)} race, {doing}"
 
 
 def pause(paused: AttemptPaused) -> str:

@@ -42,7 +42,15 @@ class Description(NamedTuple):
 
 def describe(run: Run, event: e.Event) -> Description:
     """Describe an event. `run` is the state just after it, or any later one."""
-    topics = [_of_attempts, _of_checks, _of_the_plan, _of_pieces, _of_the_machine, _of_the_run]
+    topics = [
+        _of_attempts,
+        _of_races,
+        _of_checks,
+        _of_the_plan,
+        _of_pieces,
+        _of_the_machine,
+        _of_the_run,
+    ]
     if run.driver.reports_work:
         topics.insert(0, _of_an_outside_lead)
     return next(filter(None, (topic(run, event) for topic in topics)))
@@ -65,7 +73,7 @@ def _of_attempts(run: Run, event: e.Event) -> Description | None:
         case e.AttemptStarted():
             by = f", by {event.agent}" if run.builder.then or run.driver.reports_work else ""
             free = ", not charged" if event.is_free else ""
-            last_n = run.pieces[event.piece_id].last_n
+            last_n = run.piece(event.piece_id).last_n
             return _news("busy", f"attempt {event.n} of {last_n}{by}{free}")
         case e.AgentStarted(role="lead"):
             return _news("busy", "the lead is drafting the plan")
@@ -90,8 +98,20 @@ def _of_attempts(run: Run, event: e.Event) -> Description | None:
     return None
 
 
+def _of_races(run: Run, event: e.Event) -> Description | None:
+    match event:
+        case e.RaceStarted():
+            return _news("busy", f"{event.size} builders race")
+        case e.RacersCompared():
+            order = ", ".join(map(str, event.ranking))
+            return _news("fact", f"the critic ranks the candidates: {order}", prose=event.said)
+        case e.RaceDecided():
+            return _news("fact", f"the work goes on from candidate {event.winner}")
+    return None
+
+
 def _attempts_end(run: Run, event: e.AttemptFinished) -> Description:
-    piece = run.pieces[event.piece_id]
+    piece = run.piece(event.piece_id)
     text = outcome(piece, piece.attempts[event.n - 1]).removesuffix("; not checked")
     marks: dict[e.Ending, Mark] = {"done": "fact", "failed": "fail", "asked": "you"}
     spent = []
@@ -151,7 +171,7 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
 
 
 def _guards_word(run: Run, event: e.GuardFinished) -> Description:
-    piece = run.pieces[event.piece_id]
+    piece = run.piece(event.piece_id)
     attempt = replace(piece.attempts[event.n - 1], scrutiny=event.scrutiny, opinions=())
     findings = event.scrutiny.findings
     within = f"attempt {event.n}"
@@ -194,7 +214,7 @@ def _footing(run: Run, event: e.PieceStacked) -> Description:
     if not footing.commit:
         text = f"the work that it needs conflicts in {join_truncated(footing.conflicts)}"
         return _news("paused", text, within="the work")
-    lower = [piece.id for piece in stacks.under(run, run.pieces[event.piece_id])]
+    lower = [piece.id for piece in stacks.under(run, run.piece(event.piece_id))]
     if not footing.works:
         return Description("idle", f"compared with the head, {footing.head[:7]}")
     return Description("idle", f"stacked on {join_truncated(lower) or 'unlanded work'}")
@@ -259,6 +279,12 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
             return Description("off", "skipped" if event.skipped else "cancelled")
         case e.PieceAdopted():
             return Description("fact", f"adopted {event.source}")
+        case e.WorkDiscarded(is_fresh_start=True):
+            return _news("paused", "a fresh start, from the head", within="the work")
+        case e.WorkDiscarded():
+            return _news("off", "discarded: back to the best so far", within="the work")
+        case e.BestTaken():
+            return _news("pass", "ends with the best so far", within="the work")
         case e.PiecePassed():
             return Description("pass", "passed")
         case e.PieceReturned():
@@ -278,7 +304,9 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
             return _news("fact", f"handed back, with {count(event.work.files, 'file')} changed")
         case e.LandingStarted():
             return Description("idle", f"landing as {event.commit[:7]}")
-        case e.PieceLanded() if run.pieces[event.piece_id].current.why_unchanged:
+        case e.PieceLanded(goes_on=True):
+            return _news("pass", f"kept as {event.commit[:7]}", within="the work")
+        case e.PieceLanded() if run.piece(event.piece_id).current.why_unchanged:
             return _news("pass", "passed with no change")
         case e.PieceLanded():
             return Description("pass", f"landed as {event.commit[:7]}", is_news=len(run.pieces) > 1)

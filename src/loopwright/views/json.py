@@ -9,11 +9,12 @@ from loopwright.core.events import Confined
 from loopwright.core.notes import readers
 from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
-from loopwright.core.plan import Plan
+from loopwright.core.plan import Plan, concealed
 from loopwright.core.state import Gate, Run
 from loopwright.core.verdict import Verdict
 from loopwright.views.activity import activity
 from loopwright.views.findings import scrutiny_json
+from loopwright.views.metrics import metrics_json
 from loopwright.views.model import RunView
 from loopwright.views.watch import pull_request_json, watched_json
 
@@ -56,6 +57,8 @@ def run_json(run: Run, supervised: bool) -> Json:
         },
         "proposed": pending,
         "headVerdicts": [verdict_json(run, verdict) for verdict in run.on_head],
+        "metrics": metrics_json(run),
+        "race": run.settings.race,
         "limits": msgspec.to_builtins(run.limits),
         "agent": run.builder.name or None,
         "baseline": [verdict_json(run, verdict) for verdict in run.baseline.verdicts],
@@ -100,11 +103,9 @@ def _confinement(confined: Confined) -> Json:
 
 
 def plan_json(plan: Plan) -> Json:
-    shown: Json = msgspec.to_builtins(plan)
+    shown: Json = msgspec.to_builtins(concealed(plan))
     for item in shown["sections"]["criteria"]["items"]:
-        if item["hidden"]:
-            item["command"] = "(hidden)"
-        elif not item["command"]:
+        if not item["command"]:
             del item["command"]
     return shown
 
@@ -138,7 +139,7 @@ def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
         "followUp": piece.is_follow_up,
         "takenOver": piece.is_taken_over,
         "stackedOn": [lower.id for lower in stacks.under(run, piece)] if is_stacked else [],
-        "attempts": [_attempt(run, piece, attempt) for attempt in piece.attempts],
+        "attempts": [_attempt(run, piece, attempt) for attempt in piece.record],
     }
 
 
@@ -149,7 +150,10 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
     return {
         "n": attempt.n,
         "agent": attempt.agent,
+        "model": attempt.model or None,
         "from": attempt.parent or None,
+        "candidate": attempt.racer or None,
+        "fate": attempt.fate or None,
         "commit": last_word.work.commit or None if last_word else None,
         "verdicts": [
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)

@@ -76,13 +76,16 @@ def _decisions(run: Run) -> Steps:
 def choices_at(gate: Gate) -> list[Choice]:
     """Return the usual answers, the likeliest first. `adjust` and `stop` stand apart."""
     skip = [Choice("skip", "skip this piece")] if "skip" in gate.answers else []
-    return [*_ways_forward(gate), *skip]
+    fresh = [Choice("fresh", "start clean from the head")] if "fresh" in gate.answers else []
+    return [*_ways_forward(gate), *fresh, *skip]
 
 
 def _ways_forward(gate: Gate) -> list[Choice]:
     kind = gate.raised.kind
     if kind == "stuck" and "approve" in gate.answers:
         return [Choice("approve", "let them fail"), _TRY_AGAIN, _REJECT]
+    if gate.raised.offers_the_best:
+        return [Choice("approve", "take the best so far"), Choice("continue", "grant more")]
     if kind == "weakening":  # approval must never be what a hurried person does by default
         return [_REJECT, Choice("approve", "approve")]
     if "approve" in gate.answers:

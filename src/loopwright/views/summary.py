@@ -182,6 +182,8 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.judge != "check":
         said = one_line(verdict.excerpt or verdict.detail, 200)
         return f"{'passed' if verdict.passed else 'failed'}: {said}"
+    if verdict.measurement:
+        return verdict.detail
     took = show_seconds(verdict.seconds)
     return f"passed ({took})" if verdict.passed else f"failed ({took}): it {verdict.detail}"
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.core.plan import Criterion
+from loopwright.core.plan import Criterion, with_holdouts
 from loopwright.formats import shell
 from loopwright.process.run import Command
 from loopwright.process.sandbox import TMP, Mounts, command_line, present
@@ -113,12 +113,13 @@ def _named_in_tmp(texts: Sequence[str]) -> Iterator[Path]:
 
 def _hidden_files(workspace_config: WorkspaceConfig) -> list[Path]:
     """Those outside the work that a hidden check names, and that nothing else needs."""
-    hidden = {path for c in workspace_config.criteria if c.hidden for path in _paths_in(c.command)}
+    criteria = with_holdouts(workspace_config.criteria)
+    hidden = {path for c in criteria if c.hidden for path in _paths_in(c.command)}
     if not hidden:
         return []
     others = [
         workspace_config.setup,
-        *(c.command for c in workspace_config.criteria if not c.hidden),
+        *(c.command for c in criteria if not c.hidden),
     ]
     needed = {
         workspace_config.repo.root,

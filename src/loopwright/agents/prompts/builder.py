@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from loopwright.agents.prompts.earlier_work import earlier_attempts, number_to_improve
 from loopwright.agents.prompts.failure_digest import digest
 from loopwright.agents.prompts.sections import (
     described,
@@ -19,7 +20,7 @@ from loopwright.core.budget import is_next_attempt_free
 from loopwright.core.commit_messages import commits_of, message_of, written_for
 from loopwright.core.conflicts import is_yet_to_be_mended
 from loopwright.core.findings import UNCHANGED, listed
-from loopwright.core.outcome import outcome, setback
+from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
@@ -63,10 +64,11 @@ def builder_prompt(
         "Tests first": _tests_first(run, piece),
         "Notes from the person": _notes(run, piece),
         "The bar": _bar(run, piece),
+        "The number": number_to_improve(run, piece),
         "Where you may work": _scope(piece) + _spec(run),
         "Services": services_of(run),
         **more,
-        "Earlier attempts": _lessons(piece),
+        "Earlier attempts": earlier_attempts(run, piece),
         "The last failure": "\n\n".join(_failures(run, piece, logs)),
         "Rules": _RULES.format(testing=_testing(run, piece), result_file=result_file)
         + "\n".join(_result_keys(run, piece, last_n)),
@@ -74,6 +76,11 @@ def builder_prompt(
     opening = f"You are the builder, on attempt {piece.next_n} of {last_n}."
     if piece.work and piece.work.files:
         opening += " The work so far is in this folder: go on from it."
+    elif piece.discarded and not run.metric_of(piece):
+        opening += (
+            " Earlier attempts got stuck, so this folder is clean of their work. Think afresh, and"
+            " do not assume that their approach was right."
+        )
     if notes.has_a_new_task(run, piece):
         opening += (
             " The person has changed the goal or your brief since the last attempt. Bring the work"
@@ -85,6 +92,8 @@ def builder_prompt(
 def _testing(run: Run, piece: Piece) -> str:
     if piece.is_red:
         return "Put the tests where the project keeps its others, and write them in their manner."
+    if run.metric_of(piece):
+        return "Keep what the code does. Where you rewrite what no test covers, add a test first."
     if stacks.red_under(run, piece):
         return "Add a test for anything that you change and that the approved tests leave out."
     return (
@@ -95,6 +104,8 @@ def _testing(run: Run, piece: Piece) -> str:
 
 def _result_keys(run: Run, piece: Piece, last_n: int) -> Iterator[str]:
     work = "this follow-up" if piece.is_follow_up else "all of this work"
+    if run.metric_of(piece):
+        work = "this one change"
     yield f'- "commit": the commit message for {work}, in the repository\'s style.'
     if piece.attempts and (message := written_for(piece)):
         subject = message.partition("\n")[0]
@@ -119,7 +130,7 @@ def _result_keys(run: Run, piece: Piece, last_n: int) -> Iterator[str]:
 
 
 def _piece(run: Run, piece: Piece) -> str:
-    others = [p for p in run.pieces.values() if p is not piece and not p.cancelled]
+    others = [p for p in run.pieces.values() if p.id != piece.id and not p.cancelled]
     landed = [other for other in others if other.landed and not other.spec.red]
     lower = [other.id for other in stacks.under(run, piece)]
     others = [other for other in others if not other.spec.red and not other.landed]
@@ -199,7 +210,7 @@ def _notes(run: Run, piece: Piece) -> str:
 def _bar(run: Run, piece: Piece) -> str:
     bar = run.bar_of(piece)
     parts = []
-    if checks := [fenced(c.command_from_root) for c in bar if c.command and not c.hidden]:
+    if checks := [fenced(c.command_from_root) for c in bar if c.is_check and not c.hidden]:
         wanted = "Only your new tests may fail." if piece.is_red else "All must pass."
         parts += [
             f"`loop` runs these checks on a clean copy of your work, from its root. {wanted}",
@@ -238,19 +249,14 @@ def _spec(run: Run) -> str:
     )
 
 
-def _lessons(piece: Piece) -> str:
-    lines = []
-    for attempt in [a for a in piece.attempts if a.result][-MAX_LESSONS:]:
-        by = ", by the person, whose edits you should keep" if attempt.is_a_persons else ""
-        lines.append(f"- Attempt {attempt.n}{by}: {outcome(piece, attempt)}")
-        if (result := attempt.result) and (said := result.lesson or result.summary):
-            lines.append(f"  Its builder said: {one_line(said, 1000)}")
-    return "\n".join(lines)
-
-
 def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     """Yield all that stands between the piece's work so far and a pass."""
     last = next((attempt for attempt in reversed(piece.attempts) if attempt.counts), None)
+    if last and last.fate == "kept" and not last.returned:
+        return
+    if last and last.fate == "discarded":
+        yield from _of_discarded_work(run, piece, last, logs)
+        return
     if last:
         yield from _faults_of_the_attempt(piece, last)
     yield from _objections(run, piece)
@@ -264,6 +270,19 @@ def _failures(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     if last:
         yield from _weak_tests(run, last)
     yield from _failed_criteria(run, piece, logs)
+
+
+def _of_discarded_work(run: Run, piece: Piece, attempt: Attempt, logs: Path) -> Iterator[str]:
+    """Yield why it failed. There is nothing to undo, and only something not to do again."""
+    if attempt.result and attempt.result.ending == "failed":
+        yield f"Attempt {attempt.n} was not checked: {attempt.result.detail}"
+    if strays := piece.strays(attempt):
+        yield f"Attempt {attempt.n} went out of bounds, in: {join_truncated(strays, 50)}"
+    if found := piece.objections(attempt):
+        yield f"Attempt {attempt.n} was refused. Do not repeat this:\n{fenced(listed(found))}"
+        yield from _what_the_critic_said(attempt)
+    if attempt.failures:
+        yield from _failed_criteria(run, piece, logs)
 
 
 def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
@@ -292,7 +311,7 @@ def _faults_of_the_attempt(piece: Piece, attempt: Attempt) -> Iterator[str]:
 
 def _objections(run: Run, piece: Piece) -> Iterator[str]:
     guarded = next((attempt for attempt in reversed(piece.attempts) if attempt.scrutiny), None)
-    if guarded is None:
+    if guarded is None or guarded.fate == "discarded":
         return
     objections = piece.objections(guarded)
     rejected = {name for gate in run.gates if gate.answer == "reject" for name in gate.raised.paths}
@@ -385,7 +404,8 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
         verdicts = list(piece.repairs) or [*red, *on_the_base]
     criteria = {criterion.id: criterion for criterion in run.plan.criteria}
     for verdict in verdicts:
-        if not verdict.passed and run.is_current(verdict):
+        # A number that was read is told with the attempts. Its command did not fail.
+        if not verdict.passed and run.is_current(verdict) and not verdict.measurement:
             base = _on_the_base(run, verdict) if judged or piece.repairs else None
             yield _failure(criteria[verdict.criterion], verdict, base, when, logs)
     is_unchecked = piece.attempts if piece.open_mend else piece.work and piece.work.files

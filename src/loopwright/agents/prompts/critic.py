@@ -1,6 +1,6 @@
 """What a critic is told. It is never told what the builder said."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from loopwright.agents.prompts.sections import (
     described,
@@ -12,6 +12,7 @@ from loopwright.agents.prompts.sections import (
     skipped_pieces,
 )
 from loopwright.core.findings import SPECIAL_CASE, TEST_CHANGES, UNCHANGED, GuardReport, listed
+from loopwright.core.outcome import reading_text
 from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
@@ -29,6 +30,16 @@ Answer with one JSON object. It must give a verdict and evidence for every crite
 {"criteria": {"ID": "pass" or "fail"}, "evidence": {"ID": "what you saw, and where"},
  "notes": "on a fail, what the builder should do next; on a pass, what the person should know",
  "screenshots": ["paths of images, if any"]}"""
+
+_COMPARISON = """\
+This folder is a throwaway copy of the project without any of the changes. Choose the one that a
+maintainer would merge: first for doing all that is asked, and correctly; then for its tests; then
+for being plain and small. Their order and their length say nothing.
+
+Answer with one JSON object. It gives a verdict and evidence for the letter of every change.
+
+{"best": "LETTER", "criteria": {"LETTER": "pass" or "fail"},
+ "evidence": {"LETTER": "what speaks for it, and against it"}, "notes": "why the best is best"}"""
 
 _QUESTIONS = {
     TEST_CHANGES: f"""\
@@ -69,6 +80,7 @@ def critic_prompt(
         "Skipped": skipped_pieces(run),
         "Criteria": "\n".join([*map(described, criteria), *(_QUESTIONS[q] for q in questions)]),
         "Checks that have passed": _passed_checks(run, piece),
+        "The number": _number(run, piece),
         "What a critic failed last time": _last_failures(piece, criteria),
         "Notes from the person": notes_for(run, piece.id),
         "The change": fenced(patch[:MAX_PATCH]) + cut if patch else "There is none.",
@@ -78,6 +90,30 @@ def critic_prompt(
         "Your answer": _VERDICT,
     }
     return document(f"You are a critic. {concern}".strip(), sections)
+
+
+def comparison_prompt(run: Run, piece: Piece, patches: Mapping[str, str]) -> str:
+    """Return the prompt that asks which of several changes is the best. Each has a letter."""
+    room = max(MAX_PATCH // 2, 2 * MAX_PATCH // len(patches))
+    changes = {}
+    for letter, patch in patches.items():
+        cut = "\nThe rest is left out, for its length." if len(patch) > room else ""
+        changes[f"Change {letter}"] = fenced(patch[:room]) + cut if patch else "It changes nothing."
+    in_words = [c for c in run.bar_of(piece) if c.judged_by in ("critic", "person")]
+    sections = {
+        "Goal": run.plan.goal,
+        "What the person has asked since": _follow_ups(run, piece),
+        "The piece": _share(run, piece),
+        "What the work must meet": "\n".join(map(described, in_words)),
+        "Notes from the person": notes_for(run, piece.id),
+        **changes,
+        "Your answer": _COMPARISON,
+    }
+    opening = (
+        f"You are a critic. Each of the {len(patches)} changes below was made for the same task, "
+        "and passes the project's checks. Only one will be kept."
+    )
+    return document(opening, sections)
 
 
 def _survivors(found: GuardReport | None) -> str:
@@ -91,7 +127,7 @@ def _survivors(found: GuardReport | None) -> str:
 
 
 def _follow_ups(run: Run, piece: Piece) -> str:
-    asked = [p for p in run.pieces.values() if p.is_follow_up and (p.landed or p is piece)]
+    asked = [p for p in run.pieces.values() if p.is_follow_up and (p.landed or p.id == piece.id)]
     heading = "These add to the goal. Where they differ from it, the later word holds."
     if piece.is_follow_up and not piece.open_mend:
         heading += f" The change below is for {piece.id}: the rest was done before."
@@ -117,11 +153,25 @@ def _share(run: Run, piece: Piece) -> str:
 def _passed_checks(run: Run, piece: Piece) -> str:
     verdicts = piece.current.verdicts if piece.id else run.on_head
     passed = {verdict.criterion for verdict in verdicts if verdict.passed}
-    checks = [c for c in run.plan.criteria if c.command and not c.hidden and c.id in passed]
+    checks = [c for c in run.plan.criteria if c.is_check and not c.hidden and c.id in passed]
     if not checks:
         return ""
     opening = "`loop` ran these on the very same files, so you need not. Look for what they miss."
     return "\n".join([opening, *(f"- {code(check.command_from_root, 500)}" for check in checks)])
+
+
+def _number(run: Run, piece: Piece) -> str:
+    criterion = run.metric_of(piece) if piece.id else None
+    found = piece.current.measurement if criterion else None
+    if criterion is None or found is None:
+        return ""
+    return (
+        f"`loop` has measured {code(criterion.command_from_root, 500)}. With this change it "
+        f"{reading_text(found)}.\nThe change is one step of several, so it need not reach the "
+        "goal's figure. Fail it if the gain is not real: if it remembers or hard-codes an answer, "
+        "fits the measure's own input, does less than the code did before, or runs code in a test "
+        "that asserts nothing."
+    )
 
 
 def _last_failures(piece: Piece, criteria: Sequence[Criterion]) -> str:

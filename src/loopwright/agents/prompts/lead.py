@@ -7,7 +7,7 @@ from msgspec.structs import asdict, fields
 
 from loopwright.agents.prompts.sections import document, note_line
 from loopwright.core.persons_edits import Settled, allowed_budget, settled
-from loopwright.core.plan import Budget, Plan
+from loopwright.core.plan import Budget, Plan, concealed
 from loopwright.core.state import Run
 from loopwright.formats.text import code, fenced
 
@@ -109,7 +109,7 @@ def _budget(run: Run, word: Settled, raisable: list[str]) -> Iterator[str]:
 
 def _shown(plan: Plan) -> str:
     """Return the plan in the form of an answer, without what is empty, hidden or told above."""
-    sections = msgspec.to_builtins(plan.sections)
+    sections = msgspec.to_builtins(concealed(plan).sections)
     hidden = {criterion.id for criterion in plan.criteria if criterion.hidden}
     criteria = [item for item in sections["criteria"]["items"] if item["id"] not in hidden]
     shown = {

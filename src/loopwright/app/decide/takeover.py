@@ -8,6 +8,7 @@ from pathlib import Path
 from loopwright.app.project import Project, take_lease
 from loopwright.app.run.follow_up import after_a_merge, branch_following
 from loopwright.core import events as e
+from loopwright.core import races
 from loopwright.core.piece import Piece
 from loopwright.core.rehearsal import rehearsed
 from loopwright.core.settings import AgentSpec
@@ -15,6 +16,7 @@ from loopwright.core.state import Run, piece_named, require_own_pieces
 from loopwright.core.verdict import Work
 from loopwright.engine.context import Context
 from loopwright.engine.jobs.build import prepare
+from loopwright.engine.jobs.race import decide
 from loopwright.engine.piece_worktree import PieceTree, unresolved
 from loopwright.engine.recovery import reconcile
 from loopwright.engine.supervisor import POLL
@@ -42,6 +44,8 @@ def take_over(project: Project, log: RunLog, piece_id: str | None) -> tuple[Piec
             try:
                 log.refresh()
                 reconcile(context)
+                if (piece := log.state.pieces[piece_id]).race:
+                    decide(context, piece_id, races.ranked(log.state, piece)[0].racer)
                 prepare(context, piece_id, CancelToken())
             finally:
                 log.lease.release()

@@ -242,7 +242,7 @@ def _check(
         why = f"{run.created.branch} has new commits"
     failed = f"{why}, and on the merged tree"
     commit = context.repo.commit(tree, target.head, "A merge")
-    criteria = [criterion for criterion in run.plan.criteria if criterion.command]
+    criteria = [criterion for criterion in run.plan.criteria if criterion.is_check]
     checks = [Check(c, excused_tests(context, c, WHOLE)) for c in criteria]
 
     def failure(check: Criterion, detail: str, log: Path) -> Verdict:

@@ -118,7 +118,7 @@ def _follow_up(context: Context, incoming: e.Incoming, merged: Merged, title: st
         f"(commit {incoming.commit}). Make the two work together, and undo neither."
     )
     # Critics judge the head again once it has landed.
-    checks = tuple(criterion.id for criterion in run.plan.criteria if criterion.command)
+    checks = tuple(criterion.id for criterion in run.plan.criteria if criterion.is_check)
     spec = PieceSpec(free_name(run, "take-in"), title, (), run.settings.owns, brief, checks)
     tree = PieceTree(context, spec.piece_id, 1)
     begun = tree.begin_with(merged.tree, run.head)

@@ -10,7 +10,7 @@ from loopwright.app.run import questions, sandbox_and_workers
 from loopwright.app.run.check_folder import check_folder, refuse_misplaced
 from loopwright.app.run.location import Place
 from loopwright.app.run.request import Request
-from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria
+from loopwright.app.run.typed_checks import NO_CHECK, ONLY_TYPED, typed_criteria, typed_metric
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.budget import FIELDS
@@ -67,8 +67,8 @@ def with_a_bar(
 ) -> PlanInputs:
     """Detect the checks if nobody named any, and have a task list answer to them."""
     written = sources.written
-    has_checks = written is not None and any(criterion.command for criterion in written.criteria)
-    if not (sources.has_bar or has_checks or sources.typed.criteria):
+    has_checks = written is not None and any(criterion.is_check for criterion in written.criteria)
+    if not (sources.has_bar or has_checks or any(c.is_check for c in sources.typed.criteria)):
         found = fill_config.with_detected(sources.config, files, place.subfolder, to_run=True)
         unclear = questions.is_vague(sources.typed.goal) and builder and not builder.command
         if found.checks and (written or not (request.is_led or unclear)):
@@ -141,7 +141,7 @@ def _written(request: Request, config: configs.Config, root: Path) -> tuple[p.Pl
 
 
 def _check_folder(request: Request, place: Place) -> str:
-    commands = [*request.checks, *request.hidden_checks]
+    commands = [*request.checks, *request.hidden_checks, *filter(None, [request.measure])]
     require(bool(commands) or not request.check_dir, *ONLY_TYPED)
     if not request.check_dir:
         refuse_misplaced(commands, place.root, place.subfolder)
@@ -165,6 +165,9 @@ def _typed(
     criteria = typed_criteria(request.checks, folder) or (() if has_bar else config.checks)
     hidden = enumerate(typed_criteria(request.hidden_checks, folder), 1)
     criteria += tuple(replace(c, id=f"hidden-{n}", hidden=True) for n, c in hidden)
+    if request.metric:
+        taken = [criterion.id for criterion in (*criteria, *(written.criteria if written else ()))]
+        criteria += (typed_metric(request.measure, request.metric, folder, taken),)
     owns = tuple(inside_path(path, "--owns") for path in request.owns)
     piece = p.PieceSpec(
         "main", owns=owns or tuple(filter(None, [escape_invalid_utf8(place.subfolder)]))

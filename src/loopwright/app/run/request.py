@@ -10,7 +10,7 @@ from loopwright.app.project import Project
 from loopwright.app.run import sandbox_and_workers
 from loopwright.app.run.location import Place, check_name
 from loopwright.core.budget import Amounts
-from loopwright.core.plan import Plan
+from loopwright.core.plan import Metric, Plan
 from loopwright.core.settings import Prove, Workers
 from loopwright.errors import Refused, require
 
@@ -61,6 +61,10 @@ class Request(Struct, frozen=True):
     is_of_a_task_file: bool = False
     target: str = ""
     after: tuple[str, ...] = ()
+    race: int = 1
+    # The command that prints the number to improve, and what is to be done with that.
+    measure: str = ""
+    metric: Metric | None = None
 
     @property
     def is_led(self) -> bool:
@@ -74,6 +78,8 @@ def check_options(request: Request, place: Place) -> None:
         refuse_any_agent("run --allow-test-changes")
     if request.tests_first and request.in_place:
         raise Refused("--tests-first needs worktrees, for its two pieces.", "Leave out --in-place.")
+    if request.race > 1 and request.in_place:
+        raise Refused("--race needs a worktree for each builder.", "Leave out --in-place.")
     if request.base and request.in_place:
         raise Refused("--in-place works on the checkout as it is.", "Leave out --from.")
     if request.base and place.repo is None:

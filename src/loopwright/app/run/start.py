@@ -22,6 +22,7 @@ from loopwright.app.run.request import Request, check_options
 from loopwright.app.run.typed_checks import NO_CHECK
 from loopwright.connect.notify import Channels
 from loopwright.core.events import Event
+from loopwright.core.plan import with_holdouts
 from loopwright.core.settings import AgentSpec, Settings
 from loopwright.errors import LoopError, Refused, require
 from loopwright.formats.text import escape_invalid_utf8
@@ -175,7 +176,7 @@ def _settings(
     known = (*config.known_failures, *request.known_failures)
     theirs = first_plan.the_repos_commands(request, sources)
     sandbox = sandbox_and_workers.sandbox_for(request.sandbox, config)
-    has_hidden = sources.written and any(c.hidden for c in sources.written.criteria)
+    has_hidden = sources.written and any(c.hidden for c in with_holdouts(sources.written.criteria))
     if has_hidden and request.plan and request.plan.is_file():
         sandbox = replace(
             sandbox, hide=(*sandbox.hide, escape_invalid_utf8(str(request.plan.resolve())))
@@ -189,6 +190,8 @@ def _settings(
         or config.idle_timeout
         or max(defaults.idle_timeout, timeout / 2),
         on_exhausted=config.on_exhausted,
+        on_stuck=config.on_stuck,
+        race=request.race,
         in_place=request.in_place,
         known_failures=tuple(escape_invalid_utf8(part) for part in known if part.strip()),
         critic=critic,
@@ -220,6 +223,6 @@ def _require_tools(builder: AgentSpec, sources: PlanInputs, root: Path) -> None:
         registry.require_installed(registry.load(choice), env)
     if not plan.sections.setup.command and "PATH" not in dict(sources.config.env):
         require_programs(builder.command, env, root, "the agent")
-        for criterion in plan.criteria:
+        for criterion in with_holdouts(plan.criteria):
             folder = root / criterion.dir
             require_programs(criterion.command, activated(env, folder), folder, "the check")

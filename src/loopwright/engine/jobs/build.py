@@ -7,7 +7,7 @@ from loopwright.agents.base import Trouble
 from loopwright.agents.prompts.builder import builder_prompt
 from loopwright.checks.runner import LocalChecker
 from loopwright.core import events as e
-from loopwright.core import notes
+from loopwright.core import notes, races
 from loopwright.core.budget import exhausted_shared, is_next_attempt_free
 from loopwright.core.piece import Piece
 from loopwright.core.settings import AgentSpec
@@ -34,18 +34,18 @@ def prepare(context: Context, piece_id: str, halt: CancelToken) -> None:
         piece_tree = PieceTree(context, piece_id)
         if piece.is_taken_over:
             piece_tree.open_for_a_person(halt)
-        elif not context.settings.workers:
+        elif not context.settings.workers and not races.is_due(context.run, piece):
             piece_tree.open(halt)
         context.log.append(e.PiecePrepared(piece_id, for_a_person=piece.is_taken_over))
 
 
 def build(context: Context, checker: LocalChecker, piece_id: str, halt: CancelToken) -> None:
-    """Make one attempt at a piece, on this machine."""
+    """Make one attempt, for a piece or a racer, on this machine."""
     piece_tree = PieceTree(context, piece_id)
     run = context.run
     piece_tree.open(halt)
-    piece = run.pieces[piece_id]
-    spec = run.first_free(run.builder, time.time(), piece.builder_index)
+    piece = run.piece(piece_id)
+    spec = run.builder_for(piece, time.time())
     base = run.base_for(piece)
     require_tools(context, spec, run.bar_of(piece), piece_tree.site, base)
     if critic := run.settings.critic:  # before the builder spends on what it could not judge
@@ -67,9 +67,9 @@ def begin(
     """Record the intent. Returns what the builder is asked, and the folder for its logs."""
     if halt():
         raise Halted
-    told = briefing(context, "builder", context.run.pieces[piece_id])
+    told = briefing(context, "builder", context.run.piece(piece_id))
     run = context.log.refresh()
-    piece = run.pieces[piece_id]
+    piece = run.piece(piece_id)
     folder = context.log_folder(piece_id, piece.next_n)
     prompt = builder_prompt(run, piece, context.logs, result_file_in(folder), told.sections)
     log = context.log_name(folder / "agent.log")
@@ -83,9 +83,12 @@ def begin(
             notes_seen=len(run.notes),
             is_free=is_next_attempt_free(run, piece),
             revision=run.revision,
+            model=spec.model,
         )
     )
     variables = {"LOOP_ATTEMPT": str(piece.next_n)}
+    if piece.racer:
+        variables["LOOP_CANDIDATE"] = str(piece.racer)
     lent = tuple(map(str, told.folders))
     cost = context.cost_for(spec)
     return AgentTask("builder", piece_id, spec, prompt, variables, cost, lent), folder
@@ -99,7 +102,7 @@ def conclude(
     halt: CancelToken,
     changes: Changes = NO_CHANGES,
 ) -> None:
-    piece = context.run.pieces[piece_id]
+    piece = context.run.piece(piece_id)
     trouble = account.trouble
     result = account.result
     context.record_denials("builder", piece_id, account.denied)
@@ -163,6 +166,9 @@ def _interruption(run: Run, piece: Piece) -> str:
         return "a person took the work over"
     if notes.is_interrupted(run, piece):
         return "the builder was interrupted for a note"
+    others = run.pieces[piece.id].racers
+    if any(races.standing(run, other) == races.Standing.PASSED for other in others):
+        return "the builder was ended, as another had passed"
     return "the builder was interrupted"
 
 
@@ -172,4 +178,4 @@ def _pause(piece: Piece, work: Work, trouble: Trouble, progressed: bool) -> e.At
     streak = before.streak + 1 if before and before.hindrance == hindrance and not progressed else 1
     until = wait_until(trouble, streak)
     detail = one_line(trouble.detail, 500)
-    return e.AttemptPaused(piece.id, len(piece.attempts), work, hindrance, detail, until, streak)
+    return e.AttemptPaused(piece.key, len(piece.attempts), work, hindrance, detail, until, streak)

@@ -9,7 +9,7 @@ from loopwright.checks.check import Check, Checker, CheckResult, Runner, invento
 from loopwright.core import events as e
 from loopwright.core import old_logs
 from loopwright.core.fingerprint import fingerprint, timings
-from loopwright.core.plan import Criterion, Judge
+from loopwright.core.plan import Criterion, JudgedBy
 from loopwright.core.schedule import head_bar
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.verdict import Verdict
@@ -38,7 +38,7 @@ class Subject(NamedTuple):
     pieces: tuple[str, ...] = ()
 
 
-def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
+def subject_of(context: Context, piece_id: str | None, by: JudgedBy) -> Subject:
     """A piece's candidate, the head (WHOLE), or with None the base."""
     run = context.run
     base = context.run.created.base
@@ -54,7 +54,7 @@ def subject_of(context: Context, piece_id: str | None, by: Judge) -> Subject:
             run.revision,
             unjudged(head_bar(run), run.on_head, by),
         )
-    piece = run.pieces[piece_id]
+    piece = run.piece(piece_id)
     if (work := piece.candidate) is None:
         raise Halted
     due = unjudged(run.bar_of(piece), piece.current.verdicts, by)

@@ -88,7 +88,9 @@ def _acceptable(run: Run, plan: Plan, raisable: list[str]) -> Plan:
         plan = replace(plan, sections=replace(plan.sections, setup=setup))
     # It cannot see the hidden checks, so it cannot have meant to drop them.
     known = (*run.plan.criteria, *run.latest_plan.criteria)
-    hidden = {c.id: c for c in known if c.hidden and c.id not in word.removed}
+    hidden = {c.id: c for c in known if (c.hidden or c.holdout) and c.id not in word.removed}
+    unknown = [c.id for c in plan.criteria if c.holdout and c.id not in hidden]
+    require(not unknown, "only a person can add a holdout.")
     kept = Criteria(tuple((hidden | word.criteria).values()))
     settings = replace(run.settings, **asdict(word.cast or run.cast))
     plan = completed(plan, Plan(word.goal, Sections(kept, setup=setup)), settings)

@@ -42,7 +42,7 @@ _DROPPED = (
 
 def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) -> None:
     run = context.run
-    piece = run.pieces[piece_id]
+    piece = run.piece(piece_id)
     n = len(piece.attempts)
     if (work := piece.candidate) is None:
         raise Halted
@@ -52,7 +52,7 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
         context.log.append(e.GuardStarted(piece_id, n, criterion.id, purpose, log))
 
     trials = Trials(context, checker, halt, announce)
-    checks = [criterion for criterion in run.bar_of(piece) if criterion.command]
+    checks = [criterion for criterion in run.bar_of(piece) if criterion.is_check]
     verdicts = deciding(piece.current.verdicts)
     red = stacks.red_under(run, piece)
 
@@ -252,7 +252,7 @@ def _between_attempts(context: Context, piece: Piece, work: Work) -> Iterator[tu
     A builder may correct its own test. Dropping or loosening one that failed needs a person.
     """
     head = Tree(context.repo, work.commit)
-    for attempt in piece.attempts[piece.landed_n : -1]:
+    for attempt in piece.attempts[piece.line_start : -1]:
         earlier = attempt.result.work if attempt.result else None
         if not earlier or not attempt.scrutiny or not attempt.scrutiny.changes_tests:
             continue

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from loopwright.checks.check import Checker
 from loopwright.core import events as e
+from loopwright.core import metrics
 from loopwright.core.conflicts import waits_for
 from loopwright.core.piece import Piece
 from loopwright.core.schedule import ready_to_land
@@ -54,6 +55,10 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
     if good:
         last = steps[good - 1]
         names = [piece.id for step in steps[:good] for piece in step.pieces]
+        # A piece that goes on gets a new worktree as it lands, so its old one must go first.
+        for name in (name for name in names if metrics.goes_on(run, run.pieces[name])):
+            with context.tree_lock(name):
+                free_piece_tree(PieceTree(context, name), context)
         run_branch.land(
             context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
         )

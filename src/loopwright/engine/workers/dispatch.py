@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 
 from loopwright.agents.base import Trouble
 from loopwright.checks.check import Check, CheckResult, Runner
-from loopwright.checks.runner import WorkBrokeService
+from loopwright.checks.runner import LocalChecker, WorkBrokeService
 from loopwright.connect.temporal import Lost, TemporalClient
 from loopwright.core import events as e
 from loopwright.core.gates import OUTAGE_RETRIES
@@ -40,6 +40,8 @@ class Remote:
         unique = zlib.crc32(os.fsencode(f"{context.folder} {run.created_at}"))
         self._transit = Transit(context.repo, where.remote, f"{slug(run.name, 'run')}-{unique:08x}")
         self._line = TemporalClient(where)
+        # Readings are compared with each other, so all must be of one machine.
+        self.here = LocalChecker(context)
         self._checks_sent = itertools.count(time.time_ns())
 
     def __enter__(self) -> Self:
@@ -48,7 +50,7 @@ class Remote:
     def __exit__(self, *_: object) -> None:
         self._line.close()
         # An attempt that is still open may have left its work there.
-        if not any(piece.building for piece in self._context.run.pieces.values()):
+        if not self._context.run.builders:
             with suppress(Unready):
                 self._transit.clear()
 
@@ -59,14 +61,14 @@ class Remote:
         self._transit.send(context.base, onto, commit)
         run = context.run
         now = time.time()
-        spec = run.first_free(run.builder, now, run.pieces[piece_id].builder_index)
+        spec = run.builder_for(run.piece(piece_id), now)
         turn, folder = begin(context, piece_id, spec, commit, halt)
         (folder / "prompt.md").write_text(escape_invalid_utf8(turn.prompt), encoding="utf-8")
         order = self._order(
             commit,
             turn=turn._replace(folders=()),
             onto=onto,
-            bar=tuple(run.bar_of(run.pieces[piece_id])),
+            bar=tuple(run.bar_of(run.piece(piece_id))),
             tokens_left=run.limits.max_tokens - (run.spent.tokens or 0),
             seconds_left=run.limits.max_seconds - run.elapsed(now),
             folder=str(folder),
@@ -84,7 +86,7 @@ class Remote:
                 charged[event.piece_id] = e.BudgetSpent()
             elif isinstance(event, e.BudgetSpent) and event.role == "builder":
                 charged[event.piece_id] = charged.get(event.piece_id, e.BudgetSpent()) + event
-        names = [piece.id for piece in self._context.run.pieces.values() if piece.building]
+        names = [piece.key for piece in self._context.run.builders]
         with ThreadPoolExecutor(len(names)) as threads:
             list(threads.map(lambda name: self._see_through(name, halt, charged[name]), names))
 
@@ -144,7 +146,7 @@ class Remote:
         context = self._context
         piece_tree = PieceTree(self._context, piece_id)
         relay = _Relay(context, piece_id, charged)
-        open_ = context.run.pieces[piece_id].current
+        open_ = context.run.piece(piece_id).current
         try:
             report = self._report(self._line.follow(self._attempts_id(piece_id), halt, relay.hear))
         except Lost as lost:
@@ -179,7 +181,7 @@ class Remote:
 
     def _attempts_id(self, piece_id: str) -> str:
         """An attempt that pauses starts again under its number, and with a new log."""
-        log = self._context.run.pieces[piece_id].current.log
+        log = self._context.run.piece(piece_id).current.log
         return f"{self._transit.key}/{Path(log).parent}"
 
 
@@ -199,7 +201,7 @@ class _Relay:
     def pass_on(self, progress: Progress) -> None:
         context = self._context
         piece_id = self._piece_id
-        agent = context.run.pieces[piece_id].current.agent
+        agent = context.run.piece(piece_id).current.agent
         for n, step in progress.steps:
             if n > self._seen:
                 context.tell(e.AgentStatus(agent, context.mask(step), piece_id))
