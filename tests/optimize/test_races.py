@@ -60,6 +60,7 @@ def test_a_candidate_with_a_finding_does_not_win_by_being_first(project):
     assert run.attempts[0]["guard"]["findings"]
     assert run.attempts[-1]["candidate"] == 2
     assert "test_it.py" in on_the_branch(project, run)
+    assert "no candidate 1" in project.person("piece", "choose", "main", 1).expect(2).err
 
 
 def test_if_all_fail_the_next_round_goes_on_from_the_nearest_and_learns_from_all(project):
@@ -117,6 +118,27 @@ def test_if_the_critic_then_fails_its_choice_the_next_is_judged(project):
     run = race_with_a_critic(project, agent, comparing("shiny"))
     assert candidates(run) == [(1, 1), (1, 2)]
     assert project.note("critic").split() == ["A,B", "good", "good"]
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_person_chooses_another_that_passed(project, merged):
+    def with_a_test(word):
+        test = f"printf 'def test_{word}():\\n    assert 1 + 1 == 2\\n' > test_{word}.py"
+        return f"{FIX}; echo {word} > style; {test}; {answering(commit=f'Make it {word}')}"
+
+    agent = by_candidate(with_a_test("plain"), with_a_test("fine"))
+    race_with_a_critic(project, agent, comparing("fine"))
+    if merged:
+        project.person("merge").expect(0)
+    assert "already" in project.person("piece", "choose", "main", 2).expect(2).err
+    assert "Choose from: 1" in project.person("piece", "choose", "main", 3).expect(2).err
+    run = project.person("piece", "choose", "main", 1, "--json").expect(0)
+    assert (run.json["status"], run.json["gates"]) == ("passed", [])
+    assert (run.attempts[-1]["candidate"], run.attempts[-1]["charged"]) == (1, False)
+    project.person("merge").expect(0)
+    assert project.read("style") == "plain\n"
+    assert [path.name for path in project.root.glob("test_*")] == ["test_plain.py"]
+    assert project.git("log", "-1", "--format=%s") == "Make it plain"
 
 
 def test_on_a_number_the_best_gain_wins(project):

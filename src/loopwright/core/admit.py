@@ -34,7 +34,7 @@ from loopwright.formats.text import join_truncated
 PERSONS_EVENTS = (
     *(e.PlanRatified, e.PlanDeclined, e.GateResolved, e.NoteAdded, e.DraftRequested),
     *(e.FailuresExcused, e.RunReopened, e.RunResettled, e.BarKept, e.BaseMoved),
-    e.AgentOptionsChanged,
+    *(e.AgentOptionsChanged, e.CandidateChosen),
     *(e.PieceTakenOver, e.PieceHandedBack, e.RedTestsTrusted),
     *(e.PieceReleased, e.PieceScoped, e.PieceCancelled, e.PieceAdopted),
 )
@@ -127,6 +127,8 @@ def admit(run: Run, entry: e.Entry) -> None:
             require(is_open, "it is not under way.")
         case e.RaceStarted() | e.RacersCompared() | e.RaceDecided():
             _admit_race(run, event, entry.at)
+        case e.CandidateChosen():
+            _admit_choice(run, event)
         case e.WorkDiscarded() | e.BestTaken():
             _admit_going_back(run, event, entry.at)
         case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
@@ -192,6 +194,27 @@ def _admit_race(
         _require_current(bool(numbers) and numbers.issuperset(event.ranking))
     else:
         _require_current(event.winner in numbers and not piece.builders and not piece.cancelled)
+
+
+def _admit_choice(run: Run, event: e.CandidateChosen) -> None:
+    piece = piece_named(run, event.piece_id)
+    require_a_choice(run, piece, event.racer)
+    require(not _is_landing(run, piece), f"piece {piece.id} is landing.", "Try again in a moment.")
+    _require_current(bool(event.undone) == (piece.landed_n > piece.races[-1].after))
+
+
+def require_a_choice(run: Run, piece: Piece, racer: int) -> None:
+    _require_open_to_more(run)
+    see = f"`loop piece show {piece.id}` lists its attempts."
+    why = races.why_no_choice(run, piece)
+    require(not why, f"no candidate of piece {piece.id} can be chosen: {why}.", see)
+    require(racer != piece.current.racer, f"piece {piece.id} has candidate {racer} already.", see)
+    others = [str(one.racer) for one in races.choosable(run, piece)]
+    require(
+        str(racer) in others,
+        f"piece {piece.id} has no candidate {racer} that finished and has not failed.",
+        f"Choose from: {', '.join(others)}." if others else see,
+    )
 
 
 def _admit_going_back(run: Run, event: e.WorkDiscarded | e.BestTaken, now: float) -> None:

@@ -120,7 +120,14 @@ def _unmerged(run: Run) -> list[Piece]:
     # Red tests are in the commit that makes them pass. A mend only carries the others.
     own = (commit for commit in reversed(commits) if not commit.incoming)
     made = (commit for commit in own if not (commit.is_red or commit.open_mend))
-    return [commit for commit in made if not commit.current.why_unchanged]
+    return [one for one in made if not one.current.why_unchanged and not _is_replaced(run, one)]
+
+
+def _is_replaced(run: Run, commit: Piece) -> bool:
+    """Whether a person's choice of another candidate has undone it."""
+    piece = run.pieces[commit.id]
+    later = piece.attempts[len(commit.attempts) : piece.landed_n]
+    return bool(later and later[0].chosen)
 
 
 def _is_the_whole(run: Run) -> bool:
@@ -140,7 +147,7 @@ def _made_for(run: Run, piece: Piece) -> str:
     sentence = first_sentence(task)
     if summary and _gain_of(piece):  # each gain is another idea, towards the same goal
         sentence = first_sentence(summary)
-    elif piece.landings and not _gain_of(piece):
+    elif piece.landings and not (_gain_of(piece) or piece.current.chosen):
         sentence = f"Revise: {sentence or piece.id}"
     # Of the two, the first that fits whole. A cut one has all of itself in the body.
     whole = (text for text in (sentence, first_sentence(summary)) if 0 < len(text) <= WIDTH)

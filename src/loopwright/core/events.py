@@ -566,6 +566,16 @@ class RaceDecided(Record, frozen=True, tag="race.decided"):
     winner: int
 
 
+class CandidateChosen(Record, frozen=True, tag="candidate.chosen"):
+    """A person prefers another racer of the piece's last race. Its work is judged afresh."""
+
+    piece_id: str
+    racer: int
+    work: Work
+    # If the piece had landed: the head without that work, which the guard compares this with.
+    undone: str = ""
+
+
 class WorkDiscarded(Record, frozen=True, tag="work.discarded"):
     """The piece's next attempt starts clean from the head. The work stays on record."""
 
@@ -736,6 +746,7 @@ Event = (
     | RaceStarted
     | RacersCompared
     | RaceDecided
+    | CandidateChosen
     | WorkDiscarded
     | BestTaken
     | PiecePassed

@@ -228,6 +228,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return races.compared(run, event)
         case e.RaceDecided():
             return races.decided(run, event)
+        case e.CandidateChosen():
+            return races.chosen(run, event, entry.at)
         case e.WorkDiscarded():
             return piece_moves.discarded(run, event)
         case e.BestTaken():

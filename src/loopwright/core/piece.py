@@ -5,7 +5,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from loopwright.core.events import AttemptFinished, AttemptPaused, Incoming, PieceReturned
+from loopwright.core.events import (
+    AttemptFinished,
+    AttemptPaused,
+    CandidateChosen,
+    Incoming,
+    PieceReturned,
+)
 from loopwright.core.findings import (
     SPECIAL_CASE,
     TEST_CHANGES,
@@ -76,6 +82,8 @@ class Attempt(Record, frozen=True):
     fate: Literal["", "kept", "discarded"] = ""
     # It is no attempt, but a copy of the kept one of that number, so that the piece ends on that.
     restates: int = 0
+    # No builder made it: a person chose that racer's work.
+    chosen: CandidateChosen | None = None
 
     @property
     def building(self) -> bool:
@@ -319,8 +327,9 @@ class Piece(Record, frozen=True):
 
     @property
     def line_start(self) -> int:
-        """How many attempts came before its present work: those that landed, or were discarded."""
-        return max(self.landed_n, self.discarded.n if self.discarded else 0)
+        """How many attempts came before its present work: those that landed, or were set aside."""
+        before_a_choice = (attempt.n - 1 for attempt in self.attempts if attempt.chosen)
+        return max(self.landed_n, self.discarded.n if self.discarded else 0, *before_a_choice)
 
     @property
     def discarded(self) -> Attempt | None:

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from loopwright.core import events as e
 from loopwright.core import metrics, test_changes, unchanged
 from loopwright.core.findings import UNCHANGED
-from loopwright.core.piece import Piece, Race, Racer
+from loopwright.core.piece import Attempt, Piece, Race, Racer
 from loopwright.core.state import Run
-from loopwright.core.updates import with_piece, with_race
+from loopwright.core.updates import reordered, with_delivery, with_piece, with_race, withdrawing
 
 
 class Standing(IntEnum):
@@ -85,6 +85,35 @@ def _gain(run: Run, racer: Piece) -> float:
     return criterion.metric.gain(found.against, found.value)
 
 
+def choosable(run: Run, piece: Piece) -> list[Piece]:
+    """Return the racers that a person may put in place of the one whose work the piece has."""
+    if why_no_choice(run, piece):
+        return []
+    others = (one for one in piece.racers_in(piece.races[-1]) if one.racer != piece.current.racer)
+    # One that finished and was not judged may well pass, and is judged once it is chosen.
+    fit = (Standing.PASSED, Standing.NEEDS_APPROVAL, Standing.UNJUDGED)
+    return [one for one in others if one.candidate and standing(run, one) in fit]
+
+
+def why_no_choice(run: Run, piece: Piece) -> str:
+    """Say what rules out any choice among the racers of the piece's last race."""
+    if not piece.races:
+        return "it has had no race"
+    race = piece.races[-1]
+    if piece.race:
+        return "its race is still under way"
+    if piece.has_optimized or run.metric_of(piece):
+        return "on a number, the readings decide"
+    if piece.cancelled or piece.is_taken_over:
+        return "it was cancelled" if piece.cancelled else "it is taken over"
+    since = piece.attempts[race.after + len(race.racers[race.winner - 1].attempts) :]
+    if not piece.attempts or piece.current.fate or not all(one.chosen for one in since):
+        return "its work has gone on since the race"
+    if piece.spec.red and piece.landings:
+        return "other work has been made to pass its tests"
+    return ""
+
+
 def started(run: Run, event: e.RaceStarted) -> Run:
     piece = run.pieces[event.piece_id]
     racer = Racer(event.work, hindered=piece.hindered)
@@ -110,3 +139,37 @@ def decided(run: Run, event: e.RaceDecided) -> Run:
         hindered=winner.hindered,
         generation=piece.generation + 1,
     )
+
+
+def chosen(run: Run, event: e.CandidateChosen, at: float) -> Run:
+    piece = run.pieces[event.piece_id]
+    theirs = piece.racers_in(piece.races[-1])[event.racer - 1].current
+    n = len(piece.attempts) + 1
+    attempt = Attempt(
+        n,
+        theirs.agent,
+        theirs.log,
+        parent=event.work.onto,
+        result=theirs.result and replace(theirs.result, piece_id=piece.id, n=n, work=event.work),
+        finished_at=at,
+        notes_seen=theirs.notes_seen,
+        revision=theirs.revision,
+        is_free=True,
+        model=theirs.model,
+        racer=event.racer,
+        chosen=event,
+    )
+    run = withdrawing(run, lambda gate: gate.piece_id == piece.id and not gate.shared)
+    run = with_piece(
+        with_delivery(replace(run, passed=False), merged=None),
+        piece.id,
+        attempts=(*piece.attempts, attempt),
+        attempts_answered=len(piece.attempts),
+        work=event.work,
+        generation=piece.generation + 1,
+        passed_at=None,
+        landed=False,
+        conflict=None,
+        wants_a_fresh_start=False,
+    )
+    return reordered(run)

@@ -13,6 +13,9 @@ from loopwright.git.repo import Repo
 
 def as_guarded(piece: Piece, work: Work) -> Work:
     """Return the change to guard. A base is the project's own, so the work is compared with it."""
+    chosen = piece.current.chosen
+    if chosen and chosen.undone and chosen.work == work:  # it owes nothing to its rival's tests
+        return replace(work, onto=chosen.undone)
     if piece.incoming and piece.merge_with_the_base:
         return replace(work, onto=piece.incoming.commit)
     return work

@@ -105,6 +105,8 @@ def _of_races(run: Run, event: e.Event) -> Description | None:
         case e.RacersCompared():
             order = ", ".join(map(str, event.ranking))
             return _news("fact", f"the critic ranks the candidates: {order}", prose=event.said)
+        case e.CandidateChosen():
+            return _news("you", f"a person has chosen candidate {event.racer}")
         case e.RaceDecided():
             return _news("fact", f"the work goes on from candidate {event.winner}")
     return None

@@ -51,7 +51,7 @@ def described(function: options.F) -> options.F:
 def piece() -> None:
     """Add, inspect and steer the pieces of a run.
 
-    `start` and `adopt` supervise the run if nothing else does.
+    `start`, `adopt` and `choose` supervise the run if nothing else does.
     """
 
 
@@ -190,6 +190,21 @@ def skip(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
     project, log = _open(folder, name, "skip")
     use_case.skip(log, piece_id)
     acknowledge(project, log, f"Skipped piece {piece_id}.{_still_to_meet(log, piece_id)}")
+
+
+@piece.command()
+@piece_argument
+@click.argument("candidate", type=click.IntRange(1))
+@options.run_option
+@options.common
+def choose(piece_id: str, candidate: int, name: str | None, folder: Path, as_json: bool) -> Exit:
+    """Take another candidate of a race in place of the winner. It is judged afresh."""
+    from loopwright.app.decide.choose import choose
+
+    require_a_person("piece choose")
+    project, log = _open(folder, name, "choose")
+    choose(project, log, piece_id, candidate)
+    return go_on(project, log, f"Chose candidate {candidate} of piece {piece_id}.")
 
 
 def _still_to_meet(log: RunLog, piece_id: str) -> str:
