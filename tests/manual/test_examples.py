@@ -184,6 +184,19 @@ def test_queue(shop, reader):
     assert len(forge.pulls) == 2
 
 
+def test_numbers(shop, reader):
+    config = """agent_cmd = "sed -i 's/ - /-/' shop.py" """
+    shop.commit({"run-tests": "python -c 'import shop'", "loop.toml": config})
+    reader.type("Passed", ratify=True)
+    assert [point["kept"] for point in shop.state()["metrics"][0]["history"]] == [True, False]
+
+
+def test_races(shop, reader):
+    shop.commit({"run-tests": "test -e made", "loop.toml": "agent_cmd = 'touch made'"})
+    reader.type("Passed", ratify=True)
+    assert shop.state()["pieces"][0]["attempts"][-1]["candidate"] in (1, 2)
+
+
 def test_chat(shop, reader):
     with scripted(shop, "claude", [DONE]), scripted(shop, "codex", [DONE]):
         reader.type("loopwright", PATH=ROOT)
