@@ -199,3 +199,13 @@ def test_an_automation_runs_the_queue_once_it_is_approved(project):
     project.person("automation", "approve", "night").expect(0)
     assert "$3.00" in project.loop("automation", "run", "night").expect(0).out
     assert statuses(project) == {"a": "passed"}
+
+
+def test_the_name_of_a_queued_ticket_never_opens_another_run(project):
+    add(project, "tax-docs")
+    assert "ticket tax-docs is queued" in project.loop("status", "tax").expect(2).err
+    run(project, 0)
+    add(project, "tax")
+    for command in ("status", "diff", "stop", "merge"):
+        assert "ticket tax is queued" in project.loop(command, "tax").expect(2).err
+    assert "tax-docs" in project.loop("status", "ta").expect(0).out

@@ -39,6 +39,8 @@ class Project:
 
     def run(self, name: str | None) -> RunLog:
         """Open a run by its name or a unique prefix; with neither, the latest."""
+        if name is not None:
+            self._refuse_a_queued_ticket(name.strip().lower())
         if not (names := self.names(50)):
             raise Refused(f"{self.repo.root} has no runs.", HOW_TO_START)
         if name is None:
@@ -56,6 +58,20 @@ class Project:
             cause = f"there is no run named {name!r}.{nearest(wanted, names)}"
             raise Refused(cause, "`loop runs` lists them.")
         return self.store.open(found[0])
+
+    def _refuse_a_queued_ticket(self, wanted: str) -> None:
+        """A ticket's whole name must not be taken for a prefix of another ticket's run."""
+        if not wanted or not (self.folder / DATABASE).exists() or self.has(wanted):
+            return
+        queued = [name for name in self.store.tickets.reserved_names() if name.startswith(wanted)]
+        if wanted in queued:
+            queued = [wanted]
+        elif len(queued) != 1 or any(name.startswith(wanted) for name in self.names()):
+            return
+        raise Refused(
+            f"ticket {queued[0]} is queued, and has no run yet.",
+            f"`loop queue run` starts it, and `loop queue remove {queued[0]}` drops it.",
+        )
 
     def repo_of(self, log: RunLog) -> Repo:
         """The checkout that the run started in, whichever worktree we were called from."""
