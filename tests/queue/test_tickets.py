@@ -209,3 +209,18 @@ def test_the_name_of_a_queued_ticket_never_opens_another_run(project):
     for command in ("status", "diff", "stop", "merge"):
         assert "ticket tax is queued" in project.loop(command, "tax").expect(2).err
     assert "tax-docs" in project.loop("status", "ta").expect(0).out
+
+
+def test_a_ticket_is_left_to_the_queue_while_that_runs(project):
+    add(project, "asks", answering(question="Which?"))
+    add(project, "slow", f"{held('slow')}; {MAKE}")
+    process = project.spawn("queue", "run", "--jobs", "1")
+    project.reach("slow")
+    status = project.loop("status", "asks").expect(0).out
+    answered = project.person("resolve", "g1", "continue", "--run", "asks", "--note", "This.")
+    for said in (status, answered.expect(0).out):
+        assert "loop queue report" in said
+        assert "loop resume" not in said
+    project.release("slow")
+    project.finish(process).expect(6)
+    assert "loop resume asks" in project.loop("status", "asks").expect(0).out

@@ -16,6 +16,7 @@ from loopwright.cli import ask, options, output
 from loopwright.cli.attendant import Attendant
 from loopwright.cli.decisions import show_decisions
 from loopwright.cli.live import SHOW_CURSOR, View
+from loopwright.cli.next_steps import show_next_steps
 from loopwright.errors import Exit, LoopError
 from loopwright.store.runs import RunLog
 from loopwright.system import suspend_process
@@ -112,7 +113,7 @@ def show_ending(
             output.rows([("Left", f"ignored files that the builder made are in {left}")])
     show_decisions(run)
     if suggests:
-        output.commands(view.next_steps(options.elsewhere(project)))
+        show_next_steps(project, run, supervised)
     if as_json:
         output.json(run_json(run, supervised))
     return _EXITS.get(view.status, Exit.INTERRUPTED)
@@ -122,7 +123,7 @@ def acknowledge(project: Project, log: RunLog, text: str) -> None:
     """Confirm a decision, and say what to type next, as it starts nothing by itself."""
     run, supervised = log.snapshot()
     output.say(text)
-    output.commands(next_steps(run, supervised, options.elsewhere(project)))
+    show_next_steps(project, run, supervised)
     if output.Mode.json:
         output.json(run_json(run, supervised))
 

@@ -24,7 +24,9 @@ _TRY_AGAIN = Choice("continue", "try again", "HINT")
 _REJECT = Choice("reject", "reject", "WHY")
 
 
-def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[tuple[str, str]]:
+def next_steps(
+    run: Run, supervised: bool, folder: Path | None = None, *, is_in_a_shift: bool = False
+) -> list[tuple[str, str]]:
     """Return commands, each with what it does. They name `folder`, if one is given."""
     status = run.status(supervised)
     if run.delivery.cleaned:
@@ -32,6 +34,10 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[t
     else:
         steps = [*_decisions(run), *_going_on(run, status, supervised), *_taking(run, status)]
         steps += watch_steps(run, supervised)
+    if is_in_a_shift and not run.stopped:
+        # `resume` would take the run out of the queue's budget, and open no pull request.
+        leave_it = ("queue report", "follow the queue, which goes on with it")
+        steps = [leave_it if step[0] == f"resume {run.name}" else step for step in steps]
     where = f" --dir {shlex.quote(str(folder))}" if folder else ""
     return [(f"loop {command}{where}", why) for command, why in steps]
 

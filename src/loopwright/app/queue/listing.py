@@ -8,6 +8,7 @@ from loopwright.app.project import Project
 from loopwright.errors import LoopError, Missing, require
 from loopwright.formats.text import join_truncated, nearest
 from loopwright.store.runs import DATABASE
+from loopwright.store.shifts import Shifts
 from loopwright.store.tickets import Ticket
 
 QUEUED = "queued"
@@ -43,6 +44,11 @@ def listed(project: Project) -> list[Listed]:
         with suppress(LoopError):  # it only spares the next reader some time
             project.store.tickets.note_statuses(to_note)
     return found
+
+
+def is_in_a_shift(project: Project, name: str) -> bool:
+    """Whether the run is a ticket of a queue that is running."""
+    return Shifts(project.folder).lease.held and project.store.tickets.recipe(name) is not None
 
 
 def ticket_named(project: Project, name: str) -> Ticket:

@@ -7,6 +7,7 @@ import click
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.decisions import show_decisions
+from loopwright.cli.next_steps import show_next_steps
 from loopwright.formats.text import count
 from loopwright.views.json import run_json
 from loopwright.views.model import RunView
@@ -32,7 +33,7 @@ def status(name: str | None, everything: bool, folder: Path, as_json: bool) -> N
     output.headline(view.headline)
     output.rows(status_rows(view))
     show_decisions(run)
-    return output.commands(view.next_steps(options.elsewhere(project)))
+    return show_next_steps(project, run, supervised)
 
 
 def _overview(project: Project) -> None:
