@@ -112,3 +112,17 @@ def test_a_lost_login_stops_new_starts(project):
     assert statuses(project) == {"a": "interrupted", "b": "queued"}
     assert "claude auth login" in done.json["halted"]
     assert "cannot go on" in by_name(done)["a"]["why"]
+
+
+def test_the_report_tells_which_budget_comes_next(project):
+    add(project, "a", f"{held('a')}; {MAKE}")
+    assert "work through the queue" in project.loop("queue", "report").out
+    process = project.spawn("queue", "run")
+    project.reach("a")
+    process.kill()
+    project.finish(process).expect(-9)
+    until(lambda: not project.strays())
+    assert "what it has spent still counts" in project.loop("queue", "report").out
+    assert run(project, 0, "--detach", "--max-cost", "5").json["limits"]["maxCostUsd"] == 5
+    project.loop("queue", "stop").expect(0)
+    assert "with a new budget" in project.loop("queue", "report").out

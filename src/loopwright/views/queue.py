@@ -165,7 +165,14 @@ class QueueView:
             mend = " --mend" if self.conflicts else ""
             yield f"merge {' '.join(names[:20])}{mend}", "check each on those before, and commit it"
         if not self.is_running and (self.in_group("queued") or self.in_group("waiting")):
-            yield "queue run", "go on, with a new budget"
+            yield "queue run", self._what_another_shift_does()
+
+    def _what_another_shift_does(self) -> str:
+        if self.shift is None:
+            return "work through the queue"
+        if self.shift.has_ended:
+            return "go on, with a new budget"
+        return "go on; what it has spent still counts"
 
     def json(self) -> dict[str, Any]:
         total = self.total

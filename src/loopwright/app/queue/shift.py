@@ -85,6 +85,8 @@ def in_background(project: Project, shifts: Shifts, options: Options) -> None:
     if options.yes:
         argv.append("--yes")
     argv += ["--dir", os.fspath(project.repo.root), "--lease", str(lease)]
+    # Until the new process stores its own, a report would show the last shift's budget.
+    shifts.keep(shift_to_work(shifts, limits))
     detach(argv, project.repo.root, shifts.log, [lease])
     shifts.lease.release()
 
