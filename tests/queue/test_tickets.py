@@ -224,3 +224,11 @@ def test_a_ticket_is_left_to_the_queue_while_that_runs(project):
     project.release("slow")
     project.finish(process).expect(6)
     assert "loop resume asks" in project.loop("status", "asks").expect(0).out
+
+
+def test_a_refused_removal_names_the_whole_chain(project):
+    add(project, "a")
+    add(project, "b", MAKE, "--after", "a")
+    add(project, "c", MAKE, "--after", "b")
+    assert "loop queue remove a b c" in project.loop("queue", "remove", "a").expect(2).err
+    project.loop("queue", "remove", "a", "b", "c").expect(0)

@@ -1,11 +1,11 @@
 """List a project's tickets, and take some off the queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from loopwright.app.project import Project
-from loopwright.errors import LoopError, Missing, require
+from loopwright.errors import LoopError, Missing, Refused, require
 from loopwright.formats.text import join_truncated, nearest
 from loopwright.store.runs import DATABASE
 from loopwright.store.shifts import Shifts
@@ -68,13 +68,23 @@ def remove(project: Project, names: Sequence[str]) -> list[Ticket]:
     going = {ticket.name: ticket for ticket in (ticket_named(project, name) for name in names)}
     tickets = project.store.tickets
     with tickets.changing():
-        for ticket in tickets.all():
-            is_left_waiting = not ticket.is_started and ticket.name not in going
-            for name in going.keys() & ticket.after if is_left_waiting else ():
-                require(
-                    going[name].is_deleted,
-                    f"ticket {ticket.name} is to start from the result of {name}.",
-                    f"Remove it too: loop queue remove {' '.join([*going, ticket.name])}",
-                )
+        _refuse_to_strand(tickets.all(), going)
         tickets.remove(list(going))
     return list(going.values())
+
+
+def _refuse_to_strand(tickets: Sequence[Ticket], going: Mapping[str, Ticket]) -> None:
+    """Refuse if a queued ticket needs one that goes, and name all that must go with it."""
+    needed = {name for name, ticket in going.items() if not ticket.is_deleted}
+    stranded: dict[str, str] = {}
+    for ticket in tickets:  # each comes after those that it needs
+        lost = [name for name in ticket.after if name in needed]
+        if lost and not ticket.is_started and ticket.name not in going:
+            stranded[ticket.name] = lost[0]
+            needed.add(ticket.name)
+    if stranded:
+        first = next(iter(stranded))
+        raise Refused(
+            f"ticket {first} is to start from the result of {stranded[first]}.",
+            f"Remove it too: loop queue remove {' '.join([*going, *stranded])}",
+        )
