@@ -126,3 +126,13 @@ def test_the_report_tells_which_budget_comes_next(project):
     assert run(project, 0, "--detach", "--max-cost", "5").json["limits"]["maxCostUsd"] == 5
     project.loop("queue", "stop").expect(0)
     assert "with a new budget" in project.loop("queue", "report").out
+
+
+def test_a_ticket_removed_at_work_can_be_stopped_and_its_cost_still_counts(project):
+    add(project, "a", f"{held('a')}; {MAKE}; {spending(costUsd=2)}")
+    add(project, "b", f"{MAKE}; {spending(costUsd=1)}")
+    process = project.spawn("queue", "run", "--json")
+    project.reach("a")
+    assert "loop stop a" in project.loop("queue", "remove", "a").expect(0).out
+    project.release("a")
+    assert project.finish(process).expect(0).json["spent"]["costUsd"] == 3

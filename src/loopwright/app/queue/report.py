@@ -22,10 +22,14 @@ MAX_COMPARED = 100
 def report(project: Project, *, compares: bool = True) -> QueueView:
     """Unless it `compares` the results afresh, the conflicts are those that the shift found."""
     tickets = tickets_of(project)
-    runs = {one.name: project.store.open(one.name).snapshot() for one in tickets if one.has_run}
     shifts = Shifts(project.folder)
+    shift = shifts.last()
+    names = {one.name for one in tickets if one.has_run}
+    if shift:  # what it spent on a ticket counts even once that is removed
+        names.update(filter(project.has, shift.spent_before.keys() - names))
+    runs = {name: project.store.open(name).snapshot() for name in names}
     conflicts = conflicts_among(project) if compares else None
-    return QueueView(tickets, runs, shifts.last(), shifts.lease.held, conflicts)
+    return QueueView(tickets, runs, shift, shifts.lease.held, conflicts)
 
 
 def conflicts_among(project: Project) -> tuple[Conflict, ...]:

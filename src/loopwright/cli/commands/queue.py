@@ -133,6 +133,9 @@ def remove(names: tuple[str, ...], folder: Path, as_json: bool) -> None:
     removed = listing.remove(project, names)
     for ticket in removed:
         output.say(f"Removed {ticket.name}." + (" Its run stays." if ticket.has_run else ""))
+    with_runs = [ticket.name for ticket in removed if ticket.has_run]
+    at_work = [name for name in with_runs if project.store.open(name).lease.held]
+    output.commands([(f"loop stop {name}", "stop it, as it is still at work") for name in at_work])
     if as_json:
         output.json([{"ticket": ticket.name, "removed": True} for ticket in removed])
 
