@@ -232,3 +232,11 @@ def test_a_refused_removal_names_the_whole_chain(project):
     add(project, "c", MAKE, "--after", "b")
     assert "loop queue remove a b c" in project.loop("queue", "remove", "a").expect(2).err
     project.loop("queue", "remove", "a", "b", "c").expect(0)
+
+
+@pytest.mark.parametrize("more", [(), ("--yes",)])
+def test_adding_a_task_file_shows_the_commands_that_it_brings(project, more):
+    plan = "# Plan\n\n## Validation Commands\n- `test -e taxed`\n\n### Task 1: Tax\n- [ ] add it\n"
+    project.write({"plan.md": plan})
+    added = project.loop("queue", "add", "--plan", "plan.md", "--agent-cmd", MAKE, *more)
+    assert "test -e taxed" in added.expect(0).out

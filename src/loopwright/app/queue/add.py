@@ -48,6 +48,8 @@ class Added(NamedTuple):
     remarks: list[str]
     # Its plan will wait to be ratified.
     will_wait: bool = False
+    # What the tickets run beyond the preview's typed plan, such as a task file's own checks.
+    more_commands: Sequence[str] = ()
 
 
 def add(
@@ -86,9 +88,9 @@ def add(
     remarks += [*preview.sources.config.remarks, *preview.remarks]
     if place.repo.git("status", "--porcelain", "--untracked-files=no"):
         remarks.append("Tickets start from a commit, so they lack your uncommitted work.")
-    return Added(
-        tickets, skipped, preview, remarks, (is_led or bool(unratified)) and not wanted.yes
-    )
+    will_wait = (is_led or bool(unratified)) and not wanted.yes
+    more = _commands(drafts, preview) - commands_of(preview.sources.typed, preview.settings)
+    return Added(tickets, skipped, preview, remarks, will_wait, sorted(more))
 
 
 def _refuse_what_a_ticket_cannot_do(request: Request) -> None:

@@ -12,7 +12,7 @@ from loopwright.app.queue import listing
 from loopwright.cli import options, output
 from loopwright.cli.run_options import describing_a_run, take_request
 from loopwright.errors import Exit
-from loopwright.formats.text import count, join_truncated, one_line
+from loopwright.formats.text import count, join_truncated, one_line, strip_controls
 
 # `queue list` is called often, so each other command imports what it needs.
 MAX_SHOWN = 50
@@ -58,7 +58,9 @@ def add(
         output.rows([("Ticket", f"{ticket.name}: {one_line(ticket.title)}{after_text}")])
     if added.preview and added.tickets:
         typed = added.preview.sources.typed
-        output.rows([*rows(typed, in_full=False), ("Each", budget_text(typed.sections.budget))])
+        output.rows(rows(typed, in_full=False))
+        output.rows(("Runs", strip_controls(command)) for command in added.more_commands)
+        output.rows([("Each", budget_text(typed.sections.budget))])
     if added.skipped:
         names = join_truncated([ticket.name for ticket in added.skipped], 10)
         output.rows([("Skipped", f"already taken: {names}. `loop queue remove` forgets one.")])
