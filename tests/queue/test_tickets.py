@@ -240,3 +240,16 @@ def test_adding_a_task_file_shows_the_commands_that_it_brings(project, more):
     project.write({"plan.md": plan})
     added = project.loop("queue", "add", "--plan", "plan.md", "--agent-cmd", MAKE, *more)
     assert "test -e taxed" in added.expect(0).out
+
+
+def test_the_tickets_after_a_skipped_one_go_on_from_those_before_it(project):
+    add(project, "a")
+    add(project, "b", f"echo 1 > half; {answering(blocked='No way.')}", "--after", "a")
+    add(project, "c", MAKE, "--after", "b")
+    run(project, 6)
+    skipped = project.person("piece", "skip", "main", "--run", "b").expect(0)
+    assert "repair piece" not in skipped.out
+    assert "a person skipped it" in by_name(run(project, 1))["b"]["why"]
+    assert statuses(project) == {"a": "passed", "b": "stopped", "c": "passed"}
+    project.loop("merge", "c", "a").expect(0)
+    assert project.files("HEAD") == ["a.txt", "answer", "c.txt"]

@@ -68,3 +68,8 @@ def has_work_to_take(run: Run) -> bool:
     """Whether it has passed, with a change that is neither taken nor thrown away."""
     is_done_with = run.is_taken or run.delivery.cleaned or passed_without_a_change(run)
     return run.passed and not is_done_with
+
+
+def was_skipped(run: Run) -> bool:
+    """Whether it ended because a person skipped all its pieces, so that later tickets go on."""
+    return bool(run.stopped and run.skipped) and len(run.skipped) == len(run.pieces)

@@ -7,7 +7,15 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from loopwright.core import unchanged
-from loopwright.core.shift import Conflict, Limits, Shift, Total, has_work_to_take, total_of
+from loopwright.core.shift import (
+    Conflict,
+    Limits,
+    Shift,
+    Total,
+    has_work_to_take,
+    total_of,
+    was_skipped,
+)
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
@@ -199,7 +207,7 @@ class QueueView:
             if earlier is None:
                 advice = f"`loop queue remove {name}` lets it start without"
                 return view("waiting", f"comes after {name}, whose run was deleted. {advice}")
-            if earlier.status != "passed":
+            if earlier.status != "passed" and not (earlier.run and was_skipped(earlier.run)):
                 is_hopeless = earlier.group == "failed"
                 text = f"comes after {name}, which {'failed' if is_hopeless else 'has not passed'}"
                 return view("failed" if is_hopeless else "queued", text)
@@ -280,6 +288,8 @@ def _of_a_pass(run: Run, supervised: bool) -> tuple[Group, str]:
 
 
 def _why_not_passed(run: Run, status: str) -> str:
+    if was_skipped(run):
+        return "a person skipped it, and the tickets after it go on"
     if run.stopped:
         return run.stopped.reason
     if run.open_gates:

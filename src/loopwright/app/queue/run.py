@@ -20,7 +20,7 @@ from loopwright.app.run import resume
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
 from loopwright.core.events import Entry
-from loopwright.core.shift import Halt, Limits, Shift, has_work_to_take
+from loopwright.core.shift import Halt, Limits, Shift, has_work_to_take, was_skipped
 from loopwright.core.state import Run
 from loopwright.errors import AgentUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8, join_truncated
@@ -132,7 +132,10 @@ class QueueRunner:
         # Not one that is watched or is about to be, as its review may change it.
         settled = {one.ticket.name for one in idle if one.status == "passed" and one not in begun}
         queued = (one for one in idle if one.status == QUEUED)
-        untried = (one for one in queued if one.ticket.name not in self._resting)
+        untried = [one for one in queued if one.ticket.name not in self._resting]
+        awaited = {name for one in untried for name in one.ticket.after}
+        stopped = {one.ticket.name for one in idle if one.status == "stopped"}
+        settled.update(name for name in awaited & stopped if was_skipped(self._log(name).refresh()))
         return [*begun, *(one for one in untried if settled.issuperset(one.ticket.after))]
 
     def _can_go_on(self, one: Listed) -> bool:
@@ -141,12 +144,15 @@ class QueueRunner:
             return False
         if one.status == "passed" and not self._options.opens_pulls:
             return False
-        if name not in self._logs:
-            self._logs[name] = self._project.store.open(name)
-        run, is_driven = self._logs[name].snapshot()
+        run, is_driven = self._log(name).snapshot()
         if is_driven or self._resting.get(name) == run.cursor or run.delivery.cleaned:
             return False
         return not run.passed or _is_to_be_watched(run)
+
+    def _log(self, name: str) -> RunLog:
+        if name not in self._logs:
+            self._logs[name] = self._project.store.open(name)
+        return self._logs[name]
 
     def _note_why_to_halt(self, due: list[Listed]) -> None:
         if self._halt[0]:

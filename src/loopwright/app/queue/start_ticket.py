@@ -8,6 +8,7 @@ from loopwright.app.decide.ratify import ratify_unseen
 from loopwright.app.project import Project
 from loopwright.app.queue.recipe import Recipe, commands_of
 from loopwright.app.run.start import start
+from loopwright.core.shift import was_skipped
 from loopwright.core.state import Run
 from loopwright.core.unchanged import passed_without_a_change
 from loopwright.errors import Refused, require
@@ -19,7 +20,7 @@ from loopwright.store.tickets import Ticket
 
 
 def start_ticket(project: Project, ticket: Ticket, recipe: Recipe) -> list[str]:
-    """Create its run, and return remarks. Every ticket that it comes after has passed."""
+    """Create its run, and return remarks. Each ticket before it passed or was skipped."""
     earlier = list({run.name: run for run in _with_work(project, ticket.after)}.values())
     unmerged = [run for run in earlier if not run.delivery.merged]
     base = recipe.request.base
@@ -45,7 +46,7 @@ def _with_work(project: Project, names: Iterable[str]) -> Iterator[Run]:
     """Yield those runs. One that changed nothing stands for those that it came after."""
     for name in filter(project.has, names):
         run = project.store.open(name).state
-        if passed_without_a_change(run):
+        if passed_without_a_change(run) or was_skipped(run):
             yield from _with_work(project, run.settings.after)
         else:
             yield run

@@ -193,6 +193,8 @@ def skip(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
 
 
 def _still_to_meet(log: RunLog, piece_id: str) -> str:
+    if all(one.cancelled for one in log.state.pieces.values()):
+        return " No piece is left, so the run cannot pass unless you add one."
     if not (left := use_case.orphaned(log.state, piece_id)):
         return ""
     return (
