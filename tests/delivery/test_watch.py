@@ -303,3 +303,10 @@ def test_a_kill_at_each_step_doubles_and_loses_nothing(project, forge):
     assert holds(forge, theirs)
     assert holds(forge, base)
     assert project.git("rev-parse", BRANCH) == forge.head(BRANCH) == state["head"]
+
+
+@gitlab_only
+def test_a_round_says_what_it_is_for(project, forge):
+    project.run(BUILDER).expect(0)
+    forge.ci = red_until_reviewed(forge)
+    assert "Round 1 of 3: the job lint failed" in project.loop("pr", "--watch").expect(0).text

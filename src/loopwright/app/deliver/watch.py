@@ -373,7 +373,8 @@ class _Watcher:
         waits = self._seconds_down < LOG_PATIENCE
         remarks = remarks_on(self._forge, found.jobs, found.comments, self._warn, waits=waits)
         if added := follow_up_on_remarks(run, remarks, self._warn):
-            self._say_once(f"Round {len(run.delivery.rounds) + 1} of {MAX_ROUNDS}")
+            number = len(run.delivery.rounds) + 1
+            self._say_once(f"Round {number} of {MAX_ROUNDS}: {join_truncated(found.work, 3)}")
             self._log.append(replace(added, is_a_round=True), origin="user")
             return Next.LOOK
         if found.blockers:
