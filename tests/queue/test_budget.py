@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support import clis
-from support.project import held, until
+from support.project import by_attempt, held, until
 from support.tickets import MAKE, OPTIONS, add, by_name, run, spending, statuses
 
 pytestmark = pytest.mark.slow
@@ -136,3 +136,15 @@ def test_a_ticket_removed_at_work_can_be_stopped_and_its_cost_still_counts(proje
     assert "loop stop a" in project.loop("queue", "remove", "a").expect(0).out
     project.release("a")
     assert project.finish(process).expect(0).json["spent"]["costUsd"] == 3
+
+
+def test_a_shift_with_nothing_to_do_leaves_the_nights_total(project):
+    add(project, "a", f"{MAKE}; {spending(costUsd=0.6)}")
+    run(project, 0)
+    run(project, 0)
+    assert project.loop("queue", "report", "--json").json["spent"]["costUsd"] == 0.6
+
+
+def test_one_attempt_that_told_no_cost_makes_the_total_a_floor(project):
+    add(project, "a", by_attempt("echo . > begun", f"{MAKE}; {spending(costUsd=0.3)}"))
+    assert run(project, 0).json["spent"]["costIsPartial"]

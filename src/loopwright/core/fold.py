@@ -58,9 +58,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.AgentStatus():
             return _step(run, event.piece_id, event.text)
         case e.BudgetSpent():
-            if event.cost_usd is not None and event.agent not in run.conditions.costed:
-                run = with_conditions(run, costed=run.conditions.costed | {event.agent})
-            return replace(run, spent=run.spent + event)
+            return _spent(run, event)
         case e.RunCreated():
             run = replace(run, created=event, created_at=entry.at)
             return replace(run, head=event.base, builder=event.settings.builder)
@@ -250,6 +248,16 @@ def _late(entry: e.Entry) -> bool:
     return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
 
 
+def _spent(run: Run, event: e.BudgetSpent) -> Run:
+    if event.cost_usd is not None:
+        costed = run.conditions.costed | {event.agent}
+        # A cost that names no piece may be any attempt's.
+        is_anyones = event.piece_id is None
+        uncosted = frozenset() if is_anyones else run.conditions.uncosted - {event.piece_id}
+        run = with_conditions(run, costed=costed, uncosted=uncosted)
+    return replace(run, spent=run.spent + event)
+
+
 def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
     piece = run.pieces[event.piece_id]
     attempt = Attempt(
@@ -263,12 +271,15 @@ def _attempt_started(run: Run, event: e.AttemptStarted) -> Run:
     )
     run = replace(run, queue=run.queue.started(piece.id))
     run = with_conditions(run, worked=run.conditions.worked | {event.agent})
+    run = with_conditions(run, uncosted=run.conditions.uncosted | {event.piece_id})
     # An attempt that was paused starts again under its number.
     return with_piece(run, piece.id, attempts=(*piece.attempts[: event.n - 1], attempt))
 
 
 def _attempt_finished(run: Run, event: e.AttemptFinished, at: float) -> Run:
     piece = run.pieces[event.piece_id]
+    if event.piece_id in run.conditions.uncosted and run.driver.has_supervisor:
+        run = with_conditions(run, has_missed_a_cost=True)
     # A person who approved with a note is not asked again about the very same commit.
     before = piece.attempts[-2].verdicts if piece.current.is_free and event.n > 1 else ()
     approved = tuple(

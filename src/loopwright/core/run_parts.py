@@ -65,6 +65,9 @@ class Conditions(Record, frozen=True):
     # The names of the agents that have worked, and of those that have said what it cost.
     worked: frozenset[str] = frozenset()
     costed: frozenset[str] = frozenset()
+    # The pieces whose present attempt has told no cost yet; and whether any has ended so.
+    uncosted: frozenset[str] = frozenset()
+    has_missed_a_cost: bool = False
     denied: tuple[e.AgentDenied, ...] = ()
 
 

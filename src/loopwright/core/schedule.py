@@ -202,7 +202,8 @@ def _next_for_the_whole(run: Run, now: float) -> Action | None:
     if run.integration.landing or not (final or run.integration.recheck):
         return None
     if not run.integration.tree:
-        return Append(e.RunStopped("Every piece was cancelled.", final=True))
+        how = "cancelled or skipped" if run.skipped else "cancelled"
+        return Append(e.RunStopped(f"Every piece was {how}.", final=True))
     if final and not unchanged.has_changed_enough(run):
         return Append(e.RunStopped("No piece changed anything.", final=True))
     has_failed = any(not verdict.passed for verdict in run.on_head)  # a repair will read them

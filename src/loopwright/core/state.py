@@ -342,7 +342,9 @@ class Run(Record, frozen=True):
         """Whether an agent has worked and reported no cost, so that the sum is only a floor."""
         costed = self.conditions.costed
         # A cost that names no agent may be anyone's.
-        return "" not in costed and not costed >= self.conditions.worked
+        if "" in costed:
+            return False
+        return self.conditions.has_missed_a_cost or not costed >= self.conditions.worked
 
     def free_at(self, agent: AgentSpec) -> float:
         return (

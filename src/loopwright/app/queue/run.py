@@ -87,6 +87,7 @@ class QueueRunner:
         self._is_closing = False
 
     def run(self) -> Shift:
+        last = self._shifts.last()
         self._shifts.keep(self._purse.shift)
         for one in listed(self._project):
             if one.status in ("interrupted", "waiting"):
@@ -99,7 +100,11 @@ class QueueRunner:
         halt, why = self._halt
         conflicts = conflicts_among(self._project)
         shift = replace(self._purse.shift, has_ended=True, halt=halt, why=why, conflicts=conflicts)
-        self._shifts.keep(shift)
+        if last and last.has_ended and not shift.spent_before and not halt:
+            # It found nothing to do, and the report must still tell of the night before.
+            self._shifts.keep(replace(last, halt="", why="", conflicts=conflicts))
+        else:
+            self._shifts.keep(shift)
         return shift
 
     def _work(self, threads: ThreadPoolExecutor) -> None:
