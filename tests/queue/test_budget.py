@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support import clis
-from support.project import held, until
+from support.project import by_attempt, held, until
 from support.tickets import MAKE, OPTIONS, add, by_name, run, spending, statuses
 
 pytestmark = pytest.mark.slow
@@ -112,3 +112,39 @@ def test_a_lost_login_stops_new_starts(project):
     assert statuses(project) == {"a": "interrupted", "b": "queued"}
     assert "claude auth login" in done.json["halted"]
     assert "cannot go on" in by_name(done)["a"]["why"]
+
+
+def test_the_report_tells_which_budget_comes_next(project):
+    add(project, "a", f"{held('a')}; {MAKE}")
+    assert "work through the queue" in project.loop("queue", "report").out
+    process = project.spawn("queue", "run")
+    project.reach("a")
+    process.kill()
+    project.finish(process).expect(-9)
+    until(lambda: not project.strays())
+    assert "what it has spent still counts" in project.loop("queue", "report").out
+    assert run(project, 0, "--detach", "--max-cost", "5").json["limits"]["maxCostUsd"] == 5
+    project.loop("queue", "stop").expect(0)
+    assert "with a new budget" in project.loop("queue", "report").out
+
+
+def test_a_ticket_removed_at_work_can_be_stopped_and_its_cost_still_counts(project):
+    add(project, "a", f"{held('a')}; {MAKE}; {spending(costUsd=2)}")
+    add(project, "b", f"{MAKE}; {spending(costUsd=1)}")
+    process = project.spawn("queue", "run", "--json")
+    project.reach("a")
+    assert "loop stop a" in project.loop("queue", "remove", "a").expect(0).out
+    project.release("a")
+    assert project.finish(process).expect(0).json["spent"]["costUsd"] == 3
+
+
+def test_a_shift_with_nothing_to_do_leaves_the_nights_total(project):
+    add(project, "a", f"{MAKE}; {spending(costUsd=0.6)}")
+    run(project, 0)
+    run(project, 0)
+    assert project.loop("queue", "report", "--json").json["spent"]["costUsd"] == 0.6
+
+
+def test_one_attempt_that_told_no_cost_makes_the_total_a_floor(project):
+    add(project, "a", by_attempt("echo . > begun", f"{MAKE}; {spending(costUsd=0.3)}"))
+    assert run(project, 0).json["spent"]["costIsPartial"]

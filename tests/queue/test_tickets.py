@@ -199,3 +199,57 @@ def test_an_automation_runs_the_queue_once_it_is_approved(project):
     project.person("automation", "approve", "night").expect(0)
     assert "$3.00" in project.loop("automation", "run", "night").expect(0).out
     assert statuses(project) == {"a": "passed"}
+
+
+def test_the_name_of_a_queued_ticket_never_opens_another_run(project):
+    add(project, "tax-docs")
+    assert "ticket tax-docs is queued" in project.loop("status", "tax").expect(2).err
+    run(project, 0)
+    add(project, "tax")
+    for command in ("status", "diff", "stop", "merge"):
+        assert "ticket tax is queued" in project.loop(command, "tax").expect(2).err
+    assert "tax-docs" in project.loop("status", "ta").expect(0).out
+
+
+def test_a_ticket_is_left_to_the_queue_while_that_runs(project):
+    add(project, "asks", answering(question="Which?"))
+    add(project, "slow", f"{held('slow')}; {MAKE}")
+    process = project.spawn("queue", "run", "--jobs", "1")
+    project.reach("slow")
+    status = project.loop("status", "asks").expect(0).out
+    answered = project.person("resolve", "g1", "continue", "--run", "asks", "--note", "This.")
+    for said in (status, answered.expect(0).out):
+        assert "loop queue report" in said
+        assert "loop resume" not in said
+    project.release("slow")
+    project.finish(process).expect(6)
+    assert "loop resume asks" in project.loop("status", "asks").expect(0).out
+
+
+def test_a_refused_removal_names_the_whole_chain(project):
+    add(project, "a")
+    add(project, "b", MAKE, "--after", "a")
+    add(project, "c", MAKE, "--after", "b")
+    assert "loop queue remove a b c" in project.loop("queue", "remove", "a").expect(2).err
+    project.loop("queue", "remove", "a", "b", "c").expect(0)
+
+
+@pytest.mark.parametrize("more", [(), ("--yes",)])
+def test_adding_a_task_file_shows_the_commands_that_it_brings(project, more):
+    plan = "# Plan\n\n## Validation Commands\n- `test -e taxed`\n\n### Task 1: Tax\n- [ ] add it\n"
+    project.write({"plan.md": plan})
+    added = project.loop("queue", "add", "--plan", "plan.md", "--agent-cmd", MAKE, *more)
+    assert "test -e taxed" in added.expect(0).out
+
+
+def test_the_tickets_after_a_skipped_one_go_on_from_those_before_it(project):
+    add(project, "a")
+    add(project, "b", f"echo 1 > half; {answering(blocked='No way.')}", "--after", "a")
+    add(project, "c", MAKE, "--after", "b")
+    run(project, 6)
+    skipped = project.person("piece", "skip", "main", "--run", "b").expect(0)
+    assert "repair piece" not in skipped.out
+    assert "a person skipped it" in by_name(run(project, 1))["b"]["why"]
+    assert statuses(project) == {"a": "passed", "b": "stopped", "c": "passed"}
+    project.loop("merge", "c", "a").expect(0)
+    assert project.files("HEAD") == ["a.txt", "answer", "c.txt"]
