@@ -54,9 +54,11 @@ class Session:
         command = site.command(line, env, timeout, criterion.dir)
         access = Access(write=(log.parent / "reports",), read=(log.parent,), check=criterion)
         try:
-            ended = execute(
-                self._services.placed(command, access), log, self._is_over, workspace_config.mask
-            )
+            with ExitStack() as stack:
+                if criterion.metric:
+                    command, access = stack.enter_context(site.without_leftovers(command, access))
+                placed = self._services.placed(command, access)
+                ended = execute(placed, log, self._is_over, workspace_config.mask)
         except Halted:
             if not self._halted():
                 self._services.require_alive()

@@ -36,6 +36,8 @@ class Access(NamedTuple):
     # Any command may be a wrapper around any agent.
     any_login: bool = False
     only_looks: bool = False
+    # Files and folders of writable caches that it finds empty.
+    emptied: tuple[Path, ...] = ()
 
 
 NO_MORE = Access()
@@ -75,6 +77,7 @@ def confine(
             *paths([workers.tls_key, workers.api_key_file] if workers else ()),
             *([] if access.check and access.check.hidden else _hidden_files(workspace_config)),
             *paths(chosen.hide),
+            *(path for path in access.emptied if not path.is_dir()),
         ],
         read=[
             *(repo.root, repo.common_dir, repo.root / ".git"),
@@ -82,7 +85,7 @@ def confine(
             *access.read,
             *paths(chosen.read),
         ],
-        fresh=home_paths.runtime_folder(),
+        fresh=[*home_paths.runtime_folder(), *filter(Path.is_dir, access.emptied)],
         copied=access.copied,
         write=[*home_paths.caches(env), *access.write, *allowed],
         network=chosen.network or access.online,

@@ -30,6 +30,8 @@ class SetupRecord(msgspec.Struct):
     cargo_products: list[str] = []
     # The files and folders that the tree's services made.
     service_files: list[str] = []
+    # What was in `node_modules/.cache` just after set-up.
+    node_caches: list[str] = []
 
     @classmethod
     def load(cls, file: Path) -> "SetupRecord | None":

@@ -52,6 +52,13 @@ class Site(ABC):
         """Keep the files that appear during the block out of every commit."""
         yield
 
+    @contextmanager
+    def without_leftovers(
+        self, command: Command, access: Access
+    ) -> Iterator[tuple[Command, Access]]:
+        """Give a reading's command and access, such that no earlier process can answer for it."""
+        yield command, access
+
     def discard_service_files(self) -> None:
         """Let the services start from nothing. The user's own checkout is left as it is."""
         return

@@ -1,6 +1,7 @@
 """A worktree, furnished with the project's dependencies."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ from loopwright.project.built.product import Product
 from loopwright.project.manifests import install_command, is_native, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
+from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
 from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.run_setup import Installer, SetupFailed, inputs_of_setup
@@ -42,6 +44,7 @@ class Workspace(Site):
         self._saved_git = self.own / "git-after-setup"
         # Only a builder's files become a commit, so only other trees may differ from theirs.
         self._is_a_builders = name.startswith("piece-")
+        self._prepared_for = ""
 
     @cached_property
     def overlay(self) -> Overlay:
@@ -113,6 +116,24 @@ class Workspace(Site):
             if ours := self.setup_record:
                 made = sorted({*ours.service_files, *before.made_since()})
                 replace(ours, service_files=made).save(self._record)
+
+    @contextmanager
+    def without_leftovers(
+        self, command: Command, access: Access
+    ) -> Iterator[tuple[Command, Access]]:
+        workspace_config = self.workspace_config
+        ours = self.setup_record or SetupRecord()
+        leftovers.empty_node_caches(self.path, ours.kept, keep=ours.node_caches)
+        if workspace_config.unconfined:  # a sandbox has a temp folder of its own
+            with tempfile.TemporaryDirectory(prefix="loop-", ignore_cleanup_errors=True) as temp:
+                yield command._replace(env={**command.env, "TMPDIR": temp}), access
+            return
+        record = workspace_config.folder / "known-caches.json"
+        is_of_the_base = self._prepared_for == workspace_config.base
+        with leftovers.new_in_the_users_cache(
+            command.env, record, is_of_the_base=is_of_the_base
+        ) as new:
+            yield command, access._replace(emptied=tuple(new))
 
     def discard_service_files(self) -> None:
         """Let the services start from nothing, as they do for checks."""
@@ -230,6 +251,7 @@ class Workspace(Site):
 
     def prepare(self, commit: str, halted: Callable[[], bool]) -> None:
         """Make it hold just the commit, and what set-up makes of that."""
+        self._prepared_for = commit
         # Else from scratch, so that a dependency that the commit dropped is really gone.
         if not self._reset(commit):
             self.create(commit)
@@ -348,7 +370,11 @@ class Workspace(Site):
         kept = [path for path in extras if "__pycache__" not in path]
         if not self._is_a_builders:
             self.files.private.save(self._saved_git)
-        record = replace(record, cargo_products=self._cargo_products(extras))
+        record = replace(
+            record,
+            cargo_products=self._cargo_products(extras),
+            node_caches=leftovers.node_caches(self.path, extras),
+        )
         replace(record, kept=kept, made=made, setup=self.workspace_config.setup).save(self._record)
 
     def _stamp(self, path: str) -> Stamp:
