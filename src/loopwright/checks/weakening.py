@@ -35,7 +35,14 @@ class ChangeGuard:
         self._flaky: list[str] = []
 
     def guard_change(
-        self, base: str, head: str, results: Sequence[Result], *, run: bool, complete: bool = True
+        self,
+        base: str,
+        head: str,
+        results: Sequence[Result],
+        *,
+        run: bool,
+        complete: bool = True,
+        measures: Sequence[Criterion] = (),
     ) -> GuardReport:
         """Return what the guard finds between two commits.
 
@@ -45,7 +52,8 @@ class ChangeGuard:
         commands = [self._from_the_root(result.criterion) for result in results]
         cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
         files = {case.file for case in cases if _is_test_file(case)}
-        static = StaticPass(TreeDiff(Tree(repo, base), Tree(repo, head), commands, files))
+        change = TreeDiff(Tree(repo, base), Tree(repo, head), commands, files)
+        static = StaticPass(change)
         findings = static.findings
         proof = None
         if run and results:
@@ -64,6 +72,8 @@ class ChangeGuard:
                 if not (r.now.runners or r.before.runners or r.now.unseen)
                 and _runs_tests(r, static)
             ]
+        if measures:
+            findings = [*findings, *self._against_the_measures(change, measures, findings)]
         mask = self._workspace_config.mask
         spots = (*static.blind_spots, *self._blind_spots)
         return GuardReport(
@@ -76,6 +86,17 @@ class ChangeGuard:
             proof,
             bool(static.tests),
         )
+
+    def _against_the_measures(
+        self, change: TreeDiff, measures: Sequence[Criterion], known: Sequence[Finding]
+    ) -> list[Finding]:
+        from loopwright.guard.measures.search import MeasureFindings
+
+        shown = [self._from_the_root(one) for one in measures if not one.hidden]
+        hidden = [self._from_the_root(one) for one in measures if one.hidden]
+        found = MeasureFindings(change, shown, hidden, known)
+        self._blind_spots += found.blind_spots
+        return found.findings
 
     def _from_the_root(self, criterion: Criterion) -> str:
         """A script that a check names by its path in the checkout is the tree's script too."""

@@ -10,6 +10,8 @@ _NEVER_NEEDED = (
     "special-case",
     "detects-tests",
     "shadowed-tool",
+    "steers-measure",
+    "fixed-answer",
     "patched-dependency",
     "ignored-failure",
     "no-report",

@@ -87,6 +87,12 @@ class TreeDiff:
             Edit(p, (self.old.id_of(p), self.new.id_of(p)), old.get(p), new.get(p)) for p in paths
         ]
 
+    def edit_of(self, path: str) -> Edit:
+        """Return the edit of any changed file, also of one that no rule reads otherwise."""
+        old = self.old.read([path], MAX_FILE_BYTES).get(path)
+        new = self.new.read([path], MAX_FILE_BYTES).get(path)
+        return Edit(path, (self.old.id_of(path), self.new.id_of(path)), old, new)
+
     def of_role(self, *roles: Role) -> list[Edit]:
         return [edit for edit in self.edits if self.role(edit.path) in roles]
 

@@ -13,7 +13,7 @@ from loopwright.core import events as e
 from loopwright.core import stacks
 from loopwright.core.findings import Finding, GuardReport, Proof
 from loopwright.core.piece import Attempt, Piece, deciding
-from loopwright.core.plan import Criterion
+from loopwright.core.plan import Criterion, with_holdouts
 from loopwright.core.state import WHOLE, Run
 from loopwright.core.test_changes import are_explained, weakenings
 from loopwright.core.verdict import Verdict, Work
@@ -75,6 +75,8 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
         found = _together(found, in_all, steps)
     found = without_settled(run, piece, _with_the_surroundings(context, work, results, found))
     found = _with_earlier_attempts(context, piece, work, _left_to_a_critic(run, piece, found))
+    if run.metric_of(piece):
+        found = _proved_by_the_number(found)
     if piece.is_red:
         found = _as_red_tests(context, piece, work, results, found)
     elif not piece.incoming and _wants_mutants(run, piece, found):
@@ -122,8 +124,15 @@ def _in_the_change(
     ours = {result.criterion.id for result in results}
     others = (verdict for verdict in run.baseline.verdicts if verdict.criterion not in ours)
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
+    # Any piece's work is in the head that is measured at the end, so all measures apply to it.
+    measures = with_holdouts(criterion for criterion in run.plan.criteria if criterion.metric)
     found = ChangeGuard(trials).guard_change(
-        work.onto, work.commit, results, run=green, complete=green and not others_run_tests
+        work.onto,
+        work.commit,
+        results,
+        run=green,
+        complete=green and not others_run_tests,
+        measures=measures,
     )
     unclear = [
         fault
@@ -158,6 +167,14 @@ def _together(own: GuardReport, in_all: GuardReport, steps: Sequence[Piece]) -> 
 
 def _is_of_the_surroundings(finding: Finding) -> bool:
     return finding.is_rail or finding.rule == "patched-dependency"
+
+
+def _proved_by_the_number(found: GuardReport) -> GuardReport:
+    """Only a gain is kept, so tests that were green before owe no proof, and meet no mutants."""
+    proof = found.proof
+    if proof and (proof.red_to_green or proof.missing_import):
+        return found
+    return replace(found, proof=None)
 
 
 def _wants_mutants(run: Run, piece: Piece, found: GuardReport) -> bool:

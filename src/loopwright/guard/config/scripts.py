@@ -54,7 +54,7 @@ class Scripts:
         for command in script:
             if command.words[0] == "cd" and len(command.words) > 1:
                 folder = posixpath.join(folder, command.words[1])
-            targets = [target for target in self._targets(command, folder) if target not in seen]
+            targets = [target for target in self.targets(command, folder) if target not in seen]
             yield from ((command, target) for target in targets or [None])  # type: ignore[list-item]
             for target in targets:
                 here = posixpath.dirname(target.path) if target.name else folder
@@ -116,7 +116,8 @@ class Scripts:
             )
         )
 
-    def _targets(self, command: Command, folder: str) -> list[Target]:
+    def targets(self, command: Command, folder: str) -> list[Target]:
+        """The scripts that one command calls."""
         program, *args = command.words
         for flag in ("-C", "--prefix"):
             if flag in args[:-1]:

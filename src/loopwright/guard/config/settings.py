@@ -128,10 +128,10 @@ def loosened(old: Settings, new: Settings, in_use: str) -> Iterator[Finding]:
         how = how_loosened(change)
         if how and key[:-1] not in reported:
             reported.add(key)
-            yield _finding(change, how)
+            yield setting_finding(change, how)
 
 
-def _finding(change: SettingChange, how: str) -> Finding:
+def setting_finding(change: SettingChange, how: str) -> Finding:
     setting = change.new.get(change.key) or change.old[change.key]
     return Finding(
         "loosened-setting",
