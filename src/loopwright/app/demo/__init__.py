@@ -3,6 +3,7 @@
 import shlex
 import sys
 import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,34 +19,48 @@ from loopwright.git.repo import Repo
 from loopwright.project.config import Config
 from loopwright.store.home import home, make
 
+_PYTHON = shlex.quote(sys.executable)
+_TESTS = p.Criterion("tests", f"{_PYTHON} -m unittest")
 
-def start_demo(*, as_team: bool = False) -> Started:
+
+def start_demo() -> Started:
+    plan = p.Plan(sample.GOAL, p.Sections(p.Criteria((_TESTS,))))
+    return _start(sample.FILES, Settings(builder=_scripted("builder")), _ratified(plan))
+
+
+def start_team_demo() -> Started:
+    agent = _scripted("team")
+    settings = Settings(builder=agent, critic=agent, lead=agent, split=True)
+    draft = DraftRequested("Draft the first revision.", p.Plan(sample.TEAM_GOAL))
+    return _start(sample.FILES | sample.TEAM_FILES, settings, [draft])
+
+
+def start_optimize_demo() -> Started:
+    """It has three attempts: a gain, a loss and a cheat."""
+    time = p.Criterion("time", f"{_PYTHON} bench.py", metric=p.Metric("minimize"))
+    sections = p.Sections(p.Criteria((_TESTS, time)), p.Budget(max_attempts_per_piece=3))
+    plan = p.Plan(sample.OPTIMIZE_GOAL, sections)
+    return _start(sample.OPTIMIZE_FILES, Settings(builder=_scripted("optimizer")), _ratified(plan))
+
+
+def _scripted(module: str) -> AgentSpec:
+    return AgentSpec("scripted agent (no model)", f"{_PYTHON} -P -m {__name__}.{module}")
+
+
+def _ratified(plan: p.Plan) -> list[Event]:
+    return [PlanProposed(1, plan), PlanRatified(1)]
+
+
+def _start(files: Mapping[str, str], settings: Settings, events: Sequence[Event]) -> Started:
     """Create the demo's run. It reads no config, so that it is the same for everyone."""
     folder = Path(tempfile.mkdtemp(prefix="shop-", dir=make(home() / "demo")))
-    files = sample.FILES | (sample.TEAM_FILES if as_team else {})
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
     repo = Repo.create(folder)
     repo.git("add", "--force", "--", *files)
     repo.git("update-ref", "HEAD", repo.commit(repo.git("write-tree"), None, "A small shop"))
 
-    python = shlex.quote(sys.executable)
-    agent = AgentSpec(
-        "scripted agent (no model)", f"{python} -P -m {__name__}.{'team' if as_team else 'builder'}"
-    )
-    tests = p.Criterion("tests", f"{python} -m unittest")
-    settings = (
-        Settings(builder=agent, critic=agent, lead=agent, split=True)
-        if as_team
-        else Settings(builder=agent)
-    )
     settings = replace(settings, sandbox=sandbox_for("", Config()))
-    events: list[Event] = [
-        PlanProposed(1, p.Plan(sample.GOAL, p.Sections(p.Criteria((tests,))))),
-        PlanRatified(1),
-    ]
-    if as_team:
-        events = [DraftRequested("Draft the first revision.", p.Plan(sample.TEAM_GOAL))]
     project = Project(repo)
     log, _ = record(project, "demo", settings, events, named=True)
     remark = f"This is a demo in {folder}. Its agent is a script: no account, no network, no cost."

@@ -8,18 +8,27 @@ from loopwright.app.project import take_lease
 from loopwright.cli import options
 from loopwright.cli.foreground import in_foreground
 from loopwright.cli.supervise import announce, board, open_board
-from loopwright.errors import Exit
+from loopwright.errors import Exit, require
 
 
 @click.command()
 @click.option("--team", is_flag=True, help="With a lead, three pieces and a critic.")
+@click.option(
+    "--optimize", is_flag=True, help="With a goal that is a number: a gain, a loss and a cheat."
+)
 @board
 @options.common
-def demo(team: bool, board: bool, folder: Path, as_json: bool) -> Exit:
+def demo(team: bool, optimize: bool, board: bool, folder: Path, as_json: bool) -> Exit:
     """Watch a scripted agent fail, cheat, and then pass honestly."""
-    from loopwright.app.demo import start_demo
+    from loopwright.app.demo import start_demo, start_optimize_demo, start_team_demo
 
-    project, log, _ = announce(start_demo(as_team=team))
+    require(not (team and optimize), "--team and --optimize cannot go together.", "Choose one.")
+    start = start_demo
+    if team:
+        start = start_team_demo
+    elif optimize:
+        start = start_optimize_demo
+    project, log, _ = announce(start())
     take_lease(log)
     open_board(project, log, board, unasked=False)
     return in_foreground(project, log, wait=False, yes=True)
