@@ -56,7 +56,7 @@ def readers(run: "Run", index: int) -> list[tuple[Piece, Attempt]]:
     return [
         (piece, attempt)
         for piece in pieces
-        for attempt in piece.attempts
+        for attempt in piece.record
         if attempt.notes_seen > index and not attempt.is_a_persons
     ]
 
