@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from loopwright.app.caller_identity import why_not_a_person
 from loopwright.core import events as e
+from loopwright.core.piece import piece_id_in
 from loopwright.formats.masking import Masker
 from loopwright.store.runs import RunLog
+from loopwright.views.attempts import candidate_in, name_of
 from loopwright.views.history import Start
 
 CHUNK = 1 << 16
@@ -21,13 +23,22 @@ class Source(NamedTuple):
     path: Path
 
 
-def sources(log: RunLog, after: int = 0, piece_id: str | None = None) -> list[Source]:
+def sources(
+    log: RunLog, after: int = 0, piece_id: str | None = None, candidate: int | None = None
+) -> list[Source]:
     entries = (entry for entry in log.entries(after) if entry.seq <= log.state.cursor)
-    entries = (x for x in entries if piece_id in (None, getattr(x.event, "piece_id", None)))
+    entries = (entry for entry in entries if _is_of(entry.event, piece_id, candidate))
     return list(filter(None, (_source(log, entry.event) for entry in entries)))
 
 
-def read(log: RunLog, *, follow: bool, piece_id: str | None = None) -> Iterator[tuple[Source, str]]:
+def _is_of(event: e.Event, piece_id: str | None, candidate: int | None) -> bool:
+    key = getattr(event, "piece_id", None) or ""
+    return piece_id in (None, piece_id_in(key)) and candidate in (None, candidate_in(key))
+
+
+def read(
+    log: RunLog, *, follow: bool, piece_id: str | None = None, candidate: int | None = None
+) -> Iterator[tuple[Source, str]]:
     """Text as it comes. With `follow`, until no supervisor is left to write more."""
     readers: list[Reader] = []
     cursor = 0
@@ -35,7 +46,7 @@ def read(log: RunLog, *, follow: bool, piece_id: str | None = None) -> Iterator[
         # Asked first, so that one more pass takes in the supervisor's last words.
         live = follow and log.lease.held
         log.refresh()
-        readers += map(Reader, sources(log, cursor, piece_id))
+        readers += map(Reader, sources(log, cursor, piece_id, candidate))
         cursor = log.state.cursor
         for reader in readers:
             yield from ((reader.source, text) for text in reader.more())
@@ -70,8 +81,9 @@ def _source(log: RunLog, event: e.Event) -> Source | None:
     if not isinstance(event, Start) or not event.log or (is_hidden(event) and why_not_a_person()):
         return None
     title = title_of(event)
-    if len(log.state.pieces) > 1 and (piece_id := getattr(event, "piece_id", None)):
-        title = f"{piece_id}, {title}"
+    key = getattr(event, "piece_id", None) or ""
+    if whose := name_of(key, with_piece=len(log.state.pieces) > 1):
+        title = f"{whose}, {title}"
     return Source(title, log.folder / "logs" / event.log)
 
 

@@ -19,6 +19,7 @@ from loopwright.project import config as configs
 from loopwright.project.dotenv import masker_of
 from loopwright.store.home import write_whole
 from loopwright.store.runs import RunLog
+from loopwright.views import metrics
 from loopwright.views.model import RunView
 
 FILE = "notify.json"
@@ -101,7 +102,8 @@ def _news(run: Run, entry: e.Entry, *, yes: bool) -> tuple[str, str] | None:
             return "stopped", f"Nothing to do. {run.survey_text}"
         case e.RunFinished() | e.RunStopped():
             view = RunView(run)
-            return view.status, view.headline
+            figures = [f"{text}." for text in metrics.figures(run)]
+            return view.status, " ".join([view.headline, *figures])
         case e.Watched() if run.passed:  # else its gate or its stop has been told
             return "passed" if event.is_done else "waiting", event.why
         case e.RunPaused() if event.error:

@@ -24,6 +24,8 @@ from loopwright.store.home import make, write_whole
 from loopwright.store.lessons import Lessons, Noted
 from loopwright.store.locks import exclusive_lock
 from loopwright.store.runs import DATABASE, RunLog, Store
+from loopwright.views import metrics
+from loopwright.views.attempts import fate_text, number_of
 from loopwright.views.model import RunView
 
 MAX_GOAL, MAX_FILES, MAX_ROWS = 8000, 200, 300
@@ -125,15 +127,16 @@ def _front_matter(run: Run, supervised: bool, files: list[str]) -> str:
 def _body(
     run: Run, supervised: bool, lessons: list[str], related: dict[str, str], mask: Masker
 ) -> str:
-    attempts = ((piece, attempt) for piece in run.pieces.values() for attempt in piece.attempts)
     view = RunView(run, supervised)
+    figures = metrics.figures(run)
     sections = {
         "Goal": fenced(_goal(run)),
         **({"Findings": fenced(run.survey_text)} if run.survey_text else {}),
         "Bar": _listed(
             f"{code(c.id)} ({c.judged_by}): {code(c.shown, 500)}" for c in run.plan.criteria
         ),
-        "Attempts": _listed(f"{code(p.id)} {a.n}: {code(outcome(p, a), 500)}" for p, a in attempts),
+        "Attempts": _listed(_attempts(run)),
+        **({"Readings": _listed(code(text, 500) for text in figures)} if figures else {}),
         "Decisions": _listed(_decisions(run)),
         "Outcome": f"{view.headline}\n\n"
         + _listed((f"{heading}: {code(text, 500)}" for heading, text in view.remarks_on()), ""),
@@ -152,6 +155,13 @@ def _body(
     )
 
 
+def _attempts(run: Run) -> Iterator[str]:
+    for piece in run.pieces.values():
+        for attempt in piece.record:
+            text = outcome(piece, attempt) + fate_text(attempt)
+            yield f"{code(piece.id)} {number_of(attempt)}: {code(text, 500)}"
+
+
 def _decisions(run: Run) -> Iterator[str]:
     if run.ratified:
         yield f"Revision {run.revision} of the plan was ratified."
@@ -167,14 +177,15 @@ def _evidence(run: Run) -> Iterator[str]:
     folder = f"../runs/{run.name}/logs"
     yield f"`loop report {run.name}`, `loop diff {run.name}`, and [all logs]({folder}/)"
     for piece in run.pieces.values():
-        for attempt in piece.attempts:
+        for attempt in piece.record:
             logs = {"builder": attempt.log, **{v.criterion: v.log for v in attempt.verdicts}}
             links = [
                 f"[{code(name)}]({folder}/{quote(path)})"
                 for name, path in logs.items()
                 if path and not path.startswith("..")
             ]
-            yield from ([f"{code(piece.id)} {attempt.n}: {', '.join(links)}"] if links else [])
+            if links:
+                yield f"{code(piece.id)} {number_of(attempt)}: {', '.join(links)}"
 
 
 def _listed(rows: Iterable[str], otherwise: str = "None.") -> str:

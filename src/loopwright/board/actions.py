@@ -6,6 +6,7 @@ from typing import Annotated, Any, assert_never
 import msgspec
 
 from loopwright.app.decide import ratify, resolve, revise, takeover
+from loopwright.app.decide.choose import choose
 from loopwright.app.decide.note import add_note
 from loopwright.app.decide.piece import cancel, scope, skip, start
 from loopwright.app.project import Project
@@ -96,6 +97,11 @@ class Scope(Form, frozen=True):
     owns: str
 
 
+class Choose(Form, frozen=True):
+    piece: str
+    candidate: Annotated[int, msgspec.Meta(ge=1)]
+
+
 class Excuse(Form, frozen=True):
     criterion: str
 
@@ -109,7 +115,7 @@ class Stop(Form, frozen=True):
 
 
 OnThePlan = Ratify | Decline | Keep | Propose | Excuse
-OnTheWork = Note | Also | Takeover | Handback | Start | Cancel | Skip | Scope
+OnTheWork = Note | Also | Takeover | Handback | Start | Cancel | Skip | Scope | Choose
 Decision = OnThePlan | OnTheWork | Resolve | Resume | Stop
 DECODER: msgspec.json.Decoder[Decision] = msgspec.json.Decoder(Decision, strict=False)
 
@@ -173,7 +179,7 @@ def _on_the_plan(decision: OnThePlan, log: RunLog) -> str:
 
 
 def _on_the_work(decision: OnTheWork, log: RunLog, project: Callable[[], Project]) -> str:
-    if isinstance(decision, Also | Takeover | Handback):
+    if isinstance(decision, Also | Takeover | Handback | Choose):
         require_own_pieces(log.state)
     match decision:
         case Note(text=text, piece=piece, criterion=criterion, place=place):
@@ -195,6 +201,11 @@ def _on_the_work(decision: OnTheWork, log: RunLog, project: Callable[[], Project
             if not log.lease.held:
                 resume.resume_from_afar(project(), log)
             return f"Piece {decision.piece} is handed back."
+        case Choose():
+            choose(project(), log, decision.piece, decision.candidate)
+            if not log.lease.held:
+                resume.resume_from_afar(project(), log)
+            return f"Candidate {decision.candidate} is chosen, and is judged afresh."
         case Start():
             start(log, decision.piece)
             return f"Piece {decision.piece} may now be built."

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from loopwright.app.project import Project
 from loopwright.board.pages import diffs, files
 from loopwright.board.pages.address import Address
+from loopwright.board.pages.plot import MAX_POINTS
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
 from loopwright.board.run_cache import RunCache
@@ -37,9 +38,35 @@ def html_report(project: Project, name: str) -> str:
                 project.repo, page.run, diffs.Asked(), diffs.MAX_REPORT_LINES, mask
             )
         # Only the body, as a value might also be a word of the style sheet.
-        html = render("report.html", page=page, diff=diff, style=Markup(style), digest=digest)
+        html = render(
+            "report.html",
+            page=page,
+            diff=diff,
+            own_diffs=_own_diffs(project, page, mask),
+            style=Markup(style),
+            digest=digest,
+        )
         head, end, body = html.partition("</head>")
         return head + end + mask(body)
+
+
+def _own_diffs(
+    project: Project, page: RunPage, mask: Masker
+) -> dict[tuple[str, int, int], diffs.Diff]:
+    """Return the diff of each attempt at a number, and of each candidate. They share the room."""
+    plotted = {id(point.attempt) for trend in page.view.trends for point in trend.points}
+    wanted = [
+        (piece.id, attempt.n, attempt.racer)
+        for piece in page.run.pieces.values()
+        for attempt in piece.record
+        if attempt.racer or id(attempt) in plotted
+    ][-MAX_POINTS:]
+    found = {}
+    for which in wanted:
+        room = diffs.MAX_REPORT_LINES // len(wanted)
+        with suppress(LoopError):  # it has not ended, or the run was cleaned
+            found[which] = diffs.diff_for(project.repo, page.run, diffs.Asked(*which), room, mask)
+    return found
 
 
 def _embedded(page: RunPage) -> dict[str, str]:

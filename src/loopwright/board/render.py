@@ -11,13 +11,13 @@ import jinja2
 import msgspec
 from markupsafe import Markup, escape
 
-from loopwright.board.pages.lanes import WORDS, mark_of
+from loopwright.board.pages.lanes import mark_of, word_for
 from loopwright.core.outcome import outcome
 from loopwright.core.plan import Criterion, PieceSpec
-from loopwright.formats import amounts, text
-from loopwright.views import plan
+from loopwright.formats import amounts, numbers, text
+from loopwright.views import attempts, metrics, plan
 from loopwright.views.events import Mark
-from loopwright.views.findings import fate_of, remarks
+from loopwright.views.findings import fate_of
 
 STATIC = Path(__file__).with_name("static")
 MAX_MARKDOWN = 20_000
@@ -51,6 +51,14 @@ def environment() -> jinja2.Environment:
         "budget": plan.budget_text,
         "other_commands": plan.other_commands,
         "roles": plan.roles_text,
+        "number": numbers.show_number,
+        "aim": metrics.aim_text,
+        "target": metrics.target_text,
+        "whose": attempts.name_of,
+        "agent": attempts.agent_of,
+        "fate": attempts.fate_text,
+        "number_of": attempts.number_of,
+        "key": attempts.label_of,
         "visible": text.visible,
         "date": lambda at: time.strftime("%Y-%m-%d at %H:%M %Z", time.localtime(at)),
         "one_line": text.one_line,
@@ -64,10 +72,12 @@ def environment() -> jinja2.Environment:
     }
     found.globals |= {
         "icons": {mark: _ICON.format(mark) for mark in (*get_args(Mark), "loop")},
-        "words": WORDS,
+        "word_for": word_for,
+        "figure": metrics.figure,
+        "race_text": plan.race_text,
+        "rounds": attempts.rounds,
         "mark_of": mark_of,
         "outcome": outcome,
-        "remarks": remarks,
         "fate_of": fate_of,
         "blank": {"criterion": Criterion(""), "piece": PieceSpec("")},
     }

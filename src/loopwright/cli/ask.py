@@ -193,7 +193,7 @@ def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
         answer = "continue"
         note = typed
     if answer is None:
-        _tell("\n".join(f"  {word}: {_MEANINGS[word]}" for word in gate.answers))
+        _tell("\n".join(f"  {word}: {_meaning(gate, word)}" for word in gate.answers))
         return False
     try:
         amounts = _limits(moot) if answer == "adjust" else None
@@ -206,6 +206,12 @@ def _answer(log: RunLog, gate: Gate, moot: Callable[[], bool]) -> bool:
         _tell(str(error))
         return False
     return True
+
+
+def _meaning(gate: Gate, answer: str) -> str:
+    if answer == "approve" and gate.raised.offers_the_best:
+        return "take the best so far"
+    return _MEANINGS[answer]
 
 
 def _limits(moot: Callable[[], bool]) -> Amounts:

@@ -8,10 +8,12 @@ from contextlib import contextmanager, suppress
 from loopwright.cli import output
 from loopwright.cli.narration import Line, narrate
 from loopwright.core.events import Entry
+from loopwright.core.piece import Piece
+from loopwright.core.races import Standing
 from loopwright.core.state import Run
 from loopwright.formats.text import strip_controls
 from loopwright.store.runs import RunLog
-from loopwright.views import summary
+from loopwright.views import metrics, races, summary
 from loopwright.views.activity import activity
 
 SHOW_CURSOR = b"\x1b[?25h"
@@ -97,28 +99,51 @@ def panel(run: Run, spinner: str) -> list[Line]:
     if run.step:
         lines.append(Line(f"{spinner} {run.step}", "cyan"))
     if len(run.pieces) > 1:
-        busy = {piece.id for piece in run.under_way}
-        width = max(map(len, run.pieces))
-        shown = sorted(run.pieces.values(), key=lambda piece: (piece.id not in busy, piece.done))
-        for piece in shown[:MAX_ROWS]:
-            mark, colour = (
-                (spinner, "cyan")
-                if piece.id in busy
-                else ("✓", "green")
-                if piece.landed
-                else ("·", "dim")
-            )
-            lines.append(Line(f"{mark} {piece.id:<{width}}  {activity(run, piece)}", colour))
-        if len(shown) > MAX_ROWS:
-            lines += [Line(f"  and {len(shown) - MAX_ROWS} more", "dim")]
+        lines += _pieces(run, spinner)
     for piece in run.pieces.values() if len(run.pieces) == 1 and run.ratified else ():
         lines.append(Line(f"{spinner} {activity(run, piece)}", "cyan"))
-        verdicts = {v.criterion: v for v in piece.last.verdicts} if piece.last else {}
-        for name in (criterion.id for criterion in run.plan.criteria):
-            if verdict := verdicts.get(name):
-                mark, colour = ("✓", "green") if verdict.passed else ("✗", "red")
-            else:
-                mark = spinner if piece.last and piece.last.checking == name else "·"
-                colour = "dim"
-            lines.append(Line(f"  {mark} {name}", colour))
+        lines += _candidates(run, piece, spinner) or _criteria(run, piece, spinner)
+    for trend in metrics.trends(run):
+        lines.append(Line(f"  {trend.criterion.id} {metrics.figure(run, trend)}"))
+        if trend.points:
+            lines.append(Line(f"  {metrics.in_a_line(trend)}", "dim"))
     return [*lines, Line(f"  {summary.spending(run, True)}", "dim")]
+
+
+def _pieces(run: Run, spinner: str) -> list[Line]:
+    busy = {piece.id for piece in run.under_way}
+    width = max(map(len, run.pieces))
+    shown = sorted(run.pieces.values(), key=lambda piece: (piece.id not in busy, piece.done))
+    lines: list[Line] = []
+    for place, piece in enumerate(shown):
+        if len(lines) >= MAX_ROWS:
+            return [*lines, Line(f"  and {len(shown) - place} more", "dim")]
+        mark, colour = ("✓", "green") if piece.landed else ("·", "dim")
+        if piece.id in busy:
+            mark, colour = spinner, "cyan"
+        lines.append(Line(f"{mark} {piece.id:<{width}}  {activity(run, piece)}", colour))
+        lines += _candidates(run, piece, spinner)
+    return lines
+
+
+def _candidates(run: Run, piece: Piece, spinner: str) -> list[Line]:
+    lines = []
+    for one in races.race_view(run, piece, piece.race).candidates if piece.race else ():
+        mark, colour = ("✓", "green") if one.standing <= Standing.NEEDS_APPROVAL else ("✗", "red")
+        if one.is_at_work:
+            mark, colour = spinner, "dim"
+        lines.append(Line(f"  {mark} {one.line}", colour))
+    return lines
+
+
+def _criteria(run: Run, piece: Piece, spinner: str) -> list[Line]:
+    verdicts = {v.criterion: v for v in piece.last.verdicts} if piece.last else {}
+    lines = []
+    for name in (criterion.id for criterion in run.plan.criteria):
+        if verdict := verdicts.get(name):
+            mark, colour = ("✓", "green") if verdict.passed else ("✗", "red")
+        else:
+            mark = spinner if piece.last and piece.last.checking == name else "·"
+            colour = "dim"
+        lines.append(Line(f"  {mark} {name}", colour))
+    return lines

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from loopwright.core.events import Event
 from loopwright.core.state import Run
 from loopwright.formats.text import indent
+from loopwright.views.attempts import name_of
 from loopwright.views.events import Mark, describe
 
 _COLOURS: dict[Mark, str] = {
@@ -27,8 +28,9 @@ def narrate(run: Run, event: Event) -> list[Line]:
     told = describe(run, event)
     if not told.is_news:
         return []
-    piece_id = getattr(event, "piece_id", None)
-    margin = f"{piece_id} | " if piece_id and len(run.pieces) > 1 else ""
+    key = getattr(event, "piece_id", None) or ""
+    whose = name_of(key, with_piece=len(run.pieces) > 1)
+    margin = f"{whose} | " if whose else ""
     if told.within:
         margin += "  "
     first = Line(indent(told.text, margin), _COLOURS.get(told.mark))

@@ -32,8 +32,10 @@ def taught_by(
     found = {}
     for piece in run.pieces.values():
         about = _about(run, piece, files)
-        for attempt in (a for a in piece.attempts if a.counts and a.result):
+        for attempt in (a for a in piece.record if a.counts and a.result):
             origin = f"{run.created_at}/{piece.id}/{attempt.n}"
+            if attempt.racer:
+                origin += f".{attempt.racer}"
             found[origin] = _lesson(run, piece, attempt, mask), mask(about)
     return found
 
@@ -65,9 +67,11 @@ def _lesson(run: Run, piece: Piece, attempt: Attempt, mask: Callable[[str], str]
 def _how_it_went(piece: Piece, attempt: Attempt) -> str:
     """Work that failed nothing must not put a later builder off doing the same."""
     assert attempt.result
+    if any(verdict.measurement for verdict in attempt.failures):
+        return "Was no gain"
     if attempt.failures:
         return "Did not pass"
-    if attempt.returned or (piece.passed and attempt is piece.last):
+    if attempt.returned or attempt.fate == "kept" or (piece.passed and attempt is piece.last):
         return "Worked"
     if attempt.result.ending == "asked":
         return "Asked a person"

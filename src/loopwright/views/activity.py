@@ -4,11 +4,12 @@ import time
 
 from loopwright.core import conflicts, stacks
 from loopwright.core.events import AttemptPaused
-from loopwright.core.piece import Piece
+from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import overlaps
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import join_truncated, one_line
+from loopwright.views.metrics import is_a_metric
 
 
 def activity(run: Run, piece: Piece) -> str:
@@ -31,22 +32,32 @@ def activity(run: Run, piece: Piece) -> str:
     if (last := piece.last) is None:
         return _why_not_begun(run, piece)
     attempt = f"attempt {last.n} of {piece.last_n}"
-    if last.pause:
-        return f"{attempt}: {pause(last.pause)}"
-    if last.building:
-        return f"{attempt}: {last.step or 'the agent is at work'}"
-    if last.checking:
-        return f"{attempt}: running the check {last.checking}"
+    if last.fate:
+        return f"{attempt}: {_held_up(run) or last.fate}"
+    if doing := work_in_hand(run, last):
+        return f"{attempt}: {doing}"
     if last.failures and (last.reported or run.clock.running_since is None):
         failed = list(dict.fromkeys(verdict.criterion for verdict in last.failures))
         return f"{attempt}: failed {join_truncated(failed)}"
     return f"{attempt}: {_held_up(run) or last.step or 'judging'}"
 
 
+def work_in_hand(run: Run, attempt: Attempt) -> str:
+    """Say what its builder is doing, or which command is being run on its work."""
+    if attempt.pause:
+        return pause(attempt.pause)
+    if attempt.building:
+        return attempt.step or "the agent is at work"
+    if attempt.checking and is_a_metric(run, attempt.checking):
+        return f"measuring {attempt.checking}"
+    return f"running the check {attempt.checking}" if attempt.checking else ""
+
+
 def _in_a_race(run: Run, piece: Piece) -> str:
     building = len(piece.builders)
-    doing = f"{building} still building" if building else _held_up(run) or "judging"
-    return f"attempt {piece.next_n} of {piece.last_n}: {len(piece.racers)} race, {doing}"
+    race = f"attempt {piece.next_n} of {piece.last_n}: a race of {len(piece.racers)}"
+    doing = f"{building} building" if building else _held_up(run)
+    return f"{race}, {doing}" if doing else race
 
 
 def pause(paused: AttemptPaused) -> str:

@@ -11,7 +11,7 @@ from loopwright.core.outcome import outcome, setback
 from loopwright.core.outside import events as outside
 from loopwright.core.state import Run
 from loopwright.formats.text import count, join_truncated, last_lines, one_line
-from loopwright.views import isolation, plan, summary
+from loopwright.views import isolation, metrics, plan, summary
 from loopwright.views.activity import pause, until
 from loopwright.views.proof import mutants_text
 
@@ -71,7 +71,8 @@ def _news(
 def _of_attempts(run: Run, event: e.Event) -> Description | None:
     match event:
         case e.AttemptStarted():
-            by = f", by {event.agent}" if run.builder.then or run.driver.reports_work else ""
+            agent = f"{event.agent}:{event.model}" if event.model else event.agent
+            by = f", by {agent}" if run.builder.then or run.driver.reports_work else ""
             free = ", not charged" if event.is_free else ""
             last_n = run.piece(event.piece_id).last_n
             return _news("busy", f"attempt {event.n} of {last_n}{by}{free}")
@@ -104,11 +105,12 @@ def _of_races(run: Run, event: e.Event) -> Description | None:
             return _news("busy", f"{event.size} builders race")
         case e.RacersCompared():
             order = ", ".join(map(str, event.ranking))
-            return _news("fact", f"the critic ranks the candidates: {order}", prose=event.said)
+            text = f"the candidates are ranked: {order}"
+            return _news("fact", text, *event.said.splitlines()[:FAILURE_LINES], prose=event.said)
         case e.CandidateChosen():
             return _news("you", f"a person has chosen candidate {event.racer}")
         case e.RaceDecided():
-            return _news("fact", f"the work goes on from candidate {event.winner}")
+            return _news("fact", f"candidate {event.winner} is the best of the round")
     return None
 
 
@@ -137,6 +139,10 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
             return _news("idle", f"starting the service {event.name} in {event.tree}")
         case e.CheckIsolated():
             return _news("paused", f"learnt: {isolation.learnt(event)}")
+        case e.CheckStarted() if metrics.is_a_metric(run, event.criterion):
+            if event.piece_id is None:
+                return _news("idle", f"measuring {event.criterion} on the base")
+            return _news("idle", f"measuring {event.criterion}", within=f"attempt {event.n}")
         case e.CheckStarted():
             return Description("idle", f"check {event.criterion} began")
         case e.TrialStarted():
@@ -155,7 +161,10 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
 
 def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
     verdict = event.verdict
-    text = f"{verdict.judge} {verdict.criterion} {summary.verdict_text(verdict)}"
+    if verdict.measurement:
+        return _reading(run, event)
+    judge = "metric" if metrics.is_a_metric(run, verdict.criterion) else verdict.judge
+    text = f"{judge} {verdict.criterion} {summary.verdict_text(verdict)}"
     if event.piece_id is None:
         advice = []
         if verdict in run.inherited_failures:
@@ -163,13 +172,22 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
             drop = f"loop ratify --drop {verdict.criterion}"
             advice.append(f"If the goal is not to mend that: {drop}{known}")
         return _news("fact", f"on the base, {text}", *advice, output=verdict.excerpt)
-    with_commit = f"{verdict.judge} {verdict.criterion} {verdict.result}ed on {verdict.commit[:7]}"
+    with_commit = f"{judge} {verdict.criterion} {verdict.result}ed on {verdict.commit[:7]}"
     told = _news(verdict.result, text, within=verdict.commit[:7])._replace(with_commit=with_commit)
     if verdict.judge != "check":
         prose = f"{verdict.excerpt}\n\n{verdict.notes}".strip()
         return told._replace(prose=prose, images=verdict.attachments)
     ending = last_lines(verdict.excerpt, FAILURE_LINES).splitlines()
     return told._replace(output=verdict.excerpt, more_news=tuple(ending))
+
+
+def _reading(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
+    verdict = event.verdict
+    text = f"{verdict.criterion} {verdict.detail}"
+    if event.piece_id is None:
+        lines = metrics.about_the_base(run, verdict)
+        return _news("fact", f"on the base, {text}", *lines, output="\n".join(lines))
+    return _news(verdict.result, text, within=verdict.commit[:7])
 
 
 def _guards_word(run: Run, event: e.GuardFinished) -> Description:
@@ -284,7 +302,7 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
         case e.WorkDiscarded(is_fresh_start=True):
             return _news("paused", "a fresh start, from the head", within="the work")
         case e.WorkDiscarded():
-            return _news("off", "discarded: back to the best so far", within="the work")
+            return _news("off", "discarded, and left on record", within="the work")
         case e.BestTaken():
             return _news("pass", "ends with the best so far", within="the work")
         case e.PiecePassed():

@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from loopwright.core import events as e
 from loopwright.core.outside.events import Audited, Metrics, PieceExamined
+from loopwright.core.piece import piece_id_in
 from loopwright.core.state import WHOLE, Run
+from loopwright.views.attempts import candidate_in
 
 Kind = Literal["builder", "critic", "lead", "check", "person"]
 # The events that begin a process, and name its log.
@@ -29,7 +31,8 @@ class Span(Struct):
     """A stretch of work, or of waiting for a person."""
 
     kind: Kind
-    piece_id: str
+    # A piece's id, or a racer's key.
+    key: str
     # The agent, the criterion or the gate.
     name: str
     n: int
@@ -38,6 +41,14 @@ class Span(Struct):
     source: Start | None = None
     end: float | None = None
     step: str = ""
+
+    @property
+    def piece_id(self) -> str:
+        return piece_id_in(self.key)
+
+    @property
+    def candidate(self) -> int:
+        return candidate_in(self.key)
 
     @property
     def is_agent(self) -> bool:
@@ -54,7 +65,7 @@ class History:
         self.open: list[Span] = []
         # Every entry but the agents' steps and spending, which are most of a log.
         self.entries: list[e.Entry] = []
-        # By agent, role and piece.
+        # By agent, role and piece. A racer's spending is its piece's.
         self.ledger: dict[tuple[str, str, str], e.BudgetSpent] = defaultdict(e.BudgetSpent)
         # Each screenshot's file, and its number.
         self.images: dict[str, int] = {}
@@ -100,14 +111,14 @@ class History:
         going_on = now if supervised or span.kind == "person" else self._heard
         return max(span.start, going_on if span.end is None else span.end)
 
-    def _at_work(self, agent: str, piece_id: str) -> Span | None:
+    def _at_work(self, agent: str, key: str) -> Span | None:
         for span in reversed(self.open):
-            if span.piece_id == piece_id and span.name == agent and span.is_agent:
+            if span.key == key and span.name == agent and span.is_agent:
                 return span
         return None
 
     def _charge(self, spent: e.BudgetSpent) -> None:
-        who = (spent.agent, spent.role, spent.piece_id or WHOLE)
+        who = (spent.agent, spent.role, piece_id_in(spent.piece_id or WHOLE))
         if (
             not spent.agent
             and not self.outside
@@ -169,7 +180,9 @@ class History:
             self._close(
                 at,
                 lambda s: (
-                    s.piece_id == (piece_id or WHOLE) and s.kind in kinds and name in ("", s.name)
+                    (piece_id or WHOLE) in (s.key, s.piece_id)
+                    and s.kind in kinds
+                    and name in ("", s.name)
                 ),
             )
 
@@ -195,6 +208,8 @@ class History:
                 close(event.piece_id, "person", name=HANDBACK)
                 if isinstance(event, e.PieceAdopted):
                     self._attempts[event.piece_id] = self._attempts.get(event.piece_id, 0) + 1
+            case e.RacersCompared() | e.RaceDecided() | e.WorkDiscarded() | e.CandidateChosen():
+                self._end_round(event, entry.at)
             case e.PieceTakenOver():
                 close(event.piece_id, "check", "critic")
                 close(event.piece_id, "person", name=HELD)
@@ -225,6 +240,22 @@ class History:
             case e.RunPaused() | e.RunResumed():
                 self._close(self._heard, lambda span: span.kind != "person")
 
+    def _end_round(
+        self,
+        event: e.RacersCompared | e.RaceDecided | e.WorkDiscarded | e.CandidateChosen,
+        at: float,
+    ) -> None:
+        """No verdict ends a comparison, or the judging of work that is no longer wanted."""
+        piece_id = event.piece_id
+        kinds = ("critic",) if isinstance(event, e.RacersCompared) else ("critic", "check")
+        self._close(at, lambda span: span.piece_id == piece_id and span.kind in kinds)
+        if isinstance(event, e.RaceDecided):
+            ours = (span for span in reversed(self.spans) if span.piece_id == piece_id)
+            winners = (span.n for span in ours if span.candidate == event.winner)
+            self._attempts[piece_id] = next(winners, 0)
+        elif isinstance(event, e.CandidateChosen):
+            self._attempts[piece_id] = self._attempts.get(piece_id, 0) + 1
+
     def _close(self, at: float, chosen: Callable[[Span], bool]) -> None:
         for span in filter(chosen, self.open):
             span.end = max(at, span.start)
@@ -232,6 +263,7 @@ class History:
 
 
 def _may_withdraw(event: e.Event, piece_id: str) -> bool:
-    kinds = (e.PieceCancelled, e.PieceScoped, e.PieceAdopted, e.AttemptStarted, e.PiecePassed)
+    moves = (e.PieceCancelled, e.PieceScoped, e.PieceAdopted, e.CandidateChosen)
+    kinds = (*moves, e.AttemptStarted, e.RaceStarted, e.PiecePassed)
     about_it = isinstance(event, kinds) and piece_id in (event.piece_id, WHOLE)
     return about_it or isinstance(event, e.PlanRatified | e.BarKept | e.PieceHandedBack)

@@ -6,6 +6,7 @@ from loopwright.core.events import CheckIsolated, Confined
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict, hidden_ports_advice
 from loopwright.formats.text import count, join_truncated
+from loopwright.views import attempts
 
 NO_SANDBOX = (
     "With no sandbox, your checkout's code could answer for the commit through an absolute path "
@@ -69,6 +70,6 @@ def _weaknesses(run: Run, latest: list[Verdict]) -> Iterator[str]:
 
 
 def _latest_verdicts(run: Run) -> list[Verdict]:
-    lasts = (piece.last for piece in run.pieces.values() if piece.last)
+    lasts = filter(None, map(attempts.latest, run.pieces.values()))
     given = [*(verdict for last in lasts for verdict in last.verdicts), *run.on_head]
     return list({v.criterion: v for v in given if v.judge == "check"}.values())

@@ -13,9 +13,11 @@ from loopwright.core.plan import Plan, concealed
 from loopwright.core.state import Gate, Run
 from loopwright.core.verdict import Verdict
 from loopwright.views.activity import activity
+from loopwright.views.attempts import is_own
 from loopwright.views.findings import scrutiny_json
 from loopwright.views.metrics import metrics_json
 from loopwright.views.model import RunView
+from loopwright.views.races import races_json
 from loopwright.views.watch import pull_request_json, watched_json
 
 Json = dict[str, Any]
@@ -118,7 +120,7 @@ def piece_status(run: Run, piece: Piece, supervised: bool) -> str:
     if piece.is_taken_over and run.resumable:
         return "waiting"
     status = "waiting" if piece.id in run.gated and not run.ended else run.status(supervised)
-    if not piece.attempts and piece.id not in run.gated and len(run.pieces) > 1:
+    if not (piece.attempts or piece.race) and piece.id not in run.gated and len(run.pieces) > 1:
         return "pending"
     if not run.driver.has_supervisor and piece.id not in run.gated and not run.ended:
         status = "running"  # its lead may work on while a gate is open
@@ -140,6 +142,7 @@ def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
         "takenOver": piece.is_taken_over,
         "stackedOn": [lower.id for lower in stacks.under(run, piece)] if is_stacked else [],
         "attempts": [_attempt(run, piece, attempt) for attempt in piece.record],
+        "races": races_json(run, piece),
     }
 
 
@@ -154,6 +157,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "from": attempt.parent or None,
         "candidate": attempt.racer or None,
         "fate": attempt.fate or None,
+        "chosen": attempt.chosen is not None,
         "commit": last_word.work.commit or None if last_word else None,
         "verdicts": [
             verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
@@ -168,7 +172,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "summary": result.summary if result else "",
         "lesson": result.lesson if result else "",
         "step": attempt.step,
-        "charged": attempt.is_charged,
+        "charged": attempt.is_charged and is_own(piece, attempt),
         "checkoutWrites": list(result.checkout_writes) if result else [],
         "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
@@ -217,6 +221,7 @@ def _gate(gate: Gate) -> Json:
 
 def _note(run: Run, index: int) -> Json:
     note = run.notes[index]
+    read_by = dict.fromkeys((piece.id, attempt.n) for piece, attempt in readers(run, index))
     return {
         "text": note.text,
         "pieceId": note.piece_id,
@@ -224,5 +229,5 @@ def _note(run: Run, index: int) -> Json:
         "bar": note.bar,
         "place": msgspec.to_builtins(note.place),
         "now": note.now,
-        "readBy": [{"pieceId": piece.id, "n": one.n} for piece, one in readers(run, index)],
+        "readBy": [{"pieceId": piece_id, "n": n} for piece_id, n in read_by],
     }

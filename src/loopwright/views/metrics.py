@@ -1,11 +1,19 @@
 """A run's numbers: where each began, its best so far, and every attempt at it."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from loopwright.core.outcome import value_text
 from loopwright.core.piece import Attempt, Piece
-from loopwright.core.plan import Criterion
+from loopwright.core.plan import Criterion, Metric
 from loopwright.core.state import Run
-from loopwright.core.verdict import Measurement
+from loopwright.core.verdict import Measurement, Verdict
+from loopwright.formats.numbers import show_change, show_number
+from loopwright.formats.text import count, one_line
+from loopwright.views.attempts import is_own, label_of
+
+# "undecided" has passed, and waits for a critic, a person or the end of its race.
+Fate = Literal["kept", "dropped", "undecided", "not measured"]
+MAX_IN_A_LINE = 8
 
 
 class Point(NamedTuple):
@@ -18,6 +26,23 @@ class Point(NamedTuple):
     def is_kept(self) -> bool:
         return self.attempt.fate == "kept"
 
+    @property
+    def fate(self) -> Fate:
+        if self.is_kept:
+            return "kept"
+        if self.measurement is None:
+            return "not measured"
+        race = self.piece.race
+        is_racing = race is not None and self.attempt.n > race.after
+        is_in_hand = is_racing or is_own(self.piece, self.attempt)
+        if is_in_hand and not (self.attempt.fate or self.attempt.failures):
+            return "undecided"
+        return "dropped"
+
+    @property
+    def label(self) -> str:
+        return label_of(self.attempt)
+
 
 class Trend(NamedTuple):
     criterion: Criterion
@@ -25,6 +50,21 @@ class Trend(NamedTuple):
     # What the run's head reads.
     best: Measurement | None
     points: list[Point]
+    # The line of the base's output that the number was read from.
+    source: str
+
+    @property
+    def metric(self) -> Metric:
+        assert self.criterion.metric
+        return self.criterion.metric
+
+    @property
+    def unit(self) -> str:
+        return self.base.unit if self.base else ""
+
+    @property
+    def has_moved(self) -> bool:
+        return self.best is not None and self.best is not self.base
 
 
 def trends(run: Run) -> list[Trend]:
@@ -44,17 +84,94 @@ def _trend(run: Run, criterion: Criterion) -> Trend:
     kept = [point.measurement for point in points if point.is_kept]
     on_head = [v.measurement for v in run.on_head if v.criterion == criterion.id]
     best = next(filter(None, reversed([base, *kept, *on_head])), None)
-    return Trend(criterion, base, best, points)
+    return Trend(criterion, base, best, points, first.excerpt if first and base else "")
 
 
 def _is_for(run: Run, piece: Piece, criterion: Criterion) -> bool:
-    verdicts = (v for attempt in piece.attempts for v in (*attempt.verdicts, *attempt.superseded))
+    verdicts = (v for attempt in piece.record for v in (*attempt.verdicts, *attempt.superseded))
     return run.metric_of(piece) == criterion or any(v.criterion == criterion.id for v in verdicts)
 
 
 def _measurement_of(run: Run, attempt: Attempt, criterion: Criterion) -> Measurement | None:
-    ours = (v for v in attempt.verdicts if v.criterion == criterion.id and run.is_current(v))
+    verdicts = (*attempt.verdicts, *reversed(attempt.superseded))
+    ours = (v for v in verdicts if v.criterion == criterion.id and run.is_current(v))
     return next((verdict.measurement for verdict in ours), None)
+
+
+def is_a_metric(run: Run, criterion_id: str) -> bool:
+    return any(c.metric and c.id == criterion_id for c in run.plan.criteria)
+
+
+def target_text(metric: Metric, unit: str = "") -> str:
+    return "" if metric.target is None else show_number(metric.target, unit, digits=10)
+
+
+def aim_text(metric: Metric) -> str:
+    """Say which way the number is to go, and how far."""
+    if metric.target is None:
+        return f"{metric.goal}, with no target"
+    side = "less" if metric.goal == "minimize" else "more"
+    return f"{metric.goal}, to {target_text(metric)} or {side}"
+
+
+def figure(run: Run, trend: Trend) -> str:
+    """Say how far the number has come. It reads on from the criterion's id."""
+    base = trend.base
+    best = trend.best
+    if base is None or best is None:
+        return "has not been read yet"
+    if trend.has_moved:
+        change = show_change(base.value, best.value)
+        text = f"went from {value_text(base)} to {value_text(best)} ({change})"
+    else:
+        text = f"reads {value_text(base)} on the base"
+        if trend.points:
+            text += ", and no gain is kept"
+    parts = [text, _against_the_target(run, trend, best)]
+    failed = (v for v in run.on_head if v.criterion == trend.criterion.id and not v.passed)
+    parts += [f"it fails on the head, where it {verdict.detail}" for verdict in failed]
+    return "; ".join(filter(None, parts))
+
+
+def figures(run: Run) -> list[str]:
+    return [f"{trend.criterion.id} {figure(run, trend)}" for trend in trends(run)]
+
+
+def _against_the_target(run: Run, trend: Trend, best: Measurement) -> str:
+    if trend.metric.target is None:
+        return ""
+    target = f"the target, {target_text(trend.metric, trend.unit)},"
+    if trend.metric.is_met_by(best.value):
+        return f"{target} is met"
+    return f"{target} was waived" if run.is_waived(trend.criterion) else f"{target} is not met"
+
+
+def in_a_line(trend: Trend) -> str:
+    """Return the last few attempts, such as `#1 80 kept | #2 90 | #3 not measured`."""
+    parts = []
+    if earlier := len(trend.points[:-MAX_IN_A_LINE]):
+        parts.append(f"{earlier} earlier")
+    for point in trend.points[-MAX_IN_A_LINE:]:
+        found = point.measurement
+        value = show_number(found.value, found.unit) if found else "not measured"
+        parts.append(f"#{point.label} {value}{' kept' if point.is_kept else ''}")
+    return " | ".join(parts)
+
+
+def about_the_base(run: Run, verdict: Verdict) -> list[str]:
+    """Return what shows a person at once whether the right number was read."""
+    found = verdict.measurement
+    if found is None:
+        return []
+    noise = "it is steady"
+    if found.noise:
+        noise = f"the noise is that of {count(len(found.readings), 'reading')}"
+    lines = [f"read from the line `{one_line(verdict.excerpt, 200)}`; {noise}"]
+    for criterion in run.plan.criteria:
+        metric = criterion.metric
+        if metric and criterion.id == verdict.criterion and metric.is_met_by(found.value):
+            lines.append(f"the base meets the target, {target_text(metric, found.unit)}, already")
+    return lines
 
 
 def metrics_json(run: Run) -> list[dict[str, Any]]:
@@ -62,14 +179,13 @@ def metrics_json(run: Run) -> list[dict[str, Any]]:
 
 
 def _trend_json(run: Run, trend: Trend) -> dict[str, Any]:
-    metric = trend.criterion.metric
-    assert metric
+    metric = trend.metric
     return {
         "criterion": trend.criterion.id,
         "goal": metric.goal,
         "target": metric.target,
         "targetWaived": metric.target is not None and run.is_waived(trend.criterion),
-        "unit": trend.base.unit or None if trend.base else None,
+        "unit": trend.unit or None,
         "base": trend.base.value if trend.base else None,
         "best": trend.best.value if trend.best else None,
         "noise": trend.base.noise if trend.base else None,

@@ -8,6 +8,7 @@ from loopwright.core.findings import Group, Mutants, RedTests, grouped
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Gate, Run
 from loopwright.views import isolation, summary
+from loopwright.views.metrics import Trend, trends
 from loopwright.views.next_steps import Choice, choices_at, next_steps
 from loopwright.views.notes import NoteView, note_views
 from loopwright.views.summary import Remark
@@ -82,13 +83,16 @@ class RunView:
 
     @property
     def red_to_green(self) -> list[str]:
-        guarded = (piece.last.scrutiny for piece in self.run.pieces.values() if piece.last)
-        proofs = (found.proof for found in guarded if found and found.proof)
+        proofs = summary.proofs_of(self.run)
         return list(dict.fromkeys(test for proof in proofs for test in proof.red_to_green))
 
     @property
     def mutants(self) -> Mutants | None:
         return summary.mutants_of(self.run)
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        return trends(self.run)
 
     @property
     def open_gates(self) -> list[GateView]:

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.events import Answer
+from loopwright.core.piece import Piece
 from loopwright.core.state import Gate, Run, Status
+from loopwright.views import attempts, races
 from loopwright.views.watch import watch_steps
 
 # A command without its `loop`, and what it does.
 Steps = Iterator[tuple[str, str]]
+MAX_CHOICES = 3
 
 
 class Choice(NamedTuple):
@@ -31,6 +34,7 @@ def next_steps(run: Run, supervised: bool, folder: Path | None = None) -> list[t
         steps = [(f"report {run.name}", "read what it did")]
     else:
         steps = [*_decisions(run), *_going_on(run, status, supervised), *_taking(run, status)]
+        steps += _candidates(run, status)
         steps += watch_steps(run, supervised)
     where = f" --dir {shlex.quote(str(folder))}" if folder else ""
     return [(f"loop {command}{where}", why) for command, why in steps]
@@ -55,7 +59,7 @@ def _decisions(run: Run) -> Steps:
             piece = run.piece(gate.raised.piece_id)
             if piece.is_taken_over:
                 continue
-            if len(run.pieces) > 1 and piece.work and piece.work.files and run.driver.lands_work:
+            if len(run.pieces) > 1 and _has_work(piece) and run.driver.lands_work:
                 yield f"diff {name} --piece {piece.id}", "read its change"
             for choice in (*choices_at(gate), Choice("stop", "give up")):
                 note = f' --note "{choice.note}"' if choice.note else ""
@@ -113,11 +117,33 @@ def _going_on(run: Run, status: Status, supervised: bool) -> Steps:
         yield f"resume {name}", "start it" if status == "proposed" else why
 
 
+def _has_work(piece: Piece) -> bool:
+    return bool(piece.work and piece.work.files) or bool(attempts.gains(piece))
+
+
+def _holds_only_gains(run: Run) -> bool:
+    """Whether gains have landed, and no unjudged work would come with them."""
+    has_gains = any(map(attempts.gains, run.pieces.values()))
+    return has_gains and run.result == run.head and not run.building
+
+
+def _candidates(run: Run, status: Status) -> Steps:
+    """Offer the first other candidate of a few pieces. `piece show` lists them all."""
+    if status == "running" or run.is_taken:
+        return
+    choices = ((piece, races.choosable(run, piece)) for piece in run.pieces.values())
+    for piece, numbers in [choice for choice in choices if choice[1]][:MAX_CHOICES]:
+        other = numbers[0]
+        n = piece.racers_in(piece.races[-1])[other - 1].current.n
+        where = f" --piece {piece.id}" if len(run.pieces) > 1 else ""
+        yield f"diff {run.name}{where} --attempt {n} --candidate {other}", "read another candidate"
+        yield f"piece choose {piece.id} {other} --run {run.name}", "take that one instead"
+
+
 def _taking(run: Run, status: Status) -> Steps:
     name = run.name
     settings = run.settings
-    has_work = any(piece.work and piece.work.files for piece in run.pieces.values())
-    if status == "running" or not has_work:
+    if status == "running" or not any(map(_has_work, run.pieces.values())):
         if not run.resumable:
             yield f"clean {name}", "remove its branch"
         return
@@ -135,3 +161,5 @@ def _taking(run: Run, status: Status) -> Steps:
         yield f"merge {name}", "commit it to your branch"
         yield f"pr {name}", "open a pull request"
         yield f"apply {name}", "put it in your checkout, uncommitted"
+    elif _holds_only_gains(run):
+        yield f"apply {name} --unverified", "put the gains so far in your checkout"

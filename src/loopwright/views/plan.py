@@ -15,6 +15,7 @@ from loopwright.core.revisions import as_it_stands
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line, strip_controls
+from loopwright.views.metrics import aim_text
 
 MAX_REASON_LINES = 20
 _AMOUNTS = {
@@ -49,6 +50,8 @@ def rows(plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
         if criterion.source:
             text += f"  (detected in {criterion.source})"
         more = [criterion.detail, *(f"- {point}" for point in criterion.checks)] if in_full else []
+        if criterion.metric:
+            more = [*_metric_lines(criterion.metric), *more]
         heading = "Unjudged" if criterion.judged_by == "nobody" else criterion.judged_by.title()
         yield heading, "\n".join(filter(None, [f"{criterion.id}: {text}", *more]))
     if plan.sections.setup.command:
@@ -56,6 +59,25 @@ def rows(plan: p.Plan, *, in_full: bool) -> Iterator[tuple[str, str]]:
     for piece in plan.pieces:
         if len(plan.pieces) > 1 or (in_full and piece.brief):
             yield "Piece", _piece_text(piece, in_full=in_full)
+
+
+def _metric_lines(metric: p.Metric) -> Iterator[str]:
+    number = f"the number that `{metric.pattern}` picks" if metric.pattern else "its last number"
+    yield f"{aim_text(metric)}; it reads {number}"
+    if metric.holdout:
+        yield "a gain must also hold on a held-out measure, which no agent sees"
+
+
+def race_text(run: Run, budget: p.Budget) -> str:
+    """Say what racing may come to."""
+    size = run.settings.race
+    if size == 1:
+        return ""
+    rounds = budget.max_attempts_per_piece
+    return (
+        f"{size} builders x {count(rounds, 'attempt')}: up to {size * rounds:,} builds a piece, "
+        "which share the same token and cost limits"
+    )
 
 
 def _piece_text(piece: p.PieceSpec, *, in_full: bool) -> str:
@@ -90,6 +112,11 @@ def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
         yield (
             "no criterion is the critic's, so it judges only follow-ups and the guard's questions. "
             "To have it judge the goal, give a --plan a criterion with no command."
+        )
+    if any(c.metric for c in plan.criteria) and not any(c.is_check for c in plan.criteria):
+        yield (
+            "there is no check, so work that breaks the program can still count as a gain. "
+            "Add one with --check, or to the plan."
         )
     for criterion in plan.criteria:
         if not criterion.is_defined:
@@ -167,8 +194,10 @@ def whole(run: Run, proposed: PlanProposed) -> list[tuple[str, str]]:
     plan = proposed.plan
     budget = plan.sections.budget
     usual = defaults(plan)
+    race = race_text(run, budget)
     return [
         ("Budget", f"{budget_text(budget)}, {budget.max_parallel} at once"),
+        *([("Race", race)] if race else []),
         *([("Agents", roles_text(plan.sections.models.roles))] if proposed.cast else []),
         *rows(plan, in_full=True),
         *(("Runs", command) for command in other_commands(run)),

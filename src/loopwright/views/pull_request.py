@@ -7,6 +7,7 @@ import re
 
 from loopwright.core.findings import Mutants
 from loopwright.formats.text import code, fenced, indent, title
+from loopwright.views import metrics
 from loopwright.views.model import RunView
 from loopwright.views.proof import MUTANT_HEADINGS, mutants_text
 
@@ -39,6 +40,7 @@ def pull_request_body(view: RunView) -> str:
         parts.append(f"It is built on {branches}, and holds that work too. Merge that first.")
     who = "`loop` itself saw" if run.verified else "Not verified: an outside lead says that it saw"
     parts.append(f"{who} {run.head[:10]} meet the bar.")
+    parts += [f"Measured: {code(text, 400)}" for text in metrics.figures(run)]
     for heading, found in sections.items():
         if found:
             parts.append(f"### {heading}\n\n" + "\n".join(f"- {row}" for row in found))

@@ -13,6 +13,7 @@ from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
 from loopwright.project.dotenv import masker_of
 from loopwright.store.tickets import Ticket
+from loopwright.views import metrics
 from loopwright.views.model import RunView
 from loopwright.views.proof import mutants_text
 from loopwright.views.summary import cost_text
@@ -235,6 +236,8 @@ def proof_text(run: Run) -> str:
         parts = ["it needed no change"]
     if view.red_to_green:
         parts = [f"went from red to green: {join_truncated(view.red_to_green, 2)}"]
+    if figures := metrics.figures(run):
+        parts = [*figures, *parts] if view.red_to_green else figures
     if view.mutants and (view.mutants.killed or view.mutants.survived):
         parts.append(mutants_text(view.mutants))
     if any(heading == "Critic" for _, heading, _ in view.criteria):

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from loopwright.core.findings import opinion_text
-from loopwright.core.outcome import outcome
+from loopwright.core.outcome import outcome, title_of, value_text
 from loopwright.core.state import Run
+from loopwright.formats.numbers import show_change
 from loopwright.formats.text import code, fenced, indent, last_lines, one_line
 from loopwright.git.repo import FileStat
 from loopwright.project.dotenv import masker_of
-from loopwright.views import summary
+from loopwright.views import attempts, metrics, races, summary
 from loopwright.views.findings import fate_of
 from loopwright.views.model import RunView
 
@@ -26,6 +27,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
     sections = {
         "Goal": [fenced(goal)],
         "Checks": [f"- {code(one.criterion.shown)}: {one.text}" for one in view.criteria],
+        "Readings": [line for trend in view.trends for line in _readings(run, trend)],
         "Allowed in advance": [
             f"- Changed expected values under {code(path)}"
             for path in run.settings.allow_test_changes
@@ -40,6 +42,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         "Isolation": remarks("Isolation"),
         "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
         "Changes": list(_changes(run, changes)),
+        "Races": list(_races(run)),
         "Attempts": list(_attempts(run)),
         "Gates": [
             f"{gate.id} ({gate.raised.kind}): {gate.answer or 'open'}\n{fenced(gate.raised.detail)}"
@@ -48,7 +51,11 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         "Notes": [f"- {code(note.text, 2000)}: {fate}" for note, fate in view.notes],
         "Spent": [view.spending],
     }
-    parts = (f"## {heading}\n\n" + "\n".join(lines) for heading, lines in sections.items() if lines)
+    parts = (
+        f"## {heading}\n\n" + "\n".join(lines).rstrip()
+        for heading, lines in sections.items()
+        if lines
+    )
     return masker_of(run)("\n\n".join([f"# {run.name}", view.headline, *parts]))
 
 
@@ -69,12 +76,42 @@ def _changes(run: Run, changes: Sequence[FileStat] | None) -> Iterator[str]:
         yield f"- {code(path)} ({'binary' if added is None else f'+{added} -{removed}'})"
 
 
+def _readings(run: Run, trend: metrics.Trend) -> Iterator[str]:
+    if trend.base is None:
+        return
+    aim = metrics.aim_text(trend.metric)
+    yield f"{code(trend.criterion.id)}: {aim}. Read from the line {code(trend.source, 200)}.\n"
+    yield "| Attempt | Reading | Change on the best before it | Result |"
+    yield "|---|---|---|---|"
+    yield f"| The base | {value_text(trend.base)} | | |"
+    for point in trend.points:
+        whose = f"{point.piece.id}: " if len(run.pieces) > 1 else ""
+        reading = change = ""
+        if found := point.measurement:
+            reading = value_text(found)
+            change = "" if found.against is None else show_change(found.against, found.value)
+        name = whose + attempts.number_of(point.attempt)
+        yield f"| {name} | {reading} | {change} | {point.fate} |"
+    yield ""
+
+
+def _races(run: Run) -> Iterator[str]:
+    for piece in run.pieces.values():
+        whose = f"{piece.id}: " if len(run.pieces) > 1 else ""
+        for view in races.race_views(run, piece):
+            yield f"### {whose}The race of attempt {view.n}\n"
+            yield from (f"- {code(one.line, 500)}" for one in view.candidates)
+            if said := view.race.critics_view:
+                yield f"\nThe critic's comparison:\n{fenced(said)}"
+            yield ""
+
+
 def _attempts(run: Run) -> Iterator[str]:
     for piece in run.pieces.values():
-        for attempt in piece.attempts:
+        for attempt in piece.record:
             whose = f"{piece.id}: " if len(run.pieces) > 1 else ""
-            yield f"### {whose}Attempt {attempt.n} ({attempt.agent})\n"
-            yield f"{code(outcome(piece, attempt), 500)}\n"
+            yield f"### {whose}{title_of(attempt)} ({attempts.agent_of(attempt)})\n"
+            yield f"{code(outcome(piece, attempt) + attempts.fate_text(attempt), 500)}\n"
             if attempt.result and (said := attempt.result.summary):
                 yield f"The builder's account:\n{fenced(last_lines(said))}\n"
             if attempt.result and (lesson := attempt.result.lesson):
@@ -95,5 +132,5 @@ def _attempts(run: Run) -> Iterator[str]:
                 f"Screenshot: {code(name)}\n"
                 for name in dict.fromkeys(n for v in attempt.verdicts for n in v.attachments)
             )
-            for verdict in attempt.failures:
+            for verdict in (one for one in attempt.failures if not one.measurement):
                 yield f"{code(verdict.criterion)} {verdict.detail}:\n{fenced(verdict.excerpt)}\n"

@@ -11,6 +11,7 @@ from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds
 from loopwright.formats.text import one_line
 from loopwright.views import plan as plan_view
+from loopwright.views.metrics import target_text
 
 Parts = dict[str, dict[str, str]]
 # A field whose two texts are this short together is shown on one line.
@@ -105,7 +106,8 @@ def _parts(plan: p.Plan, command: Callable[[p.Criterion], str]) -> Parts:
     parts = {"Goal": {"text": plan.goal}}
     for criterion in plan.criteria:
         shown = replace(criterion, id="", command=command(criterion), judge=criterion.judged_by)
-        parts[f"Criterion {criterion.id}"] = {k: _text(v) for k, v in asdict(shown).items()}
+        fields = {k: _text(v) for k, v in asdict(replace(shown, metric=None)).items()}
+        parts[f"Criterion {criterion.id}"] = fields | _metric_fields(criterion, command)
     parts["Budget"] = {
         "attempts": str(budget.max_attempts_per_piece),
         "tokens": f"{budget.max_tokens:,}",
@@ -120,6 +122,19 @@ def _parts(plan: p.Plan, command: Callable[[p.Criterion], str]) -> Parts:
         fields = {k: _text(v) for k, v in asdict(replace(piece, piece_id="")).items()}
         parts[f"Piece {piece.piece_id}"] = fields | {"criteria": criteria}
     return parts
+
+
+def _metric_fields(criterion: p.Criterion, command: Callable[[p.Criterion], str]) -> dict[str, str]:
+    metric = criterion.metric
+    if metric is None:
+        return {}
+    holdout = criterion.holdout
+    return {
+        "goal": metric.goal,
+        "target": target_text(metric),
+        "pattern": metric.pattern,
+        "holdout": command(holdout) if holdout else "",
+    }
 
 
 def _text(value: object) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopwright.core import unchanged
-from loopwright.core.findings import GuardReport, Mutants, grouped
+from loopwright.core.findings import GuardReport, Mutants, Proof, grouped
 from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
+from loopwright.views import attempts, metrics
 from loopwright.views.findings import fate_of, remarks
 from loopwright.views.proof import MUTANT_HEADINGS, NO_PROOF, mutant_rows, without_contradictions
 
@@ -38,20 +39,20 @@ def headline(run: Run, supervised: bool) -> str:
         )
     if run.stopped and run.stopped.nothing_to_do:
         return f"Done: {run.name} found nothing that needs a plan."
-    made = sum(attempt.counts for piece in run.pieces.values() for attempt in piece.attempts)
-    attempts = count(made, "attempt")
+    rounds = (one for piece in run.pieces.values() for one in attempts.rounds(piece))
+    made = count(sum(attempt.counts for attempt in rounds), "attempt")
     if status == "passed" and (gaps := _gaps(run)):
-        return f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}, with {gaps}."
+        return f"Passed: {run.name} met the bar after {made}, at {run.head[:10]}, with {gaps}."
     if status == "waiting" and run.taken_over:
         return f"Waiting: {run.name} is in your hands until `loop handback`."
     if status == "passed" and not run.verified:
-        return f"Passed, as its lead reports: {run.name}, after {attempts}."
+        return f"Passed, as its lead reports: {run.name}, after {made}."
     return {
         "proposed": f"Proposed: {run.name} is recorded, and no agent has started.",
         "running": f"Running: {run.name}",
         "waiting": f"Waiting: {run.name} needs a decision from you.",
         "interrupted": f"Interrupted: {run.name} has not passed. Its work is kept.",
-        "passed": f"Passed: {run.name} met the bar after {attempts}, at {run.head[:10]}.",
+        "passed": f"Passed: {run.name} met the bar after {made}, at {run.head[:10]}.",
         "stopped": f"Stopped: {run.name} did not pass.",
     }[status]
 
@@ -59,6 +60,12 @@ def headline(run: Run, supervised: bool) -> str:
 def _gaps(run: Run) -> str:
     """Say what a pass does not vouch for."""
     names = {"unjudged": run.unjudged_names, "skipped": [piece.id for piece in run.skipped]}
+    names["short of its target"] = [
+        trend.criterion.id
+        for trend in metrics.trends(run)
+        if run.is_waived(trend.criterion) and trend.best and trend.metric.target is not None
+        if not trend.metric.is_met_by(trend.best.value)
+    ]
     return " and ".join(f"{join_truncated(some)} {how}" for how, some in names.items() if some)
 
 
@@ -83,25 +90,44 @@ def checks(run: Run) -> Rows:
     """What ran on the latest work, and what did not."""
     latest = _latest_verdicts(run)
     base = {verdict.criterion: verdict for verdict in run.baseline.verdicts}
+    trends = {trend.criterion.id: trend for trend in metrics.trends(run)}
     rows = []
     for criterion in run.plan.criteria:
         name = criterion.id
+        if name in trends:
+            rows.append(("Metric", f"{name} {metrics.figure(run, trends[name])}"))
+            continue
         if criterion.judged_by == "nobody":
             rows.append(("Unjudged", f"{name} {UNJUDGED}: {one_line(criterion.label)}"))
             continue
-        now = verdict_text(latest[name]) if name in latest else "not run on the latest work"
+        heading, now = criterion.judged_by.title(), _why_no_verdict(run)
+        if name in latest:
+            now = verdict_text(latest[name])
+        elif not now:
+            heading, now = "Skipped", "not run on the latest work"
         before = "not run" if name not in base else "passed" if base[name].passed else "failed"
-        heading = criterion.judged_by.title() if name in latest else "Skipped"
         rows.append(
             (heading, f"{name} {now}" + (f"; {before} on the base" if criterion.command else ""))
         )
     return rows
 
 
+def _why_no_verdict(run: Run) -> str:
+    """Say so, if there is no one latest work for a criterion to have judged."""
+    pieces = run.pieces.values()
+    if any(piece.race for piece in pieces):
+        return "is judged on each candidate"
+    if any(piece.attempts for piece in pieces) and not any(map(attempts.latest, pieces)):
+        return "has nothing to judge, as no work is kept"
+    return ""
+
+
 def _latest_verdicts(run: Run) -> dict[str, Verdict]:
     pieces = sorted(run.pieces.values(), key=lambda piece: not piece.spec.red)
-    lasts = (deciding(piece.last.verdicts) for piece in pieces if piece.last and not piece.skipped)
-    latest = {name: verdict for last in lasts for name, verdict in last.items()}
+    lasts = (attempts.latest(piece) for piece in pieces if not piece.skipped)
+    latest: dict[str, Verdict] = {}
+    for last in filter(None, lasts):
+        latest |= deciding(last.verdicts)
     if run.all_landed and run.driver.lands_work:
         latest |= {verdict.criterion: verdict for verdict in run.on_head}
     return latest
@@ -109,35 +135,40 @@ def _latest_verdicts(run: Run) -> dict[str, Verdict]:
 
 def critics_notes(run: Run) -> Rows:
     """What critics added to their passes of the latest work."""
-    lasts = (piece.last for piece in run.pieces.values() if piece.last and not piece.cancelled)
-    verdicts = [*(verdict for last in lasts for verdict in last.verdicts), *run.on_head]
+    verdicts = [*(verdict for one in _in_the_result(run) for verdict in one.verdicts), *run.on_head]
     said = dict.fromkeys(verdict.notes for verdict in verdicts if verdict.notes)
     return [("Critic", f"notes: {one_line(notes, 2000)}") for notes in said]
 
 
+def _in_the_result(run: Run) -> list[Attempt]:
+    pieces = (piece for piece in run.pieces.values() if not piece.cancelled)
+    return [attempt for piece in pieces for attempt in attempts.in_the_result(piece)]
+
+
+def proofs_of(run: Run) -> list[Proof]:
+    made = (one for piece in run.pieces.values() for one in attempts.in_the_result(piece))
+    return [one.scrutiny.proof for one in made if one.scrutiny and one.scrutiny.proof]
+
+
 def guard(run: Run) -> Rows:
-    """What the guard made of the latest work."""
+    """What the guard made of the latest work, and of each gain before it."""
     rows = []
-    reports = [piece.last.scrutiny for piece in run.pieces.values() if piece.last]
-    proofs = [report.proof for report in reports if report and report.proof]
+    proofs = proofs_of(run)
     for piece in run.pieces.values():
-        verdicts = [run.disclosed(v) for attempt in piece.attempts for v in attempt.verdicts]
+        verdicts = [run.disclosed(v) for attempt in piece.record for v in attempt.verdicts]
         if flaky := list(dict.fromkeys(test for verdict in verdicts for test in verdict.flaky)):
             rows.append(("Flaky", f"came out both ways on the same files: {join_truncated(flaky)}"))
-        if not piece.last:
-            continue
-        if known := [test for v in piece.last.verdicts for test in run.disclosed(v).excused]:
+        last = attempts.latest(piece)
+        if last and (known := [test for v in last.verdicts for test in run.disclosed(v).excused]):
             rows.append(("Known", f"still failing, as on the base: {join_truncated(known, 20)}"))
-        if found := piece.last.scrutiny:
-            rows += _approved(piece, piece.last)
-            if found.proof and all(finding.is_rail for finding in found.findings):
-                rows.append(("Guard", "found no check weakened"))
-            said = remarks(without_contradictions(found, proofs))
-            rows += [row for row in said if row[0] not in MUTANT_HEADINGS]
+        for attempt in attempts.in_the_result(piece):
+            rows += _guards_rows(piece, attempt, proofs)
     rows += mutant_rows(mutants_of(run))
     # What holds for one piece is not said of the run when another tells against it.
     proved = any(proof.red_to_green or proof.missing_import for proof in proofs)
-    guarded = (_last_report(piece) for piece in run.pieces.values() if not piece.cancelled)
+    proved = proved or bool(metrics.trends(run))  # there the reading is the proof
+    guarded = [_last_report(piece) for piece in run.pieces.values() if not piece.cancelled]
+    guarded += [attempt.scrutiny for attempt in _in_the_result(run)]
     weakened = any(not f.is_rail for found in guarded if found for f in found.findings)
     return [
         (heading, text)
@@ -146,13 +177,25 @@ def guard(run: Run) -> Rows:
     ]
 
 
+def _guards_rows(piece: Piece, attempt: Attempt, proofs: list[Proof]) -> Rows:
+    found = attempt.scrutiny
+    if found is None:
+        return []
+    rows = _approved(piece, attempt)
+    if found.proof and all(finding.is_rail for finding in found.findings):
+        rows.append(("Guard", "found no check weakened"))
+    said = remarks(without_contradictions(found, proofs))
+    return rows + [row for row in said if row[0] not in MUTANT_HEADINGS]
+
+
 def _last_report(piece: Piece) -> GuardReport | None:
-    return next((one.scrutiny for one in reversed(piece.attempts) if one.scrutiny), None)
+    since = piece.attempts[piece.discarded.n :] if piece.discarded else piece.attempts
+    return next((one.scrutiny for one in reversed(since) if one.scrutiny), None)
 
 
 def mutants_of(run: Run) -> Mutants | None:
     """Return those of all the pieces' latest work together."""
-    guarded = (p.last.scrutiny for p in run.pieces.values() if p.last and not p.cancelled)
+    guarded = (attempt.scrutiny for attempt in _in_the_result(run))
     tried = [one.proof.mutants for one in guarded if one and one.proof and one.proof.mutants]
     if not tried:
         return None
@@ -218,7 +261,7 @@ def confinement(run: Run, fault: str) -> str:
 def warnings(run: Run) -> Iterator[str]:
     for verdict in run.inherited_failures:
         yield f"the detected check {verdict.criterion} already fails on the base."
-    results = [a.result for piece in run.pieces.values() for a in piece.attempts if a.result]
+    results = [a.result for piece in run.pieces.values() for a in piece.record if a.result]
     if touched := sorted({name for result in results for name in result.side_effects}):
         yield f"changed in your repository while the builder worked: {join_truncated(touched)}"
     if written := sorted({path for result in results for path in result.checkout_writes}):
@@ -231,7 +274,9 @@ def warnings(run: Run) -> Iterator[str]:
     for piece in run.pieces.values():
         if piece.last and piece.last.result and (fault := piece.last.result.result_fault):
             yield f"all that the builder of {piece.id} answered is left out, as {one_line(fault)}"
-    works = (piece.work for piece in run.pieces.values() if piece.work)
+    works = [piece.work for piece in run.pieces.values() if piece.work]
+    kept = (one for piece in run.pieces.values() for one in attempts.gains(piece))
+    works += [one.result.work for one in kept if one.result]
     if left_out := sorted({path for work in works for path in work.left_out}):
         yield f"in no commit, as it is named like a tool's own folder: {join_truncated(left_out)}"
     yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from loopwright.core.outcome import outcome
-from loopwright.core.state import Gate
+from loopwright.core.piece import Attempt, Piece
+from loopwright.core.state import Gate, Run
 from loopwright.formats.text import count, indent, join_truncated, one_line, title
 from loopwright.git.repo import FileStat
+from loopwright.views import attempts, metrics, races
 from loopwright.views.activity import activity
 from loopwright.views.model import RunView
 from loopwright.views.watch import watch_rows
@@ -19,8 +21,9 @@ def status_rows(view: RunView) -> Rows:
     yield "Goal", title(run.plan.goal, 200)
     if len(run.pieces) == 1 and not run.open_gates:
         [piece] = run.pieces.values()
-        for attempt in (attempt for attempt in piece.attempts if attempt.result):
-            yield "Attempt", f"{attempt.n}: {outcome(piece, attempt)}"
+        for attempt in piece.attempts:
+            if attempt.result and not attempt.restates:
+                yield _attempt_row(piece, attempt)
     yield from _pieces(view)
     yield from _results(view)
     if run.error and not view.supervised:
@@ -35,6 +38,23 @@ def ending_rows(view: RunView, changes: Sequence[FileStat]) -> Rows:
     yield from _why_stopped(view)
 
 
+def attempt_rows(run: Run, piece: Piece) -> Rows:
+    """Yield all of a piece's attempts in order, each race with its candidates."""
+    left = races.race_views(run, piece)
+    for attempt in piece.attempts:
+        while left and left[0].race.after < attempt.n:
+            yield from races.race_rows(left.pop(0))
+        if not attempt.restates:
+            yield _attempt_row(piece, attempt)
+    for view in left:
+        yield from races.race_rows(view)
+
+
+def _attempt_row(piece: Piece, attempt: Attempt) -> tuple[str, str]:
+    text = outcome(piece, attempt) + attempts.fate_text(attempt)
+    return "Attempt", f"{attempts.number_of(attempt)}: {text}"
+
+
 def gate_text(gate: Gate) -> str:
     return f"Gate {gate.id} ({gate.raised.kind})\n{indent(gate.raised.detail, '  ')}"
 
@@ -46,11 +66,17 @@ def _pieces(view: RunView) -> Rows:
             yield "Piece", f"{piece.id}: {activity(run, piece)}"
         elif piece.is_taken_over or (view.supervised and not run.ended and not run.waiting):
             yield "Now", activity(run, piece)
+        if piece.race or (piece.races and len(run.pieces) == 1):
+            race = races.race_view(run, piece, piece.races[-1])
+            yield from races.race_rows(race, with_piece=len(run.pieces) > 1)
 
 
 def _results(view: RunView) -> Rows:
-    for criterion in view.criteria:
-        yield criterion.heading, criterion.text
+    trends = {trend.criterion.id: trend for trend in view.trends if trend.points}
+    for criterion, heading, text in view.criteria:
+        yield heading, text
+        if criterion.id in trends:
+            yield "Trend", metrics.in_a_line(trends[criterion.id])
     yield from view.remarks_on()
     for note, fate in view.notes[-MAX_NOTES:]:
         yield "Note", f"{one_line(note.text)} ({fate})"

@@ -38,6 +38,7 @@ def brief(run: Run, repo: Repo) -> list[tuple[str, str]]:
     agent_files = AgentFiles(repo.root, Tree(repo, created.base))
     rows = [
         ("Budget", budget),
+        ("Race", plan.race_text(run, limits)),
         ("Goal", one_line(run.plan.goal, 300)),
         *(("Also", p.spec.title) for p in run.pieces.values() if p.is_follow_up and not p.done),
         *(plan.in_brief(run) if run.ratified else ()),
@@ -97,7 +98,10 @@ def _sandbox(run: Run) -> str:
 
 def _agent(spec: AgentSpec, run: Run, files: AgentFiles) -> str:
     if spec.then:
-        return "; then ".join(_agent(one, run, files) for one in spec.choices)
+        is_in_turns = spec is run.builder and run.settings.race > 1
+        return ("; and in turn " if is_in_turns else "; then ").join(
+            _agent(one, run, files) for one in spec.choices
+        )
     if spec.command:
         return one_line(spec.command, 300) if spec.name.endswith("command") else spec.name
     if not spec.name:

@@ -19,6 +19,7 @@ class Address(msgspec.Struct, frozen=True, omit_defaults=True):
     drawer: Literal["", "piece", "run", "editor"] = ""
     piece: str = ""
     attempt: Number | None = None
+    candidate: Number | None = None
     # What the drawer scrolls to.
     criterion: str = ""
     diff: bool = False

@@ -16,6 +16,7 @@ from loopwright.errors import Missing
 from loopwright.formats.masking import Masker
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.repo import FileStat, Repo
+from loopwright.views import attempts
 
 MAX_LINES, MAX_REPORT_LINES, MAX_FILE_LINES = 1500, 20_000, 5000
 MAX_FILES, MAX_OPEN_FILES = 1000, 100
@@ -29,6 +30,7 @@ class Asked(msgspec.Struct, frozen=True, omit_defaults=True):
 
     piece: str = ""
     attempt: Number = 1
+    candidate: Annotated[int, msgspec.Meta(ge=0)] = 0
     file: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
@@ -92,13 +94,10 @@ def diff_for(
 def _ends(run: Run, asked: Asked) -> tuple[str, str]:
     if not asked.piece:
         return run.created.base, run.result
-    for attempt in run.piece(asked.piece).attempts:
-        if (
-            attempt.n == asked.attempt
-            and (ended := attempt.result or attempt.pause)
-            and ended.work.commit
-        ):
-            return ended.work.onto, ended.work.commit
+    attempt = attempts.find(run.piece(asked.piece), asked.attempt, asked.candidate)
+    ended = (attempt.result or attempt.pause) if attempt else None
+    if ended and ended.work.commit:
+        return ended.work.onto, ended.work.commit
     raise Missing("that attempt has no diff yet.")
 
 

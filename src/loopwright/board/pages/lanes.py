@@ -9,6 +9,7 @@ from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
+from loopwright.views import attempts
 from loopwright.views.activity import activity
 from loopwright.views.events import Mark
 from loopwright.views.json import piece_status
@@ -43,13 +44,24 @@ class Cell(NamedTuple):
     verdict: Verdict | None = None
 
 
+class Round(NamedTuple):
+    """An attempt of the piece. For a race that is open, it is one of the racers'."""
+
+    attempt: Attempt
+    mark: Mark
+
+    @property
+    def word(self) -> str:
+        return "set aside" if self.mark == "off" else WORDS[self.mark]
+
+
 class Lane(NamedTuple):
     piece: Piece
     mark: Mark
     status: str
     activity: str
     cells: list[Cell]
-    attempts: list[tuple[int, Mark]]
+    attempts: list[Round]
 
 
 class Grid:
@@ -83,12 +95,21 @@ def lane(run: Run, piece: Piece, supervised: bool, columns: Sequence[Criterion] 
         doing = "waits to be started" if piece.held else doing
     elif piece.done or doing == status or run.ended or (not supervised and piece.attempts):
         doing = ""
-    last = piece.last
+    last = None if piece.race else attempts.latest(piece)
     bar = run.bar_of(piece)
     checking = last.checking if last and supervised else None
     found = cells(columns or bar, bar, last.verdicts if last else (), checking)
-    attempts = [(a.n, attempt_mark(piece, a, supervised)) for a in piece.attempts]
-    return Lane(piece, _MARKS.get(status, "paused"), status, doing, found, attempts)
+    mark = _MARKS.get(status, "paused")
+    return Lane(piece, mark, status, doing, found, _rounds(piece, supervised))
+
+
+def _rounds(piece: Piece, supervised: bool) -> list[Round]:
+    own = piece.attempts[: piece.race.after] if piece.race else piece.attempts
+    rounds = [Round(one, attempt_mark(piece, one, supervised)) for one in own if not one.restates]
+    begun = [racer.current for racer in piece.racers if racer.own_attempts]
+    if begun:
+        rounds.append(Round(begun[0], "busy" if supervised else "paused"))
+    return rounds
 
 
 def cells(
@@ -105,7 +126,7 @@ def cells(
             if verdict.judge == "nobody":
                 return Cell(criterion, "you", "no verdict", verdict)
             told = ", as reported" if verdict.judge == "reported" else ""
-            return Cell(criterion, mark_of(verdict), f"{verdict.result}ed{told}", verdict)
+            return Cell(criterion, mark_of(verdict), word_for(verdict) + told, verdict)
         if criterion.id not in asked:
             return Cell(criterion, "off", "does not apply")
         if criterion.judged_by == "nobody":
@@ -116,8 +137,14 @@ def cells(
     return [cell(criterion) for criterion in shown]
 
 
+def word_for(verdict: Verdict) -> str:
+    return verdict.detail if verdict.measurement else f"{verdict.result}ed"
+
+
 def mark_of(verdict: Verdict) -> Mark:
     """What `loop` saw is solid. What it was told is an outline."""
+    if verdict.measurement and verdict.measurement.outcome == "base":
+        return "fact"
     if verdict.judge == "reported":
         return "told-pass" if verdict.passed else "told-fail"
     return verdict.result
@@ -127,7 +154,15 @@ def attempt_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
     ending = attempt.result.ending if attempt.result else None
     if attempt.pause or ending in ("interrupted", "budget"):
         return "paused"
+    if attempt.fate == "kept":
+        return "pass"
+    if attempt.racer and not attempts.is_own(piece, attempt):
+        return _racers_mark(piece, attempt, supervised)
     later = piece.attempts[attempt.n : attempt.n + 1]
+    if later and later[0].chosen and not attempt.failures:
+        return "off"
+    if attempt.fate == "discarded":
+        return "fail"
     if ending == "done" and not attempt.failures and any(one.is_free for one in later):
         return "paused"  # it was overtaken, and did not fail
     if attempt.n in piece.landings and not attempt.returned:
@@ -140,3 +175,15 @@ def attempt_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
     if attempt is not piece.last or (empty and not (piece.passed or piece.candidate)):
         return "fail"
     return "pass" if piece.passed else "busy" if supervised and not piece.done else "idle"
+
+
+def _racers_mark(piece: Piece, attempt: Attempt, supervised: bool) -> Mark:
+    """Of a racer that has lost, or whose race is open."""
+    result = attempt.result
+    if result and (result.ending == "failed" or attempt.failures):
+        return "fail"
+    if result and (result.ending == "asked" or piece.objections(attempt) or piece.strays(attempt)):
+        return "you"
+    if piece.race is None or attempt.n <= piece.race.after:
+        return "off"
+    return "busy" if supervised else "idle"

@@ -12,15 +12,18 @@ from loopwright.board.links import path_of
 from loopwright.board.pages import drawer, lanes, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
 from loopwright.board.pages.highlight import snippet
+from loopwright.board.pages.plot import Plot
 from loopwright.board.run_cache import RunSnapshot
 from loopwright.core import events as e
+from loopwright.core.piece import Attempt, Piece, Race, piece_id_in
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
 from loopwright.core.revisions import as_it_stands
 from loopwright.store.runs import preview_of
+from loopwright.views import attempts, races, revisions
 from loopwright.views import plan as plan_view
-from loopwright.views import revisions
-from loopwright.views.events import Description, describe, is_passing_news
+from loopwright.views.events import Description, Mark, describe, is_passing_news
 from loopwright.views.history import History, Span
+from loopwright.views.metrics import Trend
 from loopwright.views.model import RunView
 
 
@@ -63,15 +66,37 @@ class RunPage:
         here = self.address
         return link(self.path, Address(here.tab, here.page, here.only), **changes)
 
-    def to_piece(self, piece_id: str, attempt: int = 0) -> str:
-        """Return the address that opens a piece's drawer.
+    def to_piece(self, key: str, attempt: int = 0, candidate: int = 0) -> str:
+        """Return the address that opens the drawer of a piece, or of a racer.
 
         It names the attempt, so that a new one does not replace what is being read.
         """
-        if piece_id not in self.run.pieces:
+        piece = self.run.pieces.get(piece_id_in(key))
+        if piece is None:
             return self.link(drawer="run")
-        n = attempt or len(self.run.pieces[piece_id].attempts) or None
-        return self.link(drawer="piece", piece=piece_id, attempt=n)
+        candidate = candidate or attempts.candidate_in(key)
+        if shown := drawer.attempt_to_show(piece, attempt, candidate or None):
+            return self.to_attempt(piece, shown)
+        return self.link(drawer="piece", piece=piece.id)
+
+    def to_attempt(self, piece: Piece, attempt: Attempt) -> str:
+        candidate = attempt.racer or None
+        return self.link(drawer="piece", piece=piece.id, attempt=attempt.n, candidate=candidate)
+
+    def to_diff(self, piece: Piece, attempt: Attempt) -> str:
+        """In a report, it is a place in the page."""
+        if self.live:
+            return f"{self.to_attempt(piece, attempt)}&diff=true"
+        return f"#diff-{piece.id}-{attempts.label_of(attempt)}"
+
+    def mark_of(self, piece: Piece, attempt: Attempt) -> Mark:
+        return lanes.attempt_mark(piece, attempt, self.supervised)
+
+    def race(self, piece: Piece, race: Race) -> races.RaceView:
+        return races.race_view(self.run, piece, race)
+
+    def plot(self, trend: Trend) -> Plot:
+        return Plot(trend, names_pieces=len(self.run.pieces) > 1)
 
     @property
     def plan_to_edit(self) -> Plan:
@@ -151,7 +176,7 @@ class RunPage:
         only = self.address.only
         entries = [entry for entry in self.history.entries if not is_passing_news(entry.event)]
         if only:
-            entries = [one for one in entries if getattr(one.event, "piece_id", None) == only]
+            entries = [one for one in entries if _piece_of(one.event) == only]
         return Paged(entries, self.address.page)
 
     def told(self, entry: e.Entry) -> Description:
@@ -163,8 +188,12 @@ class RunPage:
     def paged(self, rows: list[object]) -> Paged[object]:
         return Paged(rows, self.address.page, self.per_page)
 
-    def drawer(self, piece_id: str, n: int | None) -> drawer.Drawer:
-        return drawer.Drawer(self.run, self.history, self.supervised, piece_id, n)
+    def drawer(self, piece_id: str, n: int | None, candidate: int | None = None) -> drawer.Drawer:
+        return drawer.Drawer(self.run, self.history, self.supervised, piece_id, n, candidate)
+
+
+def _piece_of(event: e.Event) -> str:
+    return piece_id_in(getattr(event, "piece_id", None) or "")
 
 
 def project_name(snapshot: RunSnapshot) -> str:

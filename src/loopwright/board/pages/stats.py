@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from loopwright.board.pages.timeline import length, merged
 from loopwright.core.events import BudgetSpent
 from loopwright.core.state import WHOLE, Run
+from loopwright.views.attempts import rounds
 from loopwright.views.history import History
 
 
@@ -42,6 +43,6 @@ class Stats:
         self.agents = list(agents.items())
         self.pieces = [(name, pieces[name]) for name in (*run.pieces, WHOLE) if name in pieces]
         self.waiting = length(merged(waits))
-        self.attempts = sum(len(piece.attempts) for piece in run.pieces.values())
+        self.attempts = sum(len(rounds(piece)) for piece in run.pieces.values())
         self.first_time = sum(piece.passed and piece.used == 1 for piece in run.pieces.values())
         self.passed = sum(piece.passed for piece in run.pieces.values())

@@ -25,8 +25,15 @@ class Bar(NamedTuple):
 
 class Row(NamedTuple):
     piece_id: str
+    # Racers work at the same time, so each has a row.
+    candidate: int
     bars: list[Bar]
     critical: bool
+
+    @property
+    def name(self) -> str:
+        name = self.piece_id or "The run"
+        return f"{name}, candidate {self.candidate}" if self.candidate else name
 
 
 class Timeline:
@@ -39,18 +46,19 @@ class Timeline:
         ends = [run.created_at, max([run.created_at + 1, *(end for _, end in spans)])]
         self._scale(sorted([*ends, *(at for stretch in work for at in stretch)]), set(work))
 
-        bars = defaultdict[str, list[Bar]](list)
+        bars = defaultdict[tuple[str, int], list[Bar]](list)
         finished: dict[str, float] = {}
         for span, end in spans:
             x = self._place(span.start)
             bar = Bar(
                 span, end - span.start, round(x, 2), round(max(self._place(end) - x, 0.25), 2)
             )
-            bars[span.piece_id].append(bar)
+            bars[span.piece_id, span.candidate].append(bar)
             finished[span.piece_id] = max(end, finished.get(span.piece_id, 0))
         self.critical = _critical_path(run, finished) if len(run.pieces) > 1 else []
-        order = sorted(bars, key=lambda name: (name != WHOLE, bars[name][0].span.start))
-        self.rows = [Row(name, bars[name], name in self.critical) for name in order]
+        began = {span.piece_id: span.start for span, _ in reversed(spans)}
+        order = sorted(bars, key=lambda row: (row[0] != WHOLE, began[row[0]], row))
+        self.rows = [Row(*row, bars[row], row[0] in self.critical) for row in order]
 
     def _scale(self, moments: list[float], work: set[Stretch]) -> None:
         """Else one night's wait at a gate would squeeze all the work into a sliver."""

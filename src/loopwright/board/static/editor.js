@@ -11,6 +11,13 @@ const READERS = {
   lines: (field) => field.value.split("\n").map((line) => line.trim()).filter(Boolean),
   names: (field) => names(field.value),
   choice: (field) => (field.value.trim().toLowerCase() === "all" ? null : names(field.value)),
+  // What is no number goes as it was typed, for the server to refuse.
+  target: (field, { metric }) => {
+    const text = field.value.trim();
+    const plain = /^[-+]?\d{1,3}(,\d{3})+(\.\d+)?%?$/.test(text) ? text.replaceAll(",", "") : text;
+    const number = Number(plain.replace(/(\d)%$/, "$1"));
+    return { ...metric, target: !text ? null : Number.isFinite(number) ? number : text };
+  },
   flag: (field) => field.checked,
   person: (field) => (field.checked ? "person" : null),
 };
@@ -18,7 +25,7 @@ const READERS = {
 function read(part) {
   const item = JSON.parse(part.dataset.item);
   for (const field of part.querySelectorAll("[data-touched]")) {
-    item[field.dataset.field] = READERS[field.dataset.as](field);
+    item[field.dataset.field] = READERS[field.dataset.as](field, item);
   }
   // A check that has lost its command is a critic's.
   return item.judge === "check" && !item.command ? { ...item, judge: null } : item;

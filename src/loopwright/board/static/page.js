@@ -94,10 +94,13 @@ function steadyCards() {
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]");
   const modified = event.button || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey;
-  if (!link || modified || link.target || isFleet || link.hash || link.pathname !== location.pathname) return;
+  if (!link || modified || link.hasAttribute("target") || isFleet) return;
+  // A link in an SVG has no `href` or `pathname` of the usual kind.
+  const address = new URL(link.getAttribute("href"), location.href);
+  if (address.hash || address.pathname !== location.pathname) return;
   event.preventDefault();
   if (!link.closest(".drawer")) opener = link;
-  go(link.href);
+  go(address.href);
 });
 
 document.addEventListener("keydown", (event) => {

@@ -15,17 +15,36 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @options.run_argument
 @click.option("--stat", is_flag=True, help="Only list the files.")
 @click.option("--piece", metavar="ID", help="That piece's own change, landed or not.")
+@click.option(
+    "--attempt", type=click.IntRange(1), metavar="N", help="That attempt's work, kept or not."
+)
+@click.option(
+    "--candidate", type=click.IntRange(1), metavar="K", help="That candidate's work in a race."
+)
 @options.common
-def diff(name: str | None, stat: bool, piece: str | None, folder: Path, as_json: bool) -> None:
+def diff(
+    name: str | None,
+    stat: bool,
+    piece: str | None,
+    attempt: int | None,
+    candidate: int | None,
+    folder: Path,
+    as_json: bool,
+) -> None:
     """Show what a run changed. Piped, it is a patch for `git apply`.
 
     With one piece that includes unfinished work. With several, it is what has landed.
     """
-    from loopwright.app.deliver.diff import difference, piece_difference
+    from loopwright.app.deliver.diff import attempt_difference, difference, piece_difference
 
     project = Project.at(folder)
     log = project.run(name)
-    found = piece_difference(project, log, piece) if piece else difference(project, log)
+    if attempt or candidate:
+        found = attempt_difference(project, log, piece, attempt, candidate)
+    elif piece:
+        found = piece_difference(project, log, piece)
+    else:
+        found = difference(project, log)
     if as_json:
         files = [change._asdict() for change in found.changes]
         patch = found.patch(binary=False).decode(errors="replace")

@@ -12,13 +12,13 @@ from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.foreground import acknowledge
 from loopwright.cli.supervise import go_on
-from loopwright.core.outcome import outcome
 from loopwright.core.state import piece_named
 from loopwright.errors import Exit
 from loopwright.formats.text import join_truncated, slug
 from loopwright.store.runs import RunLog
 from loopwright.views.activity import activity
 from loopwright.views.json import piece_json, run_json
+from loopwright.views.terminal import attempt_rows
 
 piece_argument = click.argument("piece_id", metavar="PIECE")
 
@@ -92,7 +92,7 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
         ("Owns", join_truncated(found.spec.owns, 20)),
     ]
     rows += [("Bar", join_truncated([criterion.id for criterion in run.bar_of(found)], 20))]
-    rows += [("Attempt", f"{attempt.n}: {outcome(found, attempt)}") for attempt in found.attempts]
+    rows += attempt_rows(run, found)
     rows += [("Worktree", tree or "none at present"), ("Reopen", reopen or "")]
     return output.rows(row for row in rows if row[1])
 

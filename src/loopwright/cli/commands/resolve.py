@@ -37,7 +37,8 @@ def resolve(
     the change through with no new attempt, and `reject` sends it back with your note. `stop` ends
     the run for good, and its work stays. A note binds as `loop note` does, so one that goes with
     `approve` is given to a builder before the work can pass. `skip` goes on without a piece that
-    is stuck.
+    is stuck, and `fresh` starts it clean from the head. On a number that is short of its target,
+    `approve` takes the best so far.
     """
     require_a_person("resolve")
     project = Project.at(folder)
