@@ -128,7 +128,7 @@ def _pieces(run: Run, spinner: str) -> list[Line]:
 
 def _candidates(run: Run, piece: Piece, spinner: str) -> list[Line]:
     lines = []
-    for one in races.race_view(run, piece, piece.race).candidates if piece.race else ():
+    for one in races.race_view(run, piece, piece.race, True).candidates if piece.race else ():
         mark, colour = ("✓", "green") if one.standing <= Standing.NEEDS_APPROVAL else ("✗", "red")
         if one.is_at_work:
             mark, colour = spinner, "dim"

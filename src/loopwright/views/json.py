@@ -142,7 +142,7 @@ def piece_json(run: Run, piece: Piece, supervised: bool) -> Json:
         "takenOver": piece.is_taken_over,
         "stackedOn": [lower.id for lower in stacks.under(run, piece)] if is_stacked else [],
         "attempts": [_attempt(run, piece, attempt) for attempt in piece.record],
-        "races": races_json(run, piece),
+        "races": races_json(run, piece, supervised),
     }
 
 

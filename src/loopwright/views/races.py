@@ -47,14 +47,26 @@ class RaceView(NamedTuple):
         return max(begun, default=self.race.after + 1)
 
 
-def race_view(run: Run, piece: Piece, race: Race) -> RaceView:
+def race_view(run: Run, piece: Piece, race: Race, supervised: bool) -> RaceView:
     choices = choosable(run, piece) if race is piece.races[-1] else []
-    racers = piece.racers_in(race)
-    return RaceView(piece, race, [_candidate(run, piece, race, one, choices) for one in racers])
+    candidates = []
+    for racer in piece.racers_in(race):
+        number = racer.racer
+        standing = races.standing(run, racer)
+        attempt = racer.current if racer.own_attempts else None
+        if attempt and number == race.winner:  # it has been judged further since
+            attempt = piece.attempts[attempt.n - 1]
+        doing = _doing(run, racer, standing) if supervised and not race.winner else ""
+        text = doing or (outcome(piece, attempt) if attempt else "did not begin")
+        honour = _honour(piece, race, number, standing)
+        candidates.append(
+            Candidate(number, attempt, standing, bool(doing), text, honour, number in choices)
+        )
+    return RaceView(piece, race, candidates)
 
 
-def race_views(run: Run, piece: Piece) -> list[RaceView]:
-    return [race_view(run, piece, race) for race in piece.races]
+def race_views(run: Run, piece: Piece, supervised: bool) -> list[RaceView]:
+    return [race_view(run, piece, race, supervised) for race in piece.races]
 
 
 def race_of(piece: Piece, attempt: Attempt) -> Race | None:
@@ -70,24 +82,9 @@ def choosable(run: Run, piece: Piece) -> list[int]:
     return [racer.racer for racer in races.choosable(run, piece)] if is_open else []
 
 
-def _candidate(run: Run, piece: Piece, race: Race, racer: Piece, choices: list[int]) -> Candidate:
-    standing = races.standing(run, racer)
-    attempt = racer.current if racer.own_attempts else None
-    if attempt and racer.racer == race.winner:  # it has been judged further since
-        attempt = piece.attempts[attempt.n - 1]
-    doing = "" if race.winner else _doing(run, racer, standing)
-    text = doing or (outcome(piece, attempt) if attempt else "did not begin")
-    honour = _honour(piece, race, racer.racer, standing)
-    return Candidate(
-        racer.racer, attempt, standing, bool(doing), text, honour, racer.racer in choices
-    )
-
-
 def _doing(run: Run, racer: Piece, standing: Standing) -> str:
-    if run.clock.running_since is None:
-        return ""
     if not racer.own_attempts:
-        return "preparing the worktree"
+        return "is yet to begin"
     if doing := work_in_hand(run, racer.current) or racer.current.step:
         return doing
     if standing != Standing.UNJUDGED or not (racer.candidate and racer.candidate.files):
@@ -112,7 +109,7 @@ def race_rows(view: RaceView, *, with_piece: bool = False) -> Iterator[tuple[str
         yield "Compared", view.race.critics_view
 
 
-def races_json(run: Run, piece: Piece) -> list[dict[str, Any]]:
+def races_json(run: Run, piece: Piece, supervised: bool) -> list[dict[str, Any]]:
     return [
         {
             "n": view.n,
@@ -121,7 +118,7 @@ def races_json(run: Run, piece: Piece) -> list[dict[str, Any]]:
             "criticsView": view.race.critics_view or None,
             "candidates": [_candidate_json(one) for one in view.candidates],
         }
-        for view in race_views(run, piece)
+        for view in race_views(run, piece, supervised)
     ]
 
 

@@ -42,7 +42,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         "Isolation": remarks("Isolation"),
         "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
         "Changes": list(_changes(run, changes)),
-        "Races": list(_races(run)),
+        "Races": list(_races(run, view.supervised)),
         "Attempts": list(_attempts(run)),
         "Gates": [
             f"{gate.id} ({gate.raised.kind}): {gate.answer or 'open'}\n{fenced(gate.raised.detail)}"
@@ -95,10 +95,10 @@ def _readings(run: Run, trend: metrics.Trend) -> Iterator[str]:
     yield ""
 
 
-def _races(run: Run) -> Iterator[str]:
+def _races(run: Run, supervised: bool) -> Iterator[str]:
     for piece in run.pieces.values():
         whose = f"{piece.id}: " if len(run.pieces) > 1 else ""
-        for view in races.race_views(run, piece):
+        for view in races.race_views(run, piece, supervised):
             yield f"### {whose}The race of attempt {view.n}\n"
             yield from (f"- {code(one.line, 500)}" for one in view.candidates)
             if said := view.race.critics_view:

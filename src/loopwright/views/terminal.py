@@ -38,9 +38,9 @@ def ending_rows(view: RunView, changes: Sequence[FileStat]) -> Rows:
     yield from _why_stopped(view)
 
 
-def attempt_rows(run: Run, piece: Piece) -> Rows:
+def attempt_rows(run: Run, piece: Piece, supervised: bool) -> Rows:
     """Yield all of a piece's attempts in order, each race with its candidates."""
-    left = races.race_views(run, piece)
+    left = races.race_views(run, piece, supervised)
     for attempt in piece.attempts:
         while left and left[0].race.after < attempt.n:
             yield from races.race_rows(left.pop(0))
@@ -67,7 +67,7 @@ def _pieces(view: RunView) -> Rows:
         elif piece.is_taken_over or (view.supervised and not run.ended and not run.waiting):
             yield "Now", activity(run, piece)
         if piece.race or (piece.races and len(run.pieces) == 1):
-            race = races.race_view(run, piece, piece.races[-1])
+            race = races.race_view(run, piece, piece.races[-1], view.supervised)
             yield from races.race_rows(race, with_piece=len(run.pieces) > 1)
 
 

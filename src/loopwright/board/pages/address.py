@@ -8,6 +8,8 @@ import msgspec
 
 T = TypeVar("T")
 Number = Annotated[int, msgspec.Meta(ge=1, lt=1 << 31)]
+# 0 names none.
+Candidate = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 PER_PAGE = 200
 
 
@@ -19,7 +21,7 @@ class Address(msgspec.Struct, frozen=True, omit_defaults=True):
     drawer: Literal["", "piece", "run", "editor"] = ""
     piece: str = ""
     attempt: Number | None = None
-    candidate: Number | None = None
+    candidate: Candidate = 0
     # What the drawer scrolls to.
     criterion: str = ""
     diff: bool = False

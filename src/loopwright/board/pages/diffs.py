@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from markupsafe import Markup
 
-from loopwright.board.pages.address import Number
+from loopwright.board.pages.address import Candidate, Number
 from loopwright.board.pages.highlight import highlighted
 from loopwright.core.events import NoteAdded
 from loopwright.core.state import Run
@@ -30,7 +30,7 @@ class Asked(msgspec.Struct, frozen=True, omit_defaults=True):
 
     piece: str = ""
     attempt: Number = 1
-    candidate: Annotated[int, msgspec.Meta(ge=0)] = 0
+    candidate: Candidate = 0
     file: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 

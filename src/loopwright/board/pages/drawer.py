@@ -25,11 +25,11 @@ class Output(NamedTuple):
     hidden: bool
 
 
-def attempt_to_show(piece: Piece, n: int | None, candidate: int | None) -> Attempt | None:
+def attempt_to_show(piece: Piece, n: int | None, candidate: int) -> Attempt | None:
     """Return the attempt that an address names, or else the nearest that there is."""
-    if n and (named := attempts.find(piece, n, candidate or 0)):
+    if n and (named := attempts.find(piece, n, candidate)):
         return named
-    if theirs := [attempt for attempt in piece.record if attempt.racer == candidate]:
+    if theirs := [attempt for attempt in piece.record if candidate and attempt.racer == candidate]:
         return theirs[-1]
     if begun := [racer.current for racer in piece.racers if racer.own_attempts]:
         return begun[0]
@@ -44,7 +44,7 @@ class Drawer:
         supervised: bool,
         piece_id: str,
         n: int | None,
-        candidate: int | None = None,
+        candidate: int = 0,
     ) -> None:
         self._run = run
         self._history = history

@@ -75,13 +75,12 @@ class RunPage:
         if piece is None:
             return self.link(drawer="run")
         candidate = candidate or attempts.candidate_in(key)
-        if shown := drawer.attempt_to_show(piece, attempt, candidate or None):
+        if shown := drawer.attempt_to_show(piece, attempt, candidate):
             return self.to_attempt(piece, shown)
         return self.link(drawer="piece", piece=piece.id)
 
     def to_attempt(self, piece: Piece, attempt: Attempt) -> str:
-        candidate = attempt.racer or None
-        return self.link(drawer="piece", piece=piece.id, attempt=attempt.n, candidate=candidate)
+        return self.link(drawer="piece", piece=piece.id, attempt=attempt.n, candidate=attempt.racer)
 
     def to_diff(self, piece: Piece, attempt: Attempt) -> str:
         """In a report, it is a place in the page."""
@@ -93,7 +92,7 @@ class RunPage:
         return lanes.attempt_mark(piece, attempt, self.supervised)
 
     def race(self, piece: Piece, race: Race) -> races.RaceView:
-        return races.race_view(self.run, piece, race)
+        return races.race_view(self.run, piece, race, self.supervised)
 
     def plot(self, trend: Trend) -> Plot:
         return Plot(trend, names_pieces=len(self.run.pieces) > 1)
@@ -188,7 +187,7 @@ class RunPage:
     def paged(self, rows: list[object]) -> Paged[object]:
         return Paged(rows, self.address.page, self.per_page)
 
-    def drawer(self, piece_id: str, n: int | None, candidate: int | None = None) -> drawer.Drawer:
+    def drawer(self, piece_id: str, n: int | None, candidate: int = 0) -> drawer.Drawer:
         return drawer.Drawer(self.run, self.history, self.supervised, piece_id, n, candidate)
 
 

@@ -92,8 +92,14 @@ def show(piece_id: str, name: str | None, folder: Path, as_json: bool) -> None:
         ("Owns", join_truncated(found.spec.owns, 20)),
     ]
     rows += [("Bar", join_truncated([criterion.id for criterion in run.bar_of(found)], 20))]
-    rows += attempt_rows(run, found)
-    rows += [("Worktree", tree or "none at present"), ("Reopen", reopen or "")]
+    rows += attempt_rows(run, found, supervised)
+    racers_trees = [
+        f"candidate {racer.racer}: {path}"
+        for racer in found.racers
+        if (path := use_case.worktree(project, log, racer.key))
+    ]
+    trees = tree or "\n".join(racers_trees) or "none at present"
+    rows += [("Worktree", trees), ("Reopen", reopen or "")]
     return output.rows(row for row in rows if row[1])
 
 
