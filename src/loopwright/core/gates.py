@@ -425,7 +425,9 @@ def _history(piece: Piece) -> str:
 def _evidence(piece: Piece) -> str:
     """The last failure and how common it is; and, when nothing changed, the last words."""
     parts = []
-    if failed := [attempt for attempt in piece.attempts if signature(attempt)]:
+    # A reading that was no gain has no output to show, and the list of attempts has its number.
+    unmeasured = (a for a in piece.attempts if not any(v.measurement for v in a.failures))
+    if failed := [attempt for attempt in unmeasured if signature(attempt)]:
         alike = [str(a.n) for a in failed if failed_alike(a, failed[-1])]
         heading = "The last failure"
         if len(alike) > 1:
