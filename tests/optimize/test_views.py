@@ -32,6 +32,7 @@ from loopwright.views.queue import proof_text
 from loopwright.views.report import report
 from loopwright.views.revisions import proposal
 from loopwright.views.terminal import status_rows
+
 from support.story import TESTS, WEAKENING, Story
 
 HOLDOUT = "secret-bench"
