@@ -29,7 +29,7 @@ def learn(project, goal, lesson):
 
 def hints(project, goal):
     run(project, goal, PROMPT).expect(0)
-    return project.note("prompt").partition("# Hints")[2].partition("# The last")[0]
+    return project.note("prompt").partition("# Hints")[2].partition("\n# ")[0]
 
 
 def notes(project):
