@@ -72,4 +72,5 @@ def test_a_reading_is_put_in_the_bases_unit(output, unit, value):
 def test_numbers_are_shown_short():
     shown = [show_number(n) for n in (0, 100, 1234567, 0.123456, -2.5, 3e-9)]
     assert shown == ["0", "100", "1,234,567", "0.1235", "-2.5", "3e-09"]
+    assert show_change(1000, 3) == "-99.7%"
     assert [show_change(*pair) for pair in [(80, 60), (-4, -3), (0, 2)]] == ["-25%", "+25%", "+2"]

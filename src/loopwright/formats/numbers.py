@@ -126,4 +126,6 @@ def show_change(before: float, after: float) -> str:
     sign = "-" if after < before else "+"
     if not before:
         return sign + show_number(abs(after))
-    return sign + show_number(abs((after - before) / before) * 100, "%", digits=2)
+    percent = abs((after - before) / before) * 100
+    # Only a fall to nothing is -100%.
+    return sign + show_number(percent, "%", digits=5 if 99 < percent < 100 else 2)

@@ -182,7 +182,8 @@ def _guards_rows(piece: Piece, attempt: Attempt, proofs: list[Proof]) -> Rows:
     if found is None:
         return []
     rows = _approved(piece, attempt)
-    if found.proof and all(finding.is_rail for finding in found.findings):
+    is_green = found.proof or attempt.measurement
+    if is_green and all(finding.is_rail for finding in found.findings):
         rows.append(("Guard", "found no check weakened"))
     said = remarks(without_contradictions(found, proofs))
     return rows + [row for row in said if row[0] not in MUTANT_HEADINGS]
