@@ -52,6 +52,7 @@ REFUSALS = {
     "piece adopt": [("more", "side", "--run", "passed"), ("more", "side", "--run", "proposed")],
     "piece scope": [("main", "../out", "--run", "gated")],
     "piece cancel": [("main", "--run", "passed")],
+    "piece skip": [("main", "--run", "passed")],
     "piece choose": [("main", "1", "--run", "passed")],
     "up": [("--loop", "Not A Name")],
     "plan": [("--loop", "gated")],

@@ -186,7 +186,7 @@ class QueueRunner:
             only_watches = one.status == "passed"
             if len(self._flying) >= MAX_THREADS + self._options.jobs:
                 return [*left, *due[n:]]
-            may_build = self._slots.are_free and self._purse.has_room()
+            may_build = self._slots.are_free and not self._halt[0] and self._purse.has_room()
             if only_watches or (may_build and self._free_at(one.ticket) <= time.time()):
                 if not only_watches:
                     self._slots.take(one.ticket.name)
@@ -244,11 +244,14 @@ class QueueRunner:
         except (LoopError, OSError) as error:
             self._listeners.say(name, f"cannot go on: {error}")
             project.store.tickets.note_error(name, escape_invalid_utf8(str(error)))
-            if isinstance(error, AgentUnready):
-                self._halt = ("agent", str(error))
+            self._halt_for_a_lost_agent(error)
         finally:
             self._purse.leave(name)
             self._slots.give_back(name)
+
+    def _halt_for_a_lost_agent(self, error: Exception) -> None:
+        if isinstance(error, AgentUnready):
+            self._halt = ("agent", str(error))
 
     def _attend(self, project: Project, log: RunLog, recipe: Recipe) -> None:
         name = log.state.name
@@ -295,6 +298,9 @@ class QueueRunner:
             self._tell_of_limits(log)
             yes = recipe.yes or self._options.yes
             return drive(project, log, _leave_it, self._should_stop, yes=yes, outer=share)
+        except LoopError as error:
+            self._halt_for_a_lost_agent(error)  # before another ticket can take the slot
+            raise
         finally:
             self._purse.leave(name)
             self._slots.give_back(name)
