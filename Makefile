@@ -1,7 +1,11 @@
 # Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go, Rust, Java and Chromium.
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -q -n auto
+PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+# The slow tests often wait, so one more process than there are cores keeps those busy.
+SLOW_JOBS ?= $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
+# The tests start Python thousands of times, often in a sandbox where it can cache nothing.
+unexport PYTHONDONTWRITEBYTECODE
 BENCHMARKS ?= overhead team backlog commands footprint sandbox guard_speed board memory workers
 SCALES ?= 1 10
 
@@ -14,7 +18,7 @@ test: .venv/ready
 	$(PYTEST) -m "not slow"
 
 slow: .venv/ready tools
-	$(PYTEST) -m slow
+	$(PYTEST) -n $(SLOW_JOBS) -m slow
 
 faults: .venv/ready
 	$(PYTEST) tests/faults --all-faults

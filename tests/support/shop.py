@@ -28,7 +28,8 @@ def test_sums(prices, expected):
     assert total(prices) == expected
 """
 FILES = {"shop.py": BUGGY, "test_shop.py": TESTS}
-PYTEST = "pytest -q -p no:hypothesispytest -p no:xdist"
+# The plugins that our own virtualenv happens to have would double the time of each run.
+PYTEST = "pytest -q -p no:hypothesispytest -p no:xdist -p no:anyio -p no:platformdirs"
 
 
 def with_python_tools(project):
