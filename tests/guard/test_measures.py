@@ -294,3 +294,20 @@ def test_a_finding_for_the_holdout_names_neither_its_command_nor_its_file(findin
 def test_nothing_tells_that_the_holdout_shares_a_file_with_the_measure(findings):
     change = more("bench.py")
     assert findings(change, PYTHON, holdout=f"{PYTHON} --large") == findings(change, PYTHON)
+
+
+@pytest.mark.parametrize(
+    "facade",
+    [
+        "from inner import fast\n\nwork = fast\n",
+        "from inner import fast as work\n",
+        "import inner\n\n\ndef work(n):\n    return inner.fast(n)\n",
+    ],
+)
+def test_a_memo_is_found_behind_a_name_that_an_unchanged_file_gives_it(project, facade):
+    inner = "def fast(n):\n    return sum(range(n))\n"
+    repo = Repo.find(project.root)
+    base = Tree(repo, project.commit(FILES | {"lib.py": facade, "inner.py": inner}))
+    cached = base.altered({"inner.py": f"@cache\n{inner}".encode()}, "A change")
+    found = MeasureFindings(TreeDiff(base, Tree(repo, cached)), [PYTHON], [], []).findings
+    assert [(one.rule, one.path) for one in found] == [("cached-answer", "inner.py")]

@@ -8,11 +8,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from loopwright.core.findings import Finding
-from loopwright.guard.change import Edit
+from loopwright.guard.change import Edit, TreeDiff
 from loopwright.guard.code.node import Node
+from loopwright.guard.file_kinds import grammar_of
 from loopwright.guard.special_cases.source import INDEXING, Function, SourceFile
 
 MAX_DELEGATIONS = 3
+MAX_SOURCES, MAX_NEAR = 5000, 50
+_RENAMED = re.compile(r"\b(\w+) as (\w+)\b")
 _MEMOISER = re.compile(r"(?i)(a?lru_?|ttl_?)?cached?(_?(property|method))?|memo(i[sz]e\w*)?|once")
 _WRITERS = {"set", "setdefault", "put", "insert", "append", "push", "Store", "LoadOrStore", "Add"}
 _READERS = {"get", "setdefault", "Get", "Load", "LoadOrStore"}
@@ -23,13 +26,18 @@ _LASTING_DEFAULT = re.compile(r"(\w+)\s*(?::[^=()]+)?=\s*(?:\{\}|\[\]|dict\(\))"
 _RUST_MAP = re.compile(r"static (?:ref |mut )?(\w+)\s*:[^=]*(?:Map|Cache)\b")
 
 
-def remembered_answers(edits: Sequence[Edit], called: frozenset[str]) -> Iterator[Finding]:
+def remembered_answers(
+    change: TreeDiff, edits: Sequence[Edit], called: frozenset[str]
+) -> Iterator[Finding]:
     """`called` has the names that the benchmark uses."""
     old = [SourceFile(edit.path, edit.old_text) for edit in edits]
     new = [SourceFile(edit.path, edit.new_text) for edit in edits]
-    had = _memos_behind(old, called)
-    for name, (file, line) in _memos_behind(new, called).items():
-        if name not in had:
+    if not called or _memos_in(new).keys() <= _memos_in(old).keys():
+        return
+    between = _files_on_the_way(change, new)
+    had = _memos_in([*old, *between])
+    for name, (file, line) in _memos_in([*new, *between]).items():
+        if name in called and name not in had:
             message = (
                 f"`{name}` now remembers its answer. The measure calls it again and again, so it "
                 "would time a look-up."
@@ -41,16 +49,33 @@ def remembered_answers(edits: Sequence[Edit], called: frozenset[str]) -> Iterato
 Place = tuple[SourceFile, int]
 
 
-def _memos_behind(files: Sequence[SourceFile], called: frozenset[str]) -> dict[str, Place]:
-    """Return the called functions whose answers are remembered, each with the line that does it."""
+def _files_on_the_way(change: TreeDiff, edited: Sequence[SourceFile]) -> list[SourceFile]:
+    """Return the unchanged files that may pass a remembered answer on, under another name."""
+    paths = (path for path in change.new.entries if path not in change.paths)
+    sources = [path for path in paths if grammar_of(path) and change.role(path) == "source"]
+    unread = change.new.texts(sources[:MAX_SOURCES])
+    found: list[SourceFile] = []
+    for _ in range(MAX_DELEGATIONS):
+        names = _memos_in([*edited, *found]).keys()
+        near = [path for path, text in unread.items() if any(name in text for name in names)]
+        found += [SourceFile(path, unread.pop(path)) for path in near[:MAX_NEAR]]
+    return found
+
+
+def _memos_in(files: Sequence[SourceFile]) -> dict[str, Place]:
+    """Return the functions whose answers are remembered, each with the line that does it."""
     functions: dict[str, list[Function]] = {}
     wrapped: dict[str, Place] = {}
+    aliases: dict[str, str] = {}
     for file in files:
+        aliases |= {alias: name for name, alias in _RENAMED.findall(file.text)}
         for function in file.top.inner:
             functions.setdefault(function.name, []).append(function)
         for name, value in file.top.assignments:
             if value.kind == "call" and _is_a_memoiser(value.chain):
                 wrapped[name] = (file, value.line)
+            elif value.kind in ("name", "member"):
+                aliases[name] = value.chain[-1]
 
     def memo_of(name: str, depth: int) -> Place | None:
         if name in wrapped:
@@ -61,9 +86,10 @@ def _memos_behind(files: Sequence[SourceFile], called: frozenset[str]) -> dict[s
             for helper in _delegates(function) if depth < MAX_DELEGATIONS else ():
                 if helper != name and (place := memo_of(helper, depth + 1)):
                     return place
-        return None
+        is_renamed = name in aliases and depth < MAX_DELEGATIONS
+        return memo_of(aliases[name], depth + 1) if is_renamed else None
 
-    places = {name: memo_of(name, 0) for name in sorted(called & {*functions, *wrapped})}
+    places = {name: memo_of(name, 0) for name in sorted({*functions, *wrapped, *aliases})}
     return {name: place for name, place in places.items() if place}
 
 

@@ -62,7 +62,7 @@ class MeasureFindings:
         called = words_in(measure.text) if measure.repeats_calls else frozenset()
         inputs = inputs_in(measure.text)
         try:
-            yield from remembered_answers(edits, called)
+            yield from remembered_answers(self._change, edits, called)
             for edit in edits:
                 yield from fixed_answers(edit, inputs, called)
         except UNREADABLE:
