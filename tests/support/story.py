@@ -17,7 +17,7 @@ RAIL = Finding("rail-ask", "db/schema.sql", 1, "schema", "Ask first.")
 
 
 class Story:
-    """Each step returns the story, and is about the piece `a` unless it names another."""
+    """Each step returns the story, and is about the piece `a` unless it names another, or a racer."""
 
     def __init__(self, *pieces, criteria=(TESTS,), settings=None, **budget):
         self.run, self.now = Run(), 1000.0
@@ -49,24 +49,24 @@ class Story:
         return self
 
     def building(self, piece="a"):
-        return self.add(e.AttemptStarted(piece, self.run.pieces[piece].next_n, "agent"))
+        return self.add(e.AttemptStarted(piece, self.run.piece(piece).next_n, "agent"))
 
     def built(self, piece="a", ending="done", **work):
-        n, name = len(self.building(piece).run.pieces[piece].attempts), self.run.cursor
+        n, name = len(self.building(piece).run.piece(piece).attempts), self.run.cursor
         made = replace(Work(f"commit{name}", f"tree{name}", self.run.head, files=1), **work)
         return self.add(e.AttemptFinished(piece, n, made, ending, "Which one?"))
 
     def verdict(self, result="pass", piece="a", **fields):
-        work = self.run.pieces[piece].work
+        work = self.run.piece(piece).work
         return replace(Verdict("tests", result, work.commit, work.tree, 1), **fields)
 
     def checked(self, result="pass", piece="a", **fields):
-        n = len(self.run.pieces[piece].attempts)
+        n = len(self.run.piece(piece).attempts)
         fields = {"fingerprint": f"failure {n}", **fields}
         return self.add(e.CheckFinished(piece, n, self.verdict(result, piece, **fields)))
 
     def guarded(self, *findings, piece="a"):
-        state = self.run.pieces[piece]
+        state = self.run.piece(piece)
         n, commit = len(state.attempts), state.work.commit
         return self.add(e.GuardFinished(piece, n, commit, GuardReport(findings)))
 
@@ -80,7 +80,7 @@ class Story:
         return self.green(piece=piece, **fields).add(e.PiecePassed(piece))
 
     def landing(self, piece="a", **changes):
-        work = self.run.pieces[piece].work
+        work = self.run.piece(piece).work
         return replace(
             e.LandingStarted(piece, f"landed-{piece}", work.tree, self.run.head), **changes
         )

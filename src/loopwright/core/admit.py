@@ -194,6 +194,9 @@ def _admit_race(
         _require_current(bool(numbers) and numbers.issuperset(event.ranking))
     else:
         _require_current(event.winner in numbers and not piece.builders and not piece.cancelled)
+        # Another may have done better since the winner was picked.
+        standings = [races.standing(run, racer) for racer in piece.racers]
+        _require_current(standings[event.winner - 1] == min(standings))
 
 
 def _admit_choice(run: Run, event: e.CandidateChosen) -> None:
@@ -434,6 +437,7 @@ def _admit_attempt(run: Run, event: e.AttemptStarted, now: float) -> None:
 def _may_build(run: Run, piece: Piece, now: float, *, is_free: bool) -> None:
     _may_work(run, piece)
     _require_current(not piece.building and not piece.passed and not piece.wants_a_fresh_start)
+    _require_current(not metrics.is_base_due(run))
     short = set(used_up(run, piece, now))
     if is_free:
         _require_current(is_next_attempt_free(run, piece))
@@ -475,6 +479,8 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
         by = "critic"
     _require_current(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
     _require_current(verdict is None or verdict.commit == commit)
+    if verdict and verdict.passed and by == "metric":
+        require(verdict.measurement is not None, "a metric passes only on a reading.")
 
 
 def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:

@@ -355,7 +355,7 @@ def _landed(run: Run, event: e.PieceLanded) -> Run:
     run = with_delivery(run, unmerged=(*run.delivery.unmerged, piece.id))
     landing = run.integration.landing
     tree = landing.tree if landing else run.integration.tree
-    own = (verdict for verdict in piece.current.verdicts if not verdict.share)
+    own = (v for v in piece.current.verdicts if not v.share and metrics.holds_for_the_run(run, v))
     trials = {
         v.criterion: v
         for v in (*run.integration.verdicts, *own)
@@ -445,7 +445,8 @@ def _approve(run: Run, gate: e.GateRaised) -> Run:
 
 def _excused(run: Run, piece: Piece, tests: tuple[str, ...]) -> Run:
     """Let these tests fail. The checks run again, as the tests may have hidden another failure."""
-    if piece.last and piece.last.failures:
-        passes = tuple(verdict for verdict in piece.last.verdicts if verdict.passed)
-        run = with_attempt(run, piece.id, verdicts=passes, scrutiny=None)
+    for one in (piece, *piece.racers):
+        if one.own_attempts and one.current.failures:
+            passes = tuple(verdict for verdict in one.current.verdicts if verdict.passed)
+            run = with_attempt(run, one.key, verdicts=passes, scrutiny=None)
     return with_piece(run, piece.id, excused_tests=piece.excused_tests + tests)

@@ -93,7 +93,7 @@ def _finding(case: _Case) -> Stop | None:
     piece = case.piece
     last = case.last
     guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
-    if last is None or not guarded:
+    if last is None or not guarded or guarded[-1].n <= piece.line_start:
         return None
     # An attempt that the budget cut short leaves the findings of the one before it standing.
     if guarded[-1] is not last and not case.exhausted:
@@ -116,6 +116,8 @@ def _finding(case: _Case) -> Stop | None:
 
 def _out_of_scope(case: _Case) -> Stop | None:
     if case.last is None or case.result is None or case.result.ending != "done":
+        return None
+    if case.last.fate:
         return None
     strays = case.piece.strays(case.last)
     was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))

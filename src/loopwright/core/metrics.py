@@ -42,6 +42,34 @@ def is_kept(criterion: Criterion, found: Measurement, *, needs_a_gain: bool) -> 
     return not needs_a_gain and found.outcome != "loss"
 
 
+def passes(run: Run, criterion: Criterion, verdict: Verdict, piece: Piece | None) -> bool:
+    """Whether the verdict's reading is a pass: of the piece's candidate, or else of the head."""
+    found = verdict.measurement
+    if found is None:
+        return False
+    if piece:
+        return is_kept(criterion, found, needs_a_gain=not piece.current.is_a_persons)
+    needs_a_gain = not has_base_moved(run, criterion)
+    return is_kept(criterion, found, needs_a_gain=needs_a_gain) and not run.falls_short(verdict)
+
+
+def holds_for_the_run(run: Run, verdict: Verdict) -> bool:
+    """Whether the verdict on work that is about to land will do as the new head's.
+
+    A reading compares the work with the head, where other work may have lost more than it gains.
+    """
+    found = verdict.measurement
+    criterion = next((c for c in run.plan.criteria if c.id == verdict.criterion), None)
+    if found is None or criterion is None or criterion.metric is None:
+        return True
+    if found.outcome == "gain" and criterion.metric.is_met_by(found.value):
+        return True
+    if run.head == run.created.base:
+        return is_kept(criterion, found, needs_a_gain=not has_base_moved(run, criterion))
+    on_the_head = (v for v in run.integration.verdicts if v.tree == run.integration.tree)
+    return any(v.passed and v.criterion == criterion.id for v in on_the_head)
+
+
 def has_base_moved(run: Run, criterion: Criterion) -> bool:
     """Whether the run has passed once, so that its base may hold its gains by now."""
     first = run.numbers.first.get(criterion.id)

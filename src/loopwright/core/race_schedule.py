@@ -1,8 +1,8 @@
 """What should be under way in a race."""
 
-from loopwright.core import judging, metrics, notes, races
+from loopwright.core import judging, metrics, notes, races, stacks
 from loopwright.core.actions import Action, Build, Compare, Critique, Decide, Measure, StopBuilder
-from loopwright.core.budget import exhausted_shared
+from loopwright.core.budget import exhausted_shared, lacking, used_up
 from loopwright.core.gates import OUTAGE_RETRIES
 from loopwright.core.piece import Piece
 from loopwright.core.races import Standing
@@ -66,6 +66,10 @@ def _is_at_work(run: Run, racer: Piece, racers: list[Piece], now: float) -> bool
         return is_unguarded and judging.has_time(run, now)
     pause = racer.hindered
     if pause and pause.hindrance == "outage" and pause.streak > OUTAGE_RETRIES:
+        return False
+    if lacking(run, racer, used_up(run, racer, now)):  # a revision has taken its attempt away
+        return False
+    if stacks.is_blocked(run, racer, stacks.parked(run)):
         return False
     # A rate limit may last for hours, which the others' results need not wait.
     is_held_up = now < max(run.free_at(run.builder_for(racer, now)), _outages_end(racer))

@@ -123,12 +123,18 @@ def seeded(run: Run, seed: Plan) -> Run:
 def recast(run: Run, cast: Cast) -> Run:
     """Change the agents, and forget the rate limits and pauses of the old ones."""
     settings = replace(run.settings, lead=cast.lead, critic=cast.critic)
-    pieces = {n: replace(p, hindered=None, builder_index=0) for n, p in run.pieces.items()}
+    pieces = {n: replace(_unhindered(p), builder_index=0) for n, p in run.pieces.items()}
     if cast.lead is None:
         run = with_drafts(run, requests=())
     run = with_conditions(run, limited={})
     created = replace(run.created, settings=settings)
     return replace(run, created=created, builder=cast.builder, pieces=pieces)
+
+
+def _unhindered(piece: Piece) -> Piece:
+    for racer in piece.racers:
+        piece = with_racer(piece, replace(racer, hindered=None))
+    return replace(piece, hindered=None)
 
 
 def with_clock_moved(run: Run, seconds: float) -> Run:
@@ -138,6 +144,6 @@ def with_clock_moved(run: Run, seconds: float) -> Run:
     if seconds > 0:
         return run
     # Set back, the clock would lengthen every wait by as much.
-    pieces = {name: replace(piece, hindered=None) for name, piece in run.pieces.items()}
+    pieces = {name: _unhindered(piece) for name, piece in run.pieces.items()}
     run = with_baseline(run, started_at=run.baseline.started_at and 1)
     return with_conditions(replace(run, pieces=pieces), limited={})

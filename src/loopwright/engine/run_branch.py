@@ -38,10 +38,10 @@ def move_branch(context: Context, landing: LandingStarted) -> None:
             for space in workspaces(context):
                 if not space.path.name.startswith(("check-", "critic-")):
                     space.files.private.follow(run.ref, landing.commit)
-        context.log.decide(lambda run: _landings(run, landing))
+        context.log.decide(lambda run: landings(run, landing))
 
 
-def _landings(run: Run, landing: LandingStarted) -> list[Event]:
+def landings(run: Run, landing: LandingStarted) -> list[Event]:
     left = (run.pieces[name] for name in landing.batch if not run.pieces[name].landed)
     return [PieceLanded(piece.id, landing.commit, metrics.goes_on(run, piece)) for piece in left]
 

@@ -145,16 +145,14 @@ class Measuring:
     def _judged(self, found: Measurement) -> Verdict:
         run = self._context.run
         criterion = self._criterion
-        if self._key:
-            is_a_persons = run.piece(self._key).current.is_a_persons
-            is_kept = metrics.is_kept(criterion, found, needs_a_gain=not is_a_persons)
-            return self._verdict(found, is_kept=is_kept)
-        needs_a_gain = not metrics.has_base_moved(run, criterion)
-        is_kept = metrics.is_kept(criterion, found, needs_a_gain=needs_a_gain)
-        verdict = self._verdict(found, is_kept=is_kept)
-        if (target := run.target_of(criterion)) is not None and run.falls_short(verdict):
+        piece = run.piece(self._key) if self._key else None
+        verdict = self._verdict(found, is_kept=False)
+        if metrics.passes(run, criterion, verdict, piece):
+            return replace(verdict, result="pass")
+        target = run.target_of(criterion)
+        if piece is None and target is not None and run.falls_short(verdict):
             detail = f"{verdict.detail}, short of the target {show_number(target, found.unit, 10)}"
-            return replace(verdict, result="fail", detail=detail)
+            return replace(verdict, detail=detail)
         return verdict
 
     def _verdict(self, found: Measurement, *, is_kept: bool) -> Verdict:

@@ -1,5 +1,6 @@
 """Start a race, and end one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from loopwright.core import events as e
@@ -11,14 +12,17 @@ from loopwright.engine.recovery import free_piece_tree
 
 def start_race(context: Context, piece_id: str) -> None:
     """Give each racer the piece's work so far. The caller holds the lock of the piece's tree."""
-    own_tree = PieceTree(context, piece_id)
+    run = context.log.refresh()
+    generation = run.pieces[piece_id].generation
+    own_tree = PieceTree(context, piece_id, generation)
     work = own_tree.save().work
     event = e.RaceStarted(piece_id, context.settings.race, work if work.files else None)
     # The refs come first, so that no racer can begin from less.
-    for racer in rehearsed(context.log.refresh(), [event]).pieces[piece_id].racers:
+    for racer in rehearsed(run, [event]).pieces[piece_id].racers:
         if work.files:
-            context.repo.set_ref(ref_for(context.run, racer), work.commit)
-    context.log.append(event)
+            context.repo.set_ref(ref_for(run, racer), work.commit)
+    # A person may have given the piece other work meanwhile.
+    context.log.decide(lambda now: [event] if now.pieces[piece_id].generation == generation else [])
     free_piece_tree(own_tree, context)
 
 
@@ -30,8 +34,11 @@ def decide(context: Context, piece_id: str, winner: int) -> None:
         event = e.RaceDecided(piece_id, winner)
         run = context.log.refresh()
         piece = rehearsed(run, [event]).pieces[piece_id]
-        if piece.work and piece.work.files:
-            context.repo.set_ref(ref_for(run, piece), piece.work.commit)
-        for racer in run.pieces[piece_id].racers:
-            free_piece_tree(PieceTree(context, racer.key), context)
+        ref = ref_for(run, piece)
+        # A decision that was overtaken may have left another racer's work there.
+        if piece.work and (piece.work.files or context.repo.resolve(ref)):
+            context.repo.set_ref(ref, piece.work.commit)
+        trees = [PieceTree(context, racer.key) for racer in run.pieces[piece_id].racers]
+        with ThreadPoolExecutor(len(trees)) as threads:  # the winner waits for this
+            list(threads.map(lambda tree: free_piece_tree(tree, context), trees))
         context.log.append(event)
