@@ -6,6 +6,7 @@ import time
 
 from harness import LOOP, SCALE, medians, scratch, verdict
 
+from loopwright.core import actions as act
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
@@ -83,20 +84,20 @@ def simulate(size: int) -> None:
     add(e.CheckFinished(None, 0, passed("base")))
     while not run.passed:
         match action := s.schedule(run, run.cursor)[0]:
-            case s.Append():
+            case act.Append():
                 add(action.event)
-            case s.Prepare():
+            case act.Prepare():
                 add(e.PiecePrepared(action.piece_id))
-            case s.Build(piece_id=name):
+            case act.Build(piece_id=name):
                 add(
                     e.AttemptStarted(name, 1, "agent"),
                     e.AttemptFinished(name, 1, Work(name, name, run.head, 1), "done"),
                 )
-            case s.Judge(piece_id=str(name)):
+            case act.Judge(piece_id=str(name)):
                 add(e.CheckFinished(name, 1, passed(name)))
-            case s.Guard(piece_id=name):
+            case act.Guard(piece_id=name):
                 add(e.GuardFinished(name, 1, name, GuardReport()))
-            case s.Land():
+            case act.Land():
                 name = next(piece.id for piece in run.under_way if piece.passed)
                 add(e.LandingStarted(name, name, name, run.head), e.PieceLanded(name, name))
 

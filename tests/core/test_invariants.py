@@ -1,5 +1,6 @@
 """The design's invariants, over logs made by the scheduler, by crashes and by hostile writers."""
 
+import json
 import os
 import random
 from typing import get_args
@@ -7,16 +8,18 @@ from typing import get_args
 import msgspec
 import pytest
 
-from loopwright.core import admit, notes, stacks, unchanged
+from loopwright.core import admit, metrics, notes, races, stacks, unchanged
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core.fold import fold
 from loopwright.core.outside import admit as outside_admit
 from loopwright.core.state import Run
 from loopwright.views.events import describe
+from loopwright.views.json import run_json
 
 from support import invariants
 from support.led_world import LedWorld
+from support.race_world import RaceWorld
 from support.world import World
 
 SEEDS = range(int(os.environ.get("SEEDS", 60)))
@@ -28,12 +31,19 @@ def played(kind, seeds=SEEDS):
 
 @pytest.fixture(scope="module")
 def worlds():
-    return {kind: list(played(kind)) for kind in (World, LedWorld)}
+    found = {kind: list(played(kind)) for kind in (World, LedWorld)}
+    return found | {RaceWorld: list(played(RaceWorld, SEEDS[: len(SEEDS) // 2]))}
 
 
 @pytest.mark.parametrize("invariant", invariants.OF_THE_ENGINE)
 def test_in_a_run_that_the_engine_drives(worlds, invariant):
-    for world in worlds[World]:
+    for world in worlds[World] + worlds[RaceWorld]:
+        invariant(world)
+
+
+@pytest.mark.parametrize("invariant", invariants.OF_RACES_AND_NUMBERS)
+def test_in_a_run_with_races_and_numbers(worlds, invariant):
+    for world in worlds[RaceWorld]:
         invariant(world)
 
 
@@ -43,14 +53,15 @@ def test_in_a_run_with_an_outside_lead(worlds, invariant):
         invariant(world)
 
 
-def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(worlds):
-    for seed, world in enumerate(worlds[World]):
+@pytest.mark.parametrize("kind", [World, RaceWorld])
+def test_every_prefix_of_the_log_can_be_resumed_to_a_pass(worlds, kind):
+    for seed, world in enumerate(worlds[kind]):
         cut = random.Random(seed).randint(2, len(world.history))
         run = Run()
         for _, entry in world.history[:cut]:
             run = fold(run, msgspec.json.decode(msgspec.json.encode(entry), type=e.Entry))
         assert run == fold(*world.history[cut - 1])
-        again = World(random.Random(seed))
+        again = kind(random.Random(seed))
         again.now = world.history[cut - 1][1].at
         after = again.resumed_from(run)
         left = [piece for piece in after.pieces.values() if not piece.cancelled]
@@ -136,6 +147,18 @@ def pass_a_run_that_changed_nothing(patch):
     patch.setattr(unchanged, "has_changed_enough", lambda _: True)
 
 
+def overlook_a_racers_findings(patch):
+    patch.setattr(races, "standing", lambda *_: races.Standing.FAILED_THE_BAR)
+
+
+def keep_any_reading(patch):
+    patch.setattr(metrics, "is_kept", lambda *_, **__: True)
+
+
+def build_before_the_base_is_read(patch):
+    patch.setattr(metrics, "is_base_due", lambda _: False)
+
+
 @pytest.mark.parametrize(
     ("fault", "kind", "invariant"),
     [
@@ -161,6 +184,13 @@ def pass_a_run_that_changed_nothing(patch):
             pass_a_run_that_changed_nothing,
             World,
             invariants.a_run_that_changed_nothing_never_passes,
+        ),
+        (overlook_a_racers_findings, RaceWorld, invariants.a_finding_never_wins_over_a_clean_pass),
+        (keep_any_reading, RaceWorld, invariants.only_a_kept_reading_lands),
+        (
+            build_before_the_base_is_read,
+            RaceWorld,
+            invariants.nothing_is_built_before_the_base_is_read,
         ),
         (give_attempts_away, World, invariants.an_uncharged_attempt_was_bought),
         (overlook_the_budget, World, invariants.attempts_start_within_the_budget),
@@ -201,3 +231,9 @@ def test_every_event_is_described_then_and_later(worlds):
         for run, entry in world.history:
             assert describe(fold(run, entry), entry.event).text
             assert describe(world.run, entry.event).text
+
+
+def test_every_state_of_a_race_or_a_number_is_shown_as_json(worlds):
+    for world in worlds[RaceWorld]:
+        for run, _ in world.history[2::25]:
+            assert json.loads(json.dumps(run_json(run, True)))["cursor"] == run.cursor

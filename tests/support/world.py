@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from loopwright.core import actions as act
 from loopwright.core import events as e
 from loopwright.core import plan as p
 from loopwright.core import schedule as s
@@ -15,6 +16,7 @@ from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.test_changes import questions_for_a_critic
 from loopwright.core.verdict import Verdict, Work
+from loopwright.engine.run_branch import landings
 from loopwright.errors import Refused, Waiting
 
 AGENT = AgentSpec("agent")
@@ -22,23 +24,27 @@ BUILDERS = AgentSpec("agent", then=(AgentSpec("other"),))
 
 
 class World:
+    STEPS = 150
+
     def __init__(self, rng):
         self.rng, self.run, self.now = rng, Run(), 1000.0
         self.history, self.refusals = [], 0
         # When kind, agents succeed, nothing crashes and the person grants what is asked.
         self.kind = False
 
-    def play(self):
-        settings = Settings(
+    def settings(self):
+        return Settings(
             builder=BUILDERS,
             critic=None if self.happens(0.1) else AGENT,
             lead=AGENT,
             prove=self.rng.choice(["report", "strict"]),
         )
-        self.add(e.RunCreated("run", "/checkout", "loop/run", "base", settings), "user")
+
+    def play(self):
+        self.add(e.RunCreated("run", "/checkout", "loop/run", "base", self.settings()), "user")
         self.add(e.PlanProposed(1, self.plan()), "user")
         self.meddle()
-        self.go(150)
+        self.go(self.STEPS)
         for _ in range(4):
             if self.run.verified and not self.run.delivery.cleaned:
                 self.offer(self.rng.choice(self.on_its_pull_request()))
@@ -80,7 +86,7 @@ class World:
 
     def perhaps_red(self, piece, pieces, criteria):
         is_needed = any(piece.piece_id in other.deps for other in pieces)
-        has_a_check = any(c.command and piece.answers_to(c.id) for c in criteria)
+        has_a_check = any(c.is_check and piece.answers_to(c.id) for c in criteria)
         return replace(piece, red=is_needed and has_a_check and self.rng.random() < 0.5)
 
     def criterion(self, name):
@@ -142,9 +148,8 @@ class World:
 
     def restart(self):
         if self.run.resumable:
-            for piece in self.run.pieces.values():
-                if piece.building:
-                    self.finish(piece, "interrupted")
+            for builder in self.run.builders:
+                self.finish(builder, "interrupted")
             if self.run.clock.running_since is not None and self.happens(0.5):
                 self.add(e.RunPaused())
             if self.happens(0.1):
@@ -173,7 +178,7 @@ class World:
         is_away = not run.waiting and self.happens(0.9)
         choices = [
             *s.schedule(run, self.now),
-            *(piece for piece in run.pieces.values() if piece.building),
+            *run.builders,
             *(gate for gate in run.open_gates if not (is_away and gate.raised.lets_others_go_on)),
             *(e.PieceReleased(piece.id) for piece in run.held),
             *(e.PieceHandedBack(piece.id, self.snapshot()) for piece in run.taken_over),
@@ -221,35 +226,37 @@ class World:
     def perform(self, action):
         run = self.run
         match action:
-            case s.Append():
+            case act.Append():
                 self.add(action.event)
             case e.PieceReleased() | e.PieceHandedBack():
                 self.offer(action, "user")
-            case s.Draft() if run.ratified and self.happens(0.1):
+            case act.Draft() if run.ratified and self.happens(0.1):
                 self.add(e.Surveyed("Nothing needs to change."))
-            case s.Draft():
+            case act.Draft():
                 self.add(e.PlanProposed(len(run.drafts.proposals) + 1, self.plan()))
             case e.PlanProposed():
                 self.decide(action)
-            case s.Prepare() | s.Build() if self.lacks_a_footing(run.pieces[action.piece_id]):
-                self.find_footing(run.pieces[action.piece_id])
-            case s.Prepare():
-                for_a_person = run.pieces[action.piece_id].is_taken_over
+            case act.Prepare() | act.Build() if self.lacks_a_footing(run.piece(action.piece_id)):
+                self.find_footing(run.piece(action.piece_id))
+            case act.Prepare():
+                for_a_person = run.piece(action.piece_id).is_taken_over
                 self.add(e.PiecePrepared(action.piece_id, for_a_person))
-            case s.Build():
-                self.build(run.pieces[action.piece_id])
-            case s.StopBuilder():
+            case act.Build():
+                self.build(run.piece(action.piece_id))
+            case act.StopBuilder():
                 ending = "budget" if action.over_budget else "interrupted"
-                self.finish(run.pieces[action.piece_id], ending)
-            case s.Restack():
-                self.restack(run.pieces[action.piece_id])
-            case s.Critique() if questions_for_a_critic(run, run.piece(action.piece_id)):
-                self.give_an_opinion(run.pieces[action.piece_id])
-            case s.Judge() | s.Critique():
-                self.judge(action.piece_id, "check" if isinstance(action, s.Judge) else "critic")
-            case s.Guard():
-                self.guard(run.pieces[action.piece_id])
-            case s.Land():
+                self.finish(run.piece(action.piece_id), ending)
+            case act.Restack():
+                self.restack(run.piece(action.piece_id))
+            case act.Critique() if questions_for_a_critic(run, run.piece(action.piece_id)):
+                self.give_an_opinion(run.piece(action.piece_id))
+            case act.Judge() | act.Critique():
+                self.judge(action.piece_id, "check" if isinstance(action, act.Judge) else "critic")
+            case act.Guard():
+                self.guard(run.piece(action.piece_id))
+            case act.Discard():
+                self.add(e.WorkDiscarded(action.piece_id, action.is_fresh_start))
+            case act.Land():
                 self.land()
             case _ if action in run.open_gates:
                 self.answer(action)
@@ -257,7 +264,7 @@ class World:
                 self.work(action)
 
     def lacks_a_footing(self, piece):
-        is_stacked = self.run.awaited_by(piece) and not piece.is_taken_over
+        is_stacked = self.run.awaited_by(piece) and not piece.is_taken_over and not piece.racer
         return is_stacked and not (piece.footing and stacks.is_up_to_date(self.run, piece))
 
     def find_footing(self, piece):
@@ -279,17 +286,21 @@ class World:
     def give_an_opinion(self, piece):
         question = questions_for_a_critic(self.run, piece)[0]
         opinion = Opinion(question, not self.happens(0.3))
-        self.add(e.OpinionGiven(piece.id, piece.candidate.commit, opinion))
+        self.add(e.OpinionGiven(piece.key, piece.candidate.commit, opinion))
 
     def build(self, piece):
         run = self.run
         if piece.work and piece.work.files and piece.work.onto != run.base_for(piece):
             conflicts = ("shared",) if self.happens(0.3) else ()
             return self.add(e.PieceMoved(piece.id, piece.work, self.snapshot(piece), conflicts))
-        builder = run.first_free(run.builder, self.now, piece.builder_index)
+        return self.begin(piece)
+
+    def begin(self, piece):
+        run = self.run
+        builder = run.builder_for(piece, self.now)
         is_free = is_next_attempt_free(run, piece)
         return self.add(
-            e.AttemptStarted(piece.id, piece.next_n, builder.name, "", "", len(run.notes), is_free)
+            e.AttemptStarted(piece.key, piece.next_n, builder.name, "", "", len(run.notes), is_free)
         )
 
     def decide(self, proposal):
@@ -310,7 +321,7 @@ class World:
         elif self.happens(0.15):
             why = self.rng.choice(["limit", "outage"])
             n, streak = len(piece.attempts), self.rng.randint(1, 5)
-            self.add(e.AttemptPaused(piece.id, n, self.snapshot(), why, "", self.now + 3, streak))
+            self.add(e.AttemptPaused(piece.key, n, self.snapshot(), why, "", self.now + 3, streak))
         else:
             self.finish(
                 piece, self.rng.choice(["asked", "failed"]) if self.happens(0.2) else "done"
@@ -319,7 +330,9 @@ class World:
     def finish(self, piece, ending):
         reason = "The goal needs it." if self.happens(0.5) else ""
         n = len(piece.attempts)
-        finished = e.AttemptFinished(piece.id, n, self.snapshot(piece), ending, test_changes=reason)
+        finished = e.AttemptFinished(
+            piece.key, n, self.snapshot(piece), ending, test_changes=reason
+        )
         if self.happens(0.15):
             nothing = replace(finished.work, files=0, paths=(), outside=())
             finished = replace(finished, work=nothing, unchanged="It is there already.")
@@ -346,11 +359,11 @@ class World:
                 (run.head, run.integration.tree),
             )
         else:
-            piece = run.pieces[piece_id]
+            piece = run.piece(piece_id)
             due = unjudged(run.bar_of(piece), piece.last.verdicts, by)
             place = piece.candidate.commit, piece.candidate.tree
         verdict = self.verdict(due[0], *place, by)
-        if piece_id and run.pieces[piece_id].is_red and not self.happens(0.1):
+        if piece_id and run.piece(piece_id).is_red and not self.happens(0.1):
             verdict = replace(verdict, result="fail")
         if piece_id == WHOLE or by == "critic":
             return self.add(e.VerdictGiven(piece_id, verdict))
@@ -359,7 +372,9 @@ class World:
 
     def guard(self, piece):
         if self.happens(0.1):
-            self.add(e.GuardStarted(piece.id, len(piece.attempts), "c0", "the base's tests", "log"))
+            self.add(
+                e.GuardStarted(piece.key, len(piece.attempts), "c0", "the base's tests", "log")
+            )
         finding = Finding("removed-test", "tests", 1, "test", "", self.rng.choice("ab"))
         is_explained = bool(piece.last.result.test_changes)
         found = GuardReport((finding,) * self.happens(0.7 if is_explained else 0.2))
@@ -373,13 +388,12 @@ class World:
         elif self.happens(0.2):
             survivors = Mutants(survived=(Mutant("source", 1, "<", "<="),))
             found = replace(found, proof=Proof(mutants=survivors))
-        self.add(e.GuardFinished(piece.id, len(piece.attempts), piece.candidate.commit, found))
+        self.add(e.GuardFinished(piece.key, len(piece.attempts), piece.candidate.commit, found))
 
     def land(self):
         run = self.run
         if run.integration.landing:
-            left = [name for name in run.integration.landing.batch if not run.pieces[name].landed]
-            return [self.add(e.PieceLanded(name, run.integration.landing.commit)) for name in left]
+            return [self.add(event) for event in landings(run, run.integration.landing)]
         batch = s.ready_to_land(run)
         if self.happens(0.2):
             self.add(e.CheckIsolated(self.rng.choice(run.plan.criteria).id))
@@ -417,32 +431,37 @@ class World:
             self.add(e.GateResolved(gate.id, "skip"), "user")
             return self.offer(e.PieceCancelled(piece.id, skipped=True), "user")
         answers = [answer for answer in gate.answers if answer not in ("stop", "adjust", "skip")]
-        action = answers[-self.happens(0.3)]
+        action = self.pick(answers)
         limits = limits_after(self.run, gate.raised, action, Amounts(), self.now)
         return self.add(e.GateResolved(gate.id, action, limits), "user")
+
+    def pick(self, answers):
+        return answers[-self.happens(0.3)]
 
     def meddle(self):
         """Offer an event out of turn, from anyone. Only `admit` stands in its way."""
         rng, run = self.rng, self.run
-        piece = rng.choice(list(run.pieces.values()))
+        piece = rng.choice(self.subjects())
         work = piece.work or Work("base", "base-tree", "")
         parent = rng.choice([run.head, "base"])
-        verdict = replace(
-            self.verdict(rng.choice(run.plan.criteria), work.commit, work.tree), result="pass"
-        )
+        criterion = rng.choice(run.plan.criteria)
+        verdict = replace(self.verdict(criterion, work.commit, work.tree), result="pass")
         events = [
-            e.AttemptStarted(piece.id, piece.next_n, "a", is_free=self.happens(0.5)),
+            e.AttemptStarted(piece.key, piece.next_n, "a", is_free=self.happens(0.5)),
             e.PiecePassed(piece.id),
             e.LandingStarted(piece.id, f"forged{run.cursor}", rng.choice([work.tree, "x"]), parent),
             e.PieceLanded(piece.id, "forged"),
             e.RunFinished(),
-            e.CheckFinished(piece.id, len(piece.attempts), verdict),
-            e.VerdictGiven(piece.id, replace(verdict, judge="critic")),
+            e.CheckFinished(piece.key, len(piece.attempts), verdict),
+            e.VerdictGiven(piece.key, replace(verdict, judge="critic")),
         ]
         if self.happens(0.3):
             self.offer(rng.choice(self.persons_events()), rng.choice(["loop", "agent"]))
         else:
             self.offer(rng.choice(events), rng.choice(["loop", "loop", "agent", "user"]))
+
+    def subjects(self):
+        return list(self.run.pieces.values())
 
     def forged_landings(self):
         """Of work that has passed, on its own tree, without what it stands on or waits for."""
