@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.ordeal import Ordeal
+from support.ordeal import NumberOrdeal, Ordeal, RaceOrdeal
 from support.project import Project
 
 pytestmark = pytest.mark.slow
@@ -30,17 +30,20 @@ def copies_of(project):
         project.notes.mkdir()
 
 
-def test_at_every_boundary(project, shard, pytestconfig, tally):
+@pytest.mark.parametrize(("kind", "few"), [(Ordeal, 4), (RaceOrdeal, 1), (NumberOrdeal, 1)])
+def test_at_every_boundary(project, shard, pytestconfig, tally, kind, few):
     fresh = copies_of(project)
-    ordeal = Ordeal(next(fresh))
+    ordeal = kind(next(fresh))
     ordeal.passed(project.finish(ordeal.start()).expect(0).json)
     boundaries = sorted(set(project.note("boundaries").splitlines()))
     assert {"before landing.started#1", "after git update-ref#1"} <= set(boundaries)
     # By a hash of the name, as threads make each rehearsal's list differ a little.
     ours = [name for name in boundaries if random.Random(name).randrange(SHARDS) == shard]
-    for name in ours if pytestconfig.getoption("all_faults") else random.Random(0).sample(ours, 4):
+    if not pytestconfig.getoption("all_faults"):
+        ours = random.Random(0).sample(ours, few)
+    for name in ours:
         print("dying", name)
-        ordeal = Ordeal(next(fresh))
+        ordeal = kind(next(fresh))
         code = project.finish(ordeal.start(env={"DIE_AT": name})).code
         assert code in (-9, 0)
         tally["kills at a boundary" if code else "boundaries that did not come again"] += 1

@@ -61,7 +61,7 @@ class Ordeal:
         for name, _, entry in (line.partition(" ") for line in self._lines("acknowledged")):
             if name == self.name and entry.endswith("}"):  # the witness can be cut short too
                 assert json.loads(entry) == stored[json.loads(entry)["seq"] - 1]
-        events = [entry["event"] for entry in stored]
+        events = self._events()
         kept = project.git("rev-list", "--glob=refs/loopwright", "--branches").split()
         assert {e["work"]["commit"] for e in events if e.get("work")} <= set(kept)
         landed = [e["pieceId"] for e in events if e["type"] == "piece.landed"]
@@ -80,6 +80,9 @@ class Ordeal:
         assert all(len(lines) >= 2 for lines in files)
         written = {line for line in self._lines("written") if line.startswith(f"{self.name} ")}
         assert written <= {line for lines in files for line in lines}
+
+    def _events(self):
+        return [entry["event"] for entry in self._stored().get(self.name, [])]
 
     def _lines(self, note):
         file = self.project.notes / note
@@ -103,3 +106,50 @@ class Ordeal:
             git("rev-parse", "trunk"),
             *((root / ".git" / n).read_bytes() for n in ("HEAD", "index", "config")),
         )
+
+
+class RaceOrdeal(Ordeal):
+    """Two builders race on one piece. Both fail the first round, so a second goes on from one."""
+
+    def __init__(self, project):
+        super().__init__(project, size=1)
+
+    def args(self):
+        plan = {"goal": "race", "criteria": self.criteria(), "pieces": [{"pieceId": "p0"}]}
+        options = ("--plan", saved(self.project, plan), "--name", self.name, *self.options())
+        return ["run", *options, "--yes", "--json"]
+
+    def criteria(self):
+        return [{"id": "lines", "command": "wc -l < p0; test $(wc -l < p0) -ge 2"}]
+
+    def options(self):
+        return ["--race", 2, "--agent-cmd", BUILDER.replace('line="', 'line="$LOOP_CANDIDATE ')]
+
+    def passed(self, state):
+        project, branch = self.project, f"loop/{self.name}"
+        self.survived()
+        assert (state["status"], state["head"]) == ("passed", project.git("rev-parse", branch))
+        assert project.git("rev-list", f"{state['base']}..{branch}") == state["head"]
+        commits = {attempt["commit"] for attempt in state["pieces"][0]["attempts"]}
+        on_record = project.sh(f"git grep -h . {' '.join(filter(None, commits))} -- p0").out
+        assert set(self._lines("written")) <= set(on_record.splitlines())
+        assert self._lines("written")
+        assert project.worktrees() == []
+
+
+class NumberOrdeal(RaceOrdeal):
+    """The first attempt is a gain, and lands. The second is a loss, and the best is taken."""
+
+    def criteria(self):
+        measure = "cat size 2>/dev/null || echo 100"
+        return [{"id": "size", "command": measure, "metric": {"goal": "minimize"}}]
+
+    def options(self):
+        resize = "if git cat-file -e HEAD:size; then echo 90; else echo 80; fi > size"
+        return ["--attempts", 2, "--agent-cmd", f"{BUILDER}{resize}"]
+
+    def passed(self, state):
+        super().passed(state)
+        history = state["metrics"][0]["history"]
+        assert [(point["value"], point["kept"]) for point in history] == [(80, True), (90, False)]
+        assert self.project.show(state, "size") == "80"

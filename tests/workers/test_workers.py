@@ -115,6 +115,36 @@ def test_the_guard_works_from_what_workers_report(project, cluster):
     assert done.attempts[1]["guard"]["proof"]["redToGreen"] == ["test_a.py::test_answer"]
 
 
+def test_racers_work_on_workers_and_the_loser_is_ended_with_its_work_kept(project, cluster):
+    for _ in range(2):
+        cluster.add_worker("--jobs", "1")
+    loses = f"echo $WORKER > half; {held('half')}"
+    wins = f'until test -e "$NOTES/at-half"; do sleep 0.02; done; echo $WORKER > whole; {FIX}'
+    agent = f"if test $LOOP_CANDIDATE = 1; then {loses}; else {wins}; fi"
+    run = project.run(agent, "--race", 2, "--workers", cluster.address).expect(0)
+    loser, winner = run.attempts
+    assert [(one["candidate"], one["ending"]) for one in (loser, winner)] == [
+        (1, "interrupted"),
+        (2, "done"),
+    ]
+    signed = {project.git("show", f"{loser['commit']}:half"), project.show(run.json, "whole")}
+    assert signed == {"worker-1", "worker-2"}
+    assert "half" not in project.files(run.json["head"])
+    assert project.git("ls-remote", "origin").count("refs/") == 1
+
+
+def test_a_number_is_improved_on_a_worker_and_read_here(project, cluster):
+    cluster.add_worker()
+    sizes = by_attempt("echo 80 > size", "echo 90 > size", "echo 60 > size")
+    agent = f'test -n "$WORKER" && {sizes}'
+    measure = 'test -z "$WORKER" && { cat size 2>/dev/null || echo 100; }'
+    flags = ["--minimize", measure, "--target", 60, "--workers", cluster.address]
+    run = project.run(agent, *flags, check='test -n "$WORKER"').expect(0)
+    history = [(point["value"], point["kept"]) for point in run.json["metrics"][0]["history"]]
+    assert history == [(80, True), (90, False), (60, True)]
+    assert run.attempts[2]["from"] == project.git("rev-parse", f"{run.json['head']}~")
+
+
 def test_a_message_past_temporals_limit_goes_through_git(project, cluster):
     cluster.add_worker()
     goal = base64.b85encode(os.urandom(1_590_000))
