@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto
-BENCHMARKS ?= overhead team backlog commands footprint sandbox guard_speed board memory workers
+BENCHMARKS ?= overhead team race backlog commands footprint sandbox guard_speed board memory workers
 SCALES ?= 1 10
 
 .PHONY: demo test slow faults lint format bench tools
