@@ -113,6 +113,7 @@ class RaceOrdeal(Ordeal):
 
     def __init__(self, project):
         super().__init__(project, size=1)
+        self.was_killed_after_passing = False
 
     def args(self):
         plan = {"goal": "race", "criteria": self.criteria(), "pieces": [{"pieceId": "p0"}]}
@@ -125,6 +126,10 @@ class RaceOrdeal(Ordeal):
     def options(self):
         return ["--race", 2, "--agent-cmd", BUILDER.replace('line="', 'line="$LOOP_CANDIDATE ')]
 
+    def finish(self):
+        self.was_killed_after_passing = any(e["type"] == "run.finished" for e in self._events())
+        super().finish()
+
     def passed(self, state):
         project, branch = self.project, f"loop/{self.name}"
         self.survived()
@@ -134,7 +139,10 @@ class RaceOrdeal(Ordeal):
         on_record = project.sh(f"git grep -h . {' '.join(filter(None, commits))} -- p0").out
         assert set(self._lines("written")) <= set(on_record.splitlines())
         assert self._lines("written")
-        assert project.worktrees() == []
+        left = [path.name for path in project.worktrees()]
+        if self.was_killed_after_passing:  # as in any run, the checks' pool waits for `loop clean`
+            left = [name for name in left if not name.startswith("check-")]
+        assert left == []
 
 
 class NumberOrdeal(RaceOrdeal):

@@ -17,7 +17,7 @@ RAIL = Finding("rail-ask", "db/schema.sql", 1, "schema", "Ask first.")
 
 
 class Story:
-    """Each step returns the story, and is about the piece `a` unless it names another, or a racer."""
+    """Each step returns the story, and is about the piece `a` unless it gives another key."""
 
     def __init__(self, *pieces, criteria=(TESTS,), settings=None, **budget):
         self.run, self.now = Run(), 1000.0
