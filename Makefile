@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 SLOW_JOBS ?= $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
 # The tests start Python thousands of times, often in a sandbox where it can cache nothing.
 unexport PYTHONDONTWRITEBYTECODE
-BENCHMARKS ?= overhead team backlog commands footprint sandbox guard_speed board memory workers
+BENCHMARKS ?= overhead team race backlog commands footprint sandbox guard_speed board memory workers
 SCALES ?= 1 10
 
 .PHONY: demo test slow faults lint format bench tools
