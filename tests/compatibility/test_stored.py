@@ -106,3 +106,13 @@ def test_a_store_from_a_newer_version_is_refused_unharmed(folder, newer):
     if newer == "schema":
         assert "newer Loopwright" in project.run(FIX).expect(7).err
     assert everything() == before
+
+
+@pytest.mark.parametrize("archive", each("backlog-*.tar.gz"))
+def test_a_stored_queue_opens_and_goes_on_with_its_race_for_a_number(folder, archive):
+    project, then = folder, homes.unpack(archive, folder.root.parent)
+    assert narrowed(project.loop("runs", "--json").expect(0).json, then) == then
+    project.person("resolve", "g1", "continue", "--run", "raise-it").expect(0)
+    project.loop("queue", "run").expect(0)
+    assert project.git("show", "loop/sign-it:answer") == "22"
+    assert "signed" in project.files("loop/sign-it")

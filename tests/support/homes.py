@@ -1,7 +1,7 @@
 """A whole `LOOP_HOME` and its project, kept as one release left them.
 
 To keep another: PYTHONPATH=tests .venv/bin/python -m support.homes OUT.tar.gz [LOOP]
-With "killed" in its name, it holds a run that was killed.
+With "killed" in its name, it holds a run that was killed; with "backlog", a queue.
 """
 
 import json
@@ -64,6 +64,17 @@ def killed(project, ours):
     until(lambda: not project.strays())
 
 
+def backlog(project, ours):
+    """A ticket whose racers have left a number short of its target, and one that comes after it."""
+    agent = "echo $((LOOP_ATTEMPT * 10 + LOOP_CANDIDATE)) > answer"
+    number = ("--maximize", "cat answer", "--target", "20", "--race", "2", "--attempts", "1")
+    first = ("Raise it", "--agent-cmd", agent, "--check", "true", *number)
+    second = ("Sign it", "--agent-cmd", "touch signed", "--check", "test -e signed")
+    project.loop("queue", "add", *first, **ours).expect(0)
+    project.loop("queue", "add", *second, "--after", "raise-it", **ours).expect(0)
+    project.loop("queue", "run", **ours).expect(6)
+
+
 def keep(archive, loop):
     TOP.mkdir()
     try:
@@ -72,7 +83,8 @@ def keep(archive, loop):
         project, ours = Project(TOP / "shop", env), {"program": [loop]}
         project.git("init", "-q", "--template=", "--initial-branch=trunk")
         project.commit({"answer": "0\n"})
-        (killed if "killed" in archive else at_a_gate)(project, ours)
+        kinds = {"killed": killed, "backlog": backlog, "home": at_a_gate}
+        kinds[Path(archive).name.partition("-")[0]](project, ours)
         (TOP / "runs.json").write_text(project.loop("runs", "--json", **ours).expect(0).out)
         with tarfile.open(archive, "w:gz") as tar:
             for name in ("shop", "state", "runs.json"):
@@ -104,6 +116,7 @@ def unpack(archive, top):
 
 def _rewrite(file, moved):
     columns = {"events": ["entry"], "lessons": ["project", "origin"], "noted": ["project"]}
+    columns["tickets"] = ["recipe"]
     with closing(sqlite3.connect(file)) as store, store:
         store.create_function("moved", 1, moved)
         for (table,) in store.execute("SELECT name FROM sqlite_master").fetchall():

@@ -303,7 +303,9 @@ def _within_limits(run: Run, actions: list[Action], now: float) -> Iterator[Acti
                 continue
             if piece.conflict and conflicts.waits_for(run, piece):
                 continue
-            if not judging.base_has_had(judging.BASE_LEADS_BUILD, run, now):
+            if not (
+                run.settings.is_ticket or judging.base_has_had(judging.BASE_LEADS_BUILD, run, now)
+            ):
                 continue
             claimed += piece.spec.owns
             slots -= 1

@@ -169,5 +169,7 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     after: tuple[str, ...] = ()
     # It is one task of a list, such as "run the tests", so it may pass with no change.
     is_a_step: bool = False
+    # It is a queue's, whose checks' programs were looked for when it was added, and at its start.
+    is_ticket: bool = False
     dev: str = ""
     qa: str = ""

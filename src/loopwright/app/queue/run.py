@@ -1,8 +1,9 @@
 """Work through the queue: drive each ticket's run in a thread, a few at a time."""
 
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from loopwright.app.queue.start_ticket import ratify_as_queued, start_ticket
 from loopwright.app.run import resume
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
-from loopwright.core.events import Entry
+from loopwright.core.events import Entry, PiecePassed
 from loopwright.core.shift import Halt, Limits, Shift, has_work_to_take, was_skipped
 from loopwright.core.state import Run
 from loopwright.errors import AgentUnready, LoopError
@@ -85,6 +86,7 @@ class QueueRunner:
         self._resting: dict[str, int] = {}
         self._halt: tuple[Halt, str] = ("", "")
         self._is_closing = False
+        self._news = threading.Event()
 
     def run(self) -> Shift:
         last = self._shifts.last()
@@ -123,7 +125,8 @@ class QueueRunner:
             if not self._halt[0]:
                 due = self._launch(due, threads)
             if self._flying:
-                wait(self._flying.values(), POLL, FIRST_COMPLETED)
+                self._news.wait(POLL)
+                self._news.clear()
             elif due and not self._halt[0]:
                 time.sleep(POLL)  # for a usage limit to reset
             else:
@@ -190,7 +193,9 @@ class QueueRunner:
             if only_watches or (may_build and self._free_at(one.ticket) <= time.time()):
                 if not only_watches:
                     self._slots.take(one.ticket.name)
-                self._flying[one.ticket.name] = threads.submit(self._see_to, one)
+                future = threads.submit(self._see_to, one)
+                future.add_done_callback(lambda _: self._news.set())
+                self._flying[one.ticket.name] = future
             else:
                 left.append(one)
         return left
@@ -249,6 +254,14 @@ class QueueRunner:
             self._purse.leave(name)
             self._slots.give_back(name)
 
+    def _make_way(self, run: Run, entry: Entry) -> None:
+        """Let the next ticket begin while this one lands and tidies up, which takes no agent."""
+        is_the_only_piece = isinstance(entry.event, PiecePassed) and len(run.pieces) == 1
+        if run.passed or (is_the_only_piece and not run.metric_of(*run.pieces.values())):
+            self._purse.leave(run.name)
+            self._slots.give_back(run.name)
+            self._news.set()
+
     def _halt_for_a_lost_agent(self, error: Exception) -> None:
         if isinstance(error, AgentUnready):
             self._halt = ("agent", str(error))
@@ -263,7 +276,7 @@ class QueueRunner:
         try:
             self._purse.enter(log.refresh())
             self._shifts.keep(self._purse.shift)
-            log.listeners += [self._purse.hear, self._listeners.hear]
+            log.listeners += [self._purse.hear, self._listeners.hear, self._make_way]
             project.store.tickets.note_error(name, "")
             ratify_as_queued(log, recipe)
             if not log.state.passed:

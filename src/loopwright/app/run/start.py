@@ -205,6 +205,7 @@ def _settings(
         change=sources.change,
         target=request.target or config.base_branch or (place.repo.branch() if place.repo else ""),
         after=request.after,
+        is_ticket=request.is_ticket,
         is_a_step=request.is_of_a_task_file,
         persona=config.persona,
         dev=config.dev,
