@@ -82,6 +82,15 @@ def test_short_of_the_target_the_budget_gate_offers_the_best(project):
     assert done.json["metrics"][0]["targetWaived"]
 
 
+@pytest.mark.parametrize("fault", ["echo 'import os  # noqa' > size.py", "echo . > stray"])
+def test_a_refused_last_attempt_is_discarded_and_the_best_is_offered(project, fault):
+    agent = by_attempt("echo 80 > size", f"echo 70 > size; {fault}")
+    options = ["--attempts", 2, "--target", 50, "--owns", "size", "--owns", "size.py"]
+    run = minimize(project, agent, *options).expect(6)
+    assert (run.gate["kind"], "approve" in run.gate["actions"]) == ("budget", True)
+    assert [attempt["fate"] for attempt in run.attempts] == ["kept", "discarded"]
+
+
 def test_more_attempts_go_on_from_the_best(project):
     minimize(project, sizing(80, 95, 40), "--attempts", 2, "--target", 50).expect(6)
     project.person("resolve", "g1", "continue").expect(0)

@@ -15,6 +15,7 @@ from loopwright.board.site import Site
 from loopwright.cli.live import panel
 from loopwright.cli.narration import narrate
 from loopwright.core import events as e
+from loopwright.core import gates
 from loopwright.core import plan as p
 from loopwright.core.findings import GuardReport, Proof
 from loopwright.core.outcome import reading_text
@@ -227,3 +228,34 @@ def test_a_decided_race_has_its_winner_the_critics_view_and_all_the_spending(rac
 def test_the_plan_says_what_a_race_may_come_to():
     run = Story(settings=RACING).run
     assert "2 builders x 5 attempts: up to 10 builds" in dict(proposal(run))["Race"]
+
+
+def with_a_gain(attempts):
+    story = Watched(criteria=(TESTS, SIZE), max_attempts_per_piece=attempts)
+    return story.read_on_the_base().tried("a").measured(80, 100).kept()
+
+
+def next_gate(story):
+    return gates.stop_for(story.run, story.run.pieces["a"], story.now)
+
+
+def test_a_refused_last_attempt_does_not_hide_the_offer_of_the_best():
+    story = with_a_gain(attempts=2).tried("a", findings=(WEAKENING,))
+    assert next_gate(story).kind == "budget"
+    gate = next_gate(story.discarded())
+    assert (gate.kind, gate.offers_the_best) == ("budget", True)
+    lessons = [text.partition(":")[0] for text, _ in taught_by(story.run, [], str).values()]
+    assert lessons == ["Worked", "Was sent back by the guard"]
+
+
+def test_nobody_is_asked_to_approve_work_that_is_discarded():
+    story = with_a_gain(attempts=3).tried("a", findings=(WEAKENING,)).discarded()
+    story.began("a").add(e.AttemptFinished("a", 3, Work("same", "t", story.run.head), "done"))
+    assert next_gate(story).kind == "budget"
+
+
+def test_a_gate_shows_no_failure_from_before_the_best(optimized):
+    assert "The last failure" in next_gate(optimized).detail
+    story = with_a_gain(attempts=3).tried("a", "fail").discarded()
+    story.tried("a").measured(70, 80).kept()
+    assert "The last failure" not in next_gate(story).detail

@@ -60,6 +60,14 @@ class _Case(NamedTuple):
         """Whether the work cannot go back to a builder to be put right."""
         return bool(self.exhausted) or (self.last is not None and self.last.is_a_persons)
 
+    @property
+    def ends_in_a_loss(self) -> bool:
+        """Whether a number's budget ends on work that is to be discarded, and not approved."""
+        if not (self.exhausted and self.run.metric_of(self.piece)):
+            return False
+        may_gain = metrics.may_gain_if_approved(self.run, self.piece)
+        return metrics.is_a_loss(self.piece) and not may_gain
+
     def gate(self, kind: GateKind, why: str, advice: str, paths: Sequence[str] = ()) -> GateRaised:
         return raised(self.run, self.piece, kind, why, advice, tuple(paths))
 
@@ -95,6 +103,8 @@ def _finding(case: _Case) -> Stop | None:
     guarded = [attempt for attempt in piece.attempts if attempt.scrutiny]
     if last is None or not guarded:
         return None
+    if guarded[-1].fate == "discarded" or case.ends_in_a_loss:
+        return None
     # An attempt that the budget cut short leaves the findings of the one before it standing.
     if guarded[-1] is not last and not case.exhausted:
         return None
@@ -116,6 +126,8 @@ def _finding(case: _Case) -> Stop | None:
 
 def _out_of_scope(case: _Case) -> Stop | None:
     if case.last is None or case.result is None or case.result.ending != "done":
+        return None
+    if case.last.fate == "discarded" or case.ends_in_a_loss:
         return None
     strays = case.piece.strays(case.last)
     was_sent_back = case.previous is not None and bool(case.piece.strays(case.previous))
@@ -426,7 +438,10 @@ def _evidence(piece: Piece) -> str:
     """The last failure and how common it is; and, when nothing changed, the last words."""
     parts = []
     # A reading that was no gain has no output to show, and the list of attempts has its number.
-    unmeasured = (a for a in piece.attempts if not any(v.measurement for v in a.failures))
+    since_the_best = piece.attempts
+    if best := metrics.best_of(piece):
+        since_the_best = piece.attempts[best.n :]
+    unmeasured = (a for a in since_the_best if not any(v.measurement for v in a.failures))
     if failed := [attempt for attempt in unmeasured if signature(attempt)]:
         alike = [str(a.n) for a in failed if failed_alike(a, failed[-1])]
         heading = "The last failure"

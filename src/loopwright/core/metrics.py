@@ -87,6 +87,14 @@ def is_a_loss(piece: Piece) -> bool:
     return bool(test_changes.has_failed(last) or piece.objections(last) or piece.strays(last))
 
 
+def may_gain_if_approved(run: Run, piece: Piece) -> bool:
+    """Whether only findings that a person may let through stand in the candidate's way."""
+    if piece.candidate is None or not piece.objections(piece.current):
+        return False
+    has_failed = test_changes.has_failed(piece.current)
+    return test_changes.may_be_let_through(run, piece) and not has_failed
+
+
 def _meets_the_target(criterion: Criterion, attempt: Attempt) -> bool:
     verdicts = (verdict for verdict in attempt.verdicts if verdict.criterion == criterion.id)
     found = next((verdict.measurement for verdict in verdicts), None)

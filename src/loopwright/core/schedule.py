@@ -32,7 +32,6 @@ from loopwright.core.race_schedule import next_in_race
 from loopwright.core.settings import AgentSpec
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.strict_proof import sends_survivors_back
-from loopwright.core.test_changes import has_failed, may_be_let_through
 from loopwright.core.verdict import Verdict
 
 # A piece that has passed waits a little for those that ended with it, to share one batch check.
@@ -172,8 +171,8 @@ def _next_for_a_number(
 
 def _awaits_a_person(run: Run, piece: Piece, gate_kind: e.GateKind) -> bool:
     """Whether the last attempt may yet be a gain, given an answer at that gate."""
-    if gate_kind in ("weakening", "rail") and piece.candidate:
-        return may_be_let_through(run, piece) and not has_failed(piece.current)
+    if gate_kind in ("weakening", "rail"):
+        return metrics.may_gain_if_approved(run, piece)
     return gate_kind == "question"
 
 

@@ -75,7 +75,7 @@ def _how_it_went(piece: Piece, attempt: Attempt) -> str:
         return "Worked"
     if attempt.result.ending == "asked":
         return "Asked a person"
-    if piece.objections(attempt) and attempt is not piece.last:
+    if piece.objections(attempt) and (attempt.fate or attempt is not piece.last):
         return "Was sent back by the guard"
     if piece.strays(attempt):
         return "Needed more paths than it owned"
