@@ -74,3 +74,11 @@ def test_numbers_are_shown_short():
     assert shown == ["0", "100", "1,234,567", "0.1235", "-2.5", "3e-09"]
     assert show_change(1000, 3) == "-99.7%"
     assert [show_change(*pair) for pair in [(80, 60), (-4, -3), (0, 2)]] == ["-25%", "+25%", "+2"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [(40, 60, "+20 points"), (99.05, 98.68, "-0.37 points"), (0, 1, "+1 point")],
+)
+def test_a_percentage_changes_by_points(before, after, shown):
+    assert show_change(before, after, "%") == shown

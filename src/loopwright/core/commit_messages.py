@@ -30,7 +30,7 @@ def _gain_of(piece: Piece) -> str:
         found = verdict.measurement
         if found and found.outcome == "gain" and found.against is not None:
             before = show_number(found.against, found.unit)
-            change = show_change(found.against, found.value)
+            change = show_change(found.against, found.value, found.unit)
             return f"Measured {verdict.criterion}: {before} -> {value_text(found)} ({change})."
     return ""
 

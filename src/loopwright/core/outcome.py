@@ -87,10 +87,9 @@ def reading_text(found: Measurement) -> str:
         return f"reads {value_text(found)}"
     if found.value == found.against:
         return f"reads {value_text(found)}, as before"
-    change = (
-        f"{show_change(found.against, found.value)} on {show_number(found.against, found.unit)}"
-    )
-    return f"reads {value_text(found)} ({change}): {_OUTCOMES[found.outcome]}"
+    change = show_change(found.against, found.value, found.unit)
+    before = show_number(found.against, found.unit)
+    return f"reads {value_text(found)} ({change} on {before}): {_OUTCOMES[found.outcome]}"
 
 
 def number_so_far(run: Run, piece: Piece, criterion: Criterion) -> str:

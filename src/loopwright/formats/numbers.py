@@ -121,9 +121,15 @@ def show_number(value: float, unit: str = "", digits: int = 4) -> str:
     return f"{text} {unit}" if unit not in ("", "%") else text + unit
 
 
-def show_change(before: float, after: float) -> str:
-    """Return the change in percent, with its sign. From zero it is the difference."""
+def show_change(before: float, after: float, unit: str = "") -> str:
+    """Return the change in percent, with its sign. From zero it is the difference.
+
+    That of a percentage is in points, as 40% to 60% would read as +50%.
+    """
     sign = "-" if after < before else "+"
+    if unit == "%":
+        points = show_number(abs(after - before), digits=3)
+        return f"{sign}{points} point" if points == "1" else f"{sign}{points} points"
     if not before:
         return sign + show_number(abs(after))
     percent = abs((after - before) / before) * 100

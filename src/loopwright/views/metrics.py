@@ -121,7 +121,7 @@ def figure(run: Run, trend: Trend) -> str:
     if base is None or best is None:
         return "has not been read yet"
     if trend.has_moved:
-        change = show_change(base.value, best.value)
+        change = show_change(base.value, best.value, base.unit)
         text = f"went from {value_text(base)} to {value_text(best)} ({change})"
     else:
         text = f"reads {value_text(base)} on the base"

@@ -89,7 +89,8 @@ def _readings(run: Run, trend: metrics.Trend) -> Iterator[str]:
         reading = change = ""
         if found := point.measurement:
             reading = value_text(found)
-            change = "" if found.against is None else show_change(found.against, found.value)
+            if found.against is not None:
+                change = show_change(found.against, found.value, found.unit)
         name = whose + attempts.number_of(point.attempt)
         yield f"| {name} | {reading} | {change} | {point.fate} |"
     yield ""
