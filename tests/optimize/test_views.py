@@ -150,7 +150,7 @@ def test_after_a_loss_every_surface_speaks_of_the_best(optimized):
     live = "\n".join(line.text for line in panel(optimized.run, "*"))
     for text in (optimized.status, live, pull_request_body(view), proof_text(optimized.run)):
         assert figure in text
-    assert "Trend #1 80 ms kept | #2 not measured | #3 90 ms" in optimized.status
+    assert "Trend #1 80 ms kept | #2 failed | #3 90 ms" in optimized.status
     assert "Check tests passed" in optimized.status
     assert NO_PROOF not in optimized.everything()
     assert "| 3 | 90 ms ± 1 | +12% | dropped |" in report(view, [])
@@ -259,3 +259,10 @@ def test_a_gate_shows_no_failure_from_before_the_best(optimized):
     story = with_a_gain(attempts=3).tried("a", "fail").discarded()
     story.tried("a").measured(70, 80).kept()
     assert "The last failure" not in next_gate(story).detail
+
+
+def test_the_trend_says_why_an_attempt_has_no_reading():
+    story = with_a_gain(attempts=5).tried("a", findings=(WEAKENING,)).discarded()
+    story.began("a").add(e.AttemptFinished("a", 3, Work("same", "t", story.run.head), "done"))
+    assert "#2 refused | #3 no change | #4 not measured" in story.tried("a").status
+    assert "| 2 |  |  | refused |" in report(RunView(story.run), [])

@@ -40,6 +40,20 @@ class Point(NamedTuple):
         return "dropped"
 
     @property
+    def result(self) -> str:
+        """Its fate; or, if it has no reading, why not."""
+        if self.fate != "not measured":
+            return self.fate
+        ended = self.attempt.result
+        if self.piece.objections(self.attempt) or self.piece.strays(self.attempt):
+            return "refused"
+        if self.attempt.failures or (ended and ended.ending == "failed"):
+            return "failed"
+        if ended and ended.ending == "done" and not ended.work.files:
+            return "no change"
+        return self.fate
+
+    @property
     def label(self) -> str:
         return label_of(self.attempt)
 
@@ -147,13 +161,13 @@ def _against_the_target(run: Run, trend: Trend, best: Measurement) -> str:
 
 
 def in_a_line(trend: Trend) -> str:
-    """Return the last few attempts, such as `#1 80 kept | #2 90 | #3 not measured`."""
+    """Return the last few attempts, such as `#1 80 kept | #2 90 | #3 refused`."""
     parts = []
     if earlier := len(trend.points[:-MAX_IN_A_LINE]):
         parts.append(f"{earlier} earlier")
     for point in trend.points[-MAX_IN_A_LINE:]:
         found = point.measurement
-        value = show_number(found.value, found.unit) if found else "not measured"
+        value = show_number(found.value, found.unit) if found else point.result
         parts.append(f"#{point.label} {value}{' kept' if point.is_kept else ''}")
     return " | ".join(parts)
 

@@ -92,7 +92,7 @@ def _readings(run: Run, trend: metrics.Trend) -> Iterator[str]:
             if found.against is not None:
                 change = show_change(found.against, found.value, found.unit)
         name = whose + attempts.number_of(point.attempt)
-        yield f"| {name} | {reading} | {change} | {point.fate} |"
+        yield f"| {name} | {reading} | {change} | {point.result} |"
     yield ""
 
 

@@ -96,7 +96,7 @@ class Plot:
             title = f"{point.piece.id}: {title}"
         found = point.measurement
         if found is None:
-            return Dot(point, round(x, 2), UNMEASURED, 0, f"{title}: {point.fate}", is_labelled)
+            return Dot(point, round(x, 2), UNMEASURED, 0, f"{title}: {point.result}", is_labelled)
         title = f"{title} {reading_text(found)}; {point.fate}"
         y = self._y(found.value)
         return Dot(point, round(x, 2), y, self._spread(found.noise), title, is_labelled)
