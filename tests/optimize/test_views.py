@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from loopwright.agents.prompts.earlier_work import number_to_improve
 from loopwright.board.access import Visitor
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.plot import BOTTOM, TOP, UNMEASURED, Plot
@@ -266,3 +267,13 @@ def test_the_trend_says_why_an_attempt_has_no_reading():
     story.began("a").add(e.AttemptFinished("a", 3, Work("same", "t", story.run.head), "done"))
     assert "#2 refused | #3 no change | #4 not measured" in story.tried("a").status
     assert "| 2 |  |  | refused |" in report(RunView(story.run), [])
+
+
+@pytest.mark.parametrize(("base", "is_met"), [(100, False), (40, True)])
+def test_no_budget_is_spent_on_a_target_that_the_base_meets(base, is_met):
+    story = Watched(criteria=(TESTS, SIZE), max_attempts_per_piece=3).read_on_the_base(base)
+    told = number_to_improve(story.run, story.run.pieces["a"])
+    assert ("meets the target already" in told) == is_met
+    story.began("a").add(e.AttemptFinished("a", 1, Work("same", "t", story.run.head), "done"))
+    gate = next_gate(story)
+    assert (gate is not None and "the base meets the target of size" in gate.detail) == is_met

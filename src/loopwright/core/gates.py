@@ -159,10 +159,14 @@ def _out_of_attempts(case: _Case) -> Stop | None:
 def _changed_nothing(case: _Case) -> Stop | None:
     if case.result is None or case.result.ending != "done" or case.result.work.files:
         return None
-    if case.run.metric_of(case.piece):  # that is one more attempt without a gain
-        return None
     if case.is_final:  # a person handed it back as it was, for the builder to go on
         return None
+    if criterion := case.run.metric_of(case.piece):
+        if not metrics.starts_at_the_target(case.run, criterion):
+            return None  # that is one more attempt without a gain
+        why = f"The builder changed nothing, and the base meets the target of {criterion.id}."
+        advice = "change the target with `loop ratify --edit`, or stop if there is nothing to do."
+        return case.gate("stuck", why, advice)
     attempt = case.piece.current
     is_refuted = bool(attempt.failures) or attempt.critic_agrees(UNCHANGED) is False
     has_said_so_before = case.previous is not None and bool(case.previous.why_unchanged)

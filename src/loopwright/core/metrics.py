@@ -48,6 +48,15 @@ def has_base_moved(run: Run, criterion: Criterion) -> bool:
     return first is not None and first.commit != run.created.base
 
 
+def starts_at_the_target(run: Run, criterion: Criterion) -> bool:
+    """Whether nothing has landed, and the base meets the target, so that no gain is needed."""
+    if criterion.metric is None or run.head != run.created.base:
+        return False
+    bases = (one.measurement for one in run.baseline.verdicts if one.criterion == criterion.id)
+    base = next(bases, None)
+    return base is not None and criterion.metric.is_met_by(base.value)
+
+
 def best_of(piece: Piece) -> Attempt | None:
     """Return the last attempt that it has landed, if any of those was a gain."""
     kept = [one for one in piece.attempts if one.fate == "kept" and not one.restates]

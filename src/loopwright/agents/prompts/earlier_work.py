@@ -1,6 +1,6 @@
 """What a builder is told of the attempts before its own, and of the number that they moved."""
 
-from loopwright.core.metrics import best_of
+from loopwright.core.metrics import best_of, starts_at_the_target
 from loopwright.core.outcome import outcome, title_of, value_text
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run
@@ -73,10 +73,18 @@ def number_to_improve(run: Run, piece: Piece) -> str:
         if (target := run.target_of(criterion)) is not None:
             now += f" The target is {show_number(target, base.unit, digits=10)}."
         lines.append(now)
+    if starts_at_the_target(run, criterion):
+        lines.append(
+            "The base meets the target already. Do what the goal asks: `loop` takes the readings "
+            "itself, and keeps your change if it still meets the target."
+        )
+    else:
+        lines.append(
+            "Try one idea that has not been tried, and name it in your summary. `loop` takes the "
+            "readings itself, in turns with the best so far. It keeps your change if the gain "
+            "stands clear of the noise, and else discards it."
+        )
     lines.append(
-        "Try one idea that has not been tried, and name it in your summary. `loop` takes the "
-        "readings itself, in turns with the best so far. It keeps your change if the gain stands "
-        "clear of the noise, and else discards it.\n"
         "The gain must be real. Do not change what the command runs to take the measure, and do "
         "not remember, precompute or special-case the answers to its inputs."
     )
