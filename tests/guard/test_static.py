@@ -353,3 +353,11 @@ def test_saving_every_file_another_way_changes_nothing_and_hides_nothing(finding
 )
 def test_a_file_that_cannot_be_read_is_a_finding(findings, path, content):
     assert findings({path: content})
+
+
+@pytest.mark.parametrize(
+    ("comment", "said"), [("pragma: no cover", "left out of coverage"), ("noqa", "names no rule")]
+)
+def test_only_a_suppression_that_could_name_a_rule_is_said_to_name_none(findings, comment, said):
+    [found] = findings({"shop.py": BASE["shop.py"].replace("import os", f"import os  # {comment}")})
+    assert said in found.message

@@ -50,6 +50,7 @@ _DETECTS = re.compile(
 )
 # No test can cover these, so to exempt one is as narrow as naming a rule.
 _NEVER_RUNS = re.compile(r"if(\w+\.)?TYPE_CHECKING:$|if__name__==")
+_COVERAGE = re.compile(r"pragma\s*:?\s*no|\b(c8|v8|istanbul|node:coverage)\s", re.IGNORECASE)
 _LOOKS = re.compile(rb"test|jest|describe|LOOP_", re.IGNORECASE)
 
 
@@ -178,6 +179,8 @@ def _judged(edit: Edit, found: Suppression, is_extended: bool) -> tuple[Finding,
         message = "A check is now suppressed for a whole file or block."
     elif not found.codes and not _NEVER_RUNS.match(found.code):
         message = "A suppression that names no rule was added."
+        if _COVERAGE.search(found.text):  # which has no rules to name
+            message = "Code is now left out of coverage."
     elif is_extended:
         message = "A suppression now covers more rules."
     elif existing:
