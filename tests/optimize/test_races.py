@@ -139,6 +139,8 @@ def test_a_person_chooses_another_that_passed(project, merged):
     assert project.read("style") == "plain\n"
     assert [path.name for path in project.root.glob("test_*")] == ["test_plain.py"]
     assert project.git("log", "-1", "--format=%s") == "Make it plain"
+    assert 'This undoes "Make it fine"' in project.git("log", "-1", "--format=%b")
+    assert "won, and was replaced" in project.loop("status").out
 
 
 def test_on_a_number_the_best_gain_wins(project):

@@ -21,7 +21,16 @@ _TYPE = r"(build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^)
 def landing_message(run: Run, piece: Piece) -> str:
     if mend := piece.open_mend:
         return merge_message(run) if mend.keeps_history else squash_message(run)
-    return _with_trailer(_with_paragraph(message_of(run, piece), _gain_of(piece)), run)
+    message = _with_paragraph(message_of(run, piece), _gain_of(piece))
+    return _with_trailer(_with_paragraph(message, _what_it_undoes(run, piece)), run)
+
+
+def _what_it_undoes(run: Run, piece: Piece) -> str:
+    """Name the commit that a chosen candidate takes the place of, which its diff undoes."""
+    if not piece.landings or not any(one.chosen for one in piece.attempts[piece.landed_n :]):
+        return ""
+    subject = message_of(run, commits_of(piece)[-1]).partition("\n")[0]
+    return _wrapped(f'This undoes "{subject}", and takes its place.')
 
 
 def _gain_of(piece: Piece) -> str:
@@ -96,7 +105,7 @@ def squash_message(run: Run) -> str:
     """Return the message of the only commit, or else one that lists the commits."""
     pieces = _unmerged(run)
     if len(pieces) == 1:
-        return landing_message(run, pieces[0])
+        return _with_trailer(_with_paragraph(message_of(run, pieces[0]), _gain_of(pieces[0])), run)
     lines = []
     for piece in pieces:
         subject = message_of(run, piece).partition("\n")[0]

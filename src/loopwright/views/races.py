@@ -98,7 +98,8 @@ def _honour(piece: Piece, race: Race, number: int, standing: Standing) -> str:
         return "was chosen by a person"
     if number != race.winner:
         return ""
-    return "won" if standing <= Standing.NEEDS_APPROVAL else "came nearest"
+    honour = "won" if standing <= Standing.NEEDS_APPROVAL else "came nearest"
+    return f"{honour}, and was replaced" if choices else honour
 
 
 def race_rows(view: RaceView, *, with_piece: bool = False) -> Iterator[tuple[str, str]]:
