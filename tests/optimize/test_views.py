@@ -277,3 +277,10 @@ def test_no_budget_is_spent_on_a_target_that_the_base_meets(base, is_met):
     story.began("a").add(e.AttemptFinished("a", 1, Work("same", "t", story.run.head), "done"))
     gate = next_gate(story)
     assert (gate is not None and "the base meets the target of size" in gate.detail) == is_met
+
+
+@pytest.mark.parametrize("race", [1, 2])
+def test_a_critic_with_no_criterion_is_said_to_compare_racers(race):
+    settings = replace(RACING, critic=AgentSpec("critic"), race=race)
+    rows = dict(plan_view.in_brief(Story(settings=settings).ratified().run))
+    assert ("which racer is best" in rows["Warning"]) == (race > 1)

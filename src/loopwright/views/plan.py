@@ -109,8 +109,11 @@ def warnings(run: Run, plan: p.Plan) -> Iterator[str]:
     has_critic = run.driver.reports_work or plan.sections.models.roles.critic
     is_idle = not any(criterion.judged_by == "critic" for criterion in plan.criteria)
     if run.settings.critic and plan.criteria and is_idle:
+        duties = "follow-ups and the guard's questions"
+        if run.settings.race > 1 and not all(run.metric_of(one) for one in run.pieces.values()):
+            duties = f"which racer is best, {duties}"
         yield (
-            "no criterion is the critic's, so it judges only follow-ups and the guard's questions. "
+            f"no criterion is the critic's, so it judges only {duties}. "
             "To have it judge the goal, give a --plan a criterion with no command."
         )
     if any(c.metric for c in plan.criteria) and not any(c.is_check for c in plan.criteria):
