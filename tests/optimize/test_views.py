@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from loopwright.agents.prompts.earlier_work import number_to_improve
+from loopwright.agents.prompts.earlier_work import earlier_attempts, number_to_improve
 from loopwright.board.access import Visitor
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.plot import BOTTOM, TOP, UNMEASURED, Plot
@@ -216,6 +216,7 @@ def test_a_decided_race_has_its_winner_the_critics_view_and_all_the_spending(rac
     racing.add(e.RacersCompared("a", (2,), "It is plainer.")).add(e.RaceDecided("a", 2))
     [race] = run_json(racing.run, True)["pieces"][0]["races"]
     assert (race["winner"], race["criticsView"]) == (2, "It is plainer.")
+    assert racing.lines[-1] == "a | candidate 2 is the best of the round"
     assert [one["standing"] for one in race["candidates"]] == ["failed-the-bar", "passed"]
     page = racing.page()
     assert page.spent_by_piece["a"].tokens == dict(page.stats.pieces)["a"].spent.tokens == 200
@@ -284,3 +285,16 @@ def test_a_critic_with_no_criterion_is_said_to_compare_racers(race):
     settings = replace(RACING, critic=AgentSpec("critic"), race=race)
     rows = dict(plan_view.in_brief(Story(settings=settings).ratified().run))
     assert ("which racer is best" in rows["Warning"]) == (race > 1)
+
+
+def test_a_round_that_nobody_passed_has_no_best_and_the_next_learns_why(racing):
+    racing.tried("a~0.2", findings=(WEAKENING,)).add(e.RaceDecided("a", 1))
+    assert racing.lines[-1] == "a | no candidate has passed; candidate 1 came nearest"
+    assert WEAKENING.message in earlier_attempts(racing.run, racing.run.pieces["a"])
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_tests_that_failed_a_discarded_idea_are_told_unless_hidden(hidden):
+    story = Watched(criteria=(replace(TESTS, hidden=hidden), SIZE)).read_on_the_base()
+    story.built().checked("fail", failed=("test_sum",)).guarded().discarded()
+    assert ("test_sum" in earlier_attempts(story.run, story.run.pieces["a"])) != hidden

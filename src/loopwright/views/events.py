@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from loopwright.core import events as e
-from loopwright.core import stacks
+from loopwright.core import races, stacks
 from loopwright.core.findings import listed, opinion_text
 from loopwright.core.outcome import outcome, setback
 from loopwright.core.outside import events as outside
@@ -110,8 +110,16 @@ def _of_races(run: Run, event: e.Event) -> Description | None:
         case e.CandidateChosen():
             return _news("you", f"a person has chosen candidate {event.racer}")
         case e.RaceDecided():
-            return _news("fact", f"candidate {event.winner} is the best of the round")
+            return _news("fact", _races_end(run, event))
     return None
+
+
+def _races_end(run: Run, event: e.RaceDecided) -> str:
+    piece = run.pieces[event.piece_id]
+    winner = piece.racers_in(piece.races[-1])[event.winner - 1]
+    if races.standing(run, winner) <= races.Standing.NEEDS_APPROVAL:
+        return f"candidate {event.winner} is the best of the round"
+    return f"no candidate has passed; candidate {event.winner} came nearest"
 
 
 def _attempts_end(run: Run, event: e.AttemptFinished) -> Description:

@@ -5,7 +5,7 @@ from loopwright.core.outcome import outcome, title_of, value_text
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run
 from loopwright.formats.numbers import show_number
-from loopwright.formats.text import fenced, one_line
+from loopwright.formats.text import fenced, join_truncated, one_line
 
 MAX_ATTEMPTS = 10
 # Of a number's attempts all are told, and all but the last ten in short.
@@ -25,7 +25,24 @@ def earlier_attempts(run: Run, piece: Piece) -> str:
             lines.append(
                 f"  Its builder said: {one_line(said, 1000 if age <= told_in_full else 200)}"
             )
+        if attempt.fate == "discarded" or _has_lost_a_race(piece, attempt):
+            lines += _faults(run, piece, attempt)
     return "\n".join(lines)
+
+
+def _has_lost_a_race(piece: Piece, attempt: Attempt) -> bool:
+    return bool(attempt.racer) and attempt not in piece.attempts
+
+
+def _faults(run: Run, piece: Piece, attempt: Attempt) -> list[str]:
+    """Say in short what was wrong with work that is gone, so that nobody does the same again."""
+    lines = []
+    tests = [test for verdict in attempt.failures for test in run.disclosed(verdict).failed]
+    if tests:
+        lines.append(f"  These tests failed: {one_line(join_truncated(tests, 3), 300)}")
+    if findings := piece.objections(attempt):
+        lines.append(f"  The guard said: {one_line(findings[0].message, 300)}")
+    return lines
 
 
 def _before(run: Run, piece: Piece) -> list[Attempt]:
@@ -41,7 +58,7 @@ def _title(piece: Piece, attempt: Attempt) -> str:
         return f"{title} ({attempt.fate})"
     if attempt.is_a_persons:
         return f"{title}, by the person, whose edits you should keep"
-    if attempt.racer and attempt not in piece.attempts:
+    if _has_lost_a_race(piece, attempt):
         return f"{title} (not in this folder)"
     return title
 
