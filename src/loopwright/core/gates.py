@@ -165,7 +165,7 @@ def _changed_nothing(case: _Case) -> Stop | None:
         if not metrics.starts_at_the_target(case.run, criterion):
             return None  # that is one more attempt without a gain
         why = f"The builder changed nothing, and the base meets the target of {criterion.id}."
-        advice = "change the target with `loop ratify --edit`, or stop if there is nothing to do."
+        advice = "change the target with `loop ratify --edit` and continue, or else stop."
         return case.gate("stuck", why, advice)
     attempt = case.piece.current
     is_refuted = bool(attempt.failures) or attempt.critic_agrees(UNCHANGED) is False
