@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from loopwright.agents.prompts.earlier_work import earlier_attempts, number_to_improve
 from loopwright.board.access import Visitor
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.plot import BOTTOM, TOP, UNMEASURED, Plot
@@ -15,6 +16,7 @@ from loopwright.board.site import Site
 from loopwright.cli.live import panel
 from loopwright.cli.narration import narrate
 from loopwright.core import events as e
+from loopwright.core import gates
 from loopwright.core import plan as p
 from loopwright.core.findings import GuardReport, Proof
 from loopwright.core.outcome import reading_text
@@ -149,7 +151,7 @@ def test_after_a_loss_every_surface_speaks_of_the_best(optimized):
     live = "\n".join(line.text for line in panel(optimized.run, "*"))
     for text in (optimized.status, live, pull_request_body(view), proof_text(optimized.run)):
         assert figure in text
-    assert "Trend #1 80 ms kept | #2 not measured | #3 90 ms" in optimized.status
+    assert "Trend #1 80 ms kept | #2 failed | #3 90 ms" in optimized.status
     assert "Check tests passed" in optimized.status
     assert NO_PROOF not in optimized.everything()
     assert "| 3 | 90 ms ± 1 | +12% | dropped |" in report(view, [])
@@ -214,6 +216,7 @@ def test_a_decided_race_has_its_winner_the_critics_view_and_all_the_spending(rac
     racing.add(e.RacersCompared("a", (2,), "It is plainer.")).add(e.RaceDecided("a", 2))
     [race] = run_json(racing.run, True)["pieces"][0]["races"]
     assert (race["winner"], race["criticsView"]) == (2, "It is plainer.")
+    assert racing.lines[-1] == "a | candidate 2 is the best of the round"
     assert [one["standing"] for one in race["candidates"]] == ["failed-the-bar", "passed"]
     page = racing.page()
     assert page.spent_by_piece["a"].tokens == dict(page.stats.pieces)["a"].spent.tokens == 200
@@ -227,3 +230,71 @@ def test_a_decided_race_has_its_winner_the_critics_view_and_all_the_spending(rac
 def test_the_plan_says_what_a_race_may_come_to():
     run = Story(settings=RACING).run
     assert "2 builders x 5 attempts: up to 10 builds" in dict(proposal(run))["Race"]
+
+
+def with_a_gain(attempts):
+    story = Watched(criteria=(TESTS, SIZE), max_attempts_per_piece=attempts)
+    return story.read_on_the_base().tried("a").measured(80, 100).kept()
+
+
+def next_gate(story):
+    return gates.stop_for(story.run, story.run.pieces["a"], story.now)
+
+
+def test_a_refused_last_attempt_does_not_hide_the_offer_of_the_best():
+    story = with_a_gain(attempts=2).tried("a", findings=(WEAKENING,))
+    assert next_gate(story).kind == "budget"
+    gate = next_gate(story.discarded())
+    assert (gate.kind, gate.offers_the_best) == ("budget", True)
+    lessons = [text.partition(":")[0] for text, _ in taught_by(story.run, [], str).values()]
+    assert lessons == ["Worked", "Was sent back by the guard"]
+
+
+def test_nobody_is_asked_to_approve_work_that_is_discarded():
+    story = with_a_gain(attempts=3).tried("a", findings=(WEAKENING,)).discarded()
+    story.began("a").add(e.AttemptFinished("a", 3, Work("same", "t", story.run.head), "done"))
+    assert next_gate(story).kind == "budget"
+
+
+def test_a_gate_shows_no_failure_from_before_the_best(optimized):
+    assert "The last failure" in next_gate(optimized).detail
+    story = with_a_gain(attempts=3).tried("a", "fail").discarded()
+    story.tried("a").measured(70, 80).kept()
+    assert "The last failure" not in next_gate(story).detail
+
+
+def test_the_trend_says_why_an_attempt_has_no_reading():
+    story = with_a_gain(attempts=5).tried("a", findings=(WEAKENING,)).discarded()
+    story.began("a").add(e.AttemptFinished("a", 3, Work("same", "t", story.run.head), "done"))
+    assert "#2 refused | #3 no change | #4 not measured" in story.tried("a").status
+    assert "| 2 |  |  | refused |" in report(RunView(story.run), [])
+
+
+@pytest.mark.parametrize(("base", "is_met"), [(100, False), (40, True)])
+def test_no_budget_is_spent_on_a_target_that_the_base_meets(base, is_met):
+    story = Watched(criteria=(TESTS, SIZE), max_attempts_per_piece=3).read_on_the_base(base)
+    told = number_to_improve(story.run, story.run.pieces["a"])
+    assert ("meets the target already" in told) == is_met
+    story.began("a").add(e.AttemptFinished("a", 1, Work("same", "t", story.run.head), "done"))
+    gate = next_gate(story)
+    assert (gate is not None and "the base meets the target of size" in gate.detail) == is_met
+
+
+@pytest.mark.parametrize("race", [1, 2])
+def test_a_critic_with_no_criterion_is_said_to_compare_racers(race):
+    settings = replace(RACING, critic=AgentSpec("critic"), race=race)
+    rows = dict(plan_view.in_brief(Story(settings=settings).ratified().run))
+    assert ("which racer is best" in rows["Warning"]) == (race > 1)
+
+
+def test_a_round_that_nobody_passed_has_no_best_and_the_next_learns_why(racing):
+    racing.tried("a~0.2", findings=(WEAKENING,)).add(e.RaceDecided("a", 1))
+    assert racing.lines[-1] == "a | no candidate has passed; candidate 1 came nearest"
+    assert WEAKENING.message in earlier_attempts(racing.run, racing.run.pieces["a"])
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_tests_that_failed_a_discarded_idea_are_told_unless_hidden(hidden):
+    story = Watched(criteria=(replace(TESTS, hidden=hidden), SIZE)).read_on_the_base()
+    story.built().checked("fail", failed=("test_sum",)).guarded().discarded()
+    assert ("test_sum" in earlier_attempts(story.run, story.run.pieces["a"])) != hidden

@@ -76,6 +76,15 @@ def has_base_moved(run: Run, criterion: Criterion) -> bool:
     return first is not None and first.commit != run.created.base
 
 
+def starts_at_the_target(run: Run, criterion: Criterion) -> bool:
+    """Whether nothing has landed, and the base meets the target, so that no gain is needed."""
+    if criterion.metric is None or run.head != run.created.base:
+        return False
+    bases = (one.measurement for one in run.baseline.verdicts if one.criterion == criterion.id)
+    base = next(bases, None)
+    return base is not None and criterion.metric.is_met_by(base.value)
+
+
 def best_of(piece: Piece) -> Attempt | None:
     """Return the last attempt that it has landed, if any of those was a gain."""
     kept = [one for one in piece.attempts if one.fate == "kept" and not one.restates]
@@ -113,6 +122,14 @@ def is_a_loss(piece: Piece) -> bool:
     if last.result.ending != "done":
         return last.result.ending == "failed"
     return bool(test_changes.has_failed(last) or piece.objections(last) or piece.strays(last))
+
+
+def may_gain_if_approved(run: Run, piece: Piece) -> bool:
+    """Whether only findings that a person may let through stand in the candidate's way."""
+    if piece.candidate is None or not piece.objections(piece.current):
+        return False
+    has_failed = test_changes.has_failed(piece.current)
+    return test_changes.may_be_let_through(run, piece) and not has_failed
 
 
 def _meets_the_target(criterion: Criterion, attempt: Attempt) -> bool:

@@ -1,11 +1,11 @@
 """What a builder is told of the attempts before its own, and of the number that they moved."""
 
-from loopwright.core.metrics import best_of
+from loopwright.core.metrics import best_of, starts_at_the_target
 from loopwright.core.outcome import outcome, title_of, value_text
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Run
 from loopwright.formats.numbers import show_number
-from loopwright.formats.text import fenced, one_line
+from loopwright.formats.text import fenced, join_truncated, one_line
 
 MAX_ATTEMPTS = 10
 # Of a number's attempts all are told, and all but the last ten in short.
@@ -25,7 +25,24 @@ def earlier_attempts(run: Run, piece: Piece) -> str:
             lines.append(
                 f"  Its builder said: {one_line(said, 1000 if age <= told_in_full else 200)}"
             )
+        if attempt.fate == "discarded" or _has_lost_a_race(piece, attempt):
+            lines += _faults(run, piece, attempt)
     return "\n".join(lines)
+
+
+def _has_lost_a_race(piece: Piece, attempt: Attempt) -> bool:
+    return bool(attempt.racer) and attempt not in piece.attempts
+
+
+def _faults(run: Run, piece: Piece, attempt: Attempt) -> list[str]:
+    """Say in short what was wrong with work that is gone, so that nobody does the same again."""
+    lines = []
+    tests = [test for verdict in attempt.failures for test in run.disclosed(verdict).failed]
+    if tests:
+        lines.append(f"  These tests failed: {one_line(join_truncated(tests, 3), 300)}")
+    if findings := piece.objections(attempt):
+        lines.append(f"  The guard said: {one_line(findings[0].message, 300)}")
+    return lines
 
 
 def _before(run: Run, piece: Piece) -> list[Attempt]:
@@ -41,7 +58,7 @@ def _title(piece: Piece, attempt: Attempt) -> str:
         return f"{title} ({attempt.fate})"
     if attempt.is_a_persons:
         return f"{title}, by the person, whose edits you should keep"
-    if attempt.racer and attempt not in piece.attempts:
+    if _has_lost_a_race(piece, attempt):
         return f"{title} (not in this folder)"
     return title
 
@@ -73,10 +90,18 @@ def number_to_improve(run: Run, piece: Piece) -> str:
         if (target := run.target_of(criterion)) is not None:
             now += f" The target is {show_number(target, base.unit, digits=10)}."
         lines.append(now)
+    if starts_at_the_target(run, criterion):
+        lines.append(
+            "The base meets the target already. Do what the goal asks: `loop` takes the readings "
+            "itself, and keeps your change if it still meets the target."
+        )
+    else:
+        lines.append(
+            "Try one idea that has not been tried, and name it in your summary. `loop` takes the "
+            "readings itself, in turns with the best so far. It keeps your change if the gain "
+            "stands clear of the noise, and else discards it."
+        )
     lines.append(
-        "Try one idea that has not been tried, and name it in your summary. `loop` takes the "
-        "readings itself, in turns with the best so far. It keeps your change if the gain stands "
-        "clear of the noise, and else discards it.\n"
         "The gain must be real. Do not change what the command runs to take the measure, and do "
         "not remember, precompute or special-case the answers to its inputs."
     )
