@@ -32,6 +32,8 @@ from loopwright.store.tickets import Ticket
 
 DEFAULT_JOBS = 3
 POLL = 0.25
+# Tickets that begin together also check together, and must then check again alone.
+STAGGER = 0.25
 # How often it looks for new tickets and answered gates, and how often it stores its clock.
 LOOK_EVERY, KEEP_EVERY = 1.0, 10.0
 # A ticket that only waits for CI holds a thread, and no slot.
@@ -87,6 +89,7 @@ class QueueRunner:
         self._halt: tuple[Halt, str] = ("", "")
         self._is_closing = False
         self._news = threading.Event()
+        self._next_start = 0.0
 
     def run(self) -> Shift:
         last = self._shifts.last()
@@ -125,7 +128,8 @@ class QueueRunner:
             if not self._halt[0]:
                 due = self._launch(due, threads)
             if self._flying:
-                self._news.wait(POLL)
+                until_a_start = self._next_start - time.monotonic()
+                self._news.wait(until_a_start if until_a_start > 0 else POLL)
                 self._news.clear()
             elif due and not self._halt[0]:
                 time.sleep(POLL)  # for a usage limit to reset
@@ -190,8 +194,10 @@ class QueueRunner:
             if len(self._flying) >= MAX_THREADS + self._options.jobs:
                 return [*left, *due[n:]]
             may_build = self._slots.are_free and not self._halt[0] and self._purse.has_room()
+            may_build = may_build and time.monotonic() >= self._next_start
             if only_watches or (may_build and self._free_at(one.ticket) <= time.time()):
                 if not only_watches:
+                    self._next_start = time.monotonic() + STAGGER
                     self._slots.take(one.ticket.name)
                 future = threads.submit(self._see_to, one)
                 future.add_done_callback(lambda _: self._news.set())
