@@ -94,16 +94,18 @@ def _picked(text: str, pattern: str) -> tuple[int, int]:
 
 
 def _hyperfines_mean(text: str) -> Reading | None:
+    """Its last number is an exit code, so JSON that is damaged must not be read as text."""
     starts = list(re.finditer(_HYPERFINE_JSON, text))
-    if not starts:
+    if not starts or not re.search(r'"(mean|exit_codes)"\s*:', text[starts[-1].start() :]):
         return None
     try:
         result = json.JSONDecoder().raw_decode(text, starts[-1].start())[0]["results"][-1]
         mean = float(result["mean"])
-        line = f"hyperfine's mean for {result['command']}"
     except (ValueError, LookupError, TypeError, RecursionError):
-        return None  # some other program's results
-    return Reading(mean, "s", one_line(line)) if abs(mean) < MAX_SIZE else None
+        mean = math.nan
+    if not abs(mean) < MAX_SIZE:
+        raise ValueError("printed JSON like hyperfine's, in which no mean can be read")
+    return Reading(mean, "s", one_line(f"hyperfine's mean for {result.get('command', 'it')}"))
 
 
 def _line_at(text: str, place: int) -> str:
