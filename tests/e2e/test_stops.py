@@ -103,8 +103,8 @@ def test_yes_never_answers_a_gate(project):
 def test_at_a_terminal_the_gate_is_asked_in_place(project):
     agent = f"grep -q 'It is 42' && {FIX} || echo 1 > answer"
     terminal = project.terminal("fix it", "--check", CHECK, "--agent-cmd", agent)
-    terminal.reply("continue, adjust, stop or later?", "what")
-    terminal.reply("continue, adjust, stop or later?", "c")
+    terminal.reply("continue, adjust, stop, fresh or later?", "what")
+    terminal.reply("continue, adjust, stop, fresh or later?", "c")
     terminal.reply("A note", "It is 42")
     assert terminal.end() == 0
     assert "attempt 3 of 6, not charged" in terminal.screen

@@ -281,13 +281,7 @@ def out_of_budget(run: Run, piece: Piece, now: float) -> GateRaised | RunStopped
         return RunStopped(gate.detail, final=True)
     is_shared = out != ["attempts"]
     can_skip = not is_shared and _can_go_on_without(run, piece)
-    return replace(
-        gate,
-        shared=is_shared,
-        can_skip=can_skip,
-        can_start_fresh=not is_shared and _can_start_fresh(run, piece),
-        offers_the_best=offers_the_best,
-    )
+    return replace(gate, shared=is_shared, can_skip=can_skip, offers_the_best=offers_the_best)
 
 
 def objection(run: Run, piece: Piece, findings: Sequence[Finding]) -> GateRaised:
