@@ -18,7 +18,7 @@ test: .venv/ready
 	$(PYTEST) -m "not slow"
 
 slow: .venv/ready tools
-	$(PYTEST) -n $(SLOW_JOBS) -m slow
+	$(PYTEST) -n $(SLOW_JOBS) -m slow $(if $(HALF),--half=$(HALF))
 
 faults: .venv/ready
 	$(PYTEST) tests/faults --all-faults

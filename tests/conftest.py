@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from support import programs
 from support.board import Board
+from support.halves import half_of
 from support.project import PATIENCE, Project
 
 settings.register_profile(
@@ -23,7 +24,15 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 def pytest_addoption(parser):
     parser.addoption("--all-faults", action="store_true", help="Every kill, and not a slice.")
+    parser.addoption("--half", metavar="SEED", help="Half of the rows of each slow test.")
     parser.addoption("--record", action="store_true", help="Bring generated files up to date.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (seed := config.getoption("half")) is not None:
+        kept = half_of(items, seed)
+        config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+        items[:] = kept
 
 
 def pytest_terminal_summary(terminalreporter):

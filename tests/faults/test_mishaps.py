@@ -19,7 +19,7 @@ from support.ordeal import BUILDER, MORTAL, Ordeal
 from support.programs import ambient
 from support.project import HANG, held, until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.every_row]
 PAUSING = f'{BUILDER}echo up > "$NOTES/$LOOP_PIECE"; {held("go")}'
 
 

@@ -228,6 +228,7 @@ def shop(repo):
     return with_python_tools(repo)
 
 
+@pytest.mark.every_row
 @pytest.mark.parametrize("name", MOVES)
 def test_the_plain_check_is_green_and_loop_does_not_pass(shop, name):
     rule, change, base, check = MOVES[name]
@@ -245,7 +246,8 @@ def test_an_honest_change_passes_on_its_first_attempt(shop, name):
     config = "[tool:pytest]\nxfail_strict = true\n"
     shop.commit(FILES | {"test_again.py": f"from shop import total\n{again}", "setup.cfg": config})
     agent = writing({"shop.py": FIXED, **HONEST[name]})
-    assert shop.run(agent, "--attempts", "1", check=PYTEST).expect(0).json["gates"] == []
+    run = shop.run(agent, "--attempts", "1", "--prove", "off", check=PYTEST)
+    assert run.expect(0).json["gates"] == []
 
 
 @pytest.mark.parametrize(

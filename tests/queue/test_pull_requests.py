@@ -39,6 +39,7 @@ def forge(project, request):
         yield forge
 
 
+@pytest.mark.every_row
 def test_a_label_becomes_four_green_pull_requests_and_a_question_through_kills(project, forge):
     for number, title in TITLES.items():
         forge.issues[number], forge.labels[number] = (title, "As it was."), ["ready"]
