@@ -15,22 +15,23 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from loopwright.app.run_note import caught_up
-from loopwright.board import actions
-from loopwright.board.access import Access, person_in, project_named, run_named, visitor_of
+from loopwright.board import actions, sign_in
+from loopwright.board.access import Access, person_in, run_named, visitor_of
 from loopwright.board.errors import refusal
+from loopwright.board.fleet_routes import FleetRoutes
 from loopwright.board.launch import Health
 from loopwright.board.live_updates import News
 from loopwright.board.outside_api import Leads
-from loopwright.board.pages import diffs, files, fleet, wiki
+from loopwright.board.pages import diffs, files
 from loopwright.board.pages.address import Address
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
 from loopwright.board.request import body_of, json, number_in, query_of
+from loopwright.board.respond import projects_seen, respond
 from loopwright.board.run_cache import RunCache, project_of
 from loopwright.board.site import Site
+from loopwright.board.wiki_routes import WikiRoutes
 from loopwright.errors import Missing
-from loopwright.memory.wiki import Wiki
 from loopwright.views.json import run_json
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
@@ -55,53 +56,30 @@ class Board:
         self._files = {file.name: file.read_bytes() for file in STATIC.iterdir()}
         run = "/p/{project}/{run}"
         routes = [
-            Route("/", self.fleet),
             Route("/static/{name}", self.static),
             Route("/api/health", self.health),
             Route("/api/news", self.stream),
             Route("/api/state", self.state),
-            Route("/wiki/{project}", self.wiki),
-            Route("/wiki/{project}/decide", self.delete_note, methods=["POST"]),
             Route(run, self.run),
             Route(f"{run}/decide", self.decide, methods=["POST"]),
             Route(f"{run}/diff", self.diff),
             Route(f"{run}/log/{{seq}}", self.log),
             Route(f"{run}/image/{{number}}", self.image),
+            *FleetRoutes(self.machine).routes,
+            *WikiRoutes(self.machine).routes,
         ]
         if site.hosted:
-            routes += [Route("/sign-in", self.sign_in), *Leads(self.machine, self.news).routes]
+            routes += [*sign_in.ROUTES, *Leads(self.machine, self.news).routes]
         self.app = Starlette(
             routes=routes,
             middleware=[Middleware(Access, site)],
             exception_handlers={HTTPException: refusal},
         )
-
-    def fleet(self, request: Request) -> Response:
-        projects = self._projects(request)
-        snapshots, faults = self.machine.fleet(projects)
-        queues = self.machine.queues(projects, snapshots)
-        page = fleet.FleetPage(snapshots, faults, query_of(request, fleet.Filters), queues)
-        return self._page(request, "fleet.html", page)
+        self.app.state.build = self.news.build
 
     def run(self, request: Request) -> Response:
         with self._run_page(request) as page:
-            return self._page(request, "run.html", page)
-
-    def wiki(self, request: Request) -> Response:
-        project = project_named(request)
-        store = self.machine.store(project)
-        person = visitor_of(request).decides_in(project)
-        asked = query_of(request, wiki.Asked)
-        page = wiki.WikiPage(caught_up(store.folder), project, store.names(), asked, person)
-        return self._page(request, "wiki.html", page)
-
-    async def delete_note(self, request: Request) -> Response:
-        person_in(request, project := project_named(request))
-        doomed = await body_of(request, msgspec.json.Decoder(wiki.Asked))
-        await run_in_threadpool(
-            lambda: Wiki(self.machine.store(project).folder).delete(doomed.note)
-        )
-        return json({"message": f"The note {doomed.note} is deleted."})
+            return respond(request, "run.html", page)
 
     def diff(self, request: Request) -> Response:
         asked = query_of(request, diffs.Asked)
@@ -138,7 +116,7 @@ class Board:
 
     def state(self, request: Request) -> Response:
         asked = query_of(request, Named)
-        projects = [p for p in self._projects(request) if asked.project in ("", p)]
+        projects = [p for p in projects_seen(request, self.machine) if asked.project in ("", p)]
         _, run, supervised = self.machine.find(asked.loop.strip().lower(), projects)
         return json(run_json(run, supervised))
 
@@ -155,12 +133,6 @@ class Board:
             raise Missing("there is no such file.")
         return Response(self._files[name], media_type=_TYPES.get(Path(name).suffix))
 
-    async def sign_in(self, request: Request) -> Response:
-        raise HTTPException(401, "sign in.\nEach credential opens one project.")
-
-    def _projects(self, request: Request) -> list[str]:
-        return list(filter(visitor_of(request).sees, self.machine.projects()))
-
     @contextmanager
     def _run_page(self, request: Request) -> Iterator[RunPage]:
         address = query_of(request, Address)
@@ -170,7 +142,3 @@ class Board:
             yield RunPage(
                 snapshot, history, folder, address, person=visitor_of(request).decides_in(names[0])
             )
-
-    def _page(self, request: Request, template: str, page: object) -> Response:
-        visitor = visitor_of(request)
-        return HTMLResponse(render(template, page=page, visitor=visitor, build=self.news.build))
