@@ -1,4 +1,4 @@
-# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go, Rust, Java and Chromium.
+# Every target does its own set-up. Needs Python 3.11+ and git; `slow` also needs Node.js, Go, Rust, Java, Chromium and Firefox.
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
@@ -6,10 +6,10 @@ PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
 SLOW_JOBS ?= $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)')
 # The tests start Python thousands of times, often in a sandbox where it can cache nothing.
 unexport PYTHONDONTWRITEBYTECODE
-BENCHMARKS ?= overhead team race backlog commands footprint sandbox guard_speed board memory workers
+BENCHMARKS ?= suite overhead team race backlog commands footprint sandbox guard_speed board review memory workers
 SCALES ?= 1 10
 
-.PHONY: demo test slow faults lint format bench tools
+.PHONY: demo test slow faults lint format bench pictures tools
 
 demo: .venv/ready
 	$(BIN)/loop demo
@@ -21,7 +21,7 @@ slow: .venv/ready tools
 	$(PYTEST) -n $(SLOW_JOBS) -m slow $(if $(HALF),--half=$(HALF))
 
 faults: .venv/ready
-	$(PYTEST) tests/faults --all-faults
+	$(PYTEST) -n $(SLOW_JOBS) tests/faults --all-faults
 
 properties: .venv/ready
 	SEEDS=2000 $(BIN)/pytest -q tests/core/test_invariants.py
@@ -41,9 +41,13 @@ format: .venv/ready
 	$(BIN)/ruff format .
 	$(BIN)/pytest -q --record tests/compatibility/test_surface.py tests/manual/test_pages.py
 
-bench: .venv/ready
+bench: .venv/ready .tools/ready
 	@status=0; for scale in $(SCALES); do echo "At $$scale times the size:"; for name in $(BENCHMARKS); do \
 		SCALE=$$scale $(BIN)/python benchmarks/$$name.py || status=1; done; done; exit $$status
+
+pictures: .venv/ready
+	$(BIN)/python scripts/record_demo.py
+	$(BIN)/python scripts/photograph_board.py
 
 tools: .tools/ready .tools/oldest/ready .tools/aider/ready
 

@@ -35,7 +35,7 @@ def with_agents(agents: int, limit: int) -> bool:
     return all(
         [
             verdict(f"memory, {agents} agents", megabytes, limit, " MB", f"{len(ours)} processes"),
-            verdict(f"CPU, {agents} agents", cpu, 1, "%", "of a core") or agents > 3,
+            verdict(f"CPU, {agents} agents", cpu, max(1, agents / 16), "%", "of a core"),
         ]
     )
 
@@ -63,5 +63,5 @@ def _cpu(process: psutil.Process) -> float:
 
 
 if __name__ == "__main__":
-    crowds = [with_agents(3, 60), with_agents(32, 250)] if SCALE == 1 else [with_agents(200, 250)]
+    crowds = [with_agents(3, 45), with_agents(32, 250)] if SCALE == 1 else [with_agents(200, 250)]
     sys.exit(not all([*crowds, under_a_flood()]))

@@ -22,14 +22,15 @@ class Scratch:
         # Bytecode is cached, as it is for an installed package.
         self.env = {"PATH": os.environ["PATH"], "HOME": str(top), "LOOP_HOME": str(top / "state")}
         self.call("git", "init", "-q")
+        self.call("git", "config", "user.name", "Benchmark")
+        self.call("git", "config", "user.email", "benchmark@example.com")
 
     def commit(self, files: Mapping[str, str]) -> None:
         for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
         self.call("git", "add", "-A")
-        who = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
-        self.call("git", *who, "commit", "-qm", "A commit")
+        self.call("git", "commit", "-qm", "A commit")
 
     def fill(self, files: int) -> None:
         self.commit({"work": "", **{f"src/{n // 100}/{n}.txt": f"{n}\n" for n in range(files)}})

@@ -48,7 +48,7 @@ def main() -> bool:
                 caught_up(folder).search(" ".join(chance.sample(chance.choice(goals).split(), 2)))
                 or sys.exit("nothing was found")
             ),
-            lambda: relevant(folder, prose(10), "") or sys.exit("no lesson was found"),
+            lambda: relevant(folder, prose(10), -1) or sys.exit("no lesson was found"),
         )
     first = f"indexing them all first took {indexing:.0f} s"
     return all(

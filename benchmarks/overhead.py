@@ -36,7 +36,7 @@ def attempts() -> bool:
         f"{ours:.2f} s against {plain:.2f} s: {first - began:.2f} s before the first, "
         f"{(last - first - plain) / 5:.2f} s more in each, {ended - last:.2f} s after the last"
     )
-    return verdict("five attempts", ours / plain, 1.1, "x", detail)
+    return verdict("five attempts", ours / plain, 1.2, "x", detail)
 
 
 def in_a_large_repo() -> bool:

@@ -47,12 +47,17 @@ def uneven() -> bool:
     return verdict("uneven graph", took / CRITICAL_PATH, 1.08, "x", f"{took:.1f} s against 20 s")
 
 
-def together() -> bool:
-    pieces: list[dict[str, object]] = [{"pieceId": f"p{n}"} for n in range(12 * SCALE)]
-    took = timed(pieces, "sleep 2; touch $LOOP_PIECE", "sleep 2", len(pieces))
-    return verdict(
-        f"{len(pieces)} pieces together", took / 8, 1.3, "x", f"{took:.1f} s against 8 s"
-    )
+def all_at_once() -> bool:
+    seconds = (4, 5, 6, 7, 8, 10, 11, 12)
+    pieces: list[dict[str, object]] = [{"pieceId": f"p{n}"} for n in seconds]
+    took = timed(pieces, "sleep ${LOOP_PIECE#p}; touch $LOOP_PIECE", "true", len(pieces))
+    return verdict("eight pieces at once", took / 12, 1.1, "x", f"{took:.1f} s against 12 s")
+
+
+def together(size: int, limit: float) -> bool:
+    pieces: list[dict[str, object]] = [{"pieceId": f"p{n}"} for n in range(size)]
+    took = timed(pieces, "sleep 2; touch $LOOP_PIECE", "sleep 2", size)
+    return verdict(f"{size} pieces together", took / 8, limit, "x", f"{took:.1f} s against 8 s")
 
 
 def simulate(size: int) -> None:
@@ -109,4 +114,4 @@ def scaling() -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not all([uneven(), together(), scaling()]))
+    sys.exit(not all([uneven(), all_at_once(), together(12, 1.3), together(120, 2.5), scaling()]))

@@ -21,6 +21,7 @@ class LoopError(Exception):
 
     def __init__(self, cause: str, next_step: str = "") -> None:
         super().__init__(f"{cause}\n{next_step}".strip())
+        self.next_step = next_step.strip()
 
 
 class Refused(LoopError):

@@ -2,16 +2,21 @@
 
 import json
 import sqlite3
+import tarfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from loopwright.store import database, lessons
 from loopwright.store.runs import DATABASE, Store
 from loopwright.views.json import run_json
 
 from support import homes
+from support.forges import Job, Said, forge_for
+from support.programs import base_python
 from support.project import FIX
+from support.slow_suite import partial
 
 
 def narrowed(now, then):
@@ -26,7 +31,8 @@ def narrowed(now, then):
 def each(pattern):
     found = sorted(Path(__file__).with_name("stored").glob(pattern))
     assert found
-    return [pytest.param(file, id=file.name) for file in found]
+    slow = {"home-2-release.tar.gz": [pytest.mark.slow]}
+    return [pytest.param(file, id=file.name, marks=slow.get(file.name, ())) for file in found]
 
 
 @pytest.mark.parametrize("dump", each("*.sql"))
@@ -116,3 +122,84 @@ def test_a_stored_queue_opens_and_goes_on_with_its_race_for_a_number(folder, arc
     project.loop("queue", "run").expect(0)
     assert project.git("show", "loop/sign-it:answer") == "22"
     assert "signed" in project.files("loop/sign-it")
+
+
+def goes_on_with_its_pull_request(project):
+    with forge_for(project, "github") as forge:
+        forge.pulls.append({"head": "loop/watched"})
+        forge.git("update-ref", "refs/heads/trunk", project.state("watched")["base"])
+        forge.ci = lambda commit: [Job("unit", "", "passed")]
+        forge.comments += [Said("Rename it."), Said("Sort it.")]
+        run = project.loop("pr", "watched", "--watch", "--json").expect(0).json
+        assert (len(forge.pulls), forge.head("loop/watched")) == (1, run["head"])
+    assert (run["watched"]["outcome"], run["watched"]["rounds"]) == ("green", 2)
+    brief = run["pieces"][-1]["brief"]
+    assert ("Sort it." in brief, "Rename it." in brief) == (True, False)
+
+
+def merges_its_follow_up(project):
+    project.loop("merge", "merged").expect(0)
+    assert project.read("also-2.txt") == "1\n"
+
+
+def lands_its_stack_once_approved(project):
+    assert "over" not in project.files(project.loop("resume", "stacked", "--json").json["head"])
+    project.person("resolve", "g1", "approve", "--run", "stacked").expect(0)
+    run = project.loop("resume", "stacked", "--json").expect(0).json
+    assert {"under", "over"} <= set(project.files(run["head"]))
+    assert [len(piece["attempts"]) for piece in run["pieces"]] == [1, 1]
+
+
+def applies_its_best_number(project):
+    project.loop("apply", "measured").expect(0)
+    assert project.read("answer") == "30\n"
+
+
+def takes_the_persons_edits_back(project):
+    run = project.person("handback", "--run", "held", "--json").expect(0).json
+    assert project.git("diff", "--name-only", run["base"], run["head"]) == "answer"
+    assert (project.show(run, "answer"), project.strays()) == ("42", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("archive", each("features-*.tar.gz"))
+def test_a_stored_home_with_a_run_of_each_feature_opens_and_each_goes_on(folder, archive):
+    project, then = folder, homes.unpack(archive, folder.root.parent)
+    assert narrowed(project.loop("runs", "--json").expect(0).json, then) == then
+    takes_the_persons_edits_back(project)
+    lands_its_stack_once_approved(project)
+    merges_its_follow_up(project)
+    applies_its_best_number(project)
+    goes_on_with_its_pull_request(project)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("archive", each("spared-*.tar.gz"))
+def test_a_stored_home_with_partial_and_kept_verdicts_opens_and_goes_on(folder, archive):
+    project, then = folder, homes.unpack(archive, folder.root.parent)
+    project.offer("python3", base_python())
+    assert narrowed(project.loop("runs", "--json").expect(0).json, then) == then
+    assert project.state("second")["baseline"][0]["reusedFrom"] == "first"
+    project.person("resolve", "g1", "continue").expect(0)
+    assert partial(project.loop("resume", "--json").expect(0)) == [True, False, False]
+
+
+def test_the_stored_homes_have_every_schema_and_each_features_events(tmp_path):
+    schemas, events = set(), set()
+    for archive in each("*.tar.gz"):
+        with tarfile.open(archive.values[0]) as tar:
+            stores = [member for member in tar if ".db" in member.name]
+            tar.extractall(top := tmp_path / archive.id, stores, filter="tar")
+        for file in top.rglob("*.db"):
+            with closing(sqlite3.connect(file)) as store:
+                schemas.add((file.name, *store.execute("PRAGMA user_version").fetchone()))
+                if file.name == DATABASE:
+                    rows = store.execute("SELECT entry FROM events")
+                    events |= {json.loads(entry)["event"]["type"] for (entry,) in rows}
+    for name, module in ((DATABASE, database), (lessons.Lessons.FILE, lessons)):
+        assert {(name, n) for n, _ in enumerate(module.MIGRATIONS, 1)} <= schemas
+    assert events >= {
+        *("race.decided", "work.discarded", "best.taken", "piece.stacked", "service.started"),
+        *("piece.taken-over", "piece.handed-back", "base.moved", "run.reopened", "run.merged"),
+        *("run.published", "commits.arrived", "watch.ended", "check.widened"),
+    }

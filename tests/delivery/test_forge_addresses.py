@@ -2,7 +2,7 @@
 
 import pytest
 
-from loopwright.app.deliver.pull_request import forge_of_run
+from loopwright.app.deliver.remote import forge_of_run
 from loopwright.connect.forge import forge_at
 from loopwright.errors import Refused
 from loopwright.git.repo import Repo

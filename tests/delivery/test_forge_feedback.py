@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from loopwright.app.deliver.pull_request import forge_of_run
+from loopwright.app.deliver.remote import forge_of_run
 from loopwright.app.run.issue import goal_from_issue, issue_at, issues_labelled
 from loopwright.connect.forge.api import Down, RateLimited
 from loopwright.connect.forge.base import Author, Outcome

@@ -105,13 +105,13 @@ def test_copies_set_up_output_and_caches_never_enter_a_commit(project):
     assert project.read(".env.local") == "KEY=1"
 
 
-def test_set_up_runs_once_a_worktree_and_again_when_a_manifest_changes(project):
+def test_set_up_runs_once_and_again_when_a_manifest_changes(project):
     setup = 'echo \\"$PWD\\" >> $NOTES/setups; mkdir -p deps; cp requirements.txt deps/'
     project.commit({"loop.toml": f'setup = "{setup}"', "requirements.txt": "old"})
     agent = by_attempt("echo 1 > answer", "echo 2 > answer", "echo new > requirements.txt")
     run = project.run(agent, "--yes", check="cat answer; grep new deps/requirements.txt").expect(0)
     assert len(run.attempts) == 3
-    assert len(project.note("setups").splitlines()) == 3
+    assert len(project.note("setups").splitlines()) == 2
 
 
 def test_a_set_up_that_fails_on_the_base_is_exit_7_and_no_agent_starts(project):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from loopwright.board.words import page_words
+
 from support.commands import every_context
 from support.project import CHECK, FIX, by_attempt, until
 from support.team import plan, saved
@@ -157,8 +159,13 @@ def test_the_terminal_and_the_board_answer_alike(project, board):
         clicked = board.decide(words[1] if words[0] == "piece" else words[0], **form)
         assert (line, typed.code == 0, clicked.status == 200) == (line, is_accepted, is_accepted)
         if not is_accepted:
-            assert typed.json["error"].replace("typed", "click") == clicked.json["error"]
+            said = page_words(typed.json["error"].replace("typed", "click"))
+            assert said == clicked.json["error"]
+        elif words[0] == "resolve":  # on the board, an answer goes on with the run
+            project.loop("resume", "typed").expect(6)
+            until(lambda: project.state("click")["status"] == "waiting")
     typed, clicked = (project.state(name) for name in ("typed", "click"))
+    project.loop("stop", "click").expect(0)
     assert typed["limits"]["maxAttemptsPerPiece"] == 3
     for key in ("status", "limits", "notes"):
         assert typed[key] == clicked[key]

@@ -1,6 +1,7 @@
 import re
 
 from loopwright import __version__
+from loopwright.cli.menu import COMMANDS
 
 from support.project import CHECK, FIX, HANG, LOOP, by_attempt
 
@@ -52,8 +53,16 @@ def test_the_ending_says_what_changed_ran_and_cost_and_what_comes_next(project):
 
 def test_help_and_version(folder):
     assert folder.loop("--version").expect(0).out == f"loop {__version__}\n"
-    assert "resume" in folder.loop().expect(0).out
+    assert "resume" in folder.loop("--help").expect(0).out
     assert "--max-tokens" in folder.loop("help", "run").expect(0).out
+
+
+def test_loop_alone_shows_five_commands_and_help_shows_all(folder):
+    alone = folder.loop().expect(0).out
+    assert re.findall(r"(?m)^  loop (\S+)", alone) == ['"GOAL"', "status", "board", "diff", "apply"]
+    assert "loop --help" in alone
+    listed = re.findall(r"(?m)^  (\w+)  ", folder.loop("--help").expect(0).out)
+    assert listed == COMMANDS
 
 
 def test_bash_completes_commands_and_run_names(project):

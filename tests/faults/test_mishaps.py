@@ -5,31 +5,26 @@ import json
 import os
 import random
 import re
-import shlex
 import shutil
 import signal
 import sqlite3
 from contextlib import closing, suppress
-from pathlib import Path
 
 import psutil
 import pytest
+from faults.disks import loop, mounted, state_of
 
 from support.ordeal import BUILDER, MORTAL, Ordeal
-from support.programs import ambient
 from support.project import HANG, held, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.every_row]
+row = pytest.mark.row
 PAUSING = f'{BUILDER}echo up > "$NOTES/$LOOP_PIECE"; {held("go")}'
 
 
 @pytest.fixture
 def ordeal(project):
     return Ordeal(project)
-
-
-def state_of(project):
-    return Path(project.env["LOOP_HOME"])
 
 
 def mid_attempt(ordeal, **options):
@@ -46,29 +41,9 @@ def killed_mid_attempt(ordeal):
     ordeal.project.release("go")
 
 
-def mounted(project, mount, script):
-    """Runs the script where the store is on another disk."""
-    state_of(project).mkdir(exist_ok=True)
-    wrapper = [
-        ambient("bwrap"),
-        "--dev-bind",
-        "/",
-        "/",
-        *mount,
-        state_of(project),
-        "sh",
-        "-c",
-        script,
-    ]
-    return project.sh(shlex.join(map(str, wrapper)))
-
-
-def loop(*args):
-    return shlex.join(map(str, [*MORTAL, *args]))
-
-
 @pytest.mark.usefixtures("unconfined")
 @pytest.mark.parametrize("attempt", [1, 2])
+@row("a full disk")
 def test_a_full_disk(project, ordeal, attempt):
     fill = (
         f'[ $LOOP_ATTEMPT = {attempt} ] && mkdir "$NOTES/once" && cat /dev/zero > $LOOP_HOME/fill'
@@ -86,6 +61,7 @@ def test_a_full_disk(project, ordeal, attempt):
     ordeal.finish()
 
 
+@row("a read-only store")
 def test_a_read_only_store(project, ordeal):
     killed_mid_attempt(ordeal)
     assert (
@@ -96,6 +72,7 @@ def test_a_read_only_store(project, ordeal):
 
 
 @pytest.mark.parametrize("holder", ["another program", "a stopped loop"])
+@row("a locked store")
 def test_a_locked_store(project, ordeal, holder):
     supervisor = mid_attempt(ordeal)
     [file] = state_of(project).glob("projects/*/events.db")
@@ -110,6 +87,7 @@ def test_a_locked_store(project, ordeal, holder):
 
 
 @pytest.mark.parametrize("torn", ["events.db-wal", "furnishing.json", "index", "environment.json"])
+@row("a torn last write")
 def test_a_torn_last_write(project, ordeal, torn):
     killed_mid_attempt(ordeal)
     files = [file for file in state_of(project).rglob(torn) if file.is_file()]
@@ -122,6 +100,7 @@ def test_a_torn_last_write(project, ordeal, torn):
 
 
 @pytest.mark.parametrize("when", ["under the builder", "after a kill"])
+@row("a deleted worktree")
 def test_a_deleted_worktree(project, ordeal, when):
     if when == "after a kill":
         killed_mid_attempt(ordeal)
@@ -148,6 +127,7 @@ def test_a_deleted_worktree(project, ordeal, when):
         "refs/loopwright/team/pieces/piece-p0",
     ],
 )
+@row("a stale git lock")
 def test_a_stale_git_lock(project, ordeal, lock):
     killed_mid_attempt(ordeal)
     project.write({f".git/{lock}.lock": ""})
@@ -159,6 +139,7 @@ def test_a_stale_git_lock(project, ordeal, lock):
 
 
 @pytest.mark.parametrize("hours", [-24, 24])
+@row("a clock jump")
 def test_a_clock_jump(project, ordeal, hours):
     project.write({"../notes/clock": "0"})
     supervisor = mid_attempt(ordeal)
@@ -170,6 +151,7 @@ def test_a_clock_jump(project, ordeal, hours):
     ordeal.passed(state)
 
 
+@row("a laptop's sleep")
 def test_a_laptops_sleep(project, ordeal):
     """Every process stands still, and wakes to a wall clock that has gone on without it."""
     project.write({"../notes/clock": "0"})
@@ -188,6 +170,7 @@ def test_a_laptops_sleep(project, ordeal):
     ordeal.passed(state)
 
 
+@row("a closed terminal")
 def test_a_closed_terminal(project, ordeal):
     args = [arg for arg in ordeal.args(PAUSING) if arg != "--json"]
     terminal = project.terminal(*args, program=MORTAL)
@@ -198,6 +181,7 @@ def test_a_closed_terminal(project, ordeal):
     ordeal.finish()
 
 
+@row("two runs in one repository")
 def test_two_runs_in_one_repo(project):
     first, second = (Ordeal(project, 4, name) for name in ("one", "two"))
     doomed, other = first.start(env={"DIE_AT": "after landing.started#1"}), second.start()
@@ -222,6 +206,7 @@ UNRULY = {
 
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("how", UNRULY)
+@row("an unruly agent")
 def test_an_unruly_agent(project, ordeal, how):
     (project.notes / "noise").write_bytes(random.Random(0).randbytes(300_000))
     agent = f'{BUILDER}if [ "$LOOP_PIECE$LOOP_ATTEMPT" = p11 ]; then {UNRULY[how]}\nfi'

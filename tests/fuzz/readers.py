@@ -1,6 +1,9 @@
 """Each parser, called as the product calls it, with what must hold for any input; and samples."""
 
 import json
+import math
+import os
+import re
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,18 +12,24 @@ import msgspec
 
 from loopwright.agents import registry
 from loopwright.agents.base import Request
+from loopwright.agents.prompts.failure_digest import digest
 from loopwright.agents.result_file import answer_of, builder_result
 from loopwright.app.outside import push as use_case
 from loopwright.app.outside.parse_push import read_push
+from loopwright.app.queue.sources import from_plan
+from loopwright.connect.forge.ci_log import excerpt
 from loopwright.core import events as e
 from loopwright.core.plan import Budget, Criteria, Criterion, Pieces, Plan, Sections
 from loopwright.core.plan_validation import check_pieces, check_plan
 from loopwright.engine.agent_process import wait_until
 from loopwright.errors import LoopError, Refused
-from loopwright.formats import frontmatter
+from loopwright.formats import frontmatter, numbers, shell
 from loopwright.guard import reports
+from loopwright.guard.config.matrices import narrowed_matrices
 from loopwright.guard.inventory import Inventory
+from loopwright.guard.reports.jvm import JvmReports, gradle_blames_only_tests
 from loopwright.process.output import Lines
+from loopwright.project import config as configs
 from loopwright.project import tasklists
 from loopwright.project.plans import parse_plan
 from loopwright.project.task_files.openspec import with_its_specs
@@ -151,6 +160,116 @@ def tasks(data, spec=None):
     assert found.goal
     check_pieces(found.pieces, ())
     stored(e.PlanProposed(1, found))
+    return found
+
+
+def task_file(name, data):
+    """Another tool's file as a plan, or why it was refused. It also becomes tickets."""
+    with TemporaryDirectory() as temporary:
+        (file := Path(temporary, name)).write_bytes(data)
+        try:
+            found = tasklists.read(file, file.parent, Budget(), parallel=False)
+        except Refused as error:
+            return str(error)
+    if found:
+        check_pieces(found.pieces, [criterion.id for criterion in found.criteria])
+        stored(e.PlanProposed(1, found))
+        tickets(found)
+    return found
+
+
+def tickets(plan):
+    """Each piece is in one ticket, and each ticket comes after all that its pieces need."""
+    needs = {piece.piece_id: set(piece.deps) for piece in plan.pieces}
+    pieces_of = {}
+    for draft in from_plan(plan, Path("/shop/plan"), "", is_whole=False):
+        own = [piece.piece_id for piece in draft.plan.pieces]
+        earlier = {name for source in draft.after for name in pieces_of[source]}
+        assert all(needs[name] <= {*own, *earlier} for name in own)
+        assert draft.source not in pieces_of
+        pieces_of[draft.source] = own
+        check_pieces(draft.plan.pieces, [criterion.id for criterion in draft.plan.criteria])
+        stored(e.PlanProposed(1, draft.plan))
+    assert sorted(name for own in pieces_of.values() for name in own) == sorted(needs)
+
+
+def number(data, pattern=""):
+    """The reading, or None if it is refused in words that follow "The command"."""
+    try:
+        found = numbers.read_number(data.decode(errors="replace"), pattern)
+    except ValueError as error:
+        said = str(error)
+    else:
+        for unit in ("ns", "min", "B", "GiB"):
+            assert math.isfinite(found.in_unit(unit) ** 2)
+        shown = numbers.show_number(found.value, found.unit), numbers.show_change(1, found.value)
+        stored(e.NoteAdded(found.line + "".join(shown)))
+        return found
+    assert said.startswith("printed ")
+    return None
+
+
+def ci_log(data):
+    shown = excerpt(data.decode(errors="replace"))
+    assert not re.search("[\0\x1b\r]", shown)
+    assert len(shown) < 12_000
+    stored(e.NoteAdded(shown))
+    return shown
+
+
+def check_output(data):
+    text = data.decode(errors="replace")
+    shown, is_whole = digest(text, 600)
+    assert (shown == text) if is_whole else len(shown.encode()) < 700
+    gradle_blames_only_tests(text)
+
+
+def script(data):
+    text = data.decode(errors="surrogateescape")
+    commands = shell.parse(text)
+    assert {command.operator for command in commands} <= {";", "&&", "||", "|", "&"}
+    stored(e.NoteAdded("".join([*shell.all_words(text), *(one.text for one in commands)])))
+    return commands
+
+
+def config(data):
+    """A `loop.toml`, or why it was refused."""
+    with TemporaryDirectory() as temporary:
+        Path(temporary, "loop.toml").write_bytes(data)
+        try:
+            found = configs.load(Path(temporary))
+        except Refused as error:
+            return str(error)
+    stored(e.NoteAdded(msgspec.json.encode(found).decode()))
+    for one in (*found.checks, *found.services):
+        assert one.command
+        assert one.timeout is None or 0 < one.timeout < 1e15
+        assert Path(os.path.normpath(Path("/shop", one.dir))).is_relative_to("/shop")
+        assert "\0" not in one.command + one.dir + getattr(one, "id", "")
+    for name, value in (*found.env, *((one.port_variable, "1") for one in found.services)):
+        assert re.fullmatch(r"\w+", name, re.ASCII)
+        assert "\0" not in value
+    assert all(0 < port < 65536 for port in found.sandbox.get("ports", ()))
+    return found
+
+
+def surefire(data):
+    with TemporaryDirectory() as temporary:
+        before = JvmReports(tree := Path(temporary))
+        (tree / "surefire-reports").mkdir()
+        (tree / "surefire-reports/TEST-shop.xml").write_bytes(data)
+        found = before.inventory("")
+        found.save(tree / "inventory.json")
+        assert Inventory.load(tree / "inventory.json") == found
+    assert not (found.fault and found.cases)
+    return found
+
+
+def matrix(data):
+    """What the guard finds when the sample workflow becomes this one."""
+    old, new = ({"ci.yml": one.decode(errors="replace")} for one in (SAMPLES["workflow.yml"], data))
+    found = list(narrowed_matrices(old, new, {("ci.yml", "test")}))
+    assert msgspec.json.encode(found)
     return found
 
 

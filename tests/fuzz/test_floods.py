@@ -175,6 +175,11 @@ def readings():
     own = {name: partial(readers.report, name[6:]) for name in SAMPLES if name.startswith("report")}
     own |= {"plan.yaml": yaml, "tasks.md": readers.tasks, "spec.md": spec}
     own |= {"rail.md": readers.front_matter, "verdict.json": readers.message}
+    own |= {name: partial(readers.task_file, name) for name in SAMPLES if name.startswith("tasks-")}
+    own |= dict.fromkeys(("number.json", "number.txt"), readers.number)
+    own |= dict.fromkeys(("ci-github.log", "ci-gitlab.log"), readers.ci_log)
+    own |= {"config.toml": readers.config, "script.sh": readers.script}
+    own |= {"surefire.xml": readers.surefire, "workflow.yml": readers.matrix}
     return found | {name: (read, [SAMPLES[name]]) for name, read in sorted(own.items())}
 
 

@@ -9,6 +9,7 @@ import pytest
 from support.programs import ambient, go, node_tool
 from support.project import by_attempt
 from support.shop import PYTEST, edited, rules, with_python_tools, writing
+from support.slow_suite import after_the_base
 
 pytestmark = pytest.mark.slow
 AMBIENT = dict(os.environ)
@@ -142,6 +143,32 @@ def test_a_known_failure_is_excused_and_no_other(repo, sample):
     agent = by_attempt("touch x", writing(sample.files(fixed=True, broken=(1, 7))))
     run = repo.run(agent, "--known-failure", "broken", check=f"{sample.check} && true").expect(0)
     assert [attempt["verdicts"][0]["result"] for attempt in run.attempts] == ["fail", "pass"]
+
+
+# A test that makes the suite slow, for each sample's kind of file.
+SLOW = {
+    "py": "\nimport time, unittest\nclass Slow(unittest.TestCase):\n"
+    "    def test_slow(self): time.sleep(3.1)\n",
+    "js": "it('slow', () => new Promise(done => setTimeout(done, 3100)));\n",
+    "go": "func Test_slow(t *testing.T) { time.Sleep(3100 * time.Millisecond) }\n",
+    "rs": "#[test]\nfn slow() { std::thread::sleep(std::time::Duration::from_millis(3100)); }\n",
+}
+
+
+def test_a_test_that_failed_runs_first_and_alone(repo, sample):
+    def files(factor):
+        found = {path: text.replace("n * 3", f"n * {factor}") for path, text in plain.items()}
+        tests = found[path].replace('import "testing"', 'import ("testing"; "time")')
+        return found | {path: tests + SLOW[path[-2:]]}
+
+    plain = sample.files()
+    path = sample.tests[0]
+    repo.commit(files(3))
+    agent = after_the_base(by_attempt(writing(files(4)), writing(files(2))))
+    run = repo.run(agent, "--prove", "off", check=sample.check).expect(0)
+    [first], [second] = (attempt["verdicts"] for attempt in run.attempts)
+    assert (first["partial"], first["skipCount"], second["partial"]) == (True, 0, False)
+    assert "doubles" in first["failed"][0]
 
 
 def test_the_same_failure_twice_is_seen_to_be_the_same(repo, sample):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from support.clis import scripted, shell
 from support.cluster import Cluster
 from support.forges import Job, forge_for
 from support.manual import Reader, commands_of
-from support.programs import ROOT, base_python
+from support.programs import ROOT
 from support.project import LOOP, answering
 from support.shop import FILES, FIXED, with_python_tools, writing
 from support.team import MAKE, plan
@@ -56,19 +55,12 @@ def reader(shop, request):
 def test_no_page_is_left_out():
     pages = (page.relative_to(ROOT) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
     names = {f"test_{page.stem.lower().replace('-', '_')}" for page in pages if commands_of(page)}
-    # That one needs a forge, and is run in test_forges.py.
-    assert names - set(globals()) == {"test_delivery"}
+    # Those are run in test_forges.py and test_jobs.py.
+    assert names - set(globals()) == {"test_delivery", "test_jobs"}
 
 
-def test_readme(shop, reader, index_settings):
-    clone = shop.root.with_name("clone")
-    shutil.copytree(ROOT / "src", clone / "src")
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, clone)
-    shop.offer("python3", base_python())
-    shop.env |= index_settings
-    reader.left.insert(0, f"cd {clone}")
-    reader.types(5, shows="Passed: demo")
+def test_readme(shop, reader):
+    del reader.left[:4]  # the install and the demo, which tests/slow/test_install.py runs
     also = [shell("claude", "touch receipt"), DONE, passing("goal", "also-2")]
     turns = [*FIXING, passing("goal"), *also, drafting("billing"), *MAKING, passing("goal")]
     with scripted(shop, "claude", turns):

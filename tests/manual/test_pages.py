@@ -58,3 +58,18 @@ def test_the_commands_and_options_that_the_pages_name_exist():
         path = next(filter(known.__contains__, (" ".join(words[:n]) for n in (3, 2))), None)
         assert path, words
         assert {word for word in words if word.startswith("--")} <= {*known[path], "--help"}, words
+
+
+def test_the_readmes_pictures_exist_and_the_recording_stands_alone():
+    sources = re.findall(r'<img src="([^"]*)"', (ROOT / "README.md").read_text())
+    assert sources == ["docs/demo.svg", "docs/board.png"]
+    assert all((ROOT / source).exists() for source in sources)
+    recording = (ROOT / "docs/demo.svg").read_text()
+    assert "Passed: demo" in recording
+    assert not re.search(r'/(tmp|var|home|root|Users)/|<script|href="[^#]', recording)
+
+
+def test_every_shell_block_is_marked_as_one():
+    """A block with another label, or with none, would escape `test_examples.py`."""
+    labels = {m for page in PAGES for m in re.findall(r"(?ms)^```(\w*)\n.*?^```", page.read_text())}
+    assert labels.isdisjoint({"", "bash", "shell", "console"})

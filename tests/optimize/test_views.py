@@ -28,6 +28,7 @@ from loopwright.views.history import History
 from loopwright.views.json import run_json
 from loopwright.views.metrics import trends
 from loopwright.views.model import RunView
+from loopwright.views.next_steps import next_steps
 from loopwright.views.proof import NO_PROOF
 from loopwright.views.pull_request import pull_request_body
 from loopwright.views.queue import proof_text
@@ -155,7 +156,8 @@ def test_after_a_loss_every_surface_speaks_of_the_best(optimized):
     assert "Check tests passed" in optimized.status
     assert NO_PROOF not in optimized.everything()
     assert "| 3 | 90 ms ± 1 | +12% | dropped |" in report(view, [])
-    assert {"loop diff run", "loop apply run --unverified"} <= dict(view.next_steps()).keys()
+    steps = dict(next_steps(optimized.run, supervised=False))
+    assert {"loop diff run", "loop apply run --unverified"} <= steps.keys()
     lessons = [text.partition(":")[0] for text, _ in taught_by(optimized.run, [], str).values()]
     assert lessons == ["Worked", "Did not pass", "Was no gain"]
 

@@ -219,6 +219,20 @@ def a_piece_passes_on_one_commit(world):
             assert judged(run.bar_of(piece)) <= met(world, entry, piece.candidate.tree)
 
 
+def no_gate_rests_on_a_part_of_a_check(world):
+    for run, entry in steps(world, e.GateRaised | e.PieceHandedOver):
+        if run.elapsed(entry.at) < run.limits.max_seconds:  # else nothing more may run
+            piece = run.piece(entry.event.piece_id)
+            assert not (piece.candidate and any(v.is_partial for v in piece.current.verdicts))
+
+
+def the_time_spent_adds_up(world):
+    run = world.run
+    seconds = run.time_spent.seconds
+    assert sum(seconds.values()) - seconds.get("waiting", 0) <= run.clock.seconds + 1e-6
+    assert sum(seconds.values()) >= run.clock.seconds - 1e-6
+
+
 def changed_nothing(piece):
     return not piece.last.result.work.files
 
@@ -521,6 +535,8 @@ OF_THE_ENGINE = (
     a_piece_lands_after_those_that_it_needs,
     no_builder_starts_on_a_piece_that_a_person_has,
     a_piece_passes_on_one_commit,
+    no_gate_rests_on_a_part_of_a_check,
+    the_time_spent_adds_up,
     no_change_passes_only_with_a_reason_and_the_critics_consent,
     a_run_that_changed_nothing_never_passes,
     a_piece_passes_past_the_guard_or_a_person,

@@ -3,8 +3,10 @@
 import json
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+
+import psutil
 
 from support.project import until
 from support.team import critic, saved
@@ -18,12 +20,50 @@ echo "$line" >> "$LOOP_PIECE" && echo "$line" >> "$NOTES/written"
 """
 
 
+def processes_of(project):
+    """Those in its worktrees, and any other that has its environment, wherever that has gone."""
+    found = project.strays()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get("NOTES") == project.env["NOTES"]:
+                found.append(process.name())
+    return found
+
+
 class Ordeal:
+    """All that it knows of the run is on disk, so the disk can be put back under it."""
+
+    row = "a team"
+    # Boundaries which show that the steps have done what they are for.
+    reaches = ("before landing.started#1", "after git update-ref#1")
+    # The first boundary to kill at, if those before it are the same as in a team's run.
+    begins_at = ""
+    # Whether to kill at the git writes that move no ref, which make worktrees and snapshots.
+    has_its_own_git_writes = True
+    sandbox = "auto"
+
     def __init__(self, project, size=2, name="team"):
         self.project, self.name = project, name
         self.pieces = [f"p{n}" for n in range(size)]
         project.write({"answer": "a person's unfinished edit\n"})
         self.before = self._checkout()
+        self.cleanup = ExitStack()
+
+    def prepare(self):
+        """What happens before any harm is done."""
+
+    def steps(self):
+        """The commands to kill, in order. Each takes the options of `spawn`, and gives its end."""
+        return [self.run]
+
+    def rewind(self):
+        """The disk has been put back. Put back what is not on it."""
+
+    def run(self, **options):
+        return self.project.finish(self.start(**options))
+
+    def go_on(self, **options):
+        return self.project.finish(self.resume(**options))
 
     def args(self, agent=BUILDER, *more):
         """Every third piece waits for the one before, and a critic judges the first."""
@@ -51,29 +91,31 @@ class Ordeal:
 
     def finish(self):
         self.survived()
-        self.passed(self.project.finish(self.resume()).expect(0).json)
+        self.passed(self.go_on().expect(0).json)
 
     def survived(self):
         """What holds at any moment when no supervisor is up."""
-        project = self.project
-        until(lambda: not project.strays(), "the orphans to end")
-        stored = self._stored().get(self.name, [])
+        until(lambda: not processes_of(self.project), "the orphans to end")
+        stored = self._stored()
         for name, _, entry in (line.partition(" ") for line in self._lines("acknowledged")):
-            if name == self.name and entry.endswith("}"):  # the witness can be cut short too
-                assert json.loads(entry) == stored[json.loads(entry)["seq"] - 1]
-        events = self._events()
-        kept = project.git("rev-list", "--glob=refs/loopwright", "--branches").split()
-        assert {e["work"]["commit"] for e in events if e.get("work")} <= set(kept)
-        landed = [e["pieceId"] for e in events if e["type"] == "piece.landed"]
-        assert len(landed) == len(set(landed))
-        if any(event["type"] == "run.finished" for event in events):
-            assert sorted(landed) == sorted(self.pieces)
+            if entry.endswith("}"):  # the witness can be cut short too
+                assert json.loads(entry) == stored[name][json.loads(entry)["seq"] - 1]
+        kept = self.project.git("rev-list", "--glob=refs/loopwright", "--branches").split()
+        for name in stored:
+            events = self._events(name=name)
+            assert {e["work"]["commit"] for e in events if e.get("work")} <= set(kept)
+            landed = [e["pieceId"] for e in events if e["type"] == "piece.landed"]
+            assert len(landed) == len(set(landed))
+            if any(event["type"] == "run.finished" for event in events):
+                assert set(self.pieces) <= set(landed)
+        self.left_the_checkout_alone()
+
+    def left_the_checkout_alone(self):
         assert self._checkout() == self.before
 
     def passed(self, state):
         project, branch = self.project, f"loop/{self.name}"
-        self.survived()
-        assert (state["status"], state["head"]) == ("passed", project.git("rev-parse", branch))
+        self.ended_on_its_branch(state)
         subjects = project.git("log", "--format=%s", f"{state['base']}..{branch}").split()
         assert sorted(subjects) == sorted(self.pieces)
         files = [project.git("show", f"{branch}:{piece}").splitlines() for piece in self.pieces]
@@ -81,8 +123,16 @@ class Ordeal:
         written = {line for line in self._lines("written") if line.startswith(f"{self.name} ")}
         assert written <= {line for lines in files for line in lines}
 
-    def _events(self):
-        return [entry["event"] for entry in self._stored().get(self.name, [])]
+    def ended_on_its_branch(self, state):
+        self.survived()
+        tip = self.project.git("rev-parse", f"loop/{self.name}")
+        assert (state["status"], state["head"]) == ("passed", tip)
+        landed = [event["pieceId"] for event in self._events("piece.landed")]
+        assert sorted(landed) == sorted(piece["pieceId"] for piece in state["pieces"])
+
+    def _events(self, kind=None, name=None):
+        events = (entry["event"] for entry in self._stored().get(name or self.name, []))
+        return [event for event in events if kind in (None, event["type"])]
 
     def _lines(self, note):
         file = self.project.notes / note
@@ -106,58 +156,3 @@ class Ordeal:
             git("rev-parse", "trunk"),
             *((root / ".git" / n).read_bytes() for n in ("HEAD", "index", "config")),
         )
-
-
-class RaceOrdeal(Ordeal):
-    """Two builders race on one piece. Both fail the first round, so a second goes on from one."""
-
-    def __init__(self, project):
-        super().__init__(project, size=1)
-        self.was_killed_after_passing = False
-
-    def args(self):
-        plan = {"goal": "race", "criteria": self.criteria(), "pieces": [{"pieceId": "p0"}]}
-        options = ("--plan", saved(self.project, plan), "--name", self.name, *self.options())
-        return ["run", *options, "--yes", "--json"]
-
-    def criteria(self):
-        return [{"id": "lines", "command": "wc -l < p0; test $(wc -l < p0) -ge 2"}]
-
-    def options(self):
-        return ["--race", 2, "--agent-cmd", BUILDER.replace('line="', 'line="$LOOP_CANDIDATE ')]
-
-    def finish(self):
-        self.was_killed_after_passing = any(e["type"] == "run.finished" for e in self._events())
-        super().finish()
-
-    def passed(self, state):
-        project, branch = self.project, f"loop/{self.name}"
-        self.survived()
-        assert (state["status"], state["head"]) == ("passed", project.git("rev-parse", branch))
-        assert project.git("rev-list", f"{state['base']}..{branch}") == state["head"]
-        commits = {attempt["commit"] for attempt in state["pieces"][0]["attempts"]}
-        on_record = project.sh(f"git grep -h . {' '.join(filter(None, commits))} -- p0").out
-        assert set(self._lines("written")) <= set(on_record.splitlines())
-        assert self._lines("written")
-        left = [path.name for path in project.worktrees()]
-        if self.was_killed_after_passing:  # as in any run, the checks' pool waits for `loop clean`
-            left = [name for name in left if not name.startswith("check-")]
-        assert left == []
-
-
-class NumberOrdeal(RaceOrdeal):
-    """The first attempt is a gain, and lands. The second is a loss, and the best is taken."""
-
-    def criteria(self):
-        measure = "cat size 2>/dev/null || echo 100"
-        return [{"id": "size", "command": measure, "metric": {"goal": "minimize"}}]
-
-    def options(self):
-        resize = "if git cat-file -e HEAD:size; then echo 90; else echo 80; fi > size"
-        return ["--attempts", 2, "--agent-cmd", f"{BUILDER}{resize}"]
-
-    def passed(self, state):
-        super().passed(state)
-        history = state["metrics"][0]["history"]
-        assert [(point["value"], point["kept"]) for point in history] == [(80, True), (90, False)]
-        assert self.project.show(state, "size") == "80"

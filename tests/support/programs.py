@@ -68,6 +68,11 @@ def chromium():
     return next(filter(None, found), None) or missing("Chromium")
 
 
+def firefox():
+    found = (shutil.which(name, path=AMBIENT_PATH) for name in ("firefox-esr", "firefox"))
+    return next(filter(None, found), None) or missing("Firefox")
+
+
 def axe():
     path = ROOT / ".tools" / "node_modules" / "axe-core" / "axe.min.js"
     return path.read_text() if path.exists() else missing("axe-core (make tools)")

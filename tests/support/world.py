@@ -16,6 +16,7 @@ from loopwright.core.settings import AgentSpec, Sandbox, Settings
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.test_changes import questions_for_a_critic
 from loopwright.core.verdict import Verdict, Work
+from loopwright.engine.failures_first import may_run_failures_first
 from loopwright.engine.run_branch import landings
 from loopwright.errors import Refused, Waiting
 
@@ -155,7 +156,7 @@ class World:
             if self.happens(0.1):
                 self.now += 5000
                 self.add(e.ClockMoved(5000))
-            self.add(e.RunResumed())
+            self.add(e.RunResumed(is_timed=True))
 
     def step(self):
         self.now += 1
@@ -213,10 +214,13 @@ class World:
             e.Confined(""),
             e.SetupStarted("make", "log"),
             e.ServiceStarted("db", "log"),
+            e.SetupFinished("log") if run.cursor % 2 else e.SetupCopied("check-1", 1),
+            e.ClockCaughtUp(self.now),
             e.CheckIsolated(check),
             e.TrialStarted((), check, "log"),
             e.GuardStarted(piece.id, len(piece.attempts), check, "the base's tests", "log"),
             e.AgentStarted("critic", "agent", piece.id, "log"),
+            e.AgentFinished("critic", piece.id, "log"),
             e.AgentStatus("agent", "working", piece.id),
             e.AgentLimited("agent", self.now + 3, "a limit"),
             e.AgentDenied("builder", piece.id, (e.Denial("Bash", "make deploy"),)),
@@ -365,6 +369,8 @@ class World:
         verdict = self.verdict(due[0], *place, by)
         if piece_id and run.piece(piece_id).is_red and not self.happens(0.1):
             verdict = replace(verdict, result="fail")
+        if piece_id and by == "check" and may_run_failures_first(run, run.piece(piece_id)):
+            verdict = replace(verdict, is_partial=not verdict.passed and self.happens(0.5))
         if piece_id == WHOLE or by == "critic":
             return self.add(e.VerdictGiven(piece_id, verdict))
         self.add(e.CheckStarted(piece_id, 0, verdict.criterion))

@@ -53,6 +53,7 @@ def listed(config: Config) -> Iterator[Setting]:
         yield setting(f"services.{service.name}", msgspec.to_builtins(service), service.command)
     yield from (setting(f"env.{name}", value) for name, value in config.env)
     yield from (setting(key, getattr(config, key)) for key in _PLAIN)
+    yield setting("reuse", config.reuse, str(config.reuse).lower())
     options = settings_from(config).agent_options
     for key, values in {f"agents.{one.agent}.{one.key}": one.values for one in options}.items():
         yield setting(key, values, shlex.join(values))

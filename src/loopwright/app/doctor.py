@@ -27,7 +27,7 @@ from loopwright.git.call import Git
 from loopwright.git.disk import disk_use
 from loopwright.git.repo import MIN_VERSION, Repo
 from loopwright.git.snapshot import checkout_submodules
-from loopwright.process import loopback
+from loopwright.process import loopback_support
 from loopwright.process.sandbox import remedy, why_unconfined
 from loopwright.project import config as configs
 from loopwright.project.environment import outside_agents
@@ -162,7 +162,7 @@ def _sandbox(folder: Path) -> Iterator[Diagnosis]:
     else:
         yield Diagnosis("sandbox", "ok", "bubblewrap confines agents, checks and set-up")
     if why := why_shared_loopback(Settings(sandbox=sandbox)):
-        advice = f" {loopback.remedy()}" if is_wanted else ""
+        advice = f" {loopback_support.remedy()}" if is_wanted else ""
         yield Diagnosis("loopback", "warning", isolation.shared_loopback(why) + advice)
     else:
         yield Diagnosis("loopback", "ok", "each tree's checks have a loopback of their own")

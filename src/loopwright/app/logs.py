@@ -2,6 +2,7 @@
 
 import codecs
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,22 @@ POLL = 0.1
 class Source(NamedTuple):
     title: str
     path: Path
+
+
+class DistinctTitles:
+    """Numbers the logs that would otherwise share a title, from the second on."""
+
+    def __init__(self) -> None:
+        self._uses = Counter[str]()
+        self._given: dict[object, str] = {}
+
+    def of(self, log: object, title: str) -> str:
+        """`log` is anything that identifies it. Asked again, it gets the same title."""
+        if log not in self._given:
+            self._uses[title] += 1
+            uses = self._uses[title]
+            self._given[log] = title if uses == 1 else f"{title} ({uses})"
+        return self._given[log]
 
 
 def sources(
@@ -100,6 +117,8 @@ def title_of(event: Start) -> str:
             return f"service {event.name} in {event.tree}"
         case e.AttemptStarted():
             return f"attempt {event.n}: {event.agent}"
+        case e.CheckStarted(is_partial=True):
+            return f"attempt {event.n}: check {event.criterion}, the tests that failed before"
         case e.CheckStarted():
             return f"{f'attempt {event.n}' if event.piece_id else 'base'}: check {event.criterion}"
         case e.AgentStarted():

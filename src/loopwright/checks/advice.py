@@ -6,9 +6,8 @@ from pathlib import Path
 from loopwright.checks.check import CheckResult
 from loopwright.core.verdict import hidden_ports_advice
 from loopwright.formats.text import escape_invalid_utf8, join_truncated, last_lines
-from loopwright.process.output import ends_of
+from loopwright.process.output import add_remark, ends_of
 from loopwright.project.dependencies import only_in_checkout
-from loopwright.workspace.config import add_remark
 from loopwright.workspace.run_setup import compiler_errors
 from loopwright.workspace.workspace import Workspace
 

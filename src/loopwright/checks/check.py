@@ -14,6 +14,9 @@ from loopwright.project.missing_program import require_programs
 from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.site import Site
 
+# A check that takes no longer than this always runs whole, and by itself.
+SLOW_SECONDS = 3.0
+
 
 class Check(NamedTuple):
     criterion: Criterion
@@ -50,6 +53,10 @@ class CheckResult(NamedTuple):
     # The project's other servers: those kept from it, and those that it could have reached.
     hidden: tuple[Server, ...] = ()
     exposed: tuple[Server, ...] = ()
+    # It connected to a server of the machine's, from a loopback of its own.
+    used_a_server: bool = False
+    # On the base: it, or a check before it, left files that are no mere caches.
+    left_files: bool = False
 
     @property
     def failed(self) -> list[str]:
@@ -92,6 +99,10 @@ def require_checks_programs(site: Site, criterion: Criterion) -> None:
 def log_for(workspace_config: WorkspaceConfig, criterion: Criterion, *words: object) -> Path:
     """A hidden check's output is kept apart from the folders whose paths a builder is told."""
     return workspace_config.log_folder(*words, criterion.id, hidden=criterion.hidden) / "check.log"
+
+
+def is_slow(seconds: float) -> bool:
+    return seconds > SLOW_SECONDS
 
 
 def inventory_at(log: Path) -> Inventory:

@@ -64,9 +64,9 @@ def try_mutants(
     """Return how the breakages fared. None if there is nothing to break, or no test to run."""
     seconds = max(MIN_SECONDS, sum(result.seconds for result in results))
     deadline = time.monotonic() + seconds
-    change = trials.change(base, head, results)
-    if not any(map(grammar_of, change.paths)):
+    if not any(map(grammar_of, trials.workspace_config.repo.changed(base, head))):
         return None
+    change = trials.change(base, head, results)
     # The parsers are slow to import, and many changes have no use for them.
     from loopwright.guard.mutants.breakages import breakages_of
 
@@ -147,7 +147,7 @@ def _judge(
     """
     selections: list[Sequence[Case]] = []
     if tests and not result.criterion.report:
-        selections.append(with_enclosing_tests(tests, result))
+        selections.append(with_enclosing_tests(tests, result.now))
     if result.seconds * 2 <= seconds:  # else no time would be left for a mutant
         selections.append(())
     if tests:  # the runner must go on past an old test that fails

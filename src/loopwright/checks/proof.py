@@ -8,7 +8,7 @@ from loopwright.checks.trials import Result, Trials
 from loopwright.core.findings import Proof
 from loopwright.formats.text import strip_controls
 from loopwright.guard.change import TreeDiff
-from loopwright.guard.inventory import Case
+from loopwright.guard.inventory import Case, Inventory
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import StaticPass
 from loopwright.process.output import ends_of
@@ -108,7 +108,7 @@ def _on_the_base(
     commit = hybrids.with_old_source()
     if commit is None:
         return {test.id: "green" for test in tests}
-    only = with_enclosing_tests(tests, result)
+    only = with_enclosing_tests(tests, result.now)
     try:
         run = trials.run(result, commit, f"{what} on the base's source", only)
     except SetupFailed:
@@ -116,12 +116,12 @@ def _on_the_base(
     return _outcomes(tests, run, change)
 
 
-def with_enclosing_tests(tests: Sequence[Case], result: Result) -> list[Case]:
+def with_enclosing_tests(tests: Sequence[Case], among: Inventory) -> list[Case]:
     """Return the tests, and those that they are subtests of, which must run for them to."""
     wanted = {
         (test.file, test.names[:depth]) for test in tests for depth in range(1, len(test.names) + 1)
     }
-    return [case for case in result.now.cases if (case.file, case.names) in wanted]
+    return [case for case in among.cases if (case.file, case.names) in wanted]
 
 
 def _outcomes(tests: Sequence[Case], run: CheckResult, change: TreeDiff) -> dict[str, OnTheBase]:

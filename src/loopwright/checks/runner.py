@@ -203,7 +203,8 @@ class _Sequence:
         servers = tuple({one.server: None for one in seen if one.owner != "this tree"})
         if self._shares_loopback:
             return checked._replace(overlapped=overlapped, exposed=servers), seen
-        return checked._replace(overlapped=overlapped, hidden=servers), []
+        used = bool(session.ports.take_used_ports())
+        return checked._replace(overlapped=overlapped, hidden=servers, used_a_server=used), []
 
     def _runs_alone(self, check: Check, learnt: Learnt) -> bool:
         if self._workspace_config.is_exclusive(check.criterion):
@@ -227,9 +228,9 @@ class _Sequence:
             return False
         if not checked.passed:
             # The guard runs a check that it expects to fail, and repeats one that accuses.
-            return not check.only
+            return check.gives_verdict or not check.only
         if not self._shares_loopback:  # the other check may have filled the same database
-            return bool(self.session().ports.take_used_ports())
+            return checked.used_a_server
         ports = _ports(seen, "this tree") | _ports(seen, "another tree")
         return learnt.doubts_a_pass_beside(ports) or _says_port_taken(checked)
 
@@ -305,10 +306,13 @@ class _OnCommit(_Sequence):
         # Only after the last, as any of the checks may be the one that builds.
         if check.gives_verdict and check == self._checks[-1]:
             checked = advice.refused_if_unbuilt(checked, self._space)
+        if checked.passed and self._commit == self._workspace_config.base:
+            checked = checked._replace(left_files=self._space.has_generated_files())
         return advice.with_advice(checked, self._space)
 
     def _reset(self) -> None:
-        self._space.prepare(self._commit, self._halted)
+        is_a_trial = not all(check.gives_verdict for check in self._checks)
+        self._space.prepare(self._commit, self._halted, shares=not is_a_trial)
 
     def _restore(self) -> None:
         self._space.restore(self._commit)

@@ -12,7 +12,7 @@ from loopwright.guard.inventory import Inventory, known_failures
 from loopwright.guard.probes import probed
 from loopwright.guard.probes.jvm import build_tool_options, is_gradle_alone, with_gradle_continuing
 from loopwright.guard.reports.jvm import JvmReports, gradle_blames_only_tests, has_jvm_build
-from loopwright.process.loopback import Loopback
+from loopwright.process import loopback_pool
 from loopwright.process.output import ends_of
 from loopwright.process.run import Ended
 from loopwright.project.python import with_probe_hook
@@ -122,7 +122,7 @@ def session_at(
     online = not workspace_config.is_offline
     with ExitStack() as stack:
         if not why_shared_loopback(workspace_config.settings):
-            loopback = stack.enter_context(Loopback(online=online))
+            loopback = stack.enter_context(loopback_pool.borrowed(online=online))
         prepare()
         if loopback:
             loopback.connect()

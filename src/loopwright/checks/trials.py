@@ -10,6 +10,9 @@ from loopwright.guard.change import TreeDiff
 from loopwright.guard.inventory import Case, Inventory
 from loopwright.workspace.config import WorkspaceConfig
 
+# Runs that have been made already, each by its tree and its check.
+Finished = dict[tuple[str, Check], CheckResult]
+
 
 class Result(NamedTuple):
     """How one check came out on the base and on the candidate."""
@@ -23,6 +26,9 @@ class Result(NamedTuple):
     # How long it took on the candidate.
     seconds: float = 0.0
 
+    def trial(self, only: Sequence[Case] = ()) -> Check:
+        return Check(self.criterion, self.excused, tuple(only), gives_verdict=False)
+
 
 class Trials(NamedTuple):
     workspace_config: WorkspaceConfig
@@ -35,7 +41,7 @@ class Trials(NamedTuple):
         self, result: Result, commit: str, purpose: str, only: Sequence[Case] = ()
     ) -> CheckResult:
         criterion = result.criterion
-        check = Check(criterion, result.excused, tuple(only), gives_verdict=False)
+        check = result.trial(only)
         with self.checker.checking(commit, [check], self.halted) as runner:
             log = log_for(self.workspace_config, criterion, "guard")
             self.announce(purpose, criterion, self.workspace_config.log_name(log))

@@ -42,20 +42,20 @@ def turn(folder: Path | None, halted: Callable[[], bool], *, alone: bool) -> Ite
     with (turns / "running.lock").open("ab") as running:
         # One that waits to be alone keeps the door, so that newcomers cannot starve it.
         with (turns / "door.lock").open("ab") as door:
-            _wait_for(door, halted)
+            await_lock(door, halted)
             had_company = not try_lock(running)
             if alone:
-                _wait_for(running, halted)
+                await_lock(running, halted)
                 had_company = False
             elif not try_lock(running, shared=True):  # one that runs alone has it
-                _wait_for(running, halted)
+                await_lock(running, halted)
                 try_lock(running, shared=True)
                 had_company = False
             ours = Turn(turns / "latest", had_company=had_company)
         yield ours
 
 
-def _wait_for(file: BinaryIO, halted: Callable[[], bool]) -> None:
+def await_lock(file: BinaryIO, halted: Callable[[], bool]) -> None:
     while not try_lock(file):
         if halted():
             raise Halted

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from loopwright.checks.affected_tests import affected_tests
 from loopwright.checks.check import CheckResult
 from loopwright.checks.proof import prove
-from loopwright.checks.trials import Result, Trials
+from loopwright.checks.trials import Finished, Result, Trials
 from loopwright.core.findings import Finding, GuardReport
 from loopwright.core.plan import Criterion
 from loopwright.formats.text import join_truncated, last_lines
@@ -25,11 +26,13 @@ from loopwright.process.output import ends_of
 from loopwright.workspace.run_setup import SetupFailed
 
 NAMED_TESTS = 10
+OLD_TESTS = "the base's tests on the new source"
 
 
 class ChangeGuard:
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: Trials, finished: Finished | None = None) -> None:
         self._trials = trials
+        self._finished = finished or {}
         self._workspace_config = trials.workspace_config
         self._blind_spots: list[str] = []
         self._flaky: list[str] = []
@@ -49,10 +52,7 @@ class ChangeGuard:
         Without `run`, the static rules alone. `complete` says that no other check runs tests.
         """
         repo = self._workspace_config.repo
-        commands = [self._from_the_root(result.criterion) for result in results]
-        cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
-        files = {case.file for case in cases if _is_test_file(case)}
-        change = TreeDiff(Tree(repo, base), Tree(repo, head), commands, files)
+        change = self._change(base, head, results)
         static = StaticPass(change)
         findings = static.findings
         proof = None
@@ -86,6 +86,26 @@ class ChangeGuard:
             proof,
             bool(static.tests),
         )
+
+    def rerun_early(self, base: str, head: str, results: Sequence[Result]) -> Finished:
+        """Make the first runs that `guard_change` will need, should the checks come out so."""
+        static = StaticPass(self._change(base, head, results))
+        hybrids = Hybrids(static)
+        finished: Finished = {}
+        for result in results:
+            if _is_to_be_rerun(result, static) and (commit := hybrids.with_old_checks()):
+                only = affected_tests(result, static, hybrids)
+                tree = self._workspace_config.repo.tree_of(commit)
+                checked = self._trials.run(result, commit, OLD_TESTS, only)
+                finished[tree, result.trial(only)] = checked
+        return finished
+
+    def _change(self, base: str, head: str, results: Sequence[Result]) -> TreeDiff:
+        repo = self._workspace_config.repo
+        commands = [self._from_the_root(result.criterion) for result in results]
+        cases = (case for r in results for case in (*r.before.cases, *r.now.cases))
+        files = {case.file for case in cases if _is_test_file(case)}
+        return TreeDiff(Tree(repo, base), Tree(repo, head), commands, files)
 
     def _against_the_measures(
         self, change: TreeDiff, measures: Sequence[Criterion], known: Sequence[Finding]
@@ -140,13 +160,14 @@ class ChangeGuard:
     def _rerun(self, result: Result, static: StaticPass, hybrids: Hybrids) -> list[Finding]:
         """Would the base's checks, as they were, have passed this source?"""
         name = result.criterion.id
-        had_tests = bool(result.before.cases) or not result.before.runners
-        runs = _Runs(self._trials, result, static, self._flaky)
-        if _runs_tests(result, static) and had_tests and (commit := hybrids.with_old_checks()):
-            purpose = "the base's tests on the new source"
-            old = runs.once(commit, purpose)
-            if _may_accuse(old, result, static):
-                old = runs.twice(commit, purpose)
+        had_tests = _had_tests(result)
+        runs = _Runs(self._trials, result, static, self._flaky, self._finished)
+        if _is_to_be_rerun(result, static) and (commit := hybrids.with_old_checks()):
+            old = runs.in_part(commit, affected_tests(result, static, hybrids))
+            if old is None:
+                old = runs.once(commit, OLD_TESTS)
+                if _may_accuse(old, result, static):
+                    old = runs.twice(commit, OLD_TESTS)
             if failing := _unexpected_failures(old, result):
                 return [
                     _old_test_fails(result, cases, old, hybrids) for cases in _by_function(failing)
@@ -171,17 +192,38 @@ class ChangeGuard:
 
 
 class _Runs:
-    """The runs of one check on mixed commits. No tree is run more than twice."""
+    """The runs of one check on mixed commits. No tree is run whole more than twice."""
 
     def __init__(
-        self, trials: Trials, result: Result, static: StaticPass, flaky: list[str]
+        self,
+        trials: Trials,
+        result: Result,
+        static: StaticPass,
+        flaky: list[str],
+        finished: Finished,
     ) -> None:
+        self._finished = finished
         self._trials = trials
         self._result = result
         self._static = static
         self._flaky = flaky
         self._latest: dict[str, CheckResult] = {}
         self._repeated: set[str] = set()
+
+    def in_part(self, commit: str, tests: Sequence[Case]) -> CheckResult | None:
+        """Run just these tests. Return None if that settles nothing, or would accuse the work.
+
+        A test that fails by itself may only lack the one before it.
+        """
+        if not tests:
+            return None
+        checked = self._run(commit, OLD_TESTS, tests)
+        ran = {case.id for case in checked.inventory.cases if case.outcome != "skip"}
+        if checked.ended.cut or any(t.id not in ran for t in tests if t.outcome != "skip"):
+            return None
+        # Its exit code may be that of a coverage limit, which a part cannot meet.
+        checked = checked._replace(passed=True)
+        return None if _may_accuse(checked, self._result, self._static) else checked
 
     def once(self, commit: str, purpose: str) -> CheckResult:
         tree = self._trials.workspace_config.repo.tree_of(commit)
@@ -207,10 +249,21 @@ class _Runs:
         self._latest[tree] = second._replace(inventory=replace(second.inventory, cases=steady))
         return self._latest[tree]
 
-    def _run(self, commit: str, purpose: str) -> CheckResult:
-        checked = self._trials.run(self._result, commit, purpose)
+    def _run(self, commit: str, purpose: str, only: Sequence[Case] = ()) -> CheckResult:
+        tree = self._trials.workspace_config.repo.tree_of(commit)
+        checked = self._finished.pop((tree, self._result.trial(only)), None)
+        if checked is None:
+            checked = self._trials.run(self._result, commit, purpose, only)
         inventory = under_renames(checked.inventory, self._result.now, self._static)
         return checked._replace(inventory=inventory)
+
+
+def _had_tests(result: Result) -> bool:
+    return bool(result.before.cases) or not result.before.runners
+
+
+def _is_to_be_rerun(result: Result, static: StaticPass) -> bool:
+    return _runs_tests(result, static) and _had_tests(result)
 
 
 def _unexpected_failures(old: CheckResult, result: Result) -> list[Case]:

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
-from loopwright.app.deliver.diff import difference
+from loopwright.app.deliver.diff import whole_difference
 from loopwright.app.notifications import notifying
 from loopwright.app.project import Project
 from loopwright.app.run.supervise import await_answer, drive
 from loopwright.app.run_note import remember
-from loopwright.cli import ask, options, output
+from loopwright.cli import ask, output
 from loopwright.cli.attendant import Attendant
 from loopwright.cli.decisions import show_decisions
 from loopwright.cli.live import SHOW_CURSOR, View
@@ -22,7 +22,6 @@ from loopwright.store.runs import RunLog
 from loopwright.system import suspend_process
 from loopwright.views.json import run_json
 from loopwright.views.model import RunView
-from loopwright.views.next_steps import next_steps
 from loopwright.views.terminal import ending_rows
 
 _EXITS = {
@@ -62,13 +61,13 @@ def in_foreground(
             elif wait:
                 with view.paused():
                     show_decisions(log.state)
-                    output.commands(next_steps(log.state, True, options.elsewhere(project)))
+                    show_next_steps(project, log.state, True)
                 await_answer(log, interrupted)
 
         view.start()
         try:
             with attendant if asks else nullcontext():
-                drive(project, log, attend, interrupted, yes=yes)
+                drive(project, log, attend, interrupted, yes=yes, killed_by=interrupted.killed_by)
         except LoopError as error:
             view.stop()
             log.lease.release()
@@ -103,7 +102,7 @@ def show_ending(
     if not supervised:
         remember(log, project.repo_of(log))
     if run.started and run.ratified and not supervised and not run.delivery.cleaned:
-        changes = difference(project, log).changes
+        changes = whole_difference(project, log).changes
         output.say()
     view = RunView(run, supervised)
     output.headline(view.headline)
@@ -128,13 +127,30 @@ def acknowledge(project: Project, log: RunLog, text: str) -> None:
         output.json(run_json(run, supervised))
 
 
+class Interrupts:
+    """The signals that have come. Call it to learn whether any has."""
+
+    def __init__(self) -> None:
+        self.received: list[int] = []
+
+    def __call__(self) -> bool:
+        return bool(self.received)
+
+    def killed_by(self) -> str:
+        """Return the name of the first, or nothing if that was a person's Ctrl-C."""
+        if not self.received or self.received[0] == signal.SIGINT:
+            return ""
+        return signal.Signals(self.received[0]).name
+
+
 @contextmanager
-def interrupts() -> Iterator[Callable[[], bool]]:
+def interrupts() -> Iterator[Interrupts]:
     """Catch signals, and yield a function that says whether one has come.
 
     The first asks for a clean stop. At the second we exit, and the shims do the rest.
     """
-    received: list[int] = []
+    interrupted = Interrupts()
+    received = interrupted.received
 
     def handle(number: int, _: object) -> None:
         with suppress(OSError):
@@ -150,7 +166,7 @@ def interrupts() -> Iterator[Callable[[], bool]]:
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
-        yield lambda: bool(received)
+        yield interrupted
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -13,7 +13,7 @@ import click
 
 from loopwright import __version__
 from loopwright.cli import output
-from loopwright.cli.menu import COMMANDS, GROUPS, SECTIONS
+from loopwright.cli.menu import BASICS, COMMANDS, GROUPS, SECTIONS
 from loopwright.errors import Exit, LoopError, Refused, Unready
 from loopwright.formats.text import nearest
 
@@ -32,7 +32,13 @@ class Loop(click.Group):
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, args if ctx.resilient_parsing else _with_command(args))
+        if ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        args = _with_command(args)
+        if not args:
+            _show_the_basics()
+            ctx.exit()
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, rows in SECTIONS.items():
@@ -56,15 +62,29 @@ def loop() -> None:
     """
 
 
+def _show_the_basics() -> None:
+    lines = [
+        "Run a coding agent in a git worktree until `loop` itself has seen the checks pass.",
+        "",
+        *(f"  {command:<13}{said}" for command, said in BASICS.items()),
+        "",
+        "`loop demo` shows a run, with no account. `loop --help` lists every command.",
+    ]
+    click.echo("\n".join(lines))
+
+
 def _with_command(args: list[str]) -> list[str]:
-    """`loop "GOAL"` is `loop run "GOAL"`, and shared options may come before a command."""
+    """`loop "GOAL"` is `loop run "GOAL"`, and shared options may come before a command.
+
+    Returns nothing if there is neither a command nor a goal.
+    """
     lead = 0
     while lead < len(args) and re.fullmatch(r"--json|--dir(=.*)?", args[lead], re.DOTALL):
         lead += 2 if args[lead] == "--dir" else 1
     shared = args[:lead]
     rest = args[lead:]
     if not rest:
-        return ["run", *shared] if _something_is_piped() else ["--help"]
+        return ["run", *shared] if _something_is_piped() else []
     first = rest[0]
     if first == "help" and (len(rest) == 1 or rest[1] in COMMANDS):
         return [*rest[1:], "--help"]

@@ -1,5 +1,13 @@
 """Each command's summary, so that `--help` need import none of `commands/`."""
 
+# What `loop` alone shows: how each is typed, and what it does.
+BASICS = {
+    'loop "GOAL"': "Have an agent work until your checks pass.",
+    "loop status": "See where the run stands, and what to type next.",
+    "loop board": "Watch and steer it in the browser.",
+    "loop diff": "Read what it changed.",
+    "loop apply": "Put the change in your checkout, uncommitted.",
+}
 SECTIONS = {
     "Start": {
         "run": "Have an agent work until the checks pass.",
@@ -41,7 +49,7 @@ SECTIONS = {
         "preview": "Run the project's dev server on a run's work, until Ctrl-C.",
         "archive": "Archive merged OpenSpec changes that you have checked.",
     },
-    "Outside lead": {
+    "For an agent that leads from a chat": {
         "up": "Create or reopen a run that you lead, and start the board.",
         "plan": "Propose the plan on stdin as the next revision.",
         "push": "Report the events on stdin: all of them, or none.",
@@ -50,17 +58,17 @@ SECTIONS = {
         "protocol": "Print the protocol's version.",
         "mcp": "Serve the lead's commands over MCP, on stdin and stdout.",
     },
-    "Knowledge": {
+    "Memory": {
         "wiki": "Read and search the notes that runs leave.",
         "rails": "Standing rules for every run.",
         "lessons": "List, edit and promote what earlier runs learnt.",
     },
-    "Elsewhere": {
+    "Schedules and other machines": {
         "automation": "Run a prompt or a check on a schedule.",
         "serve": "Host the board for a team.",
         "worker": "Run attempts and checks for other machines, in this clone.",
     },
-    "Stand alone": {
+    "Without a run": {
         "check": "Run the project's checks on the checkout.",
         "guard": "Say whether a change weakens a test or a check.",
         "completion": "Print the script for shell completion.",

@@ -1,14 +1,17 @@
 """Open the board from the terminal."""
 
 import os
+from pathlib import Path
 
 import click
 
 from loopwright.app.caller_identity import is_own_agent, why_not_a_person
+from loopwright.app.known_projects import remember_project
 from loopwright.app.project import Project
 from loopwright.board import launch, links
 from loopwright.cli import options, output
 from loopwright.errors import LoopError, Refused
+from loopwright.git.repo import Repo
 from loopwright.store.home import board_folder, make
 
 
@@ -50,7 +53,10 @@ def _accepts_the_offer() -> bool:
     return False
 
 
-def visit(path: str, port: int | None, no_open: bool) -> None:
+def visit(path: str, folder: Path, port: int | None, no_open: bool) -> None:
+    """Open the board. From then on it can start runs in the project that `folder` is in."""
+    if not is_own_agent() and (repo := Repo.find(folder)):
+        remember_project(Project(repo))
     server, started = launch.ensure(port)
     link, opened = _show(server.url + path, no_open=no_open)
     if output.Mode.json:

@@ -8,6 +8,7 @@ import click
 
 from loopwright.app.project import Project
 from loopwright.cli import output
+from loopwright.cli.suggestions import Typed
 from loopwright.core.budget import Amounts
 from loopwright.core.settings import Workers
 from loopwright.errors import LoopError, require
@@ -28,6 +29,11 @@ def _amount(name: str, parse: Callable[[str], float]) -> Any:
 
 class RunName(click.types.StringParamType):
     name = "run"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        name = super().convert(value, param, ctx)
+        Typed.runs.add(name)
+        return name
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
@@ -66,10 +72,24 @@ def as_json(function: F) -> F:
     return click.option("--json", "as_json", is_flag=True, callback=_json_mode, help=text)(function)
 
 
+def _note_the_folder(ctx: click.Context, param: click.Parameter, folder: Path) -> Path:
+    if ctx.get_parameter_source("folder") is click.core.ParameterSource.COMMANDLINE:
+        Typed.folder = folder
+    return folder
+
+
 def common(function: F) -> F:
     place = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
     text = "The project's folder, if not the current one."
-    folder = click.option("--dir", "folder", type=place, default=".", metavar="DIR", help=text)
+    folder = click.option(
+        "--dir",
+        "folder",
+        type=place,
+        default=".",
+        callback=_note_the_folder,
+        metavar="DIR",
+        help=text,
+    )
     return folder(as_json(function))
 
 
@@ -83,13 +103,14 @@ def run_option(function: F) -> F:
     )
 
 
-def budget(function: F) -> F:
+def budget(attempts: str = "5", tokens: str = "500k", time: str = "8h") -> Callable[[F], F]:
+    """The arguments are the defaults that the help names."""
     return together(
-        click.option("--attempts", type=COUNT, help="Attempts (5)."),
-        click.option("--max-tokens", type=COUNT, help="Tokens, without cache reads (500k)."),
+        click.option("--attempts", type=COUNT, help=f"Attempts ({attempts})."),
+        click.option("--max-tokens", type=COUNT, help=f"Tokens, without cache reads ({tokens})."),
         click.option("--max-cost", type=DOLLARS, help="Dollars, where the agent reports them."),
-        click.option("--max-time", type=TIME, help="Time, without waits for a person (8h)."),
-    )(function)
+        click.option("--max-time", type=TIME, help=f"Time, without waits for a person ({time})."),
+    )
 
 
 def grants(function: F) -> F:
@@ -141,14 +162,6 @@ def take_workers(options: dict[str, Any]) -> Workers | None:
 
 def take_amounts(options: dict[str, Any]) -> Amounts:
     return Amounts(*map(options.pop, ("attempts", "max_tokens", "max_cost", "max_time")))
-
-
-def elsewhere(project: Project) -> Path | None:
-    """The project's folder, if a command typed here would not find it."""
-    try:
-        return None if Path.cwd().is_relative_to(project.repo.root) else project.repo.root
-    except OSError:
-        return project.repo.root
 
 
 check_dir = click.option(

@@ -9,6 +9,7 @@ from typing import TextIO
 import click
 import msgspec
 
+from loopwright.cli import suggestions
 from loopwright.errors import Exit, LoopError
 from loopwright.formats.text import escape_invalid_utf8, strip_controls
 
@@ -59,7 +60,7 @@ def say(text: str = "", colour: str | None = None, *, bold: bool = False) -> Non
 
 
 def headline(text: str) -> None:
-    say(text, COLOURS.get(text.partition(":")[0]), bold=True)
+    say(suggestions.completed(text), COLOURS.get(text.partition(":")[0]), bold=True)
 
 
 def rows(pairs: Iterable[tuple[str, str]], width: int = 8) -> None:
@@ -70,6 +71,7 @@ def rows(pairs: Iterable[tuple[str, str]], width: int = 8) -> None:
 
 
 def commands(steps: Sequence[tuple[str, str]]) -> None:
+    steps = [(suggestions.with_folder(command), why) for command, why in steps]
     if steps:
         say("\nNext:")
     width = max((len(command) for command, _ in steps), default=0)
@@ -95,9 +97,13 @@ def _encodable(value: object, clean: Callable[[str], str]) -> object:
 
 
 def fail(error: LoopError) -> Exit:
-    write(sys.stderr, f"error: {strip_controls(str(error))}\n")
+    text = str(error)
+    # Only the advice: a command in the cause is what was refused.
+    if error.next_step and text.endswith(error.next_step):
+        text = text.removesuffix(error.next_step) + suggestions.completed(error.next_step)
+    write(sys.stderr, f"error: {strip_controls(text)}\n")
     if Mode.json and not Mode.answered:
-        json({"error": str(error), "exit": int(error.exit)})
+        json({"error": text, "exit": int(error.exit)})
     return error.exit
 
 

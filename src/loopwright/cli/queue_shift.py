@@ -1,14 +1,13 @@
 """Work through the queue in the terminal, and show its report."""
 
-import shlex
-
+from loopwright.app.next_steps import takes_a_merge
 from loopwright.app.project import Project
 from loopwright.app.queue import shift
 from loopwright.app.queue.listing import tickets_of
 from loopwright.app.queue.report import notify, report
 from loopwright.app.queue.run import Listeners, Options, QueueRunner
 from loopwright.app.queue.try_forge import try_forge
-from loopwright.cli import options, output
+from loopwright.cli import output
 from loopwright.cli.foreground import interrupts
 from loopwright.cli.narration import narrate
 from loopwright.core.events import AgentStatus, Entry
@@ -63,9 +62,13 @@ def show_report(project: Project, view: QueueView) -> None:
     output.rows(("Conflict", text) for text in view.conflict_texts)
     more = (("Halted", view.halted_because), ("Spent", view.spending))
     output.rows((heading, text) for heading, text in more if text)
-    folder = options.elsewhere(project)
-    where = f" --dir {shlex.quote(str(folder))}" if folder else ""
-    output.commands([(f"loop {command}{where}", why) for command, why in view.next_steps()])
+    output.commands(
+        [
+            (f"loop {command}", why)
+            for command, why in view.next_steps()
+            if not command.startswith("merge ") or takes_a_merge(project.repo)
+        ]
+    )
     if output.Mode.json:
         output.json(view.json())
 

@@ -66,6 +66,11 @@ describing_a_run = options.together(
         "`strict` sends survivors back once.",
     ),
     click.option(
+        "--no-reuse",
+        is_flag=True,
+        help="Judge the base even if an earlier run has, and run the set-up in every tree.",
+    ),
+    click.option(
         "--tests-first", is_flag=True, help="Have tests written and approved before the work."
     ),
     click.option(
@@ -87,7 +92,7 @@ describing_a_run = options.together(
     click.option("--lead", default="", metavar="NAME", help="The agent that drafts the plan."),
     click.option("--lead-cmd", default="", metavar="CMD", help="Any command as the lead."),
     click.option("--split", is_flag=True, help="Have the lead split the work into pieces."),
-    options.budget,
+    options.budget(),
     click.option("--jobs", type=options.COUNT, help="Pieces at once (3)."),
     click.option(
         "--timeout", type=options.TIME, help="For one agent, check or set-up process (30m)."

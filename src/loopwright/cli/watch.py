@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 from loopwright.app.deliver.merge import Confirm
 from loopwright.app.deliver.watch import watch
+from loopwright.app.next_steps import workable_steps
 from loopwright.app.project import Project, leased
 from loopwright.app.run.supervise import drive
 from loopwright.app.run_note import remember
-from loopwright.cli import ask, options, output
+from loopwright.cli import ask, output
 from loopwright.cli.attendant import Attendant
 from loopwright.cli.decisions import show_decisions
 from loopwright.cli.foreground import interrupts, notified, suspensions
@@ -62,7 +63,7 @@ def _conclude(project: Project, run: Run, was_published: bool) -> None:
     output.say()
     output.rows([*watch_rows(run), ("Spent", view.spending)])
     show_decisions(run)
-    steps = view.next_steps(options.elsewhere(project))
+    steps = workable_steps(project, run, False)
     output.commands([step for step in steps if not run.passed or _is_about_the_review(step[0])])
     if output.Mode.json:
         shown = run_json(run, supervised=False)

@@ -133,6 +133,9 @@ def admit(run: Run, entry: e.Entry) -> None:
             _admit_going_back(run, event, entry.at)
         case e.CheckStarted() | e.CheckFinished() | e.VerdictGiven():
             _admit_verdict(run, event)
+        case e.ChecksWidened():
+            piece = _at_work(run, event.piece_id)
+            _require_current(event.n == len(piece.attempts) and run.has_a_partial_verdict(piece))
         case e.GuardStarted() | e.GuardFinished():
             _admit_guard(run, event)
         case e.PiecePassed():
@@ -479,6 +482,9 @@ def _admit_verdict(run: Run, event: e.CheckStarted | e.CheckFinished | e.Verdict
         by = "critic"
     _require_current(any(criterion.id == name for criterion in unjudged(bar, verdicts, by)))
     _require_current(verdict is None or verdict.commit == commit)
+    if verdict and verdict.is_partial:
+        is_a_failed_attempts = bool(event.piece_id) and not verdict.passed
+        require(is_a_failed_attempts, "a part of a check can only fail an attempt.")
     if verdict and verdict.passed and by == "metric":
         require(verdict.measurement is not None, "a metric passes only on a reading.")
 
@@ -489,8 +495,9 @@ def _admit_guard(run: Run, event: e.GuardStarted | e.GuardFinished) -> None:
     last = piece.last
     if work is None or last is None or event.n != last.n or last.scrutiny or piece.done:
         raise TooLate("that attempt is not the one to guard.")
-    _require_current(not unjudged(run.bar_of(piece), last.verdicts, "check"))
-    _require_current(isinstance(event, e.GuardStarted) or event.commit == work.commit)
+    if isinstance(event, e.GuardFinished):  # it may start beside the checks
+        _require_current(not unjudged(run.bar_of(piece), last.verdicts, "check"))
+        _require_current(event.commit == work.commit)
 
 
 def _admit_landing(run: Run, event: e.LandingStarted) -> None:

@@ -9,7 +9,16 @@ def waits_for(run: Run, piece: Piece) -> str:
 
     While it has, this piece may neither land nor mend a conflict of its own.
     """
-    turns = _turns(run)
+    return _ahead_of(piece, _turns(run))
+
+
+def out_of_turn(run: Run, pieces: list[Piece]) -> list[str]:
+    """Return the ids of those that wait for another's turn."""
+    turns = _turns(run) if pieces else {}
+    return [piece.id for piece in pieces if turns and _ahead_of(piece, turns)]
+
+
+def _ahead_of(piece: Piece, turns: dict[str, str]) -> str:
     return next(
         (turns[path] for path in _paths(piece) if turns.get(path, piece.id) != piece.id), ""
     )
@@ -23,6 +32,8 @@ def is_yet_to_be_mended(piece: Piece) -> bool:
 
 def _turns(run: Run) -> dict[str, str]:
     """Return who has the turn, by path. It is kept until the piece lands or waits for a person."""
+    if not any(run.pieces[name].conflict for name in run.queue.active):
+        return {}
     line = [(piece, piece.conflict) for piece in run.under_way if piece.conflict]
     # One that cannot land alone would keep the turn from the very piece that it waits for.
     line = [pair for pair in line if not (pair[0].is_red or run.awaited_by(pair[0]))]

@@ -38,6 +38,9 @@ class RunCreated(Record, frozen=True, tag="run.created"):
 class RunResumed(Record, frozen=True, tag="run.resumed"):
     """A supervisor took the run up, for the first time or again. The clock runs."""
 
+    # Whether it records the end of each lead, critic and set-up. Earlier releases did not.
+    is_timed: bool = False
+
 
 class BuilderChosen(Record, frozen=True, tag="builder.chosen"):
     """From here on, this agent builds."""
@@ -72,12 +75,20 @@ class ClockMoved(Record, frozen=True, tag="clock.moved"):
     seconds: float
 
 
+class ClockCaughtUp(Record, frozen=True, tag="clock.caught-up"):
+    """A supervisor went on working after its last event, until then. That time is the run's."""
+
+    until: float
+
+
 class RunPaused(Record, frozen=True, tag="run.paused"):
     """The supervisor put the run down. The clock stands."""
 
     error: str = ""
     # Agents are then not shown the error. None if that was not recorded.
     names_hidden_check: bool | None = None
+    # The signal that ended it, such as SIGTERM. Ctrl-C is a person's own stop, and is not named.
+    killed_by: str = ""
 
 
 class RunStopped(Record, frozen=True, tag="run.stopped"):
@@ -130,6 +141,11 @@ class Watched(Record, frozen=True, tag="watch.ended"):
     @property
     def is_done(self) -> bool:
         return self.outcome in ("green", "merged")
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the pull request is, with or without a merge."""
+        return self.outcome in ("merged", "closed")
 
     @property
     def needs_a_person(self) -> bool:
@@ -246,6 +262,17 @@ class AgentStarted(Record, frozen=True, tag="agent.started"):
     log: str
 
 
+class AgentFinished(Record, frozen=True, tag="agent.finished"):
+    """The lead or the critic with that log has ended. The rest of its panel may go on."""
+
+    role: Literal["lead", "critic"]
+    piece_id: str
+    log: str
+    # Whether it said what it had spent.
+    told_tokens: bool = False
+    told_cost: bool = False
+
+
 class Denial(Record, frozen=True):
     """A tool that an agent's CLI would not let it use, and the command or path that it gave."""
 
@@ -272,6 +299,10 @@ class AgentLimited(Record, frozen=True, tag="agent.limited"):
 class SetupStarted(Record, frozen=True, tag="setup.started"):
     command: str
     log: str
+    # Whether a `SetupFinished` is to follow. Earlier releases wrote none.
+    is_timed: bool = False
+    # The name of the tree that it is for.
+    tree: str = ""
 
 
 class ServiceStarted(Record, frozen=True, tag="service.started"):
@@ -279,6 +310,21 @@ class ServiceStarted(Record, frozen=True, tag="service.started"):
     log: str
     # The name of the tree that it is for.
     tree: str = ""
+    # As for `SetupStarted`.
+    is_timed: bool = False
+
+
+class SetupFinished(Record, frozen=True, tag="setup.finished"):
+    """The set-up with that log has ended, or the wait for the service with that log has."""
+
+    log: str
+
+
+class SetupCopied(Record, frozen=True, tag="setup.copied"):
+    """A set-up's result has just been copied, from the tree of that name or to it."""
+
+    tree: str
+    seconds: float
 
 
 class CheckIsolated(Record, frozen=True, tag="check.isolated"):
@@ -396,6 +442,8 @@ class AttemptFinished(Record, frozen=True, tag="attempt.finished"):
     test_changes: str = ""
     # Why the builder holds that the piece needs no change.
     unchanged: str = ""
+    # Else an interrupted attempt may have been closed by recovery, long after it died.
+    was_seen_to_end: bool = False
 
 
 class CheckStarted(Record, frozen=True, tag="check.started"):
@@ -405,6 +453,15 @@ class CheckStarted(Record, frozen=True, tag="check.started"):
     n: int
     criterion: str
     log: str = ""
+    # It runs only the tests that failed before.
+    is_partial: bool = False
+
+
+class ChecksWidened(Record, frozen=True, tag="check.widened"):
+    """A person is about to be asked, so the checks that ran in part are to run whole."""
+
+    piece_id: str
+    n: int
 
 
 class CheckFinished(Record, frozen=True, tag="check.finished"):
@@ -692,6 +749,7 @@ Event = (
     | AgentOptionsChanged
     | Confined
     | ClockMoved
+    | ClockCaughtUp
     | RunPaused
     | RunStopped
     | RunFinished
@@ -712,6 +770,7 @@ Event = (
     | PlanDeclined
     | BarKept
     | AgentStarted
+    | AgentFinished
     | AgentLimited
     | AgentDenied
     | TrialStarted
@@ -729,6 +788,8 @@ Event = (
     | PlanRatified
     | SetupStarted
     | ServiceStarted
+    | SetupFinished
+    | SetupCopied
     | CheckIsolated
     | PiecePrepared
     | AttemptStarted
@@ -737,6 +798,7 @@ Event = (
     | AttemptPaused
     | AttemptFinished
     | CheckStarted
+    | ChecksWidened
     | CheckFinished
     | GuardStarted
     | GuardFinished

@@ -48,10 +48,16 @@ TIMING_NOISE = 0.03
 def fingerprint(output: str) -> str:
     import hashlib
 
+    # Some runners shuffle or parallelise their tests.
+    return hashlib.sha256("\n".join(sorted(steady_lines(output))).encode()).hexdigest()[:16]
+
+
+def steady_lines(output: str) -> list[str]:
+    """Return the lines, without what differs between two runs of one failure."""
     steady = re.sub(_NOISE, "", strip_controls(output), flags=re.IGNORECASE | re.MULTILINE)
-    # Some runners print a timing only for slow tests, and shuffle or parallelise the rest.
-    lines = sorted(" ".join(line.replace("()", "").split()) for line in steady.splitlines())
-    return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:16]
+    # Some runners print a timing, in brackets, only for slow tests.
+    lines = (" ".join(line.replace("()", "").split()) for line in steady.splitlines())
+    return list(filter(None, lines))
 
 
 def timings(output: str) -> tuple[float, ...]:

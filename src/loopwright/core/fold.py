@@ -13,6 +13,8 @@ from loopwright.core import (
     pull_requests,
     races,
     revisions,
+    spending,
+    time_spent,
 )
 from loopwright.core.outside import fold as outside_fold
 from loopwright.core.outside.events import (
@@ -24,7 +26,6 @@ from loopwright.core.outside.events import (
     VerdictAdded,
 )
 from loopwright.core.piece import Attempt, Piece
-from loopwright.core.run_parts import Clock
 from loopwright.core.state import WHOLE, Gate, Run
 from loopwright.core.updates import (
     recast,
@@ -48,25 +49,37 @@ _ANY_TIME = (e.RunResumed, e.RunStopped, e.RunApplied, e.RunCleaned, e.RunMerged
 
 
 def fold(run: Run, entry: e.Entry) -> Run:
+    before = run
     run = replace(run, cursor=entry.seq, updated_at=entry.at)
     if isinstance(entry.event, e.ClockMoved):
         run = with_clock_moved(run, entry.event.seconds)
     if run.delivery.watched and isinstance(entry.event, pull_requests.MOVES_ON):
         run = with_delivery(run, watched=None)
-    is_alive = not run.driver.has_supervisor or _shows_a_live_supervisor(entry)
-    if run.clock.running_since is not None and is_alive:
-        run = replace(run, clock=Clock(run.elapsed(entry.at), running_since=entry.at))
+    if not run.driver.has_supervisor or shows_a_live_supervisor(entry):
+        run = replace(run, clock=run.clock.at(entry.at))
+    run = spending.fold(run, entry)
     if run.driver.reports_work:
         return outside_fold.standing(outside_fold.fold(run, entry) or _fold(run, entry), run, entry)
-    return _fold(run, entry)
+    return _with_time_spent(_fold(run, entry), before, entry)
+
+
+def _with_time_spent(run: Run, before: Run, entry: e.Entry) -> Run:
+    spent = before.time_spent
+    if before.clock.running_since is not None:
+        spent = time_spent.passed(spent, entry, run.clock.seconds - before.clock.seconds)
+    elif before.started and before.resumable and before.waiting:
+        spent = time_spent.added(spent, "waiting", entry.at - before.updated_at)
+    return replace(run, time_spent=time_spent.after(spent, entry.event))
 
 
 def _fold(run: Run, entry: e.Entry) -> Run:
     match event := entry.event:
         case e.AgentStatus():
             return _step(run, event.piece_id, event.text)
-        case e.BudgetSpent():
-            return _spent(run, event)
+        case e.BudgetSpent() | e.AgentFinished():
+            return run
+        case e.ClockCaughtUp():
+            return replace(run, clock=run.clock.at(event.until))
         case e.RunCreated():
             run = replace(run, created=event, created_at=entry.at)
             return replace(run, head=event.base, builder=event.settings.builder)
@@ -135,10 +148,11 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             return with_conditions(
                 run, isolated={**run.conditions.isolated, event.criterion: event}
             )
-        case e.SetupStarted() | e.ServiceStarted() | e.TrialStarted() | e.ClockMoved():
+        case e.SetupStarted() | e.ServiceStarted() | e.SetupFinished():
+            return run
+        case e.SetupCopied() | e.TrialStarted() | e.ClockMoved():
             return run
         case e.AgentStarted():
-            run = with_conditions(run, worked=run.conditions.worked | {event.agent})
             return _step(run, event.piece_id, f"the {event.role} is starting")
         case e.AgentDenied():
             return with_conditions(run, denied=(*run.conditions.denied, event))
@@ -194,6 +208,8 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             if event.piece_id is None:
                 return with_baseline(run, started_at=run.baseline.started_at or entry.at)
             return with_attempt(run, event.piece_id, checking=event.criterion)
+        case e.ChecksWidened():
+            return _widened(run, run.piece(event.piece_id))
         case e.CheckFinished():
             if event.piece_id is None:
                 run = metrics.with_base_read(run, event.verdict)
@@ -266,24 +282,16 @@ def _fold(run: Run, entry: e.Entry) -> Run:
             assert_never(event)
 
 
-def _shows_a_live_supervisor(entry: e.Entry) -> bool:
+def shows_a_live_supervisor(entry: e.Entry) -> bool:
     """Return whether a supervisor wrote it. The time after one was killed is not charged."""
     return entry.origin != "user" and not isinstance(entry.event, _ANY_TIME) and not _late(entry)
 
 
 def _late(entry: e.Entry) -> bool:
-    """Return whether recovery wrote it, which closes an attempt long after it died."""
-    return isinstance(entry.event, e.AttemptFinished) and entry.event.ending == "interrupted"
-
-
-def _spent(run: Run, event: e.BudgetSpent) -> Run:
-    if event.cost_usd is not None:
-        costed = run.conditions.costed | {event.agent}
-        # A cost that names no piece may be any attempt's.
-        is_anyones = event.piece_id is None
-        uncosted = frozenset() if is_anyones else run.conditions.uncosted - {event.piece_id}
-        run = with_conditions(run, costed=costed, uncosted=uncosted)
-    return replace(run, spent=run.spent + event)
+    """Return whether recovery wrote it, long after the supervisor died."""
+    if isinstance(event := entry.event, e.AttemptFinished):
+        return event.ending == "interrupted" and not event.was_seen_to_end
+    return isinstance(event, e.ClockCaughtUp)
 
 
 def _attempt_started(run: Run, event: e.AttemptStarted, at: float) -> Run:
@@ -301,16 +309,12 @@ def _attempt_started(run: Run, event: e.AttemptStarted, at: float) -> Run:
         racer=piece.racer,
     )
     run = replace(run, queue=run.queue.started(piece.id))
-    run = with_conditions(run, worked=run.conditions.worked | {event.agent})
-    run = with_conditions(run, uncosted=run.conditions.uncosted | {event.piece_id})
     # An attempt that was paused starts again under its number.
     return with_piece(run, piece.key, attempts=(*piece.attempts[: event.n - 1], attempt))
 
 
 def _attempt_finished(run: Run, event: e.AttemptFinished, at: float) -> Run:
     piece = run.piece(event.piece_id)
-    if event.piece_id in run.conditions.uncosted and run.driver.has_supervisor:
-        run = with_conditions(run, has_missed_a_cost=True)
     # A person who approved with a note is not asked again about the very same commit.
     before = piece.attempts[-2].verdicts if piece.current.is_free and event.n > 1 else ()
     approved = tuple(
@@ -357,6 +361,17 @@ def _judged(run: Run, piece_id: str, verdict: Verdict) -> Run:
             recheck=tuple(name for name in run.integration.recheck if name != verdict.criterion),
         )
     return run
+
+
+def _widened(run: Run, piece: Piece) -> Run:
+    """The checks before a partial one run again too, as it may need what they generate."""
+    partial = {verdict.criterion for verdict in piece.current.verdicts if verdict.is_partial}
+    checks = [criterion.id for criterion in run.bar_of(piece) if criterion.is_check]
+    due = checks[: max(n for n, name in enumerate(checks, 1) if name in partial)]
+    last = superseding(piece.current, lambda verdict: verdict.criterion in due)
+    return with_attempt(
+        run, piece.key, verdicts=last.verdicts, superseded=last.superseded, scrutiny=None
+    )
 
 
 def _landed(run: Run, event: e.PieceLanded) -> Run:

@@ -21,6 +21,7 @@ from loopwright.core.fingerprint import failed_alike, signature
 from loopwright.core.outcome import number_so_far, outcome, title_of
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Criterion, covers
+from loopwright.core.spending import charged_to
 from loopwright.core.state import Run, unjudged
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
@@ -417,10 +418,11 @@ def _shortage(run: Run, piece: Piece, resource: Resource, now: float) -> str:
     limit = limit or 0
     if resource == "attempts":
         return f"The budget of {count(int(limit), 'attempt')} is used up."
+    spent = charged_to(run)
     if resource == "tokens":
-        return f"The tokens are used up: {show_tokens(int(used))} of {show_tokens(int(limit))}."
+        return f"The tokens are used up: {spent.tokens_text} of {show_tokens(int(limit))}."
     if resource == "cost":
-        return f"The cost limit is reached: {show_dollars(used)} of {show_dollars(limit)}."
+        return f"The cost limit is reached: {spent.cost_text} of {show_dollars(limit)}."
     if used < limit:
         wait = show_seconds(wait_for_agents(run, now))
         left = show_seconds(limit - used)

@@ -9,7 +9,7 @@ from loopwright.core.state import Run, unjudged
 # The base's checks start first. A builder waits only until a missing program would have shown.
 BASE_LEADS_BUILD = 0.1
 # A quick suite ends on the base before work is judged, so one tree serves both.
-BASE_LEADS_VERDICT = 3.0
+BASE_LEADS_VERDICT = 2.0
 
 
 def is_to_be_judged(run: Run, piece: Piece) -> bool:

@@ -62,6 +62,24 @@ class Integration(Record, frozen=True):
     recheck: tuple[str, ...] = ()
 
 
+class Reports(Record, frozen=True):
+    """How fully the agents have told one amount: their tokens, or their cost."""
+
+    told_by: frozenset[str] = frozenset()
+    # The pieces whose present attempt has not told it yet.
+    awaited: frozenset[str] = frozenset()
+    # Some agent has ended without telling it.
+    has_missed_one: bool = False
+
+
+class Period(Record, frozen=True):
+    """A quarter of an hour in which agents worked, and what they spent in it."""
+
+    start: float
+    spent: e.BudgetSpent = e.BudgetSpent()
+    metrics_tokens: int | None = None
+
+
 class Conditions(Record, frozen=True):
     """What the run has learnt of the machine and the agents that it works with."""
 
@@ -71,12 +89,10 @@ class Conditions(Record, frozen=True):
     isolated: Mapping[str, e.CheckIsolated] = {}
     # By the agent's name: a limit holds for every piece and role.
     limited: Mapping[str, e.AgentLimited] = {}
-    # The names of the agents that have worked, and of those that have said what it cost.
+    # The names of the agents that have worked.
     worked: frozenset[str] = frozenset()
-    costed: frozenset[str] = frozenset()
-    # The pieces whose present attempt has told no cost yet; and whether any has ended so.
-    uncosted: frozenset[str] = frozenset()
-    has_missed_a_cost: bool = False
+    token_reports: Reports = Reports()
+    cost_reports: Reports = Reports()
     denied: tuple[e.AgentDenied, ...] = ()
 
 
@@ -91,6 +107,12 @@ class Clock(Record, frozen=True):
         if self.running_since is None:
             return self.seconds
         return self.seconds + max(0, now - self.running_since)
+
+    def at(self, now: float) -> "Clock":
+        """Return the clock, brought up to that time if it runs."""
+        if self.running_since is None:
+            return self
+        return Clock(self.elapsed(now), running_since=now)
 
 
 class OutsideLead(Record, frozen=True):

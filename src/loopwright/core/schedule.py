@@ -88,8 +88,7 @@ def ready_to_land(run: Run) -> list[Piece]:
     """Return the pieces that may land, the first to pass first, each after those under it."""
     passed = list(stacks.can_land(run).values())
     if not run.integration.landing:
-        out_of_turn = [piece.id for piece in passed if conflicts.waits_for(run, piece)]
-        passed = list(stacks.can_land(run, but=out_of_turn).values())
+        passed = list(stacks.can_land(run, but=conflicts.out_of_turn(run, passed)).values())
     tops = sorted((p for p in passed if not p.is_red), key=lambda piece: piece.passed_at or 0)
     return list({one.id: one for top in tops for one in (*stacks.under(run, top), top)}.values())
 
@@ -136,6 +135,9 @@ def _next(run: Run, piece: Piece, now: float) -> Action | None:
         if action := _next_once_checked(run, piece, now):
             return action
     stop = gates.stop_for(run, piece, now)
+    is_about_to_stop = run.has_a_partial_verdict(piece) and (stop or exhausted_shared(run, now))
+    if is_about_to_stop and judging.has_time(run, now):
+        return Append(e.ChecksWidened(piece.id, len(piece.attempts)))
     if run.metric_of(piece) and (action := _next_for_a_number(run, piece, stop, now)):
         return action
     if stop:

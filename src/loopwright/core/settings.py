@@ -155,6 +155,8 @@ class Settings(AgentSettings, frozen=True, kw_only=True):
     split: bool = False
     tests_first: bool = False
     prove: Prove = "report"
+    # Whether a tree may take another's set-up, and the base an earlier run's passes.
+    reuses: bool = True
     # The paths under which a person lets expected values change. Only a typed option sets them.
     allow_test_changes: tuple[str, ...] = ()
     # An agent in a chat leads it, and reports what it does. The engine takes no part.

@@ -1,10 +1,13 @@
 """A shift: one `queue run`, with the budget over all that it starts. It is stored."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec.structs import replace
 
 from loopwright.core.events import BudgetSpent, Resource
 from loopwright.core.plan import Record
+from loopwright.core.spending import Total, charged_to
 from loopwright.core.state import Run
 from loopwright.core.unchanged import passed_without_a_change
 
@@ -37,22 +40,12 @@ class Shift(Record, frozen=True):
     conflicts: tuple[Conflict, ...] = ()
 
 
-class Total(NamedTuple):
-    """None is unknown. If some of the cost is, the sum is only a floor."""
-
-    tokens: int | None
-    cost_usd: float | None
-    is_cost_partial: bool
-
-
 def total_of(runs: Iterable[Run], before: Mapping[str, BudgetSpent]) -> Total:
     """Return what the runs have spent since `before`."""
-    spent = BudgetSpent()
-    is_partial = False
+    total = Total()
     for run in runs:
-        spent += run.spent - before.get(run.name, BudgetSpent())
-        is_partial = is_partial or run.has_unknown_cost
-    return Total(spent.tokens, spent.cost_usd, is_partial)
+        total += replace(charged_to(run), spent=run.spent - before.get(run.name, BudgetSpent()))
+    return total
 
 
 def used_up(limits: Limits, total: Total, seconds: float) -> list[Resource]:

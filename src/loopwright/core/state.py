@@ -21,8 +21,10 @@ from loopwright.core.run_parts import (
     Integration,
     Numbers,
     OutsideLead,
+    Period,
 )
 from loopwright.core.settings import AgentSpec, Cast, Settings
+from loopwright.core.time_spent import TimeSpent
 from loopwright.core.verdict import Verdict
 from loopwright.errors import Refused, require
 from loopwright.formats.text import nearest
@@ -100,7 +102,9 @@ class Run(Record, frozen=True):
 
     limits: Budget = Budget()
     spent: e.BudgetSpent = e.BudgetSpent()
+    periods: tuple[Period, ...] = ()
     clock: Clock = Clock()
+    time_spent: TimeSpent = TimeSpent()
 
     started: bool = False
     paused: e.RunPaused | None = None
@@ -375,15 +379,6 @@ class Run(Record, frozen=True):
         limit = self.limits.max_cost_usd
         return None if limit is None else limit - (self.spent.cost_usd or 0)
 
-    @property
-    def has_unknown_cost(self) -> bool:
-        """Whether an agent has worked and reported no cost, so that the sum is only a floor."""
-        costed = self.conditions.costed
-        # A cost that names no agent may be anyone's.
-        if "" in costed:
-            return False
-        return self.conditions.has_missed_a_cost or not costed >= self.conditions.worked
-
     def free_at(self, agent: AgentSpec) -> float:
         return (
             self.conditions.limited[agent.name].until
@@ -463,6 +458,13 @@ class Run(Record, frozen=True):
             return False
         on_it = (verdict for verdict in attempt.verdicts if verdict.commit == work.commit)
         return not piece.objections(attempt) and not unjudged(self.bar_of(piece), on_it)
+
+    def has_a_partial_verdict(self, piece: Piece) -> bool:
+        """Whether its candidate has failed a check of its bar that ran only in part."""
+        if piece.candidate is None:
+            return False
+        partial = {verdict.criterion for verdict in piece.current.verdicts if verdict.is_partial}
+        return bool(partial) and any(c.is_check and c.id in partial for c in self.bar_of(piece))
 
     def has_approved_red_tests(self, piece: Piece) -> bool:
         red = piece.current.red

@@ -113,6 +113,12 @@ class Verdict(Record, frozen=True):
     notes: str = ""
     # A metric's, unless its command gave no number.
     measurement: Measurement | None = None
+    # Only the tests that failed before ran, and some still fail. It is never a pass.
+    is_partial: bool = False
+    # The check connected to one of the machine's own servers.
+    used_a_server: bool = False
+    # For the base: the earlier run whose pass this is.
+    reused_from: str = ""
 
     @property
     def passed(self) -> bool:

@@ -19,7 +19,7 @@ from loopwright.errors import AgentUnready
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import both_ends, escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.output import Lines, Log
-from loopwright.process.run import Command, Ended, watch
+from loopwright.process.run import TICK, Command, Ended, Pace, watch
 from loopwright.process.sandbox import refusal_in
 from loopwright.store.home import write_whole
 from loopwright.workspace.config import CancelToken, WorkspaceConfig
@@ -28,6 +28,8 @@ from loopwright.workspace.services import Services
 # How long an agent may stay after its final result.
 LINGER = 3.0
 POLL = 0.2
+# How long a quiet agent is left alone: one whose adapter reads files for its usage, and any other.
+POLLED_REST, REST = 1.0, 5.0
 # Steps reach the store in a burst of this many, then one every so many seconds.
 STEP_BURST, STEP_EVERY = 20, 2.0
 TAIL = 4096
@@ -141,7 +143,8 @@ class AgentProcess:
         return None
 
     def run(self, command: Command, log: Path) -> Ended:
-        with Log(log, self._workspace_config.mask) as readable:
+        with Log(log, self._workspace_config.mask) as readable, self._halt.alarm() as alarm:
+            pace = Pace(self._rest, alarm)
 
             def notice(chunk: bytes) -> None:
                 self._heard = time.monotonic()
@@ -168,7 +171,7 @@ class AgentProcess:
                     self._show()
 
             if not self.agent.structured:
-                ended = watch(command, self._tick, other)
+                ended = watch(command, self._tick, other, pace=pace)
             else:
                 lines = Lines(line)
                 asides = Lines(lambda aside: self.agent.overhear(aside.decode(errors="replace")))
@@ -183,7 +186,7 @@ class AgentProcess:
                         other(chunk)
                         asides.write(chunk)
 
-                    ended = watch(command, self._tick, stream, stderr)
+                    ended = watch(command, self._tick, stream, stderr, pace)
                 lines.flush()
                 asides.flush()
         self.agent.poll()
@@ -201,6 +204,14 @@ class AgentProcess:
     def _keep_if_early(self, chunk: bytes) -> None:
         if not self._has_begun:
             self._before_events += chunk[: MAX_EARLY_OUTPUT - len(self._before_events)]
+
+    def _rest(self) -> float:
+        """Return how long nothing can be due, short of output or a halt."""
+        if self.agent.finished or self._heard > self._polled or self._halt.requested:
+            return TICK
+        is_polled = type(self.agent).poll is not Agent.poll
+        rest = POLLED_REST if is_polled or self._allowance < 1 else REST
+        return max(TICK, min(rest, self._workspace_config.settings.idle_timeout / 8))
 
     def _tick(self) -> bool:
         """Called between reads. True ends the process."""

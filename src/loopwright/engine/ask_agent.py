@@ -27,6 +27,7 @@ from loopwright.engine.prompt_context import briefing
 from loopwright.engine.self_test import require_able
 from loopwright.errors import Refused
 from loopwright.formats.text import one_line
+from loopwright.process.run import Command
 from loopwright.workspace.config import CancelToken, Halted
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.services import ServiceFailed, Services, agents_services
@@ -113,6 +114,31 @@ def _ask(
     context.log.append(
         e.AgentStarted(question.role, agent.spec.name, question.piece_id, context.log_name(log))
     )
+    try:
+        return _answer(context, question, agent_process, command, log, halt)
+    finally:
+        spent = agent_process.spent
+        context.log.append(
+            e.AgentFinished(
+                question.role,
+                question.piece_id,
+                context.log_name(log),
+                told_tokens=spent.tokens is not None,
+                told_cost=spent.cost_usd is not None,
+            )
+        )
+
+
+def _answer(
+    context: Context,
+    question: Question,
+    agent_process: AgentProcess,
+    command: Command,
+    log: Path,
+    halt: CancelToken,
+) -> Json:
+    """Run the agent, charge what it spent, and return what it answered."""
+    agent = agent_process.agent
     ended = agent_process.run(command, log)
     context.record_denials(question.role, question.piece_id, agent.denied)
     if (trouble := agent_process.trouble(ended)) and trouble.hindrance:

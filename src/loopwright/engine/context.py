@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 
 from loopwright.agents import registry
+from loopwright.checks.trials import Finished
 from loopwright.core.events import (
     AgentDenied,
     AgentStatus,
@@ -14,6 +16,8 @@ from loopwright.core.events import (
     Confined,
     Denial,
     ServiceStarted,
+    SetupCopied,
+    SetupFinished,
     SetupStarted,
 )
 from loopwright.core.persons_edits import default_amounts
@@ -40,6 +44,8 @@ class Context(WorkspaceConfig):
             repo, log.folder, run.created.base, run.settings, run.plan.sections.setup.command
         )
         self.log = log
+        # Until then, an attempt that ends is one that an earlier supervisor left open.
+        self.has_recovered = False
         self._yes = yes
         self.outer_budget = outer or OuterBudget()
         self.left = log.folder / "left"
@@ -48,6 +54,10 @@ class Context(WorkspaceConfig):
         # Held while the run's branch and the log's idea of it may differ.
         self.branch_lock = threading.Lock()
         self._tree_locks: dict[str, threading.Lock] = {}
+        # The checks whose failed tests have been seen to take about as long as all of them.
+        self.always_whole: set[str] = set()
+        # By the piece's key, what the guard has run beside its checks.
+        self.early_reruns: dict[str, Future[Finished]] = {}
 
     def tree_lock(self, piece_id: str) -> threading.Lock:
         """Held by the job that makes, uses or removes the piece's worktree."""
@@ -102,7 +112,10 @@ class Context(WorkspaceConfig):
         return min((limit for limit in limits if limit is not None), default=None)
 
     def tell(self, event: AgentStatus | BudgetSpent) -> None:
-        self.log.append(event, origin="agent")
+        if isinstance(event, AgentStatus):
+            self.log.add_step(event)
+        else:
+            self.log.append(event, origin="agent")
 
     def record_denials(self, role: str, piece_id: str, denials: Sequence[Denial]) -> None:
         shown = (Denial(one_line(d.tool), one_line(self.mask(d.subject), 500)) for d in denials)
@@ -113,11 +126,17 @@ class Context(WorkspaceConfig):
         if confined not in self.run.conditions.confinements:
             self.log.append(confined)
 
-    def announce_setup(self, command: str, log: Path) -> None:
-        self.log.append(SetupStarted(command, self.log_name(log)))
+    def announce_setup(self, command: str, tree: Path, log: Path) -> None:
+        self.log.append(SetupStarted(command, self.log_name(log), is_timed=True, tree=tree.name))
+
+    def announce_end_of_setup(self, log: Path) -> None:
+        self.log.append(SetupFinished(self.log_name(log)))
+
+    def announce_copy_of_setup(self, tree: Path, seconds: float) -> None:
+        self.log.append(SetupCopied(tree.name, round(seconds, 3)))
 
     def announce_service(self, service: Service, tree: Path, log: Path) -> None:
-        self.log.append(ServiceStarted(service.name, self.log_name(log), tree.name))
+        self.log.append(ServiceStarted(service.name, self.log_name(log), tree.name, is_timed=True))
 
     def announce_exclusive(self, criterion: Criterion, port: int | None) -> None:
         event = CheckIsolated(criterion.id, port)

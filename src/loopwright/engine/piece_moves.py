@@ -49,7 +49,7 @@ def merged_onto(context: Context, piece: Piece, base: str) -> tuple[str, e.Piece
         raise Halted
     if work.onto == base:
         return work.tree, None
-    merged = merge(repo, work.onto, repo.tree_of(base), work.tree)
+    merged = merge(repo, work.onto, base, work.commit)
     if merged.conflicts:
         paths = tuple(map(escape_invalid_utf8, merged.conflicts))
         return merged.tree, e.PieceReturned(piece.id, "conflict", None, (), paths)

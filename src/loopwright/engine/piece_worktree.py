@@ -17,6 +17,7 @@ from loopwright.core.state import Run, private_ref
 from loopwright.core.verdict import Work
 from loopwright.engine.context import Context
 from loopwright.formats.text import escape_invalid_utf8, slug
+from loopwright.git.junk import Untracked
 from loopwright.git.snapshot import Snapshot, checkout_files
 from loopwright.project.dependencies import is_named
 from loopwright.project.dotenv import new_variables
@@ -243,8 +244,10 @@ def rescue_ignored(context: Context, space: Workspace) -> None:
         return
     space.discard_service_files()
     is_ours = space.furnished_by_us()
+    if not (extras := space.files.extras()):
+        return
     left_out = [path for path in space.files.untracked().doubtful if not is_ours(path)]
-    for path in (*space.files.loose(), *left_out):
+    for path in (*Untracked(space.path, extras).files, *left_out):
         is_new = path not in ours.made or new_variables(space.path / path, context.repo.root / path)
         if is_new and os.path.lexists(space.path / path):
             space.files.move_out(path, context.left / space.path.name / path)

@@ -51,7 +51,7 @@ def briefing(context: Context, role: str, piece: Piece) -> Briefing:
             # A piece's task is its own text, if it has any, and not the whole run's goal.
             task = f"{piece.spec.title} {piece.spec.brief}".strip() or run.plan.goal
             found = lessons.relevant(
-                context.project_folder, " ".join([task, *piece.spec.owns]), run.name
+                context.project_folder, " ".join([task, *piece.spec.owns]), context.log.key
             )
             sections["Hints"] = lessons.for_prompt(found)
         sections["The discarded work"] = _discarded_work(context, piece)

@@ -1,19 +1,31 @@
 """Put a run's processes and worktrees in order. The caller holds the run's lease."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from loopwright.core.events import AttemptFinished, RunPaused
+from msgspec.structs import replace
+
+from loopwright.agents.result_file import builder_result
+from loopwright.core.events import AttemptFinished, BudgetSpent, ClockCaughtUp, RunPaused
 from loopwright.core.piece import Piece
 from loopwright.core.state import private_ref
+from loopwright.engine.agent_process import result_file_in, scrub
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree, rescue_ignored
 from loopwright.engine.run_branch import move_branch, reclaim_branch
 from loopwright.errors import Unready
 from loopwright.workspace.pool import workspaces
+from loopwright.workspace.workspace import REMOVERS, Workspace
+
+# In seconds after a supervisor's last sign of life: a heartbeat, and the time to end a service.
+SERVICES_OUTLAST = 5
 
 
 def recover(context: Context) -> None:
     """End what a dead supervisor left running, and save the work of the attempts it left open."""
+    last_event = context.run.updated_at
+    if until := context.log.alive_until(context.run):
+        context.log.append(ClockCaughtUp(until))
     if context.run.clock.running_since is not None:  # it never put the run down
         from loopwright.process.orphans import sweep
 
@@ -24,7 +36,10 @@ def recover(context: Context) -> None:
                 space.remove()
         for name in context.run.queue.active:
             for one in _with_racers(context.run.pieces[name]):
-                PieceTree(context, one.key).mend_index()
+                tree = PieceTree(context, one.key)
+                tree.mend_index()
+                if not one.is_taken_over:
+                    tree.space.recover_service_files((until or last_event) + SERVICES_OUTLAST)
         context.repo.unlock_refs(context.run.ref, private_ref(context.run.name))
     if context.settings.workers and context.run.builders:
         with suppress(Unready):  # an attempt that is out of reach ends at its own limits
@@ -40,7 +55,22 @@ def recover(context: Context) -> None:
             reclaim_branch(context)
         detail = "the builder was interrupted"
         n = len(piece.attempts)
-        context.log.append(AttemptFinished(piece.key, n, work, "interrupted", detail))
+        finished = AttemptFinished(piece.key, n, work, "interrupted", detail)
+        context.log.append(*_uncharged(context, piece), finished)
+
+
+def _uncharged(context: Context, piece: Piece) -> list[BudgetSpent]:
+    """Return what a builder's result file says that it spent, if that is not in the log yet."""
+    attempt = piece.attempts[-1]
+    folder = (context.logs / attempt.log).parent
+    spent = BudgetSpent(*builder_result(result_file_in(folder)).usage)
+    scrub(context, result_file_in(folder))
+    conditions = context.run.conditions
+    is_awaited = piece.key in conditions.token_reports.awaited & conditions.cost_reports.awaited
+    # An agent with a stream of events is charged by that alone.
+    if not is_awaited or (folder / "stream.jsonl").exists() or spent == BudgetSpent():
+        return []
+    return [replace(spent, agent=attempt.agent, role="builder", piece_id=piece.key)]
 
 
 def _with_racers(piece: Piece) -> list[Piece]:
@@ -52,10 +82,14 @@ def free_worktrees(context: Context) -> None:
     for piece in context.run.pieces.values():
         for one in _with_racers(piece):
             free_piece_tree(PieceTree(context, one.key), context)
-    for space in workspaces(context):
-        # A piece's worktree, present or earlier, is still there only because it was edited.
-        if not (space.path.name.startswith("piece-") and space.setup_record):
-            space.remove()
+    # A piece's worktree, present or earlier, is still there only because it was edited.
+    spare = [
+        space
+        for space in workspaces(context)
+        if not (space.path.name.startswith("piece-") and space.setup_record)
+    ]
+    with ThreadPoolExecutor(REMOVERS) as threads:
+        list(threads.map(Workspace.remove, spare))
 
 
 def free_piece_tree(piece_tree: PieceTree, context: Context) -> None:

@@ -31,7 +31,9 @@ from loopwright.engine.piece_moves import discard, move_to_its_base
 from loopwright.engine.recovery import recover
 from loopwright.errors import HiddenCheckUnready, LoopError
 from loopwright.formats.text import escape_invalid_utf8
+from loopwright.store.runs import HEARTBEAT
 from loopwright.workspace.config import CancelToken, Halted
+from loopwright.workspace.shared_setups import SharedSetups
 
 # How soon another process's event, a timer or an interrupt is noticed.
 POLL = 0.05
@@ -40,22 +42,34 @@ IDLE_POLL, IDLE_AFTER = 0.25, 1.0
 MAX_THREADS = 256
 
 
-def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
+def supervise(
+    context: Context, interrupted: Callable[[], bool], killed_by: Callable[[], str]
+) -> Run:
     """Work until the run ends, waits for a person or is interrupted. Needs the run's lease."""
     log = context.log
     recover(context)
     # First of all: any other event would charge the time since a supervisor was killed.
-    log.append(RunResumed())
+    log.append(RunResumed(is_timed=True))
+    context.has_recovered = True
+    context.setups = SharedSetups(context.trees) if context.settings.reuses else None
+    next_beat = 0.0
     try:
         if not context.settings.workers:
             context.record_confinement(context.confinement)
         with executor_for(context) as executor, Jobs(context, executor) as jobs:
             while not interrupted():
                 jobs.reap()
+                log.write_steps()
                 now = log.now()
                 run = log.refresh()
+                if time.monotonic() >= next_beat:
+                    log.lease.beat(run.elapsed(now))
+                    next_beat = time.monotonic() + HEARTBEAT
                 if run.ended or run.waiting:
                     break
+                if not jobs.is_due:
+                    jobs.wait()
+                    continue
                 actions = schedule.schedule(run, now)
                 if context.outer_budget.is_used_up():
                     actions = schedule.without_spending(run, actions)
@@ -75,7 +89,7 @@ def supervise(context: Context, interrupted: Callable[[], bool]) -> Run:
             is_hidden = isinstance(error, HiddenCheckUnready)
             log.append(RunPaused(escape_invalid_utf8(str(error) or repr(error)), is_hidden))
         raise
-    return log.append(RunPaused())
+    return log.append(RunPaused(killed_by=killed_by()))
 
 
 def _conclusions(run: Run) -> list[Event]:
@@ -93,6 +107,7 @@ class Jobs:
         self._flying: dict[a.Job, tuple[Future[None], CancelToken]] = {}
         self._news = threading.Event()
         self._busy_until = 0.0
+        self._performed_at = 0.0
 
     def __enter__(self) -> "Jobs":
         self._context.log.listeners.append(self._hear)
@@ -101,24 +116,25 @@ class Jobs:
     def __exit__(self, failing: object, error: object, traceback: object) -> None:
         self._context.log.listeners.remove(self._hear)
         for _, halt in self._flying.values():
-            halt.requested = True
+            halt.request()
         self._threads.shutdown()
         if not failing:
             self.reap()
 
     def perform(self, actions: list[a.Action], run: Run, now: float) -> None:
+        self._performed_at = time.monotonic()
         if exhausted_shared(run, now, waits=False):
             self.halt_leads_and_critics()
         decided = (run.pieces[one.piece_id] for one in actions if isinstance(one, a.Decide))
         racers = {racer.key for piece in decided for racer in piece.racers}
         for job, (_, halt) in self._flying.items():
             if job.piece_id in racers or schedule.is_overtaken(run, job):
-                halt.requested = True
+                halt.request()
         for action in actions:
             if isinstance(action, a.StopBuilder):
                 if flight := self._flying.get(a.Build(action.piece_id)):
                     flight[1].over_budget = action.over_budget
-                    flight[1].requested = True
+                    flight[1].request()
             elif not isinstance(action, a.Append) and action not in self._flying:
                 halt = CancelToken()
                 future = self._threads.submit(self._work, action, halt)
@@ -129,10 +145,18 @@ class Jobs:
     def is_idle(self) -> bool:
         return not self._flying
 
+    @property
+    def is_due(self) -> bool:
+        """Whether to schedule. With no news, only a timer can have run out."""
+        now = time.monotonic()
+        has_news = self._news.is_set() or self._performed_at < self._busy_until
+        return has_news or now >= self._performed_at + IDLE_AFTER
+
     def halt_leads_and_critics(self) -> None:
         for job, (_, halt) in self._flying.items():
             if isinstance(job, a.Critique | a.Compare | a.Draft):
-                halt.over_budget = halt.requested = True
+                halt.over_budget = True
+                halt.request()
 
     def wait(self) -> None:
         if self._news.wait(POLL if time.monotonic() < self._busy_until else IDLE_POLL):

@@ -36,12 +36,17 @@ class Masker:
     def __call__(self, text: str) -> str:
         return self.in_bytes(text.encode(errors="replace")).decode(errors="replace")
 
-    def in_bytes(self, data: bytes) -> bytes:
+    def in_bytes(self, data: bytes, *, keeps_lines: bool = False) -> bytes:
+        """With `keeps_lines`, the lines after a secret of several keep their numbers."""
+
+        def masked(secret: bytes) -> bytes:
+            return MASK + b"\n" * secret.count(b"\n") if keeps_lines else MASK
+
         for value in self._values:
-            data = data.replace(value, MASK)
+            data = data.replace(value, masked(value))
         for sign, form in _FORMS:
             if sign in data:
-                data = re.sub(form, MASK, data)
+                data = re.sub(form, lambda match: masked(match[0]), data)
         return re.sub(_PASSWORD, rb"\1" + MASK + b"@", data) if b"://" in data else data
 
     def settled(self, data: bytes) -> int:

@@ -65,9 +65,12 @@ def read_number(output: str, pattern: str = "") -> Reading:
     if not numbers:
         raise ValueError("printed no number" + (" where the pattern matches" if pattern else ""))
     last = numbers[-1]
-    value = float(
-        text[start + last.start() : min(end, start + last.end("number"))].replace(",", "")
-    )
+    digits = text[start + last.start() : min(end, start + last.end("number"))]
+    try:
+        value = float(digits.replace(",", ""))
+    except ValueError:
+        cause = f"printed {one_line(last['number'], 20)}, of which the pattern matches only a part"
+        raise ValueError(cause) from None
     if not abs(value) < MAX_SIZE:
         raise ValueError(f"printed {one_line(last['number'], 20)}, which is no finite number")
     unit = last["unit"] if last["unit"] in (*_TIMES, *_SIZES, "%") else ""
@@ -100,12 +103,13 @@ def _hyperfines_mean(text: str) -> Reading | None:
         return None
     try:
         result = json.JSONDecoder().raw_decode(text, starts[-1].start())[0]["results"][-1]
-        mean = float(result["mean"])
+        mean = result["mean"]
     except (ValueError, LookupError, TypeError, RecursionError):
         mean = math.nan
-    if not abs(mean) < MAX_SIZE:
+    if type(mean) not in (int, float) or not 0 <= mean < MAX_SIZE:
         raise ValueError("printed JSON like hyperfine's, in which no mean can be read")
-    return Reading(mean, "s", one_line(f"hyperfine's mean for {result.get('command', 'it')}"))
+    line = one_line(f"hyperfine's mean for {result.get('command', 'it')}")
+    return Reading(float(mean), "s", line)
 
 
 def _line_at(text: str, place: int) -> str:

@@ -13,9 +13,14 @@ class Merged(NamedTuple):
 
 
 def merge(repo: Repo, base: str, ours: str, theirs: str) -> Merged:
-    """Merge two trees that both come from the commit `base`."""
+    """Merge two trees that both come from the commit `base`. A commit stands for its tree."""
     # Before 2.40 git cannot be told the base, so each side gets a commit that has it as parent.
-    sides = [repo.commit(tree, base, "A side of a merge") for tree in (ours, theirs)]
+    sides = [
+        side
+        if repo.has_made(side, on=base)
+        else repo.commit(f"{side}^{{tree}}", base, "A side of a merge")
+        for side in (ours, theirs)
+    ]
     flags = ("--write-tree", "--name-only", "--no-messages", "-z")
     reply = repo.git.reply("merge-tree", *flags, *sides)
     fields = split(reply.out)

@@ -47,9 +47,11 @@ class Repo:
         self.git_dir = git_dir
         self.common_dir = common_dir
         self.git = Git(root)
-        self._remembered = lru_cache(maxsize=128)(self.git.raw)
+        self._remembered = lru_cache(maxsize=1024)(self.git.raw)
         self._submodules: dict[str, Repo] = {}
         self._obtained: set[str] = set()
+        # The tree and the parents of each commit that was made here.
+        self._made: dict[str, tuple[str, tuple[str, ...]]] = {}
 
     @classmethod
     def find(cls, folder: Path) -> "Repo | None":
@@ -146,7 +148,13 @@ class Repo:
         found = self.git("for-each-ref", "--format=%(objectname) %(tree)", ref).split()
         return (found[0], found[1]) if found else None
 
+    def has_made(self, commit: str, *, on: str) -> bool:
+        """Whether this process made the commit, with that one as its only parent."""
+        return commit in self._made and self._made[commit][1] == (on,)
+
     def tree_of(self, commit: str) -> str:
+        if commit in self._made:
+            return self._made[commit][0]
         return self._ask(commit, "rev-parse", "--verify", f"{commit}^{{tree}}").decode().strip()
 
     def _ask(self, about: str, *args: str) -> bytes:
@@ -180,11 +188,14 @@ class Repo:
         if merging:
             args += ["-p", merging]
         text = message.replace("\0", "").encode(errors="replace")
+        commit = ""
         if as_user:
             reply = Git(self.root, "user.useConfigOnly=true").reply(*args, stdin=text)
-            if reply.code == 0:
-                return reply.out.decode().strip()
-        return Git(self.root, **_OURSELVES)(*args, stdin=text)
+            commit = "" if reply.code else reply.out.decode().strip()
+        commit = commit or Git(self.root, **_OURSELVES)(*args, stdin=text)
+        if _IDS.fullmatch(tree):
+            self._made[commit] = (tree, tuple(filter(None, (parent, merging))))
+        return commit
 
     def set_ref(self, ref: str, commit: str, old: str | None = None) -> None:
         """Point a ref at a commit.
@@ -275,8 +286,10 @@ class Repo:
         flags = ("-z", "-r", "--no-renames", "--name-only", *kinds)
         return split(self._ask(f"{old} {new}", "diff-tree", *flags, old, new))
 
-    def patch(self, old: str, new: str, *, binary: bool = False) -> bytes:
+    def patch(self, old: str, new: str, *, binary: bool = False, renames: bool = False) -> bytes:
         flags = ["--no-ext-diff", "--no-textconv", "--no-color", *(["--binary"] if binary else [])]
+        if renames:
+            flags.append("--find-renames")
         return self.git.raw("diff-tree", "-r", "-p", *flags, old, new)
 
     def patches(self, old: str, new: str, paths: Sequence[str], largest: int) -> list[bytes]:
@@ -300,6 +313,25 @@ class Repo:
     def read(self, commit: str, path: str) -> bytes | None:
         reply = self.git.reply("cat-file", "blob", f"{commit}:{path}")
         return None if reply.code else reply.out
+
+    def size_of(self, blob: str) -> int:
+        return int(self.git("cat-file", "-s", blob))
+
+    def blobs(self, ids: Sequence[str]) -> dict[str, bytes]:
+        """Return the content of each, by its id."""
+        request = "".join(f"{name}\n" for name in ids).encode()
+        data = self.git.raw("cat-file", "--batch", stdin=request) if ids else b""
+        found = {}
+        end = -1
+        for name in ids:
+            start = data.index(b"\n", end + 1) + 1
+            size = data[end + 1 : start].split()[-1]
+            end = start + int(size) if size.isdigit() else start - 1  # else it is "missing"
+            found[name] = data[start:end]
+        return found
+
+    def has_a_remote(self) -> bool:
+        return bool(self.settings(r"^remote\..*\.url$"))
 
     def remote_urls(self, remote: str, *flags: str) -> list[str]:
         """Return a remote's addresses, once `url.insteadOf` has been applied."""

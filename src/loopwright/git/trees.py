@@ -20,7 +20,7 @@ class Entry(NamedTuple):
     size: int
 
 
-@lru_cache(maxsize=4)  # each attempt is compared with the same base
+@lru_cache(maxsize=8)  # each attempt is compared with the same base
 def _listing(repo: Repo, commit: str) -> dict[str, Entry]:
     found = {}
     for row in repo.git.fields("ls-tree", "-r", "--long", commit):
@@ -46,15 +46,8 @@ class Tree:
     def read(self, paths: Iterable[str], limit: int) -> dict[str, bytes]:
         """Return the content of each file that exists and has at most `limit` bytes."""
         wanted = [p for p in paths if p in self.entries and 0 <= self.entries[p].size <= limit]
-        request = "".join(self.entries[path].id + "\n" for path in wanted).encode()
-        data = self.repo.git.raw("cat-file", "--batch", stdin=request) if wanted else b""
-        found = {}
-        end = -1
-        for path in wanted:
-            start = data.index(b"\n", end + 1) + 1
-            end = start + self.entries[path].size
-            found[path] = data[start:end]
-        return found
+        blobs = self.repo.blobs([self.entries[path].id for path in wanted])
+        return {path: blobs[self.entries[path].id] for path in wanted}
 
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
         """Return the text of each file that exists. It is empty if binary or too large."""

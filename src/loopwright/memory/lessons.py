@@ -84,7 +84,7 @@ def _how_it_went(piece: Piece, attempt: Attempt) -> str:
     return "Met its checks, and waited for a person" if attempt is piece.last else "Met its checks"
 
 
-def relevant(project_folder: Path, brief: str, but_run: str) -> list[Lesson]:
+def relevant(project_folder: Path, brief: str, but_run: int) -> list[Lesson]:
     """A word or two in common is chance, unless the brief has few."""
     words = [w for w in re.findall(r"[^\W_]{2,}", brief[:20_000].lower()) if w not in _COMMON]
     words = [word for word in dict.fromkeys(words) if not word.isdigit()][:MAX_WORDS]

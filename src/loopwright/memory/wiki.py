@@ -1,22 +1,39 @@
 """A project's wiki: Markdown notes, which are the truth, and an index that follows them."""
 
+import glob
 import os
 import re
 import unicodedata
 import zlib
 from array import array
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from loopwright.errors import Missing, Refused, Unready, require
 from loopwright.formats import frontmatter
-from loopwright.formats.text import decode, escape_invalid_utf8, join_truncated, nearest, one_line
+from loopwright.formats.text import (
+    code,
+    decode,
+    escape_invalid_utf8,
+    join_truncated,
+    nearest,
+    one_line,
+)
 from loopwright.store.home import make
+from loopwright.store.locks import exclusive_lock
 from loopwright.store.wiki_index import Card, Index, Indexed
 
 MAX_NOTE_BYTES = 4 * 1024 * 1024
 MAX_RELATED, MAX_LINES = 10, 5
+NONE_RELATED_YET = "None when this note was written."
+# A fenced block, to be passed over, or the lines that `loop` wrote under Related.
+_RELATED = re.compile(
+    r"(?m)^(?P<fence>`{3,})(?s:.*?)^(?P=fence)`*$"
+    r"|^(?P<heading>#{2,4} Related\n\n)"
+    rf"(?:None\.$\n?|{re.escape(NONE_RELATED_YET)}$\n?|(?:- \[\[.+\]\]: `.*`$\n?)+)"
+)
 
 
 class Note(NamedTuple):
@@ -29,6 +46,21 @@ class Note(NamedTuple):
     def title(self) -> str:
         heading = re.search(r"(?m)^# +(.+)", self.body)
         return one_line(heading[1] if heading else self.name, 200)
+
+    @property
+    def run_name(self) -> str:
+        """The run that left it. A person's own note names none."""
+        return str(self.fields.get("run") or "")
+
+    def with_related(self, related: dict[str, str]) -> "Note":
+        """Return the note with these under Related. Its file knows nothing of later notes."""
+        lines = related_lines(related) or "None."
+
+        def replacement(found: re.Match[str]) -> str:
+            return f"{found['heading']}{lines}\n" if found["heading"] else found[0]
+
+        text = _RELATED.sub(replacement, self.text)
+        return self._replace(text=text, body=_RELATED.sub(replacement, self.body))
 
     @property
     def sections(self) -> dict[str, str]:
@@ -58,6 +90,10 @@ class Note(NamedTuple):
         }
 
 
+def related_lines(related: dict[str, str]) -> str:
+    return "\n".join(f"- [[{name}]]: {code(why)}" for name, why in related.items())
+
+
 def keys_for(goal: str, files: list[Any]) -> set[str]:
     words = " ".join(re.findall(r"\w+", _folded(goal)))
     goals = [f"goal:{zlib.crc32(words.encode())}"] if words else []
@@ -76,12 +112,20 @@ class Wiki:
     def file(self, name: str) -> Path:
         return self.folder / f"{name}.md"
 
-    def whereabouts(self, name: str) -> str:
-        """A note's name, which changes if a person moves it to another folder."""
-        moved = (
-            () if self.file(name).exists() else self.folder.glob(f"[!.]*/**/{Path(name).name}.md")
-        )
-        return next((str(file.relative_to(self.folder))[:-3] for file in moved), name)
+    def whereabouts(self, name: str) -> str | None:
+        """Return a note's name, which changes if it is moved to another folder. None if gone."""
+        stem = Path(name).name
+        for place in (name, stem):
+            if self.file(place).exists():
+                return place
+        moved = self.folder.glob(f"[!.]*/**/{glob.escape(stem)}.md")
+        return next((str(file.relative_to(self.folder))[:-3] for file in moved), None)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the lock on the notes, so that a run cannot write one that is being deleted."""
+        with exclusive_lock(make(self.folder / ".index") / "writing.lock"):
+            yield
 
     def find(self, name: str | None) -> Note:
         """Find a note by its name or a unique prefix; with neither, the latest."""
@@ -105,7 +149,7 @@ class Wiki:
         return self._note(found[0])
 
     def search(self, query: str, most: int = 20) -> list[tuple[Card, list[tuple[int, str]]]]:
-        """The newest notes that have all the words, each with its matching lines."""
+        """The notes that have all the words, the best first, each with its matching lines."""
         words = escape_invalid_utf8(query).replace("\0", " ").split()[:20]
         require(bool(words), "there is nothing to search for.", "Give a word or two.")
         parts = [part for word in words for part in re.findall(r"[^\W_]+", _folded(word)) or [word]]
@@ -139,7 +183,8 @@ class Wiki:
             f"there is no note {name!r}.",
             "Give its whole name.",
         )
-        self.file(name).unlink(missing_ok=True)
+        with self.writing():
+            self.file(name).unlink(missing_ok=True)
         self._opened = None
 
     def _index(self) -> Index:

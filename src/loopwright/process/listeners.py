@@ -1,5 +1,7 @@
 """Who listens on the machine's TCP ports."""
 
+import socket
+import struct
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -10,6 +12,14 @@ from typing import NamedTuple
 import psutil
 
 _LISTENING = b" 0A "
+# See sock_diag(7).
+_NETLINK_SOCK_DIAG = 4
+_SOCK_DIAG_BY_FAMILY = 20
+_DUMP_REQUEST = 0x301
+_DONE = 3
+_TCP_LISTEN = 10
+_HEADER = struct.Struct("=IHH8x")
+_INODE = slice(68, 72)
 
 
 class Listener(NamedTuple):
@@ -39,6 +49,31 @@ def random_ports() -> range:
 
 def _listening_sockets() -> Iterator[bytes]:
     """Yield their inodes. That is far cheaper than finding their owners."""
+    try:
+        yield from [*_from_netlink(socket.AF_INET), *_from_netlink(socket.AF_INET6)]
+    except OSError:  # some containers lack it
+        yield from _from_proc()
+
+
+def _from_netlink(family: int) -> Iterator[bytes]:
+    """Ask for listeners alone. Reading /proc walks the kernel's whole table, for milliseconds."""
+    request = struct.pack("=BBxxI48x", family, socket.IPPROTO_TCP, 1 << _TCP_LISTEN)
+    header = _HEADER.pack(_HEADER.size + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as link:
+        link.send(header + request)
+        while data := link.recv(1 << 16):
+            while data:
+                size, kind, _ = _HEADER.unpack_from(data)
+                body = data[_HEADER.size : size]
+                if kind == _DONE and not any(body[:4]):
+                    return
+                if kind != _SOCK_DIAG_BY_FAMILY:
+                    raise OSError("the kernel does not list its sockets")
+                yield body[_INODE]
+                data = data[size:]
+
+
+def _from_proc() -> Iterator[bytes]:
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with suppress(OSError):
             rows = Path(table).read_bytes().splitlines()

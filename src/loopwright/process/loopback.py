@@ -14,17 +14,13 @@ from typing import Self
 
 from loopwright.errors import Unready
 from loopwright.formats.text import one_line
-from loopwright.process import sandbox
-from loopwright.process.call import call
 from loopwright.process.relay import Relay
 from loopwright.system import (
     kill_group,
-    shell,
 )
 
 _PYTHON = (sys.executable, "-I", "-S")
 _HOLDER = str(Path(__file__).with_name("loopback_holder.py"))
-_ENTRY = str(Path(__file__).with_name("loopback_entry.py"))
 # Pasta would answer on both 127.0.0.1 and ::1 for a server that listens on one, and so break
 # `localhost`. It therefore forwards no port, and `Relay` does.
 _PASTA = (
@@ -38,12 +34,14 @@ class Loopback:
     """Creating one starts it. `connect` waits for it, so other work can be done in between."""
 
     def __init__(self, *, online: bool) -> None:
-        self._online = online
+        self.is_online = online
         self._channel, theirs = socket.socketpair()
         self._channel.settimeout(PATIENCE)
         self._asking = threading.Lock()
         self._relay = Relay()
-        self._namespaces: list[int] = []
+        self._name_relay = Relay()
+        # Its user and network namespaces, and its counters.
+        self._files: list[int] = []
         with theirs:
             self._holder = subprocess.Popen(
                 [*_launcher(online=online), *_PYTHON, _HOLDER],
@@ -58,28 +56,52 @@ class Loopback:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._relay.close()
+        self._name_relay.close()
         self._channel.close()
-        for descriptor in self._namespaces:
+        for descriptor in self._files:
             os.close(descriptor)
         # The kernel takes a while to remove a namespace, and nobody need wait for that.
         if self._holder.returncode is None:
             threading.Thread(target=self._holder.communicate, daemon=True).start()
 
+    def reset(self) -> bool:
+        """Stop forwarding, and return whether it is as good as new.
+
+        It is not once it has had a connection, whose port stays taken for a minute.
+        """
+        if not self._files or self._holder.poll() is not None or self._has_had_connections():
+            return False
+        self._relay.close()
+        self._relay.wait()
+        self._relay = Relay()
+        return True
+
     def connect(self) -> None:
+        if self._files:
+            return
         with suppress(OSError):
-            self._namespaces = self._receive()
-        if not self._namespaces:
+            self._files = self._receive()
+        if not self._files:
             raise Unready(f"no private loopback can be made here ({self._last_words()}).")
-        for address in _local_name_servers() if self._online else ():
+        for address in _local_name_servers() if self.is_online else ():
             with suppress(OSError):
-                self._relay.datagrams(self._bound(address, 53, socket.SOCK_DGRAM))
+                self._name_relay.datagrams(self._bound(address, 53, socket.SOCK_DGRAM))
 
     @property
     def entry(self) -> list[str]:
-        """The words to put before a command."""
-        places = [f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self._namespaces]
-        return [*_PYTHON, _ENTRY, *places]
+        """The words to put before a command, for it to run there as the same user."""
+        users, network = (f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self._files[:2])
+        enter = [_util_linux("nsenter") or "nsenter", f"--net={network}"]
+        if os.path.samefile(users, "/proc/self/ns/user"):
+            return [*enter, "--"]
+        # There we are root, which PostgreSQL refuses and which would pass a test of permissions.
+        ids = [f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
+        as_ourselves = [_util_linux("unshare") or "unshare", "--user", *ids, "--"]
+        return [*enter, f"--user={users}", "--preserve-credentials", "--", *as_ourselves]
 
     def new_socket(self, family: int, kind: int = socket.SOCK_STREAM) -> socket.socket:
         """Return a socket that belongs to this loopback."""
@@ -115,8 +137,13 @@ class Loopback:
             raise
         return made
 
+    def _has_had_connections(self) -> bool:
+        rows = os.pread(self._files[2], 1 << 16, 0).splitlines()
+        names, counts = (row.split() for row in rows if row.startswith(b"Tcp:"))
+        return any(counts[names.index(name)] != b"0" for name in (b"ActiveOpens", b"PassiveOpens"))
+
     def _receive(self) -> list[int]:
-        return socket.recv_fds(self._channel, 1, 2)[1]
+        return socket.recv_fds(self._channel, 1, 3)[1]
 
     def _last_words(self) -> str:
         kill_group(self._holder.pid)
@@ -125,31 +152,13 @@ class Loopback:
         return one_line(lines[-1] if lines else "no answer", 200).rstrip(".")
 
 
+def can_enter() -> bool:
+    return bool(_util_linux("nsenter"))
+
+
 @cache
-def obstacle() -> str:
-    """Return why checks cannot have a private loopback with a network, or nothing."""
-    if sys.platform != "linux":
-        return "pasta needs Linux"
-    if not shutil.which("pasta"):
-        return "pasta is missing"
-    try:
-        with Loopback(online=True) as loopback:
-            loopback.connect()
-            # In the sandbox too, since that is how checks will run.
-            inside = [] if sandbox.obstacle() else sandbox.opening()
-            reply = call([*loopback.entry, *inside, *shell(":")], Path("/"), {})
-    except (Unready, OSError) as error:
-        return str(error).rstrip(".")
-    said = one_line(reply.err.decode(errors="replace"), 200).rstrip(".")
-    return f"pasta does not work here ({said})" if reply.code else ""
-
-
-def remedy() -> str:
-    if sys.platform != "linux":
-        return "Use a Linux machine or VM."
-    if not shutil.which("pasta"):
-        return "Install the package `passt`."
-    return "It needs user namespaces, /dev/net/tun and a default route."
+def _util_linux(program: str) -> str | None:
+    return shutil.which(program, path=os.defpath) or shutil.which(program)
 
 
 def _launcher(*, online: bool) -> list[str]:

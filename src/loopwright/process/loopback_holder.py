@@ -1,7 +1,7 @@
 """Keep a network namespace alive, and make sockets in it for the supervisor.
 
-Stdin is a socket. It gets the namespaces first, then one new socket for each request of two
-bytes, the family and the type. Its end, which is also what a kill -9 looks like, ends this too.
+Stdin is a socket. It gets the namespaces and their counters first, then a new socket for each
+request of two bytes, the family and the type. Its end, as at a kill -9, ends this too.
 """
 
 import _socket as socket  # `socket` would double the time that this takes to start
@@ -16,7 +16,8 @@ def send(channel: socket.socket, *descriptors: int) -> None:
 
 def main() -> None:
     channel = socket.socket(fileno=0)
-    send(channel, *(os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in ("user", "net")))
+    files = ("ns/user", "ns/net", "net/snmp")
+    send(channel, *(os.open(f"/proc/self/{file}", os.O_RDONLY) for file in files))
     while request := channel.recv(2):
         try:
             made = socket.socket(request[0], request[1])

@@ -104,3 +104,9 @@ def ends_of(path: Path, limit: int) -> tuple[str, bool]:
 
 def _gap(size: int) -> str:
     return f"\n[... {size:,} bytes left out ...]\n"
+
+
+def add_remark(log: Path, text: str) -> None:
+    """Add a word of our own to a process's log, where the builder and the person will read it."""
+    with log.open("a", encoding="utf-8", errors="replace") as file:
+        file.write(f"\nloop: {text}\n")

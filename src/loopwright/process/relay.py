@@ -11,7 +11,8 @@ REPLY_PATIENCE = 10
 
 class Relay:
     def __init__(self) -> None:
-        self._open: set[socket.socket] = set()
+        # Each with the thread that serves it, and then closes it.
+        self._open: dict[socket.socket, threading.Thread] = {}
         self._closed = False
         # The ports to which a connection was passed on.
         self.used_ports: set[int] = set()
@@ -32,14 +33,19 @@ class Relay:
             with suppress(OSError):  # this wakes the thread that waits on it
                 end.shutdown(socket.SHUT_RDWR)
 
+    def wait(self) -> None:
+        """Return once `close` has freed every port."""
+        for thread in list(self._open.values()):
+            thread.join()
+
     def _serve(self, work: Callable[[socket.socket], None], end: socket.socket) -> None:
         def run() -> None:
             with end, suppress(OSError):
                 work(end)
-            self._open.discard(end)
+            del self._open[end]
 
-        self._open.add(end)
-        threading.Thread(target=run, daemon=True).start()
+        self._open[end] = thread = threading.Thread(target=run, daemon=True)
+        thread.start()
 
     def _accept(self, listener: socket.socket) -> None:
         while not self._closed:

@@ -56,6 +56,14 @@ class Ended(NamedTuple):
         return "was stopped" if self.cut else f"exited with code {self.code}"
 
 
+class Pace(NamedTuple):
+    """Lets the watcher of a quiet process sleep for longer than a tick."""
+
+    # How long `halted` need not be asked, unless the descriptor becomes readable.
+    seconds: Callable[[], float] = lambda: TICK
+    alarm: int | None = None
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -63,11 +71,15 @@ def free_port() -> int:
 
 
 def watch(
-    command: Command, halted: Callable[[], bool], out: Sink, err: Sink | None = None
+    command: Command,
+    halted: Callable[[], bool],
+    out: Sink,
+    err: Sink | None = None,
+    pace: Pace | None = None,
 ) -> Ended:
     """Stream the output to the sinks. On return the command and all its descendants are gone.
 
-    With no `err`, stderr goes to `out`. `halted` is asked several times a second.
+    With no `err`, stderr goes to `out`. `halted` is asked after any output, and at the `pace`.
     """
     mark = f"{command.owner}/{os.urandom(6).hex()}"
     control, theirs = socket.socketpair()
@@ -91,7 +103,7 @@ def watch(
     with shim, control:
         pipes = [(shim.stdout, out), (shim.stderr, err)]
         sinks = {pipe.fileno(): sink for pipe, sink in pipes if pipe and sink}
-        cut = _stream(command, shim, control, sinks, halted)
+        cut = _stream(command, shim, control, sinks, halted, pace or Pace())
         if shim.wait() < 0:
             from loopwright.process.orphans import sweep
 
@@ -107,18 +119,20 @@ def _stream(
     control: socket.socket,
     sinks: dict[int, Sink],
     halted: Callable[[], bool],
+    pace: Pace,
 ) -> Cut | None:
     """Pass output on until the shim ends. The pipes' ends say nothing: a stray may hold them."""
     cut: Cut | None = None
     began = heard = told = time.monotonic()
     with selectors.DefaultSelector() as selector:
-        for source in (control.fileno(), *sinks):
+        for source in filter(None, (control.fileno(), *sinks, pace.alarm)):
             selector.register(source, selectors.EVENT_READ)
         while True:
-            for key, _ in selector.select(TICK):
-                if key.fd not in sinks:
+            limit = min(began + command.timeout, heard + command.idle_timeout) - time.monotonic()
+            for key, _ in selector.select(min(pace.seconds(), max(limit, TICK))):
+                if key.fd == control.fileno():
                     return cut
-                if chunk := os.read(key.fd, CHUNK):
+                if key.fd in sinks and (chunk := os.read(key.fd, CHUNK)):
                     sinks[key.fd](chunk)
                     heard = time.monotonic()
                 else:

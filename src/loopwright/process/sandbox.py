@@ -1,5 +1,6 @@
 """Confine a process with bubblewrap: all is read-only, but for what the walls say."""
 
+import errno
 import os
 import re
 import shutil
@@ -169,4 +170,16 @@ def opening() -> list[str]:
 
 def present(paths: Sequence[Path]) -> list[Path]:
     """Return the real paths of those that exist."""
-    return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]
+    found = []
+    for path in paths:
+        # The kernel does in three calls what `realpath` does in one for each folder.
+        try:
+            descriptor = os.open(path, os.O_PATH)
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE):  # it may well exist, and be a key
+                raise
+            continue
+        real = os.readlink(f"/proc/self/fd/{descriptor}")
+        os.close(descriptor)
+        found.append(path if real == str(path) else Path(real))
+    return found

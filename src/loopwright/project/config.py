@@ -38,6 +38,7 @@ class Config(Struct, frozen=True):
     branch: str = "loop/<id>"
     on_exhausted: Literal["ask", "stop"] = "ask"
     on_stuck: Literal["ask", "fresh"] = "ask"
+    reuse: bool = True
     timeout: float | None = None
     idle_timeout: float | None = None
     checks: tuple[Criterion, ...] = ()
@@ -198,7 +199,7 @@ def _check(name: str, value: Any, where: str) -> Criterion:
         "exclusive": _flag,
     }
     fields = _table(value if isinstance(value, dict) else {"command": value}, where, readers)
-    if not fields.get("command") or not name.strip():
+    if not fields.get("command") or not name.strip() or "\0" in name:
         raise ValueError(f"`{where}` needs a name and a command.")
     return Criterion(name.strip(), **fields)
 
@@ -304,6 +305,7 @@ _KEYS: dict[str, Reader] = {
     "known_failures": lambda value, where: tuple(filter(None, _texts(value, where))),
     "branch": _text,
     "on_exhausted": lambda value, where: _choice(value, where, "ask", "stop"),
+    "reuse": _flag,
     "on_stuck": lambda value, where: _choice(value, where, "ask", "fresh"),
     "timeout": _amount(parse_seconds),
     "idle_timeout": _amount(parse_seconds),

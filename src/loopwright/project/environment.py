@@ -57,6 +57,12 @@ def keep_search_paths(folder: Path) -> None:
     (folder / "environment.json").write_bytes(data)
 
 
+def kept_at(folder: Path) -> float:
+    """Return when the search paths in that folder were kept, or 0 if it has none."""
+    file = folder / "environment.json"
+    return file.stat().st_mtime if file.exists() else 0
+
+
 def recalled(folder: Path) -> dict[str, str]:
     """Our environment, without what the run never had, and with its own search paths."""
     ours = outside_agents()

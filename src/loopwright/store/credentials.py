@@ -31,6 +31,11 @@ class Credential(Record, frozen=True):
     name: str = ""
     issued: float = 0
 
+    @property
+    def label(self) -> str:
+        """Whose it is, as a hosted board shows it."""
+        return self.name if self.role == "person" else f"{self.name} (view only)"
+
 
 def cookie_for(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
@@ -75,6 +80,12 @@ class Credentials:
                     file.unlink()
                     return True
         return False
+
+    def stamp(self) -> int:
+        """Return a number that changes when a credential is issued or revoked."""
+        with suppress(OSError):
+            return self._folder.stat().st_mtime_ns
+        return 0
 
     def _file(self, cookie: str) -> Path:
         return self._folder / cookie_for(cookie)

@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from loopwright.system import (
@@ -10,6 +11,8 @@ from loopwright.system import (
 
 # Whoever asks `held` takes the lock for an instant, so a taker tries for a little while.
 PATIENCE = 0.5
+# Each heartbeat is this many digits, so that it overwrites all of the last.
+HEARTBEAT_SIZE = 16
 
 
 class Lease:
@@ -37,6 +40,19 @@ class Lease:
             time.sleep(0.02)
         self.fd = fd
         return True
+
+    def beat(self, seconds: float) -> None:
+        """Leave the run's elapsed time in the file, where it outlasts a holder that is killed."""
+        if self.fd is not None:
+            with suppress(OSError):
+                os.pwrite(self.fd, b"%0*d" % (HEARTBEAT_SIZE, seconds * 1000), 0)
+
+    @property
+    def last_beat(self) -> float:
+        """The run's elapsed time at the last heartbeat, or 0."""
+        with suppress(OSError, ValueError), self._path.open("rb") as file:
+            return int(file.read(HEARTBEAT_SIZE)) / 1000
+        return 0
 
     def inherit(self, fd: int) -> None:
         """Take over the lock from the process that started this one."""

@@ -27,6 +27,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
             note TEXT NOT NULL, digest INTEGER NOT NULL, PRIMARY KEY (project, run)
         )""",
     ),
+    ("ALTER TABLE noted ADD COLUMN run_created_at REAL",),
 ]
 _COLUMNS = "id, project, run, lessons.text, lessons.about, at"
 
@@ -45,8 +46,10 @@ class Noted(NamedTuple):
     """How far a run's note goes, and a digest of it as we left it."""
 
     cursor: int
+    # Empty once the note was deleted and its name went to another run's.
     note: str
     digest: int
+    run_created_at: float | None = None
 
 
 class Lessons:
@@ -79,19 +82,26 @@ class Lessons:
                 ):
                     self._index(number)
             self._database.query(
-                "REPLACE INTO noted VALUES (?, ?, ?, ?, ?)", self.project, key, *noted
+                "UPDATE noted SET note = '' WHERE project = ? AND note = ?",
+                *(self.project, noted.note),
+            )
+            self._database.query(
+                "REPLACE INTO noted VALUES (?, ?, ?, ?, ?, ?)", self.project, key, *noted
             )
 
     def noted(self) -> dict[int, Noted]:
-        sql = "SELECT run, cursor, note, digest FROM noted WHERE project = ?"
+        sql = "SELECT run, cursor, note, digest, run_created_at FROM noted WHERE project = ?"
         return {key: Noted(*rest) for key, *rest in self._database.query(sql, self.project)}
 
     def listed(self) -> list[Lesson]:
         sql = f"SELECT {_COLUMNS} FROM lessons WHERE project IN (?, ?) AND text != '' ORDER BY id"
         return [Lesson(*row) for row in self._database.query(sql, self.project, EVERYWHERE)]
 
-    def matching(self, words: list[str], but_run: str, most: int) -> Iterator[tuple[Lesson, str]]:
-        """The best first, each with its text and subject with every match between \\1 and \\2."""
+    def matching(self, words: list[str], but_run: int, most: int) -> Iterator[tuple[Lesson, str]]:
+        """The best first, each with its text and subject with every match between \\1 and \\2.
+
+        `but_run` is a run's key, as a deleted run may have had its name.
+        """
         query = self._database.query
         phrases = [f'"{word}"' for word in words]
         # Ranking costs by the row, and the commonest words say least, so they are left out of it.
@@ -100,11 +110,12 @@ class Lessons:
         totals = accumulate(n for n, _ in counts)
         rarest = [p for (n, p), sum_ in zip(counts, totals, strict=True) if sum_ - n < MAX_RANKED]
         best = f"""SELECT {_COLUMNS} FROM words CROSS JOIN lessons ON id = words.rowid
-            WHERE words MATCH ? AND project IN (?, ?) AND (project, run) != (?2, ?)
+            WHERE words MATCH ? AND project IN (?, ?)
+            AND NOT (project = ?2 AND instr(origin, ?) = 1)
             ORDER BY bm25(words), id DESC LIMIT ?"""
         mark = """SELECT highlight(words, 0, char(1), char(2)) || ' ' ||
             highlight(words, 1, char(1), char(2)) FROM words WHERE words MATCH ? AND rowid = ?"""
-        ours = (self.project, EVERYWHERE, but_run)
+        ours = (self.project, EVERYWHERE, f"{self.project}/{but_run}/")
         for row in query(best, " OR ".join(rarest), *ours, most) if rarest else ():
             yield from (
                 (Lesson(*row), text) for (text,) in query(mark, " OR ".join(phrases), row[0])

@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from loopwright.core.admit import admit
-from loopwright.core.events import ClockMoved, Entry, Event, Origin
+from loopwright.core.events import AgentStatus, ClockMoved, Entry, Event, Origin
 from loopwright.core.fold import fold
 from loopwright.core.state import Run
 from loopwright.errors import Refused, Unready
@@ -22,6 +23,10 @@ from loopwright.store.tickets import Tickets
 
 DATABASE = "events.db"
 MAX_DRIFT = 5.0
+# How often a supervisor shows that it is alive, in seconds.
+HEARTBEAT = 1.0
+# Agents' steps are written at most this often, all that have come in one transaction.
+STEPS_EVERY = 0.5
 Listener = Callable[[Run, Entry], object]
 _decode = msgspec.json.Decoder(Entry).decode
 
@@ -42,6 +47,8 @@ class RunLog:
         self.person = ""
         # Told of each new entry, in order, under the store's lock: they must not block.
         self.listeners: list[Listener] = []
+        self._steps: list[AgentStatus] = []
+        self._steps_due = 0.0
 
     @property
     def preview(self) -> str:
@@ -96,10 +103,33 @@ class RunLog:
         """Return the run's latest state, and whether anything drives it."""
         supervised = self.lease.held
         run = self.refresh()
-        return run, supervised if run.driver.has_supervisor else not run.ended
+        if not run.driver.has_supervisor:
+            return run, not run.ended
+        if not supervised and (until := self.alive_until(run)):
+            run = replace(run, clock=run.clock.at(until))
+        return run, supervised
+
+    def alive_until(self, run: Run) -> float | None:
+        """Return the time of the supervisor's last heartbeat, if that is after its last event."""
+        if run.clock.running_since is None:
+            return None
+        unrecorded = self.lease.last_beat - run.clock.seconds
+        return run.clock.running_since + unrecorded if unrecorded >= HEARTBEAT else None
 
     def append(self, *events: Event, origin: Origin = "loop") -> Run:
         return self.decide(lambda _: events, origin)
+
+    def add_step(self, step: AgentStatus) -> None:
+        """Append it soon: with the next write, or by `write_steps`. A kill may lose it."""
+        with self._database.lock:
+            self._steps.append(step)
+            self.write_steps()
+
+    def write_steps(self) -> None:
+        with self._database.lock:
+            if self._steps and time.monotonic() >= self._steps_due:
+                self._steps_due = time.monotonic() + STEPS_EVERY
+                self.append()
 
     def decide(self, choose: Callable[[Run], Iterable[Event]], origin: Origin = "loop") -> Run:
         """Append the events chosen from the latest state: all, or none if one is refused."""
@@ -125,6 +155,10 @@ class RunLog:
                     return earlier
                 moved = self._clock_moved()
                 steps = self._insert(moved, self._caught_up())
+                while self._steps:
+                    state = steps[-1][0] if steps else self.state
+                    with suppress(Refused):  # its attempt is over
+                        steps += self._insert([("agent", self._steps.pop(0))], state)
                 state = steps[-1][0] if steps else self.state
                 steps += self._insert(choose(state), state)
                 given = answer(steps[-1][0] if steps else self.state)
@@ -172,7 +206,7 @@ class RunLog:
     def _insert(
         self, events: Iterable[tuple[Origin, Event]], state: Run
     ) -> list[tuple[Run, Entry]]:
-        steps = []
+        steps: list[tuple[Run, Entry]] = []
         for origin, event in events:
             by = self.person if origin == "user" else ""
             entry = Entry(state.cursor + 1, time.time(), origin, event, by)
@@ -182,6 +216,8 @@ class RunLog:
             admit(state, entry)
             state = fold(state, entry)
             self._database.query("INSERT INTO events VALUES (?, ?, ?)", self.key, entry.seq, stored)
+            if not self.listeners:  # thousands of states, each a little longer, fill the memory
+                steps.clear()
             steps.append((state, entry))
         return steps
 

@@ -22,9 +22,17 @@ SCHEMA: list[tuple[str, ...]] = [
         "CREATE INDEX by_note ON keys (note)",
         "CREATE TABLE whole (digest INTEGER NOT NULL)",
     ),
+    (
+        "DROP TABLE words",
+        "CREATE VIRTUAL TABLE words USING fts5(title, body)",
+        "DELETE FROM notes",
+        "DELETE FROM whole",
+    ),
 ]
 _CARD = "SELECT name, title, status, date FROM notes"
 _NEWEST = "ORDER BY date DESC, id DESC"
+# So heavy that a long note with the words in its title beats a short one that repeats them.
+_RANK = "bm25(words, 100, 1)"
 
 
 class Card(NamedTuple):
@@ -57,13 +65,13 @@ class Index:
         with self._database.writing():
             for name in gone:
                 self._remove(name)
-            for (name, *facts), stamp, text, keys in fresh:
+            for card, stamp, text, keys in fresh:
+                name, *facts = card
                 self._remove(name)
                 sql = "INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id"
                 [(number,)] = self._query(sql, name, stamp, *facts)
-                self._query(
-                    "INSERT INTO words (rowid, body) VALUES (?, ?)", number, f"{name}\n{text}"
-                )
+                sql = "INSERT INTO words (rowid, title, body) VALUES (?, ?, ?)"
+                self._query(sql, number, f"{name}\n{card.title}", text)
                 for key in keys:
                     self._query("INSERT INTO keys VALUES (?, ?)", key, number)
             self._query("DELETE FROM whole")
@@ -73,16 +81,23 @@ class Index:
         return [Card(*row) for row in self._query(f"{_CARD} {_NEWEST}")]
 
     def search(self, words: list[str], most: int) -> list[Card]:
-        """The newest notes with all these words, or words that begin so."""
+        """The notes with all these words, or words that begin so. The best match is first."""
         query = " ".join('"{}"*'.format(word.replace('"', '""')) for word in words)
-        found = f"{_CARD} WHERE id IN (SELECT rowid FROM words WHERE {{}}) {_NEWEST} LIMIT ?"
-        rows = self._query(found.format("words MATCH ?"), query, most)
+        rows = self._ranked("words MATCH ?1", _RANK, [query], most)
         # Chinese and Japanese have no spaces to find words by, and signs are no words.
         if not rows and not all(word.isascii() and word.isalnum() for word in words):
-            rows = self._query(
-                found.format(" AND ".join(["instr(body, ?)"] * len(words))), *words, most
-            )
-        return [Card(*row) for row in rows]
+            places = range(1, len(words) + 1)
+            has_all = " AND ".join(f"instr(words.title || ' ' || body, ?{n})" for n in places)
+            not_in_title = " + ".join(f"(instr(words.title, ?{n}) = 0)" for n in places)
+            rows = self._ranked(has_all, not_in_title, words, most)
+        return rows
+
+    def _ranked(self, condition: str, rank: str, values: list[str], most: int) -> list[Card]:
+        """The notes that meet the condition: the lowest rank first, and of equals the newest."""
+        sql = f"""SELECT name, notes.title, status, date
+            FROM words CROSS JOIN notes ON id = words.rowid WHERE {condition}
+            ORDER BY {rank}, date DESC, id DESC LIMIT ?"""
+        return [Card(*row) for row in self._query(sql, *values, most)]
 
     def sharing(self, keys: Iterable[str], most: int) -> dict[str, list[str]]:
         """The latest notes that have any of these keys, each with those that it has."""

@@ -59,7 +59,8 @@ def describe(run: Run, event: e.Event) -> Description:
 def is_passing_news(event: e.Event) -> bool:
     """Return whether a later event says more, so that a history can leave this one out."""
     starts = (e.CheckStarted, e.GuardStarted, e.TrialStarted, e.LandingStarted, e.AgentStarted)
-    return isinstance(event, (*starts, e.PiecePrepared))
+    ends = (e.AgentFinished, e.SetupFinished)
+    return isinstance(event, (*starts, *ends, e.PiecePrepared))
 
 
 def _news(
@@ -80,6 +81,8 @@ def _of_attempts(run: Run, event: e.Event) -> Description | None:
             return _news("busy", "the lead is drafting the plan")
         case e.AgentStarted():
             return _news("busy", "a critic is judging", within="the work")
+        case e.AgentFinished():
+            return Description("fact", f"the {event.role} has ended")
         case e.AgentStatus():
             return _news("idle", event.text, within=event.agent)
         case e.AgentDenied():
@@ -145,6 +148,10 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
             return _news("idle", f"set-up: {one_line(event.command)}")
         case e.ServiceStarted():
             return _news("idle", f"starting the service {event.name} in {event.tree}")
+        case e.SetupFinished():
+            return Description("fact", "the set-up has ended")
+        case e.SetupCopied():
+            return Description("fact", f"the set-up's result was copied, for {event.tree}")
         case e.CheckIsolated():
             return _news("paused", f"learnt: {isolation.learnt(event)}")
         case e.CheckStarted() if metrics.is_a_metric(run, event.criterion):
@@ -153,6 +160,10 @@ def _of_checks(run: Run, event: e.Event) -> Description | None:
             return _news("idle", f"measuring {event.criterion}", within=f"attempt {event.n}")
         case e.CheckStarted():
             return Description("idle", f"check {event.criterion} began")
+        case e.ChecksWidened():
+            return _news(
+                "idle", "running the whole check, before stopping", within=f"attempt {event.n}"
+            )
         case e.TrialStarted():
             on = f"{', '.join(event.pieces)} with the landed work" if event.pieces else "the head"
             return _news("idle", f"checking {on}: {event.criterion}")
@@ -177,7 +188,7 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
         advice = []
         if verdict in run.inherited_failures:
             known = f", or --known {verdict.criterion}" if verdict.failed else ""
-            drop = f"loop ratify --drop {verdict.criterion}"
+            drop = f"loop ratify {run.name} --drop {verdict.criterion}"
             advice.append(f"If the goal is not to mend that: {drop}{known}")
         return _news("fact", f"on the base, {text}", *advice, output=verdict.excerpt)
     with_commit = f"{judge} {verdict.criterion} {verdict.result}ed on {verdict.commit[:7]}"
@@ -351,6 +362,8 @@ def _of_the_machine(run: Run, event: e.Event) -> Description | None:
         case e.ClockMoved():
             text = f"the clock moved by {event.seconds:,.0f} s, which is not charged"
             return Description("fact", text)
+        case e.ClockCaughtUp():
+            return Description("fact", "the supervisor's time since its last event is charged")
         case e.AgentOptionsChanged():
             return Description("you", "the agents' options were read again")
         case e.Confined():
@@ -369,7 +382,7 @@ def _of_the_run(run: Run, event: e.Event) -> Description | None:
         case e.RunResumed():
             return Description("fact", "a supervisor took the run up")
         case e.RunPaused():
-            error = run.disclosed_error(event)
+            error = run.disclosed_error(event) or event.killed_by
             return Description("paused", "the supervisor put the run down", output=error)
         case e.RunStopped():
             return Description("fail", "the run was stopped", output=event.reason)

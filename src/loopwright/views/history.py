@@ -8,12 +8,13 @@ from typing import Literal
 from msgspec import Struct
 
 from loopwright.core import events as e
+from loopwright.core.fold import shows_a_live_supervisor
 from loopwright.core.outside.events import Audited, Metrics, PieceExamined
 from loopwright.core.piece import piece_id_in
 from loopwright.core.state import WHOLE, Run
 from loopwright.views.attempts import candidate_in
 
-Kind = Literal["builder", "critic", "lead", "check", "person"]
+Kind = Literal["builder", "critic", "lead", "setup", "check", "person"]
 # The events that begin a process, and name its log.
 Start = (
     e.SetupStarted
@@ -41,6 +42,9 @@ class Span(Struct):
     source: Start | None = None
     end: float | None = None
     step: str = ""
+    # Whether its agent has said what it spent.
+    told_tokens: bool = False
+    told_cost: bool = False
 
     @property
     def piece_id(self) -> str:
@@ -52,7 +56,7 @@ class Span(Struct):
 
     @property
     def is_agent(self) -> bool:
-        return self.kind not in ("check", "person")
+        return self.kind in ("builder", "critic", "lead")
 
 
 class History:
@@ -73,11 +77,15 @@ class History:
         self.voices: dict[str, tuple[e.AgentStatus, float]] = {}
         self.metrics: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         self._attempts: dict[str, int] = {}
+        self._by_log: dict[str, Span] = {}
+        # When the supervisor, or an outside lead, was last known to be alive.
         self._heard = 0.0
 
     def add(self, entry: e.Entry) -> None:
         self.cursor = entry.seq
         event = entry.event
+        if shows_a_live_supervisor(entry):
+            self._heard = entry.at
         if isinstance(event, e.AgentStatus):
             if span := self._at_work(event.agent, event.piece_id):
                 span.step = event.text
@@ -91,11 +99,13 @@ class History:
             self.entries.append(entry)
             self._finish(entry)
             self._begin(entry)
-        if entry.origin != "user":
+        if isinstance(event, e.RunResumed):
             self._heard = entry.at
 
     def settle(self, run: Run) -> None:
         """End the waits at gates that went away with no answer. `run` is at the same cursor."""
+        # A killed supervisor's heartbeat may be later than its last event.
+        self._heard = max(self._heard, run.clock.running_since or 0)
         asked = {PLAN, HELD, HANDBACK, *(gate.id for gate in run.open_gates)}
         for span in [s for s in self.open if s.kind == "person" and s.name not in asked]:
             later = self.entries[bisect_right(self.entries, span.seq, key=lambda x: x.seq) :]
@@ -126,6 +136,10 @@ class History:
         ):
             who = (busy[0].name, busy[0].kind, busy[0].piece_id)
         self.ledger[who] += spent
+        for span in self.open:
+            if (span.name, span.kind, span.piece_id) == who and spent.piece_id in (None, span.key):
+                span.told_tokens |= spent.tokens is not None
+                span.told_cost |= spent.cost_usd is not None
 
     def _measure(self, metrics: Metrics) -> None:
         took = None if metrics.duration_s is None else round(metrics.duration_s * 1000)
@@ -150,8 +164,8 @@ class History:
                 kind = "check"
                 name = GUARD
             case e.SetupStarted() | e.ServiceStarted():
-                kind = "check"
-                name = ""
+                kind = "setup"
+                name = event.name if isinstance(event, e.ServiceStarted) else ""
             case e.GateRaised():
                 kind = "person"
                 name = event.gate_id
@@ -170,7 +184,9 @@ class History:
         n = getattr(event, "n", self._attempts.get(piece_id, 0))
         source = event if isinstance(event, Start) else None
         self.spans.append(span := Span(kind, piece_id, name, n, entry.at, entry.seq, source))
-        if isinstance(event, e.SetupStarted | e.ServiceStarted):
+        if source:
+            self._by_log[source.log] = span
+        if isinstance(event, e.SetupStarted | e.ServiceStarted) and not event.is_timed:
             span.end = entry.at  # no event marks its end
         else:
             self.open.append(span)
@@ -189,8 +205,13 @@ class History:
         match event := entry.event:
             case e.AttemptFinished() | e.AttemptPaused():
                 # Recovery closes an attempt long after it died.
-                late = isinstance(event, e.AttemptFinished) and event.ending == "interrupted"
-                close(event.piece_id, "builder", at=self._heard if late else entry.at)
+                close(event.piece_id, "builder", at=self._heard)
+            case e.AgentFinished() | e.SetupFinished():
+                self._end_process(event, entry.at)
+            case e.ClockCaughtUp():
+                self._heard = max(self._heard, event.until)
+            case e.ClockMoved():
+                self._skip(event.seconds)
             case e.CheckFinished() | e.VerdictGiven():
                 if event.verdict.judge == "check":
                     close(event.piece_id, "check", name=event.verdict.criterion)
@@ -198,6 +219,8 @@ class History:
                     close(event.piece_id, "critic")
                 for name in event.verdict.attachments:
                     self.images.setdefault(name, len(self.images))
+            case e.CheckStarted():  # after a part of it, or after a run that settled nothing
+                close(event.piece_id, "check", name=event.criterion)
             case e.GuardStarted() | e.GuardFinished():
                 close(event.piece_id, "check", name=GUARD)
             case e.AttemptStarted() | e.PieceCancelled() | e.PiecePassed() | e.PieceAdopted():
@@ -239,6 +262,23 @@ class History:
                 self._close(entry.at, lambda s: s.kind != "builder" and s.name == event.agent)
             case e.RunPaused() | e.RunResumed():
                 self._close(self._heard, lambda span: span.kind != "person")
+
+    def _end_process(self, event: e.AgentFinished | e.SetupFinished, at: float) -> None:
+        """Its own end overrules any that was inferred from other events."""
+        span = self._by_log.get(event.log)
+        if span is None:
+            return
+        span.end = max(at, span.start)
+        self.open = [other for other in self.open if other is not span]
+        if isinstance(event, e.AgentFinished):
+            span.told_tokens = event.told_tokens
+            span.told_cost = event.told_cost
+
+    def _skip(self, seconds: float) -> None:
+        """Leave a jump of the clock, or the machine's sleep, out of the work under way."""
+        for span in self.open:
+            if span.kind != "person":
+                span.start += seconds
 
     def _end_round(
         self,

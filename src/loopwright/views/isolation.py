@@ -43,7 +43,8 @@ def rows(run: Run) -> Iterator[tuple[str, str]]:
             if verdict.skipped
             else "hidden"
         )
-        yield "Skipped", f"{verdict.criterion} skipped {count(verdict.skip_count, 'test')}: {names}"
+        how_many = count(verdict.skip_count, "test")
+        yield "Skipped", f"the check {verdict.criterion} skipped {how_many}: {names}"
     if hidden := list(dict.fromkeys(server for verdict in latest for server in verdict.hidden)):
         yield "Ports", hidden_ports_advice(hidden)
     if latest:

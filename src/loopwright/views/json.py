@@ -10,6 +10,7 @@ from loopwright.core.notes import readers
 from loopwright.core.outcome import setback
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.plan import Plan, concealed
+from loopwright.core.spending import charged_to, metrics_tokens
 from loopwright.core.state import Gate, Run
 from loopwright.core.verdict import Verdict
 from loopwright.views.activity import activity
@@ -18,6 +19,7 @@ from loopwright.views.findings import scrutiny_json
 from loopwright.views.metrics import metrics_json
 from loopwright.views.model import RunView
 from loopwright.views.races import races_json
+from loopwright.views.summary import time_spent
 from loopwright.views.watch import pull_request_json, watched_json
 
 Json = dict[str, Any]
@@ -25,6 +27,7 @@ Json = dict[str, Any]
 
 def run_json(run: Run, supervised: bool) -> Json:
     view = RunView(run, supervised)
+    charged = charged_to(run)
     plan = plan_json(run.plan)
     pending = run.drafts.pending and {
         "revision": run.drafts.pending.revision,
@@ -54,8 +57,11 @@ def run_json(run: Run, supervised: bool) -> Json:
             "tokens": run.spent.tokens,
             "costUsd": None if run.spent.cost_usd is None else round(run.spent.cost_usd, 8),
             "seconds": round(view.seconds, 3),
+            "time": time_spent(run),
             "cacheReads": run.spent.cache_reads,
-            "costIsPartial": run.has_unknown_cost,
+            "costIsPartial": charged.is_cost_partial,
+            "tokensArePartial": charged.are_tokens_partial,
+            "metricsTokens": metrics_tokens(run),
         },
         "proposed": pending,
         "headVerdicts": [verdict_json(run, verdict) for verdict in run.on_head],
@@ -160,7 +166,7 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "chosen": attempt.chosen is not None,
         "commit": last_word.work.commit or None if last_word else None,
         "verdicts": [
-            verdict_json(run, verdict) for verdict in (*attempt.superseded, *attempt.verdicts)
+            verdict_json(run, verdict) for verdict in (*_overtaken(attempt), *attempt.verdicts)
         ],
         "returned": attempt.returned and setback(attempt.returned),
         "guard": attempt.scrutiny and scrutiny_json(attempt.scrutiny, piece.let_through(attempt)),
@@ -177,6 +183,11 @@ def _attempt(run: Run, piece: Piece, attempt: Attempt) -> Json:
         "leftOut": list(result.work.left_out) if result else [],
         "pausedUntil": pause.until or None if pause else None,
     }
+
+
+def _overtaken(attempt: Attempt) -> list[Verdict]:
+    """A part of a check says nothing once the whole has run."""
+    return [verdict for verdict in attempt.superseded if not verdict.is_partial]
 
 
 def verdict_json(run: Run, verdict: Verdict) -> Json:
@@ -197,6 +208,8 @@ def verdict_json(run: Run, verdict: Verdict) -> Json:
     tests = {name: getattr(run.disclosed(verdict), name) for name in lists}
     beside = {
         "skipCount": verdict.skip_count,
+        "partial": verdict.is_partial,
+        "reusedFrom": verdict.reused_from or None,
         "hiddenPorts": [server.port for server in verdict.hidden],
         "exposedPorts": [server.port for server in verdict.exposed],
     }

@@ -1,15 +1,15 @@
 """One view of a run. The terminal, JSON, the board, reports, the wiki and pull requests show it."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.findings import Group, Mutants, RedTests, grouped
 from loopwright.core.plan import Criterion
+from loopwright.core.spending import Total, spent_by
 from loopwright.core.state import Gate, Run
 from loopwright.views import isolation, summary
 from loopwright.views.metrics import Trend, trends
-from loopwright.views.next_steps import Choice, choices_at, next_steps
+from loopwright.views.next_steps import Choice, choices_at
 from loopwright.views.notes import NoteView, note_views
 from loopwright.views.summary import Remark
 
@@ -46,9 +46,17 @@ class RunView:
     def seconds(self) -> float:
         return summary.seconds(self.run, self.supervised)
 
+    @cached_property
+    def total(self) -> Total:
+        return spent_by(self.run)
+
     @property
     def spending(self) -> str:
         return summary.spending(self.run, self.supervised)
+
+    @property
+    def time_text(self) -> str:
+        return summary.time_text(self.run)
 
     @property
     def criteria(self) -> list[CriterionView]:
@@ -97,9 +105,6 @@ class RunView:
     @property
     def open_gates(self) -> list[GateView]:
         return [self._gate(gate) for gate in self.run.open_gates] if self.run.resumable else []
-
-    def next_steps(self, folder: Path | None = None) -> list[tuple[str, str]]:
-        return next_steps(self.run, self.supervised, folder)
 
     def _gate(self, gate: Gate) -> GateView:
         attempts = self.run.piece(gate.raised.piece_id).attempts

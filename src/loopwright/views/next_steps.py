@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from loopwright.core.events import Answer
@@ -27,10 +26,11 @@ _TRY_AGAIN = Choice("continue", "try again", "HINT")
 _REJECT = Choice("reject", "reject", "WHY")
 
 
-def next_steps(
-    run: Run, supervised: bool, folder: Path | None = None, *, is_in_a_shift: bool = False
-) -> list[tuple[str, str]]:
-    """Return commands, each with what it does. They name `folder`, if one is given."""
+def next_steps(run: Run, supervised: bool, *, is_in_a_shift: bool = False) -> list[tuple[str, str]]:
+    """Return the commands that the run's state calls for, each with what it does.
+
+    `app/next_steps.py` leaves out those that the repository does not allow.
+    """
     status = run.status(supervised)
     if run.delivery.cleaned:
         steps = [(f"report {run.name}", "read what it did")]
@@ -42,8 +42,7 @@ def next_steps(
         # `resume` would take the run out of the queue's budget, and open no pull request.
         leave_it = ("queue report", "follow the queue, which goes on with it")
         steps = [leave_it if step[0] == f"resume {run.name}" else step for step in steps]
-    where = f" --dir {shlex.quote(str(folder))}" if folder else ""
-    return [(f"loop {command}{where}", why) for command, why in steps]
+    return [(f"loop {command}", why) for command, why in steps]
 
 
 def _decisions(run: Run) -> Steps:
@@ -151,21 +150,38 @@ def _taking(run: Run, status: Status) -> Steps:
     settings = run.settings
     if status == "running" or not any(map(_has_work, run.pieces.values())):
         if not run.resumable:
-            yield f"clean {name}", "remove its branch"
+            yield _clean(run)
         return
-    if run.result != run.created.base or not run.driver.lands_work:
-        yield f"diff {name}", "read the change"
+    yield f"diff {name}", "read the change"
     if run.verified and settings.qa not in ("", "none") and not run.delivery.merged:
         if settings.dev:
             yield f"preview {name}", "try it"
-        yield f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds mended"
+        yield f'resume {name} --findings "WHAT YOU SAW"', "have what your QA finds fixed"
     if run.verified:
         yield f'also "CHANGE" --run {name}', "ask for one more change"
     if run.is_taken:
-        yield f"clean {name}", "remove its branch and snapshots"
+        yield _clean(run)
     elif run.passed:
-        yield f"merge {name}", "commit it to your branch"
-        yield f"pr {name}", "open a pull request"
-        yield f"apply {name}", "put it in your checkout, uncommitted"
+        yield from _deliveries(run)
     elif _holds_only_gains(run):
         yield f"apply {name} --unverified", "put the gains so far in your checkout"
+
+
+def _clean(run: Run) -> tuple[str, str]:
+    what = "snapshots" if run.settings.in_place else "branch and snapshots"
+    return f"clean {run.name}", f"remove its {what}"
+
+
+def _deliveries(run: Run) -> Steps:
+    name = run.name
+    asks = "; it asks about your uncommitted files" if run.created.uncommitted else ""
+    yield f"apply {name}", "put it in your checkout, uncommitted"
+    yield f"merge {name}", f"commit it to your branch{asks}"
+    published = run.delivery.published
+    watched = run.delivery.watched
+    if not published or (watched and watched.outcome == "closed"):
+        yield f"pr {name}", f"open a pull request{asks}"
+    elif published.commit != run.head:
+        yield f"pr {name}", "update its pull request"
+    elif not run.delivery.last_watch:
+        yield f"pr {name} --watch", "follow its pull request until it is green"

@@ -11,11 +11,11 @@ from loopwright.core.shift import (
     Conflict,
     Limits,
     Shift,
-    Total,
     has_work_to_take,
     total_of,
     was_skipped,
 )
+from loopwright.core.spending import Total, spent_by
 from loopwright.core.state import Run
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
@@ -24,7 +24,7 @@ from loopwright.store.tickets import Ticket
 from loopwright.views import metrics
 from loopwright.views.model import RunView
 from loopwright.views.proof import mutants_text
-from loopwright.views.summary import cost_text
+from loopwright.views.summary import cost_text, tokens_text
 from loopwright.views.watch import watched_json
 
 Group = Literal["passed", "waiting", "running", "queued", "failed"]
@@ -55,7 +55,7 @@ class TicketView(NamedTuple):
     def cost(self) -> str:
         if self.run is None or not self.run.conditions.worked:
             return ""
-        return cost_text(self.run.spent.cost_usd, is_partial=self.run.has_unknown_cost)
+        return cost_text(spent_by(self.run))
 
 
 class QueueView:
@@ -132,12 +132,8 @@ class QueueView:
         if self.shift is None:
             return ""
         limits = self.shift.limits
-        cost = cost_text(self.total.cost_usd, is_partial=self.total.is_cost_partial)
-        if limits.max_cost_usd and self.total.cost_usd is not None:
-            cost += f" of {show_dollars(limits.max_cost_usd)}"
-        tokens = "tokens unknown"
-        if self.total.tokens is not None:
-            tokens = f"{show_tokens(self.total.tokens)} of {show_tokens(limits.max_tokens)} tokens"
+        cost = cost_text(self.total, None if self.total.cost_usd is None else limits.max_cost_usd)
+        tokens = tokens_text(self.total, limits.max_tokens)
         took = f"{show_seconds(self.shift.seconds)} of {show_seconds(limits.max_seconds)}"
         return f"{tokens}, {cost}, {took}"
 
@@ -193,6 +189,7 @@ class QueueView:
                 "tokens": total.tokens,
                 "costUsd": None if total.cost_usd is None else round(total.cost_usd, 8),
                 "costIsPartial": total.is_cost_partial,
+                "tokensArePartial": total.are_tokens_partial,
                 "seconds": round(self.shift.seconds, 3) if self.shift else 0,
             },
             "limits": msgspec.to_builtins(self.shift.limits) if self.shift else None,
@@ -270,7 +267,7 @@ def proof_text(run: Run) -> str:
 
 def _is_done_with(run: Run) -> bool:
     watched = run.delivery.watched
-    if watched and watched.outcome in ("merged", "closed"):
+    if watched and watched.is_closed:
         return True
     return run.delivery.cleaned or (run.passed and not has_work_to_take(run))
 
@@ -308,6 +305,7 @@ def _why_not_passed(run: Run, status: str) -> str:
 def _ticket_json(one: TicketView) -> dict[str, Any]:
     run = one.run
     is_passed = one.status == "passed"
+    total = spent_by(run) if run else Total()
     return {
         "ticket": one.ticket.name,
         "run": run.name if run else None,
@@ -318,6 +316,8 @@ def _ticket_json(one: TicketView) -> dict[str, Any]:
         "why": None if one.group == "passed" else one.text or None,
         "pullRequest": one.pull_url or None,
         "watched": watched_json(run) if run else None,
-        "tokens": run.spent.tokens if run else None,
-        "costUsd": run.spent.cost_usd if run else None,
+        "tokens": total.tokens,
+        "costUsd": total.cost_usd,
+        "costIsPartial": total.is_cost_partial,
+        "tokensArePartial": total.are_tokens_partial,
     }

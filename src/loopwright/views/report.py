@@ -16,7 +16,7 @@ from loopwright.views.model import RunView
 MAX_GOAL = 4000
 
 
-def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
+def report(view: RunView, changes: Sequence[FileStat] | None, caveats: Sequence[str] = ()) -> str:
     """Return a run's story as Markdown. `changes` is None when git no longer has the commits."""
     run = view.run
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
@@ -41,7 +41,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         "Sandbox": [f"- {summary.confinement(run, c.fault)}" for c in run.conditions.confinements],
         "Isolation": remarks("Isolation"),
         "Warnings": [f"- {code(text, 2000)}" for _, text in view.remarks_on("Warnings")],
-        "Changes": list(_changes(run, changes)),
+        "Changes": list(_changes(run, changes, caveats)),
         "Races": list(_races(run, view.supervised)),
         "Attempts": list(_attempts(run)),
         "Gates": [
@@ -50,6 +50,7 @@ def report(view: RunView, changes: Sequence[FileStat] | None) -> str:
         ],
         "Notes": [f"- {code(note.text, 2000)}: {fate}" for note, fate in view.notes],
         "Spent": [view.spending],
+        "Time": [view.time_text] if view.time_text else [],
     }
     parts = (
         f"## {heading}\n\n" + "\n".join(lines).rstrip()
@@ -65,11 +66,11 @@ def _remark(heading: str, text: str) -> str:
     return f"- {heading}: {code(text, 2000)}"
 
 
-def _changes(run: Run, changes: Sequence[FileStat] | None) -> Iterator[str]:
+def _changes(run: Run, changes: Sequence[FileStat] | None, caveats: Sequence[str]) -> Iterator[str]:
     base = f"From {run.created.base[:10]}"
     if run.created.uncommitted:
         base += ", which holds work that was uncommitted,"
-    yield f"{base} to {run.result[:10]}.\n"
+    yield " ".join([f"{base} to {run.result[:10]}.", *caveats]) + "\n"
     if not changes:
         yield "Git no longer has these commits." if changes is None else "Nothing changed."
     for path, added, removed in changes or ():

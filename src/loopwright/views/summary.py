@@ -7,7 +7,9 @@ from typing import NamedTuple
 from loopwright.core import unchanged
 from loopwright.core.findings import GuardReport, Mutants, Proof, grouped
 from loopwright.core.piece import Attempt, Piece, deciding
+from loopwright.core.spending import Total, spent_by
 from loopwright.core.state import Run
+from loopwright.core.time_spent import KINDS, Kind
 from loopwright.core.verdict import Verdict
 from loopwright.formats.amounts import show_dollars, show_seconds, show_tokens
 from loopwright.formats.text import count, join_truncated, one_line
@@ -17,6 +19,7 @@ from loopwright.views.proof import MUTANT_HEADINGS, NO_PROOF, mutant_rows, witho
 
 Rows = list[tuple[str, str]]
 MAX_DENIALS = 20
+_TIME_WORDS = {"setup": "set-up", "loop": "loop itself"}
 UNJUDGED = "is unjudged, as it has no check and the run has no critic. See to it yourself"
 
 
@@ -219,6 +222,11 @@ def _approved(piece: Piece, attempt: Attempt) -> Rows:
 
 
 def verdict_text(verdict: Verdict) -> str:
+    if verdict.reused_from:
+        return (
+            f"passed in the run {verdict.reused_from}, on the same files and in the same "
+            "environment, so it is not run again (--no-reuse runs it)"
+        )
     if verdict.reused:
         return "passed earlier on the same files"
     if verdict.judge == "reported":
@@ -229,6 +237,8 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.measurement:
         return verdict.detail
     took = show_seconds(verdict.seconds)
+    if verdict.is_partial:
+        return f"failed ({took}): tests that failed before still do, so the rest did not run"
     return f"passed ({took})" if verdict.passed else f"failed ({took}): it {verdict.detail}"
 
 
@@ -283,22 +293,38 @@ def warnings(run: Run) -> Iterator[str]:
     yield from list(dict.fromkeys(result.refused for result in results if result.refused))[:3]
 
 
-def cost_text(dollars: float | None, *, is_partial: bool) -> str:
-    if dollars is None:
-        return "cost unknown"
-    return f"at least {show_dollars(dollars)}" if is_partial else show_dollars(dollars)
+def cost_text(total: Total, limit: float | None = None) -> str:
+    cost = "cost unknown" if total.cost_usd is None else total.cost_text
+    return f"{cost} of {show_dollars(limit)}" if limit else cost
+
+
+def tokens_text(total: Total, limit: int) -> str:
+    if total.tokens is None:
+        return "tokens unknown"
+    return f"{total.tokens_text} of {show_tokens(limit)} tokens"
 
 
 def spending(run: Run, supervised: bool) -> str:
-    spent = run.spent
+    total = spent_by(run)
     limits = run.limits
-    tokens = "tokens unknown"
-    if spent.tokens is not None:
-        tokens = f"{show_tokens(spent.tokens)} of {show_tokens(limits.max_tokens)} tokens"
-    if spent.cache_reads:
-        tokens += f" (and {show_tokens(spent.cache_reads)} cache reads)"
-    cost = cost_text(spent.cost_usd, is_partial=run.has_unknown_cost)
-    if limits.max_cost_usd:
-        cost += f" of {show_dollars(limits.max_cost_usd)}"
+    tokens = tokens_text(total, limits.max_tokens)
+    if total.tokens != run.spent.tokens:
+        tokens = f"{total.tokens_text} tokens (not charged to the budget)"
+    if total.cache_reads:
+        tokens += f" (and {show_tokens(total.cache_reads)} cache reads)"
     took = f"{show_seconds(seconds(run, supervised))} of {show_seconds(limits.max_seconds)}"
-    return f"{tokens}, {cost}, {took}"
+    return f"{tokens}, {cost_text(total, limits.max_cost_usd)}, {took}"
+
+
+def time_spent(run: Run) -> dict[Kind, float] | None:
+    """Return the seconds that went to each kind of work, if the log tells."""
+    spent = run.time_spent
+    if not (spent.is_known and spent.seconds):
+        return None
+    return {kind: round(spent.seconds.get(kind, 0), 3) for kind in KINDS}
+
+
+def time_text(run: Run) -> str:
+    """Say where the time went, or nothing if that is not known."""
+    parts = (time_spent(run) or {}).items()
+    return ", ".join(f"{_TIME_WORDS.get(kind, kind)} {show_seconds(took)}" for kind, took in parts)

@@ -81,6 +81,8 @@ def _results(view: RunView) -> Rows:
     for note, fate in view.notes[-MAX_NOTES:]:
         yield "Note", f"{one_line(note.text)} ({fate})"
     yield "Spent", view.spending
+    if view.time_text and not view.supervised:
+        yield "Time", view.time_text
     yield from watch_rows(view.run)
 
 

@@ -3,7 +3,9 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -14,8 +16,9 @@ from loopwright.formats.masking import Masker
 from loopwright.formats.text import slug
 from loopwright.git.repo import Repo
 from loopwright.git.trees import Tree
-from loopwright.process import loopback
-from loopwright.process.output import Log, ends_of
+from loopwright.process import loopback_support
+from loopwright.process.loopback import can_enter
+from loopwright.process.output import Log, add_remark, ends_of
 from loopwright.process.run import Command, Ended, watch
 from loopwright.process.sandbox import refusal_in, why_unconfined
 from loopwright.project.agent_files import AgentFiles
@@ -26,6 +29,7 @@ from loopwright.project.manifests import manifests
 from loopwright.project.python import activated
 from loopwright.store.home import home, make, project_folder
 from loopwright.workspace.copied_files import Carried
+from loopwright.workspace.shared_setups import SharedSetups
 
 SANDBOX_IS_OFF = "the sandbox is off"
 _INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|bundle) ")
@@ -41,18 +45,34 @@ class CancelToken:
     def __init__(self) -> None:
         self.requested = False
         self.over_budget = False
+        self._alarms: list[socket.socket] = []
 
     def __call__(self) -> bool:
         return self.requested
+
+    def request(self) -> None:
+        self.requested = True
+        for alarm in list(self._alarms):
+            alarm.close()
+
+    @contextmanager
+    def alarm(self) -> Iterator[int]:
+        """Give a descriptor that becomes readable once the job is to end."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self._alarms.append(ours)
+            if self.requested:
+                ours.close()
+            yield theirs.fileno()
 
 
 def why_shared_loopback(settings: Settings) -> str:
     """Return why checks must share the machine's loopback, or nothing if each has its own."""
     if settings.sandbox.mode == "off":
         return SANDBOX_IS_OFF
-    if not settings.sandbox.network and not why_unconfined(settings.sandbox.mode):
+    if not settings.sandbox.network and not why_unconfined(settings.sandbox.mode) and can_enter():
         return ""
-    return loopback.obstacle()
+    return loopback_support.obstacle()
 
 
 class WorkspaceConfig:
@@ -75,6 +95,8 @@ class WorkspaceConfig:
         self.trees = folder / "trees"
         # By the criterion's id, the checks that were found to need to run alone.
         self.isolated: dict[str, CheckIsolated] = {}
+        # Only a supervisor makes trees enough for this to pay.
+        self.setups: SharedSetups | None = None
 
     @cached_property
     def env(self) -> dict[str, str]:
@@ -154,8 +176,14 @@ class WorkspaceConfig:
         """False for a project that is yet to be written, whose set-up cannot work until it is."""
         return not _INSTALLS.search(self.setup) or bool(manifests(self.repo.paths(self.base)))
 
-    def announce_setup(self, command: str, log: Path) -> None:
+    def announce_setup(self, command: str, tree: Path, log: Path) -> None:
         pass
+
+    def announce_end_of_setup(self, log: Path) -> None:
+        """The set-up with that log has ended, or the wait for the service with that log has."""
+
+    def announce_copy_of_setup(self, tree: Path, seconds: float) -> None:
+        """A set-up's result has just been copied, from that tree or to it."""
 
     def announce_service(self, service: Service, tree: Path, log: Path) -> None:
         pass
@@ -194,9 +222,3 @@ def execute(command: Command, file: Path, halted: Callable[[], bool], mask: Mask
     if command.sandbox and not ended.ok and (hint := refusal_in(ends_of(file, 1 << 16)[0])):
         add_remark(file, hint)
     return ended
-
-
-def add_remark(log: Path, text: str) -> None:
-    """Add a word of our own to a process's log, where the builder and the person will read it."""
-    with log.open("a", encoding="utf-8", errors="replace") as file:
-        file.write(f"\nloop: {text}\n")

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from loopwright.git.disk import stamp
+from loopwright.git.disk import is_folder, names_in, stamp
 from loopwright.git.snapshot import checkout_files
 from loopwright.project import dependencies
 from loopwright.project.built.extensions import extensions
 from loopwright.project.built.node import node_products, share_files
 from loopwright.project.built.product import Product
 from loopwright.project.checkout import Checkout
+from loopwright.workspace.setup_copy import listing
 
 # Setuptools rounds the time of a build down to a whole second. In nanoseconds.
 _STAMP_SLACK = 10**9
@@ -59,3 +60,17 @@ class Carried:
         dependencies.carry([path for path in wanted if path not in stale], root, tree)
         if self._node_modules:
             share_files(tree, tracked)
+
+    def stamps(self) -> dict[str, tuple[int, int]]:
+        """Return what changes if the user edits, builds or installs any of it."""
+        root = self._checkout.root
+        paths = [*filter(dependencies.is_built, self.extras), *self._named]
+        files = listing(root, ((root / path).resolve() for path in paths))
+        found = {name: (entry.size, entry.modified) for name, entry in files.items()}
+        # A package manager records its work at the top, and tools keep their caches there.
+        for folder in self._node_modules:
+            for name in names_in(root / folder):
+                path = f"{folder}/{name}"
+                if not (name.startswith(".") and is_folder(root / path)):
+                    found[path] = stamp(root / path)
+        return found

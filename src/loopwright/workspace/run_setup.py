@@ -45,6 +45,7 @@ class Installer:
         # The names of the products that were built again, and the log of a try that failed.
         self.rebuilt: list[str] = []
         self.failed_log = ""
+        self.last_log: Path | None = None
 
     def install(self, command: str, outdated: list[Product]) -> None:
         """Raise only if the project's own set-up fails. The checks show if a guess mattered."""
@@ -82,9 +83,13 @@ class Installer:
         site = self._site
         workspace_config = self._site.workspace_config
         log = workspace_config.log_folder("setup", site.path.name) / "setup.log"
-        workspace_config.announce_setup(line, log)
+        self.last_log = log
+        workspace_config.announce_setup(line, site.path, log)
         command = site.confined(site.command(line, site.env(), workspace_config.settings.timeout))
-        ended = execute(command, log, self._halted, workspace_config.mask)
+        try:
+            ended = execute(command, log, self._halted, workspace_config.mask)
+        finally:
+            workspace_config.announce_end_of_setup(log)
         return "" if ended.ok else ended.describe(command), log
 
 
@@ -109,9 +114,13 @@ def inputs_of_setup(tree: Path, tracked: list[str], witness: Path) -> list[str]:
     return [
         path
         for path in tracked
-        if (_was_read(tree / path) and ".git" not in path)
+        if (_was_read(tree / path) and not _is_read_by_git(path))
         or any(covers(source, path) for source in linked)
     ]
+
+
+def _is_read_by_git(path: str) -> bool:
+    return path.rpartition("/")[2] in (".gitignore", ".gitattributes", ".gitmodules")
 
 
 def _was_read(file: Path) -> bool:

@@ -15,9 +15,9 @@ from loopwright.errors import Unready
 from loopwright.formats.amounts import show_seconds
 from loopwright.formats.text import indent, last_lines
 from loopwright.process.loopback import Loopback
-from loopwright.process.output import ends_of
+from loopwright.process.output import add_remark, ends_of
 from loopwright.process.run import Command, Ended, watch
-from loopwright.workspace.config import Halted, add_remark, execute
+from loopwright.workspace.config import Halted, execute
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.site import Site, service_ports
 
@@ -71,7 +71,11 @@ class Services:
         """Start each when those before it are ready."""
         for service in self.site.workspace_config.settings.services:
             with self.site.as_service_files():
-                self._await(self._start(service), halted)
+                running = self._start(service)
+                try:
+                    self._await(running, halted)
+                finally:
+                    self.site.workspace_config.announce_end_of_setup(running.log)
 
     @property
     def have_died(self) -> bool:

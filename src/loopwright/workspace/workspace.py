@@ -2,9 +2,11 @@
 
 import os
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,24 +14,33 @@ from msgspec.structs import replace
 from loopwright.core.plan import covers
 from loopwright.errors import Unready
 from loopwright.git.disk import delete, is_folder, stamp
-from loopwright.git.junk import Untracked
+from loopwright.git.junk import Untracked, is_cache
+from loopwright.git.trees import Tree
 from loopwright.git.worktree import Worktree
 from loopwright.process.run import Command
 from loopwright.project import dependencies
 from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
 from loopwright.project.built.node import share_files
 from loopwright.project.built.product import Product
-from loopwright.project.manifests import install_command, is_native, manifests
+from loopwright.project.manifests import install_command, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
 from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
-from loopwright.workspace.config import WorkspaceConfig
+from loopwright.workspace.config import Halted, WorkspaceConfig
 from loopwright.workspace.run_setup import Installer, SetupFailed, inputs_of_setup
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
-from loopwright.workspace.service_files import ServiceFiles, discard
+from loopwright.workspace.service_files import ServiceFiles, discard, last_changed
+from loopwright.workspace.setup_copy import Listing, listing
 from loopwright.workspace.setup_record import SetupRecord, Stamp
+from loopwright.workspace.shared_setups import Installed, Shared
 from loopwright.workspace.site import Site
+from loopwright.workspace.staleness import is_outdated
+
+# How many trees are removed at once. That mostly waits for the disk.
+REMOVERS = 4
+# Made all at once, trees would be ready only all at once, and no agent could start before that.
+_CREATING = threading.Semaphore(max(2, os.cpu_count() or 2))
 
 
 class Workspace(Site):
@@ -39,12 +50,16 @@ class Workspace(Site):
         self.files = Worktree(workspace_config.repo, self.path, self.own)
         self.caches = BuildCaches(self.path, self.own)
         self._record = self.own / "furnishing.json"
+        # It exists while a service starts or stops.
+        self.before_services = self.own / "before-services.json"
         self._views = self.own / "views"
         # The tree's repository as set-up left it.
         self._saved_git = self.own / "git-after-setup"
         # Only a builder's files become a commit, so only other trees may differ from theirs.
         self._is_a_builders = name.startswith("piece-")
         self._prepared_for = ""
+        # When `create` made it, until anything has run there.
+        self._born: int | None = None
 
     @cached_property
     def overlay(self) -> Overlay:
@@ -109,13 +124,23 @@ class Workspace(Site):
         if not self._is_a_builders:
             yield
             return
-        before = ServiceFiles(self.files)
+        before = ServiceFiles.note(self.files, self.before_services)
         try:
             yield
         finally:
-            if ours := self.setup_record:
-                made = sorted({*ours.service_files, *before.made_since()})
-                replace(ours, service_files=made).save(self._record)
+            self._add_service_files(before.made_since)
+
+    def recover_service_files(self, until: float) -> None:
+        """Finish what a kill cut short. A file that has changed since `until` is a person's."""
+        if before := ServiceFiles.noted(self.files, self.before_services):
+            self._add_service_files(
+                lambda: {p for p in before.made_since() if last_changed(self.path / p) <= until}
+            )
+
+    def _add_service_files(self, find: Callable[[], set[str]]) -> None:
+        if ours := self.setup_record:
+            replace(ours, service_files=sorted({*ours.service_files, *find()})).save(self._record)
+        self.before_services.unlink(missing_ok=True)
 
     @contextmanager
     def without_leftovers(
@@ -146,41 +171,26 @@ class Workspace(Site):
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
         """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
         ours = self.setup_record
-        repo = self.workspace_config.repo
-        if ours is None or not ours.commit or ours.setup != self.workspace_config.setup:
-            return True
-        if strictly and ours.products != _names(self.workspace_config.carried.products):
-            return True  # the user has built or deleted something since
-        if ours.commit == commit:
-            return False
-        changed = repo.changed(ours.commit, commit)
-        submodule_moved = any(is_folder(self.path / path) for path in changed)
-        has_binaries = any(map(dependencies.is_binary, ours.made))
-        if manifests(changed) or submodule_moved or (has_binaries and is_native(changed)):
-            return True
-        # Of a product that was built here we know what it read, and need not guess.
-        guessed = (
-            product
-            for product in self.workspace_config.carried.products
-            if product.name not in ours.rebuilt
-        )
-        if any(product.is_fed_by(path) for product in guessed for path in changed):
-            return True
-        inputs = set(ours.inputs if strictly else ())
-        built_from = {os.path.dirname(path) for path in inputs.difference(manifests(inputs))}
-        # A new file beside an input would have been one too.
-        new = repo.changed(ours.commit, commit, "A") if built_from else []
-        return bool(
-            inputs.intersection(changed) or built_from.intersection(map(os.path.dirname, new))
-        )
+        return ours is None or is_outdated(ours, self, commit, strictly=strictly)
+
+    def has_generated_files(self) -> bool:
+        """Whether it holds more than its commit, what set-up made, and tools' caches."""
+        kept = set((self.setup_record or SetupRecord()).kept)
+        new = [path for path in self.files.extras() if path not in kept and not is_cache(path)]
+        return bool(new)
 
     def create(self, commit: str, head: str | None = None) -> None:
         """Check the commit out afresh, with copies of what git does not carry."""
+        with _CREATING if self._is_a_builders else nullcontext():
+            self._create(commit, head)
+
+    def _create(self, commit: str, head: str | None) -> None:
         workspace_config = self.workspace_config
         checkout = self.workspace_config.checkouts[0]
         with self._keeping_cargos_builds():
             self.remove()
             self.own.mkdir(parents=True)
+            self._born = self.own.stat().st_mtime_ns
             self.check_out(commit, head)
         carried = workspace_config.look_at_the_checkout()
         outdated = carried.outdated(commit, self.own / "checkout-index")
@@ -203,18 +213,51 @@ class Workspace(Site):
         self.files.restore(commit)
         self._move_links(commit)
 
-    def set_up(self, commit: str, halted: Callable[[], bool]) -> None:
-        """Run `setup`, or else install what the manifests gained; and build what is outdated."""
+    def set_up(self, commit: str, halted: Callable[[], bool], *, shares: bool = True) -> None:
+        """Run `setup`, or else install what the manifests gained; and build what is outdated.
+
+        It takes a copy instead, if another tree has done just that. With `shares`, it leaves one.
+        """
         before = self.setup_record or SetupRecord()
         outdated = self._outdated(commit, before)
         record = SetupRecord(
             products=before.products, outdated=_names(outdated), service_files=before.service_files
         )
         command = self._setup_command(commit, outdated)
+        used = before if self._born is None else None
+        born = self._born if shares else None
+        self._born = None
         if not command and not outdated:
             self._take_stock(replace(record, commit=commit))
             return
         self._drop(outdated)
+        install = partial(self._install, commit, command, outdated, record, halted)
+        setups = self.workspace_config.setups
+        if setups is None or self.files.private.is_sparse:
+            install()
+            return
+        tree = Tree(self.workspace_config.repo, commit)
+        declared = {path: tree.id_of(path) for path in manifests(self._changed_since_base(commit))}
+        key = (command, *record.outdated, *declared.items())
+        with setups.after_the_first(key, halted, can_be_first=born is not None):
+            if halted():
+                raise Halted
+            began = time.monotonic()
+            if setups.lend(key, lambda shared: self._take(shared, commit, record, used)):
+                self.workspace_config.announce_copy_of_setup(self.path, time.monotonic() - began)
+            elif born is None:
+                install()
+            elif copying := setups.make(key, self.path, born, self._untracked_files, install):
+                self.workspace_config.announce_copy_of_setup(self.path, copying)
+
+    def _install(
+        self,
+        commit: str,
+        command: str,
+        outdated: list[Product],
+        record: SetupRecord,
+        halted: Callable[[], bool],
+    ) -> Installed:
         installer = Installer(self, halted)
         try:
             installer.install(command, outdated)
@@ -223,12 +266,41 @@ class Workspace(Site):
             )
             record = replace(record, commit=commit, inputs=inputs)
         finally:
-            # An installer may rewrite a lock file. That is not the builder's work.
-            self.restore(commit)
-            if self._is_a_builders:
-                share_files(self.path, self.workspace_config.repo.paths(commit))
             record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
-            self._take_stock(record)
+            self._finish_setup(commit, record)
+        return Installed(self.setup_record or record, installer.last_log)
+
+    def _take(
+        self, shared: Shared, commit: str, record: SetupRecord, before: SetupRecord | None
+    ) -> bool:
+        """Put in the result of another tree's set-up, if ours would have the same inputs.
+
+        `before` is the last record of a tree that has been worked in.
+        """
+        theirs = shared.record
+        if is_outdated(theirs, self, commit, strictly=True) or not shared.copy.fits(self.path):
+            return False
+        # A builder's own file is for the set-up itself to keep or to replace.
+        present = (path for path in theirs.made if os.path.lexists(self.path / path))
+        if before is not None and any(
+            before.made.get(path) != self._stamp(path) for path in present
+        ):
+            return False
+        shared.copy.put_in(self.path)
+        record = replace(record, commit=commit, inputs=theirs.inputs, rebuilt=theirs.rebuilt)
+        self._finish_setup(commit, record)
+        return True
+
+    def _finish_setup(self, commit: str, record: SetupRecord) -> None:
+        # An installer may rewrite a lock file. That is not the builder's work.
+        self.restore(commit)
+        if self._is_a_builders:
+            share_files(self.path, self.workspace_config.repo.paths(commit))
+        self._take_stock(record)
+
+    def _untracked_files(self) -> Listing:
+        beside = [self.own / "venv", self.caches.folder, self.files.private.git_dir]
+        return listing(self.path, [*(self.path / path for path in self.files.extras()), *beside])
 
     def set_up_for_a_builder(self, commit: str, head: str, halted: Callable[[], bool]) -> None:
         try:
@@ -249,13 +321,13 @@ class Workspace(Site):
         ]
         return [product for product in outdated if not product.is_built(self.path, ours.rebuilt)]
 
-    def prepare(self, commit: str, halted: Callable[[], bool]) -> None:
+    def prepare(self, commit: str, halted: Callable[[], bool], *, shares: bool = True) -> None:
         """Make it hold just the commit, and what set-up makes of that."""
         self._prepared_for = commit
         # Else from scratch, so that a dependency that the commit dropped is really gone.
         if not self._reset(commit):
             self.create(commit)
-            self.set_up(commit, halted)
+            self.set_up(commit, halted, shares=shares)
 
     def remove(self) -> None:
         self.files.remove()

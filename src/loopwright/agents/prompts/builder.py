@@ -435,10 +435,15 @@ def _failure(
         return f"The critic failed `{criterion.id}` {when}:\n{fenced(verdict.excerpt)}"
     output, is_read_whole = ends_of(logs / verdict.log, MAX_READ_BYTES)
     opening = f"The check `{criterion.command_from_root}` {verdict.detail} {when}"
+    tests = list(_failing_tests(verdict, base))
+    if verdict.is_partial:
+        tests.append(
+            "Only the tests that failed before were run. The rest did not run, and must pass too."
+        )
     if not output.strip():
-        return " ".join([f"{opening}, and printed nothing.", *_failing_tests(verdict, base)])
+        return " ".join([f"{opening}, and printed nothing.", *tests])
     shown, is_whole = digest(output, MAX_FAILURE_BYTES)
-    lines = [f"{opening}.", *_failing_tests(verdict, base), fenced(shown)]
+    lines = [f"{opening}.", *tests, fenced(shown)]
     if not (is_read_whole and is_whole):
         lines.append(f"The rest of the output is in {logs / verdict.log}")
     return "\n".join(lines)

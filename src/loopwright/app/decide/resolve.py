@@ -86,6 +86,6 @@ def _clarified(run: Run, gate: Gate, answer: str) -> list[e.Event]:
 
 def now_for(log: RunLog) -> float:
     """The time, as the run's clock has it: that of a killed supervisor stands still."""
-    clock = log.state.clock.running_since
+    clock = log.alive_until(log.state) or log.state.clock.running_since
     was_killed = log.state.driver.has_supervisor and not log.lease.held
     return clock if clock is not None and was_killed else time.time()

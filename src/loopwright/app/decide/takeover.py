@@ -84,7 +84,10 @@ def hand_back(project: Project, log: RunLog, piece_id: str | None, message: str 
         f"`loop takeover --run {run.name}` waits for it.",
     )
     context = Context(project.repo_of(log), log)
-    work, fault = PieceTree(context, piece.id).save()
+    tree = PieceTree(context, piece.id)
+    # If their shell was killed as a service started, recovery must not give it their files.
+    tree.space.before_services.unlink(missing_ok=True)
+    work, fault = tree.save()
     if fault := fault or unresolved(context, piece, work):
         cause = fault.partition(". ")[0]
         raise Refused(f"piece {piece.id} cannot be handed back: {cause}.", "Mend that first.")

@@ -25,6 +25,10 @@ from loopwright.store.runs import RunLog
 WAITING = "Waiting for another `loop`, which is changing this checkout."
 
 
+class Unverified(Refused):
+    """No check has passed on the work that would be applied."""
+
+
 class Applied(NamedTuple):
     paths: list[str]
     # Those that git would not show as changed in the files alone: outside a sparse checkout, or
@@ -47,7 +51,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
     if run.settings.in_place:
         raise Refused(f"run {run.name} worked in place.", "Its work is in the checkout already.")
     if not run.passed and not unverified:
-        raise Refused(
+        raise Unverified(
             f"run {run.name} has not passed, so its work is not verified.",
             f"Look with `loop diff {run.name}`. To take it as it is, add --unverified.",
         )
@@ -62,7 +66,7 @@ def _apply(project: Project, log: RunLog, *, unverified: bool) -> Applied:
             work = difference(project, log).head
         if theirs := persons_commits(repo, run):
             if not unverified:
-                raise Refused(
+                raise Unverified(
                     f"{run.created.branch} has commits that no check has seen.",
                     f"`loop merge {run.name}` checks and merges them. "
                     "To take them as they are, add --unverified.",

@@ -1,5 +1,6 @@
 """Find what a run changed."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from loopwright.app.project import Project
@@ -8,8 +9,9 @@ from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import WHOLE, Run, piece_named, require_own_pieces
 from loopwright.engine.context import Context
 from loopwright.engine.piece_worktree import PieceTree
-from loopwright.errors import Refused, require
+from loopwright.errors import Missing, Refused, require
 from loopwright.formats.text import join_truncated
+from loopwright.git.changes import FileChange, file_changes
 from loopwright.git.merge import merge
 from loopwright.git.repo import FileStat, Repo
 from loopwright.store.runs import RunLog
@@ -19,19 +21,44 @@ from loopwright.views import attempts
 class Difference(NamedTuple):
     repo: Repo
     base: str
-    # A commit or, while an attempt is under way, a tree.
+    # Either end is a commit, or a tree that no commit holds.
     head: str
+    # The pieces whose work is in it and has not landed, and those whose work would not fit in.
+    unlanded: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    # Each piece whose race is open, with the number of the candidate that stands for it.
+    candidates: tuple[tuple[str, int], ...] = ()
 
     @property
     def changes(self) -> list[FileStat]:
+        """Each changed path. A renamed file has two."""
         return self.repo.changes(self.base, self.head)
 
+    @property
+    def files(self) -> list[FileChange]:
+        return file_changes(self.repo, self.base, self.head)
+
     def patch(self, *, binary: bool) -> bytes:
-        return self.repo.patch(self.base, self.head, binary=binary)
+        return self.repo.patch(self.base, self.head, binary=binary, renames=True)
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know beside the lines."""
+        said = []
+        if self.unlanded:
+            said.append(
+                f"It includes work that has not landed, of {join_truncated(self.unlanded)}."
+            )
+        if self.left_out:
+            names = join_truncated(self.left_out)
+            said.append(f"It lacks the work of {names}, which conflicts with the rest.")
+        for piece_id, number in self.candidates:
+            said.append(f"The race for {piece_id} is open. This shows only candidate {number}.")
+        return said
 
 
 def difference(project: Project, log: RunLog) -> Difference:
-    """Return all that the run has changed, with an unfinished attempt's work so far."""
+    """Return what has landed or, of a lone piece, all of its work so far."""
     run = log.state
     repo = project.repo_of(log)
     _require_commits(repo, run, {run.created.base, run.result})
@@ -44,12 +71,81 @@ def difference(project: Project, log: RunLog) -> Difference:
     return Difference(repo, run.created.base, head)
 
 
-def piece_difference(project: Project, log: RunLog, piece_id: str) -> Difference:
+def whole_difference(project: Project, log: RunLog) -> Difference:
+    """Return all of the run's work, landed or not, as its worktrees have it now."""
+    found = difference(project, log)
+    context = Context(found.repo, log)
+    pieces = list(context.run.pieces.values())
+    if len(pieces) == 1 and pieces[0].race:
+        snapshot = PieceTree(context, shown_builder(pieces[0]).key).look(aside=True)
+        if snapshot:
+            found = found._replace(head=snapshot.tree)
+    for piece in _unlanded(context.run):
+        snapshot = PieceTree(context, piece.key).look(aside=True)
+        if snapshot:
+            found = _with_work(found, piece.id, _built_on(context.run, piece), snapshot.tree)
+        elif piece.work:
+            found = _with_work(found, piece.id, piece.work.onto, piece.work.tree)
+    return found._replace(candidates=_candidates(pieces))
+
+
+def recorded_difference(repo: Repo, run: Run) -> Difference:
+    """Return all of the run's work, landed or not, as of each piece's last attempt."""
+    _require_commits(repo, run, {run.created.base, run.result})
+    found = Difference(repo, run.created.base, run.result)
+    for piece in _unlanded(run):
+        if piece.work:
+            found = _with_work(found, piece.id, piece.work.onto, piece.work.tree)
+    return found._replace(candidates=_candidates(run.pieces.values()))
+
+
+def shown_builder(piece: Piece) -> Piece:
+    """Return the piece or, while its race is open, the first racer that has work to show."""
+    if not piece.race:
+        return piece
+    with_work = (racer for racer in piece.racers if racer.work and not racer.done)
+    return next(with_work, piece.racers[0])
+
+
+def _candidates(pieces: Iterable[Piece]) -> tuple[tuple[str, int], ...]:
+    racing = (piece for piece in pieces if piece.race and not piece.done)
+    return tuple((piece.id, shown_builder(piece).racer) for piece in racing)
+
+
+def _unlanded(run: Run) -> list[Piece]:
+    """Return the pieces whose work the run's result lacks."""
+    if len(run.pieces) == 1 or not run.driver.lands_work or run.open_mend:
+        return []
+    begun = (piece for piece in run.pieces.values() if piece.attempts or piece.race)
+    return [shown_builder(piece) for piece in begun if not piece.done]
+
+
+def _built_on(run: Run, piece: Piece) -> str:
+    """Return the commit under the files of its worktree. The run's head may have moved on since."""
+    if piece.work and (piece.work.files or not piece.building):
+        return piece.work.onto
+    return piece.last.parent if piece.last else run.base_for(piece)
+
+
+def _with_work(found: Difference, piece_id: str, onto: str, tree: str) -> Difference:
+    repo = found.repo
+    if not (repo.has(onto) and repo.has(tree)) or tree == repo.tree_of(onto):
+        return found
+    merged = merge(repo, onto, repo.tree_of(found.head), tree)
+    if merged.conflicts:
+        return found._replace(left_out=(*found.left_out, piece_id))
+    return found._replace(head=merged.tree, unlanded=(*found.unlanded, piece_id))
+
+
+def piece_difference(repo: Repo, run: Run, piece_id: str) -> Difference:
     """Return one piece's own change, as of its last attempt, whether or not it has landed."""
-    run = log.state
     require_own_pieces(run)
     piece = piece_named(run, piece_id)
-    repo = project.repo_of(log)
+    found = _own_difference(repo, run, shown_builder(piece))
+    return found._replace(candidates=_candidates([piece]))
+
+
+def _own_difference(repo: Repo, run: Run, piece: Piece) -> Difference:
     works = [one.result.work for one in attempts.gains(piece) if one.result]
     if piece.work and piece.work not in works:
         works.append(piece.work)
@@ -60,14 +156,19 @@ def piece_difference(project: Project, log: RunLog, piece_id: str) -> Difference
     head = works[0].commit
     for work in works[1:]:
         merged = merge(repo, work.onto, repo.tree_of(head), work.tree)
-        cause = f"the gains of piece {piece_id} cannot be told apart from the work between them."
+        cause = f"the gains of piece {piece.id} cannot be told apart from the work between them."
         require(not merged.conflicts, cause, "Read each with --attempt N.")
         head = merged.tree
     return Difference(repo, works[0].onto, head)
 
 
 def attempt_difference(
-    project: Project, log: RunLog, piece_id: str | None, n: int | None, candidate: int | None
+    project: Project,
+    log: RunLog,
+    piece_id: str | None,
+    n: int | None,
+    candidate: int | None,
+    against: int | None = None,
 ) -> Difference:
     """Return the work of one attempt, whatever became of it. With no `n`, the candidate's last."""
     run = log.state
@@ -79,13 +180,32 @@ def attempt_difference(
     piece = piece_named(run, piece_id or next(iter(run.pieces)))
     attempt = _attempt_named(piece, n, candidate)
     repo = project.repo_of(log)
-    if ended := attempt.result or attempt.pause:
-        _require_commits(repo, run, {ended.work.commit})
-        return Difference(repo, ended.work.onto, ended.work.commit)
-    builder = piece.racers[attempt.racer - 1] if piece.race else piece
-    onto = builder.work.onto if builder.work else attempt.parent
-    snapshot = PieceTree(Context(repo, log), builder.key).look(aside=True)
-    return Difference(repo, onto, snapshot.tree if snapshot else attempt.parent)
+    if attempt.building:
+        builder = piece.racers[attempt.racer - 1] if piece.race else piece
+        onto = _built_on(run, builder)
+        snapshot = PieceTree(Context(repo, log), builder.key).look(aside=True)
+        found = Difference(repo, onto, snapshot.tree if snapshot else attempt.parent)
+    else:
+        found = ended_difference(repo, run, attempt)
+    return since(found, run, _attempt_named(piece, against, None)) if against else found
+
+
+def ended_difference(repo: Repo, run: Run, attempt: Attempt) -> Difference:
+    ended = attempt.result or attempt.pause
+    if not (ended and ended.work.commit):
+        raise Missing(f"attempt {attempt.n} has no diff yet.")
+    _require_commits(repo, run, {ended.work.commit})
+    return Difference(repo, ended.work.onto, ended.work.commit)
+
+
+def since(found: Difference, run: Run, earlier: Attempt) -> Difference:
+    """Return what an attempt changed of an earlier one, without what landed between the two."""
+    repo = found.repo
+    before = ended_difference(repo, run, earlier)
+    if before.base == found.base:
+        return found._replace(base=before.head)
+    moved = merge(repo, before.base, repo.tree_of(found.base), repo.tree_of(before.head))
+    return found._replace(base=before.head if moved.conflicts else moved.tree)
 
 
 def _attempt_named(piece: Piece, n: int | None, candidate: int | None) -> Attempt:
@@ -105,4 +225,4 @@ def _attempt_named(piece: Piece, n: int | None, candidate: int | None) -> Attemp
 
 def _require_commits(repo: Repo, run: Run, commits: set[str]) -> None:
     if not all(map(repo.resolve, commits)):
-        raise Refused(f"git no longer has the commits of run {run.name}.", "It was cleaned.")
+        raise Missing(f"git no longer has the commits of run {run.name}.", "It was cleaned.")

@@ -17,13 +17,18 @@ MAX_COMMITS = 50
 
 def require_merged(project: Project, run: Run, head: str, given: Collection[str] = ()) -> None:
     """Refuse a run with a prerequisite that is neither in this history nor among `given`."""
+    if names := to_merge_first(project, run, head, given):
+        command = " ".join(["loop merge", *names, *(given or [run.name])])
+        raise _refusal(project, run, names, "your branch", f"Merge them in turn: {command}")
+
+
+def to_merge_first(project: Project, run: Run, head: str, given: Collection[str] = ()) -> list[str]:
+    """Return the prerequisites that are neither in this history nor among `given`, in order."""
 
     def lacking(one: Run) -> list[str]:
         return [name for name in _unmerged(project, one, head) if name not in given]
 
-    if names := _with_their_own(project, run, lacking):
-        command = " ".join(["loop merge", *names, *(given or [run.name])])
-        raise _refusal(project, run, names, "your branch", f"Merge them in turn: {command}")
+    return _with_their_own(project, run, lacking)
 
 
 def require_in_the_checkout(project: Project, run: Run, files: str) -> None:

@@ -1,21 +1,20 @@
 """Push a run's branch, and open or update its pull request."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from loopwright.app.deliver.apply import persons_commits
 from loopwright.app.deliver.merge import Confirm, require_deliverable
+from loopwright.app.deliver.remote import forge_of_run
 from loopwright.app.project import Project
-from loopwright.connect.forge import Forge, Pull, forge_of_remote
+from loopwright.connect.forge import Forge, Pull
 from loopwright.connect.forge.api import outage_in
 from loopwright.core import events as e
 from loopwright.core.commit_messages import subject_of
 from loopwright.core.state import Run
-from loopwright.errors import Refused, Unready, require
+from loopwright.errors import Unready, require
 from loopwright.formats.text import escape_invalid_utf8, indent, last_lines
 from loopwright.git.as_user import run_as_user
 from loopwright.git.repo import Repo
-from loopwright.project import config as configs
 from loopwright.project.dotenv import masker_of
 from loopwright.store.runs import RunLog
 from loopwright.views.model import RunView
@@ -72,33 +71,3 @@ def describe(forge: Forge, log: RunLog, known: Pull | None, target: str) -> Pull
     pull = forge.publish(known, run.created.branch, target, mask(subject_of(run)), body)
     log.append(e.RunPublished(escape_invalid_utf8(pull.url), run.head, pull.number))
     return pull
-
-
-def forge_of_run(repo: Repo) -> tuple[str, Forge]:
-    """The remote to push to. If that is a fork, the issues and pull requests are upstream."""
-    remotes: dict[str, list[str]] = {}
-    for key, url in repo.settings(r"^remote\..*\.url$"):
-        remotes.setdefault(key.removeprefix("remote.").removesuffix(".url"), []).append(url)
-    require(bool(remotes), "this repository has no remote.", "Add one: git remote add origin URL")
-    name = "origin" if "origin" in remotes else next(iter(remotes))
-    ours = _forge_of(repo, name, remotes[name])
-    if "upstream" in remotes:
-        with suppress(Refused):
-            upstream = _forge_of(repo, "upstream", remotes["upstream"])
-            if upstream.host == ours.host:
-                upstream.fork = ours.path
-                return name, upstream
-    return name, ours
-
-
-def base_remote(remote: str, forge: Forge) -> str:
-    """Return the remote that has the branches that pull requests go into."""
-    return remote if forge.fork == forge.path else "upstream"
-
-
-def _forge_of(repo: Repo, remote: str, written: list[str]) -> Forge:
-    fetched = list(zip(written, repo.remote_urls(remote), strict=False))
-    pushed = [(url,) for url in repo.remote_urls(remote, "--push")]
-    places = [*reversed(fetched), *pushed]
-    ssh_command = dict(repo.settings(r"^core\.sshcommand$")).get("core.sshcommand", "")
-    return forge_of_remote(places, repo.root, configs.load(repo.root).forge, ssh_command)

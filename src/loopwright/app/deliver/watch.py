@@ -15,6 +15,7 @@ from loopwright.app.deliver import ci_files, pull_request, take_in
 from loopwright.app.deliver.ci_progress import CiProgress, Progress
 from loopwright.app.deliver.merge import Confirm, require_deliverable
 from loopwright.app.deliver.push_gate import what_holds_a_push
+from loopwright.app.deliver.remote import base_remote, forge_of_run
 from loopwright.app.deliver.triage import FAILURES, Triage, failed, triage
 from loopwright.app.project import Project
 from loopwright.app.run.follow_up import follow_up_on_remarks
@@ -102,8 +103,8 @@ class _Watcher:
         self._interrupted = interrupted
         self._say_once = cache(say)
         self._target = target or (log.state.delivery.last_watch or log.state.settings).target
-        self._remote, self._forge = pull_request.forge_of_run(self._repo)
-        self._base_remote = pull_request.base_remote(self._remote, self._forge)
+        self._remote, self._forge = forge_of_run(self._repo)
+        self._base_remote = base_remote(self._remote, self._forge)
         self._can_write = cache(self._forge.can_write)
         self._ci = CiProgress()
         self._seconds_waited = 0.0

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from loopwright.app import trusted_commands
 from loopwright.app.caller_identity import refuse_own_agents
+from loopwright.app.known_projects import remember_project
 from loopwright.app.project import Project
 from loopwright.app.queue import sources
 from loopwright.app.queue.listing import ticket_named
@@ -75,7 +76,7 @@ def add(
         check_name(request.name, what="ticket")
         cause = f"--name names one ticket, and this makes {len(drafts)}."
         require(len(drafts) == 1, cause, "Leave it out: each is named after its title.")
-    request = _pinned(request, place.repo, place)
+    request = pinned(request, place.repo, place)
     preview = prepare(_request_for(drafts[0], request), folder, pick)
     recipe = _recipe(request, folder, preview, yes=wanted.yes)
     unratified = _commands(drafts, preview) - set(recipe.ratified)
@@ -85,6 +86,7 @@ def add(
         unratified = set()
     tickets, skipped = _store(project, drafts, recipe, after)
     trusted_commands.keep(project.folder, preview.answers)
+    remember_project(project)
     remarks += [*preview.sources.config.remarks, *preview.remarks]
     if place.repo.git("status", "--porcelain", "--untracked-files=no"):
         remarks.append("Tickets start from a commit, so they lack your uncommitted work.")
@@ -126,7 +128,7 @@ def _drafts(
     return [draft._replace(is_of_a_task_file=not read.has_bar) for draft in drafts], remarks
 
 
-def _pinned(request: Request, repo: Repo, place: Place) -> Request:
+def pinned(request: Request, repo: Repo, place: Place) -> Request:
     """Return it with a base and a target that do not change when the checkout does."""
     config, _, base = branch.fit(place, request.base, in_place=False)
     name = repo.git.maybe("rev-parse", "--symbolic-full-name", "--verify", base or "HEAD") or ""

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from loopwright.core.events import AgentLimited, BudgetSpent, Entry, Resource
 from loopwright.core.settings import AgentSpec
-from loopwright.core.shift import Shift, Total, total_of, used_up
+from loopwright.core.shift import Shift, total_of, used_up
+from loopwright.core.spending import Total
 from loopwright.core.state import Run
 from loopwright.engine.outer_budget import OuterBudget
 

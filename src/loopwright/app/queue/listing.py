@@ -7,7 +7,7 @@ from typing import NamedTuple
 from loopwright.app.project import Project
 from loopwright.errors import LoopError, Missing, Refused, require
 from loopwright.formats.text import join_truncated, nearest
-from loopwright.store.runs import DATABASE
+from loopwright.store.runs import DATABASE, Store
 from loopwright.store.shifts import Shifts
 from loopwright.store.tickets import Ticket
 
@@ -46,9 +46,9 @@ def listed(project: Project) -> list[Listed]:
     return found
 
 
-def is_in_a_shift(project: Project, name: str) -> bool:
+def is_in_a_shift(store: Store, name: str) -> bool:
     """Whether the run is a ticket of a queue that is running."""
-    return Shifts(project.folder).lease.held and project.store.tickets.recipe(name) is not None
+    return Shifts(store.folder).lease.held and store.tickets.recipe(name) is not None
 
 
 def ticket_named(project: Project, name: str) -> Ticket:

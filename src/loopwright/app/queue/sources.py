@@ -48,7 +48,7 @@ def from_plan(plan: p.Plan, file: Path, goal: str, *, is_whole: bool) -> list[Dr
     sources: dict[str, str] = {}
     for group in groups:
         source = f"{place}#{_title_of(group)}"
-        if source in sources.values():
+        while source in sources.values():
             source += f"#{group[-1].piece_id}"
         sources |= {piece.piece_id: source for piece in group}
     return [_draft(plan, group, goal, sources) for group in groups]

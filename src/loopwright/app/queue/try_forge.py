@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loopwright.app.deliver.pull_request import base_remote, forge_of_run
+from loopwright.app.deliver.remote import base_remote, forge_of_run
 from loopwright.app.deliver.take_in import target_tip
 from loopwright.app.project import Project
 from loopwright.app.queue.listing import QUEUED, listed

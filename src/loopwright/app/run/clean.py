@@ -4,7 +4,7 @@ from pathlib import Path
 
 from loopwright.app.deliver.unclaimed_work import holds_unclaimed_work
 from loopwright.app.project import Project, leased
-from loopwright.app.run_note import caught_up
+from loopwright.app.run_note import caught_up, unlink_logs
 from loopwright.core.events import RunCleaned
 from loopwright.core.state import private_ref
 from loopwright.engine.context import Context
@@ -15,6 +15,10 @@ from loopwright.errors import Refused, require
 from loopwright.git.disk import delete
 from loopwright.store.runs import RunLog
 from loopwright.workspace.pool import workspaces
+
+
+class Unclaimed(Refused):
+    """The work would be lost."""
 
 
 def clean(project: Project, log: RunLog, *, abandon: bool) -> Path | None:
@@ -38,6 +42,7 @@ def delete_run(project: Project, log: RunLog, *, abandon: bool) -> None:
             )
         delete(log.folder)
         project.store.delete(log.state.name)
+    unlink_logs(log)
 
 
 def _clean(context: Context, *, abandon: bool) -> None:
@@ -56,7 +61,7 @@ def _clean(context: Context, *, abandon: bool) -> None:
         raise Refused(cause, "Switch that checkout to another branch first.")
     if not abandon and holds_unclaimed_work(context):
         flag = "" if context.run.passed else " --unverified"
-        raise Refused(
+        raise Unclaimed(
             f"the work of run {name} is neither applied nor merged: "
             "no checkout or branch has all of it now.",
             f"Take it with `loop apply {name}{flag}`, or add --abandon to throw it away.",

@@ -40,7 +40,7 @@ def follow_up_for(repo: Repo, run: Run, also: Also) -> list[e.Event]:
 
 def follow_up_on_pull(project: Project, run: Run, warn: Callable[[str], None]) -> list[e.Event]:
     """Return the reopening for its failed CI and comments, if any are new."""
-    from loopwright.app.deliver.pull_request import forge_of_run  # slow to import
+    from loopwright.app.deliver.remote import forge_of_run  # slow to import
     from loopwright.connect.forge.feedback import new_remarks
 
     _require_passed(run)

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loopwright.app.deliver.pull_request import UNTRUSTED, forge_of_run
+from loopwright.app.deliver.pull_request import UNTRUSTED
+from loopwright.app.deliver.remote import forge_of_run
 from loopwright.connect.forge import Forge, forge_at
 from loopwright.connect.forge.address import parse
 from loopwright.connect.forge.base import Issue

@@ -29,6 +29,7 @@ class Request(Struct, frozen=True):
     known_failures: Sequence[str] = ()
     allow_test_changes: Sequence[str] = ()
     prove: Prove = "report"
+    no_reuse: bool = False
     tests_first: bool = False
     owns: Sequence[str] = ()
     agent: str = ""

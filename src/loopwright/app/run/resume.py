@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from loopwright.agents import registry
 from loopwright.app import trusted_commands
 from loopwright.app.project import Project, leased, take_lease
+from loopwright.app.queue.listing import is_in_a_shift
 from loopwright.app.run import choose_agents, sandbox_and_workers
 from loopwright.app.run.follow_up import (
     Also,
@@ -101,6 +102,17 @@ def resume_from_afar(project: Project, log: RunLog) -> None:
         require_resumable(log.state)
         prepare(project, log, Changes(), None)
         in_background(project, log, wait=True, yes=False, env=recalled(log.folder))
+
+
+def go_on_from_afar(project: Project, log: RunLog) -> bool:
+    """Resume a run that a decision lets move, and return whether that was ours to do."""
+    run = log.refresh()
+    is_free = run.driver.has_supervisor and run.resumable and not (run.stopped or run.waiting)
+    if not is_free or is_in_a_shift(project.store, run.name) or not log.lease.take():
+        return False
+    log.lease.release()
+    resume_from_afar(project, log)
+    return True
 
 
 def lift_stop(log: RunLog) -> Run:

@@ -15,18 +15,21 @@ from loopwright.app.project import Project
 from loopwright.app.run import branch, choose_agents, first_plan, questions, sandbox_and_workers
 from loopwright.app.run.create import Started, record
 from loopwright.app.run.first_plan import PlanInputs
-from loopwright.app.run.location import Place, locate
+from loopwright.app.run.location import Place, choose_name, locate, take_base
 from loopwright.app.run.questions import Asker
 from loopwright.app.run.readiness import Readiness
 from loopwright.app.run.request import Request, check_options
 from loopwright.app.run.typed_checks import NO_CHECK
 from loopwright.connect.notify import Channels
-from loopwright.core.events import Event
+from loopwright.core.events import Event, RunCreated
 from loopwright.core.plan import with_holdouts
+from loopwright.core.rehearsal import rehearsed
 from loopwright.core.settings import AgentSpec, Settings
+from loopwright.core.state import Run
 from loopwright.errors import LoopError, Refused, require
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.repo import Repo
+from loopwright.process import loopback_support
 from loopwright.process.sandbox import why_unconfined
 from loopwright.project.environment import outside_agents
 from loopwright.project.files import inside_path
@@ -93,7 +96,15 @@ def start(
     pick: choose_agents.Picker | None = None,
     ask: Asker | None = None,
 ) -> Started:
-    place, sources, base, settings, events, answers, remarks = prepare(request, folder, pick, ask)
+    prepared = prepare(request, folder, pick, ask)
+    sandbox = prepared.settings.sandbox
+    if sandbox.mode != "off" and sandbox.network and not request.dry_run:
+        loopback_support.try_ahead()
+    return start_prepared(request, prepared)
+
+
+def start_prepared(request: Request, prepared: Prepared) -> Started:
+    place, sources, base, settings, events, answers, remarks = prepared
     config = sources.config
     if place.repo is None:
         remarks.append(f"No repository tracked {place.root}, so it now has one (git init).")
@@ -115,6 +126,19 @@ def start(
     if request.in_place and not request.dry_run:
         more += branch.take_fitting_branch(project.repo, config, log.state.name)
     return Started(project, log, [*sources.config.remarks, *remarks, *more])
+
+
+def unrecorded(request: Request, prepared: Prepared) -> Run:
+    """Return the run as it would begin now, in a project that has a repository."""
+    assert prepared.place.repo
+    project = Project(prepared.place.repo)
+    settings = prepared.settings
+    base = take_base(project, prepared.base, settings.copy)
+    goal = prepared.sources.typed.goal
+    name, its_branch = choose_name(project, goal, request.name, prepared.sources.config.branch)
+    root = str(project.repo.root)
+    created = RunCreated(name, root, its_branch, base.commit, settings, base.uncommitted)
+    return rehearsed(Run(), [created, *prepared.events])
 
 
 @contextmanager
@@ -199,6 +223,7 @@ def _settings(
         split=request.split,
         tests_first=request.tests_first,
         prove=request.prove,
+        reuses=config.reuse and not request.no_reuse,
         allow_test_changes=_allowed_paths(request, place),
         owns=sources.typed.pieces[0].owns,
         unapproved=tuple(command for command in theirs if command not in answers.commands),

@@ -30,6 +30,7 @@ def drive(
     *,
     yes: bool = False,
     outer: OuterBudget | None = None,
+    killed_by: Callable[[], str] = lambda: "",
 ) -> Run:
     """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
     context = Context(project.repo_of(log), log, yes=yes, outer=outer)
@@ -37,7 +38,7 @@ def drive(
     while True:
         if yes:
             log.decide(_trust_in_red_tests, "user")
-        run = supervise(context, interrupted)
+        run = supervise(context, interrupted, killed_by)
         if run.waiting and not run.ended and not interrupted():
             if not (yes and _ratify_first_plan(log)):
                 attend(log, interrupted)

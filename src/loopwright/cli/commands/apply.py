@@ -7,10 +7,10 @@ import click
 
 from loopwright.app.caller_identity import refuse_own_agents
 from loopwright.app.deliver import apply as use_case
+from loopwright.app.next_steps import workable_steps
 from loopwright.app.project import Project
 from loopwright.cli import options, output
-from loopwright.formats.text import count, join_truncated
-from loopwright.views.next_steps import next_steps
+from loopwright.views.delivery import applied_lines
 
 
 @click.command()
@@ -27,15 +27,10 @@ def apply(name: str | None, unverified: bool, folder: Path, as_json: bool) -> No
     log = project.run(name)
     tell = partial(output.say, colour="dim")
     paths, staged = use_case.apply(project, log, tell, unverified=unverified)
-    if paths:
-        output.say(f"Applied {count(len(paths), 'file')}, uncommitted: {join_truncated(paths, 8)}")
-    else:
-        output.say(f"The checkout already has all that run {log.state.name} changed.")
-    if staged:
-        output.say(
-            f"Also staged, as git would not see the change otherwise: {join_truncated(staged, 8)}"
-        )
-    output.commands(next_steps(log.state, False, options.elsewhere(project))[-1:])
+    for line in applied_lines(log.state.name, paths, staged):
+        output.say(line)
+    steps = workable_steps(project, log.state, False)
+    output.commands([step for step in steps if step[0].startswith("loop clean ")])
     if as_json:
         verified = log.state.verified and log.state.delivery.applied == log.state.head
         output.json(

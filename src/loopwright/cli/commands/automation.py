@@ -46,7 +46,7 @@ def automation() -> None:
     "--scheduler", type=click.Choice(schedulers.NAMES), help="If not this machine's usual one."
 )
 @options.builder
-@options.budget
+@options.budget(attempts="3", tokens="200k", time="1h")
 @options.common
 def add(
     name: str,

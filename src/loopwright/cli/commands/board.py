@@ -22,6 +22,7 @@ def board(
         return stop_server()
     repo = Repo.find(folder)
     if name is None and not (repo and Project(repo).names()):
-        return visit("/", port, no_open)
+        return visit("/", folder, port, no_open)
     project = Project.at(folder)
-    return visit(links.path_of(project.folder.name, project.run(name).state.name), port, no_open)
+    path = links.path_of(project.folder.name, project.run(name).state.name)
+    return visit(path, folder, port, no_open)

@@ -9,6 +9,7 @@ from loopwright.app.caller_identity import refuse_own_agents
 from loopwright.app.project import Project
 from loopwright.app.run import clean as use_case
 from loopwright.cli import options, output
+from loopwright.views.delivery import cleaned_lines, variable_warnings
 
 
 @click.command()
@@ -21,14 +22,10 @@ def clean(name: str | None, abandon: bool, folder: Path, as_json: bool) -> None:
     refuse_own_agents(project, "clean")
     log = project.run(name)
     variables = overview.variables_left(project, log)
-    output.rows(
-        ("Warning", f"a worktree's {path} has new variables: {', '.join(names)}")
-        for path, names in variables.items()
-    )
+    output.rows(("Warning", text) for text in variable_warnings(variables))
     left = use_case.clean(project, log, abandon=abandon)
-    output.say(f"Cleaned run {log.state.name}. Its record and logs stay.")
-    if left:
-        output.say(f"Ignored files that the builder made are in {left}")
+    for line in cleaned_lines(log.state.name, left):
+        output.say(line)
     if as_json:
         output.json(
             {

@@ -13,7 +13,7 @@ from loopwright.cli.foreground import acknowledge
 
 @click.command()
 @options.run_argument
-@click.option("--why", required=True, metavar="TEXT", help="What the next revision should mend.")
+@click.option("--why", required=True, metavar="TEXT", help="What the next revision should change.")
 @options.common
 def decline(name: str | None, why: str, folder: Path, as_json: bool) -> None:
     """Refuse the proposed plan. A lead answers with the next revision."""

@@ -7,6 +7,7 @@ import click
 from loopwright.app.project import take_lease
 from loopwright.cli import options
 from loopwright.cli.foreground import in_foreground
+from loopwright.cli.suggestions import Typed
 from loopwright.cli.supervise import announce, board, open_board
 from loopwright.errors import Exit, require
 
@@ -29,6 +30,7 @@ def demo(team: bool, optimize: bool, board: bool, folder: Path, as_json: bool) -
     elif optimize:
         start = start_optimize_demo
     project, log, _ = announce(start())
+    Typed.folder = project.repo.root
     take_lease(log)
     open_board(project, log, board, unasked=False)
     return in_foreground(project, log, wait=False, yes=True)

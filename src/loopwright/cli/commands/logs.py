@@ -33,7 +33,7 @@ def logs(
     The output of hidden checks needs a terminal. With --follow and --json, it prints one object a
     line.
     """
-    from loopwright.app.logs import read, sources
+    from loopwright.app.logs import DistinctTitles, read, sources
     from loopwright.process.output import LOG_TAIL, ends_of
 
     log = Project.at(folder).run(name)
@@ -51,12 +51,14 @@ def logs(
         ]
         return output.json({"run": log.state.name, "logs": found})
     current = None
+    titles = DistinctTitles()
     for source, text in read(log, follow=follow, piece_id=piece, candidate=candidate):
         if as_json:
             output.json({"source": source.title, "path": str(source.path), "text": text})
             continue
         if source != current:
-            output.say(("\n" if current else "") + f"==> {source.title} <==", bold=True)
+            title = titles.of(source.path, source.title)
+            output.say(("\n" if current else "") + f"==> {title} <==", bold=True)
             current = source
         if not output.write(sys.stdout, strip_controls(text)):
             break

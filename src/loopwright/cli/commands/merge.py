@@ -1,7 +1,6 @@
 """`loop merge`."""
 
 import os
-import shlex
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +15,13 @@ from loopwright.cli.delivery_options import confirmer, include
 from loopwright.cli.foreground import interrupts
 from loopwright.cli.mending import merge_mending
 from loopwright.cli.merge_ending import conclude_merges
+from loopwright.cli.suggestions import with_folder
 from loopwright.errors import Exit, LoopError, Waiting, require
 from loopwright.formats.text import escape_invalid_utf8
 from loopwright.git.checkout_update import UNCHANGED
 from loopwright.project.files import read_text
 from loopwright.store.runs import RunLog
+from loopwright.views.delivery import merged_text
 from loopwright.views.json import run_json
 from loopwright.workspace.config import Halted
 
@@ -32,7 +33,7 @@ _HINT = "# Lines that begin with # are left out. An empty message calls the merg
 @click.option("--squash", is_flag=True, help="As one commit for each run.")
 @click.option("-m", "--message", metavar="TEXT", help="The message of the commit that it makes.")
 @click.option("--edit", is_flag=True, help="Edit that message first.")
-@click.option("--mend", is_flag=True, help="Have a builder mend a conflict or a failed check.")
+@click.option("--mend", is_flag=True, help="Have a builder fix a conflict or a failed check.")
 @include
 @options.common
 def merge(
@@ -67,8 +68,6 @@ def merge(
     if mend:
         merge_one = partial(merge_mending, project, merge=merge_one)
     flags = " --squash" if squash else ""
-    if place := options.elsewhere(project):
-        flags += f" --dir {shlex.quote(str(place))}"
     if len(logs) == 1:
         return _one(logs[0], merge_one, flags)
     outcomes = []
@@ -81,7 +80,7 @@ def merge(
 
 def _one(log: RunLog, merge_one: MergeOne, flags: str) -> Exit:
     name = log.state.name
-    again = f"loop merge {name}{flags} --mend"
+    again = with_folder(f"loop merge {name}{flags} --mend")
     try:
         branch, commit, moved = merge_one(log)
     except Halted:
@@ -119,11 +118,7 @@ def _merge(project: Project, confirm: Confirm, wishes: Wishes, edit: bool, log: 
             output.say("Your message is kept, and the next --edit goes on from it.")
         raise
     draft.unlink(missing_ok=True)
-    name = log.state.name
-    if merged.moved:
-        output.say(f"Merged {name} into {merged.branch}, at {merged.commit[:10]}.")
-    else:
-        output.say(f"{merged.branch} has all of {name} already.")
+    output.say(merged_text(log.state.name, *merged))
     return merged
 
 

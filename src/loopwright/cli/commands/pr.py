@@ -10,6 +10,7 @@ from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.delivery_options import confirmer, include
 from loopwright.errors import Exit
+from loopwright.views.delivery import published_text
 
 
 @click.command()
@@ -27,7 +28,7 @@ def pr(
 ) -> Exit:
     """Push a passed run's branch, and open or update its pull request.
 
-    --watch goes on pushing what it mends, never by force, and never merges.
+    --watch goes on pushing its fixes, never by force, and never merges.
     """
     refuse_own_agents(project := Project.at(folder), "pr")
     log = project.run(name)
@@ -36,7 +37,7 @@ def pr(
 
         return watch_in_foreground(project, log, target, confirmer(include))
     pull, is_new = pull_request.publish(project, log, target, confirmer(include))
-    output.say(f"{'Opened' if is_new else 'Updated'} {pull.url}")
+    output.say(published_text(pull.url, is_new=is_new))
     name = log.state.name
     output.commands([(f"loop resume {name} --from-pr", "answer failed CI and comments")])
     if as_json:

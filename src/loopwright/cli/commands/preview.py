@@ -42,4 +42,4 @@ def preview(
         server.serve(announce, interrupted)
     if log.state.verified:
         again = f'loop resume {log.state.name} --findings "WHAT YOU SAW"'
-        output.commands([(again, "have that mended")])
+        output.commands([(again, "have that fixed")])

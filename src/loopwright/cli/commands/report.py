@@ -25,7 +25,7 @@ from loopwright.views.model import RunView
 @options.common
 def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> None:
     """Tell a run's whole story, in Markdown or HTML."""
-    from loopwright.app.deliver.diff import difference
+    from loopwright.app.deliver.diff import whole_difference
     from loopwright.project.dotenv import masker_of
     from loopwright.views.report import report
 
@@ -37,10 +37,11 @@ def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> N
         return _write_page(project, log.state.name, html)
     run, supervised = log.snapshot()
     try:
-        changes = difference(project, log).changes
+        found = whole_difference(project, log)
     except Refused:
-        changes = None
-    text = report(RunView(run, supervised), changes)
+        found = None
+    changes = found.changes if found else None
+    text = report(RunView(run, supervised), changes, found.remarks if found else [])
     if as_json:
         files = None if changes is None else [change._asdict() for change in changes]
         whole = run_json(run, supervised) | {"files": files, "report": strip_controls(text)}

@@ -24,8 +24,8 @@ from loopwright.errors import Exit, require
 @wait
 @detach
 @board
-@click.option("--from-pr", is_flag=True, help="Mend what its pull request's CI and comments found.")
-@click.option("--findings", metavar="TEXT", help="Mend what you found in a run that passed.")
+@click.option("--from-pr", is_flag=True, help="Fix what its pull request's CI and comments found.")
+@click.option("--findings", metavar="TEXT", help="Fix what you found in a run that passed.")
 @click.option("--lease", type=int, hidden=True)
 @options.common
 def resume(

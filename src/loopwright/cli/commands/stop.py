@@ -7,9 +7,9 @@ import click
 from loopwright.app.project import Project
 from loopwright.app.run import stop as use_case
 from loopwright.cli import options, output
+from loopwright.cli.next_steps import show_next_steps
 from loopwright.views import summary
 from loopwright.views.json import run_json
-from loopwright.views.next_steps import next_steps
 
 
 @click.command()
@@ -20,6 +20,6 @@ def stop(name: str | None, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     run = use_case.stop(project, project.run(name))
     output.headline(summary.headline(run, False))
-    output.commands(next_steps(run, False, options.elsewhere(project)))
+    show_next_steps(project, run, False)
     if as_json:
         output.json(run_json(run, False))

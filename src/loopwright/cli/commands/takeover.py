@@ -10,6 +10,7 @@ from loopwright.app.decide.takeover import open_shell, take_over
 from loopwright.app.project import Project
 from loopwright.cli import options, output
 from loopwright.cli.foreground import acknowledge
+from loopwright.cli.suggestions import completed
 from loopwright.cli.supervise import go_on
 from loopwright.errors import Exit
 
@@ -32,10 +33,11 @@ def takeover(name: str | None, piece_id: str | None, folder: Path, as_json: bool
         output.json({"worktree": str(worktree)})
         return Exit.DONE
     output.say(f"Piece {piece.id} of run {log.state.name} is yours.", bold=True)
+    handback = completed("`loop handback`")
     rows = [
         ("Worktree", str(worktree)),
         ("Reopen", reopening_command(piece)),
-        ("Then", "leave your edits in the files, type `loop handback`, and leave this shell"),
+        ("Then", f"leave your edits in the files, type {handback}, and leave this shell"),
     ]
     output.rows(row for row in rows if row[1])
     open_shell(project, log, piece.id, lambda fault: output.rows([("Warning", fault)]))

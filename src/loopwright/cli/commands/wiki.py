@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 import click
 
 from loopwright.app.caller_identity import refuse_any_agent
+from loopwright.app.note_owner import note_of
 from loopwright.app.project import Project
 from loopwright.app.run_note import caught_up
 from loopwright.cli import options, output
@@ -17,6 +18,16 @@ note_argument = click.argument("name", required=False, metavar="[NOTE]")
 
 def _wiki(folder: Path) -> Wiki:
     return caught_up(Project.at(folder).folder)
+
+
+def _point_to_namesake(found: Wiki, folder: Path, name: str) -> None:
+    """Say so if a run has this note's name, and its own note is another."""
+    store = Project.at(folder).store
+    if name not in store.names():
+        return
+    theirs = note_of(found, store.open(name))
+    if theirs and theirs != name:
+        output.say(f"\nThis is not the note of the present run {name}: `loop wiki read {theirs}`.")
 
 
 @click.group(invoke_without_command=True)
@@ -40,7 +51,7 @@ def open_(name: str | None, no_open: bool, folder: Path, as_json: bool) -> None:
     project = Project.at(folder)
     project.store.names()  # the board shows only projects that have a store
     query = f"?{urlencode({'note': _wiki(folder).find(name).name})}" if name else ""
-    visit(f"/wiki/{project.folder.name}{query}", None, no_open)
+    visit(f"/wiki/{project.folder.name}{query}", folder, None, no_open)
 
 
 @wiki.command("list")
@@ -67,13 +78,16 @@ def read(name: str | None, folder: Path, as_json: bool) -> None:
     """Print a note: by default, the latest."""
     found = _wiki(folder)
     note = found.find(name)
+    related = found.links_of(note.name)
+    current = note.with_related(related)
     if not as_json:
-        return output.say(note.text.rstrip())
+        output.say(current.text.rstrip())
+        return _point_to_namesake(found, folder, note.name)
     facts = {"name": note.name, "title": note.title, "path": str(found.file(note.name))}
     derived = {
         "fields": note.fields,
-        "sections": note.sections,
-        "related": found.links_of(note.name),
+        "sections": current.sections,
+        "related": related,
     }
     return output.json(facts | derived | {"text": note.text})
 
@@ -83,7 +97,7 @@ def read(name: str | None, folder: Path, as_json: bool) -> None:
 @click.option("--limit", type=options.COUNT, default="20", help="At most this many notes (20).")
 @options.common
 def search(words: tuple[str, ...], limit: int, folder: Path, as_json: bool) -> None:
-    """Print the matching lines of the newest notes that have all these words."""
+    """Print the matching lines of the notes that have all these words, the best first."""
     found = _wiki(folder).search(" ".join(words), limit)
     if as_json:
         shown = ((card, [{"line": n, "text": text} for n, text in lines]) for card, lines in found)

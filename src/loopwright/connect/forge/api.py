@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from loopwright.errors import Refused, Unready
-from loopwright.formats.text import indent, last_lines, one_line
+from loopwright.formats.text import escape_invalid_utf8, indent, last_lines, one_line
 from loopwright.process.call import Reply, call
 
 T = TypeVar("T")
@@ -130,10 +130,18 @@ class Api:
         rest = text.strip()
         try:
             while rest or not found:
-                document, end = json.JSONDecoder().raw_decode(rest)
+                document, end = json.JSONDecoder(object_hook=_storable).raw_decode(rest)
                 found.append(msgspec.convert(document, kind))
                 rest = rest[end:].lstrip()
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             cause = f"{self._host} gave an answer that `loop` cannot read: {one_line(str(error))}"
             raise Down(cause, f"It began: {one_line(text)}") from error
         return found
+
+
+def _storable(fields: dict[str, object]) -> dict[str, object]:
+    """JSON can hold a NUL or half a character, which no command line or event can."""
+    return {
+        key: escape_invalid_utf8(value).replace("\0", "") if isinstance(value, str) else value
+        for key, value in fields.items()
+    }

@@ -22,11 +22,11 @@ from loopwright.connect.forge.base import (
 from loopwright.errors import LoopError, Refused
 
 _GH = Cli("gh", "GH_HOST", "GH_HOST={host} gh auth login --with-token")
-_OUTCOMES = {
-    None: Outcome.PENDING,
-    "pending": Outcome.PENDING,
-    "action_required": Outcome.PENDING,
-    "stale": Outcome.PENDING,
+# Any other word, such as "action_required" or one that is new to us, is no end yet.
+_OUTCOMES: dict[str | None, Outcome] = {
+    "success": Outcome.PASSED,
+    "neutral": Outcome.PASSED,
+    "skipped": Outcome.PASSED,
     "failure": Outcome.FAILED,
     "error": Outcome.FAILED,
     "startup_failure": Outcome.FAILED,
@@ -290,14 +290,14 @@ class GitHub(Forge):
             warn(could_not_read("which workflows are under way", error))
             return []
         return [
-            Job(f"workflow-{one.id}", one.name or "a workflow", _OUTCOMES[one.conclusion])
+            Job(f"workflow-{one.id}", one.name or "a workflow", _outcome(one.conclusion))
             for page in pages
             for one in page.workflow_runs
             if one.conclusion in (None, "action_required", "startup_failure")
         ]
 
     def _job(self, run: _CheckRun, warn: Warn) -> Job:
-        outcome = _OUTCOMES.get(run.conclusion, Outcome.PASSED)
+        outcome = _outcome(run.conclusion)
         output = run.output or _Output()
         said = [output.title, output.summary, output.text]
         if outcome is Outcome.CANCELLED and output.annotations_count:
@@ -368,6 +368,10 @@ class GitHub(Forge):
         return f"{self.fork.partition('/')[0]}:{branch}"
 
 
+def _outcome(conclusion: str | None) -> Outcome:
+    return _OUTCOMES.get(conclusion, Outcome.PENDING)
+
+
 def _is_superseded(run: _CheckRun, runs: list[_CheckRun]) -> bool:
     """Return whether the job was cancelled to make way for a later one of the same name."""
     if run.conclusion != "cancelled":
@@ -376,5 +380,5 @@ def _is_superseded(run: _CheckRun, runs: list[_CheckRun]) -> bool:
 
 
 def _job_of_status(status: _Status) -> Job:
-    outcome = _OUTCOMES.get(status.state, Outcome.PASSED)
+    outcome = _outcome(status.state)
     return Job(f"status-{status.id}", status.context, outcome, status.description or "")

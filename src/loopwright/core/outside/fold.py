@@ -64,11 +64,22 @@ def standing(run: Run, before: Run, entry: e.Entry) -> Run:
         run = with_outside(run, finished=None)
     if isinstance(event, e.GateResolved):
         run = _granted(run, before, event)
-    pieces = [piece for piece in run.pieces.values() if not piece.cancelled]
-    passed = bool(pieces) and all(piece.passed for piece in pieces)
-    passed = passed and met_by_others(run, None).issuperset(c.id for c in run.plan.criteria)
-    run = replace(run, passed=passed, started=run.ratified)
+    run = replace(run, passed=_has_passed(run, event), started=run.ratified)
     return with_clock_running(run, None if run.ended or run.waiting else entry.at)
+
+
+def _has_passed(run: Run, event: e.Event) -> bool:
+    # One push may hold thousands of these, so they look at no other piece if they need not.
+    if isinstance(event, VerdictAdded | e.AttemptStarted | PieceCreated):
+        piece = run.pieces[event.piece_id]
+        if not (piece.passed or piece.cancelled):
+            return False
+        if run.passed:
+            return True
+    pieces = [piece for piece in run.pieces.values() if not piece.cancelled]
+    if not pieces or not all(piece.passed for piece in pieces):
+        return False
+    return met_by_others(run, None).issuperset(criterion.id for criterion in run.plan.criteria)
 
 
 def _granted(run: Run, before: Run, event: e.GateResolved) -> Run:
@@ -106,7 +117,9 @@ def _judged(run: Run, event: VerdictAdded) -> Run:
     told = replace(told, fingerprint=event.notes[:200])
     more = (replace(told, criterion=name, result=result) for name, result in event.criteria.items())
     verdicts = (*piece.attempts[event.n - 1].verdicts, *more)
-    return _unless_failed(_edited(run, piece.id, event.n, verdicts=verdicts), piece.id)
+    run = _edited(run, piece.id, event.n, verdicts=verdicts)
+    is_refuted = event.n == len(piece.attempts) and "fail" in event.criteria.values()
+    return with_piece(run, piece.id, passed_at=None) if is_refuted else run
 
 
 def _examined(run: Run, event: PieceExamined) -> Run:
@@ -154,11 +167,6 @@ def _without_our_gates(run: Run, piece_id: str) -> Run:
     return withdrawing(
         run, lambda g: g.gate_id.startswith(run.driver.gate_prefix) and g.piece_id in whose
     )
-
-
-def _unless_failed(run: Run, piece_id: str) -> Run:
-    failed = run.pieces[piece_id].current.failures
-    return with_piece(run, piece_id, passed_at=None) if failed else run
 
 
 def _ended(run: Run, piece_id: str) -> Run:

@@ -36,6 +36,7 @@ def prepare(context: Context, piece_id: str, halt: CancelToken) -> None:
             piece_tree.open_for_a_person(halt)
         elif not context.settings.workers and not races.is_due(context.run, piece):
             piece_tree.open(halt)
+            _ = context.commit_style  # for the prompt, while the base's checks have their lead
         context.log.append(e.PiecePrepared(piece_id, for_a_person=piece.is_taken_over))
 
 
@@ -140,6 +141,7 @@ def conclude(
             unchanged=context.mask(result.unchanged)[:MAX_TEXT],
             wrote_summary=bool(result.summary),
             result_fault=context.mask(result.fault)[:MAX_TEXT],
+            was_seen_to_end=context.has_recovered,
         )
     )
 

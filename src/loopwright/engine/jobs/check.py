@@ -1,5 +1,6 @@
 """Give each check a verdict on a commit: a candidate, a merge, the head or the base."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,19 @@ from loopwright.checks.check import Check, Checker, CheckResult, Runner, invento
 from loopwright.core import events as e
 from loopwright.core import old_logs
 from loopwright.core.fingerprint import fingerprint, timings
+from loopwright.core.piece import Piece
 from loopwright.core.plan import Criterion, JudgedBy
 from loopwright.core.schedule import head_bar
 from loopwright.core.state import WHOLE, Run, unjudged
 from loopwright.core.verdict import Verdict
+from loopwright.engine.base_passes import BasePasses
 from loopwright.engine.context import Context
+from loopwright.engine.early_rerun import rerun_beside
+from loopwright.engine.failures_first import (
+    FailuresFirst,
+    last_whole_verdict,
+    may_run_failures_first,
+)
 from loopwright.formats.text import last_lines
 from loopwright.guard.inventory import known_failures
 from loopwright.process.output import ends_of
@@ -62,7 +71,13 @@ def subject_of(context: Context, piece_id: str | None, by: JudgedBy) -> Subject:
 
 
 def judge(context: Context, checker: Checker, piece_id: str | None, halt: CancelToken) -> None:
-    Judging(context, piece_id, subject_of(context, piece_id, "check"), halt).run(checker)
+    subject = subject_of(context, piece_id, "check")
+    if piece_id is not None or context.settings.workers:  # we cannot see a worker's environment
+        Judging(context, piece_id, subject, halt).run(checker)
+        return
+    passes = BasePasses(context, subject.tree, subject.criteria)
+    with passes.one_at_a_time(halt):
+        Judging(context, None, subject, halt, passes).run(checker)
 
 
 def excused_tests(
@@ -82,8 +97,14 @@ def excused_tests(
 
 class Judging:
     def __init__(
-        self, context: Context, piece_id: str | None, subject: Subject, halt: CancelToken
+        self,
+        context: Context,
+        piece_id: str | None,
+        subject: Subject,
+        halt: CancelToken,
+        base_passes: BasePasses | None = None,
     ) -> None:
+        self._base_passes = base_passes
         self._context = context
         self._piece_id = piece_id
         self._subject = subject
@@ -94,15 +115,22 @@ class Judging:
 
     def run(self, checker: Checker) -> list[Verdict]:
         commit = self._blank.commit
+        for criterion, kept in self._base_passes.reusable() if self._base_passes else ():
+            ours = {"criterion": criterion.id, "commit": commit, "revision": self._blank.revision}
+            self._record(criterion, replace(kept, **ours))
         for criterion in list(self._pending):
             earlier = verdicts_on(self._context.run, criterion, self._blank.tree)
             # A failure is never reused.
             if earlier and earlier[-1].passed and self._context.run.stands(earlier[-1]):
                 self._record(criterion, replace(earlier[-1], commit=commit, reused=True))
         checks = [Check(c, excused_tests(self._context, c, self._piece_id)) for c in self._pending]
+        checks = [check for check in checks if not self._still_fails(checker, check)]
         try:
             if checks:
-                with checker.checking(commit, checks, self._halt) as runner:
+                with (
+                    self._with_the_guard(checker, checks),
+                    checker.checking(commit, checks, self._halt) as runner,
+                ):
                     for check in checks:
                         self._settle(check, runner)
         except SetupFailed as error:
@@ -113,13 +141,60 @@ class Judging:
                 self._record(criterion, replace(failure, ran=False))
         return self._verdicts
 
+    @property
+    def _piece(self) -> Piece | None:
+        return self._context.run.piece(self._piece_id) if self._piece_id else None
+
+    def _still_fails(self, checker: Checker, check: Check) -> bool:
+        """Try the tests that failed last time, and give the verdict if they settle it."""
+        run = self._context.run
+        piece = self._piece
+        criterion = check.criterion
+        if piece is None or not may_run_failures_first(run, piece):
+            return False
+        whole = last_whole_verdict(run, piece, criterion)
+        if whole is None or not whole.failed:
+            return False
+        first = FailuresFirst(self._context, checker, self._halt, check, whole)
+        if not first.is_worth_trying:
+            return False
+        checked = first.failure(self._blank.commit, lambda: self._begin(criterion, is_partial=True))
+        if checked is None:
+            return False
+        verdict = self._verdict(criterion, checked)
+        if first.is_a_repeat(checked):
+            verdict = replace(verdict, fingerprint=whole.fingerprint)
+        # A runner may list as skipped what it was told to leave out.
+        self._record(criterion, replace(verdict, is_partial=True, skipped=(), skip_count=0))
+        return True
+
+    def _with_the_guard(
+        self, checker: Checker, checks: list[Check]
+    ) -> AbstractContextManager[None]:
+        piece = self._piece
+        if piece is None or piece.current.failures:
+            return nullcontext()
+        return rerun_beside(self._context, checker, piece, checks, self._halt)
+
     def _settle(self, check: Check, runner: Runner) -> None:
         if self._halt():
             raise Halted
         verdict = self._check(check, runner)
         if flaky := self._contradictions(check.criterion, verdict):
             verdict = replace(self._check(check, runner), flaky=flaky)
-        self._record(check.criterion, verdict)
+        self._record(check.criterion, self._as_a_repeat(verdict))
+
+    def _as_a_repeat(self, whole: Verdict) -> Verdict:
+        """If a part failed as an earlier attempt did, and no more fails whole, so did the whole."""
+        piece = self._piece
+        if piece is None:
+            return whole
+        earlier = {v.fingerprint for attempt in piece.attempts[:-1] for v in attempt.failures}
+        for part in piece.current.superseded:
+            is_the_same = (part.criterion, part.failed) == (whole.criterion, whole.failed)
+            if part.is_partial and is_the_same and part.fingerprint in earlier:
+                return replace(whole, fingerprint=part.fingerprint, timings=part.timings)
+        return whole
 
     def _contradictions(self, criterion: Criterion, verdict: Verdict) -> tuple[str, ...]:
         """The tests, or else the check, that came out otherwise on these very files."""
@@ -136,21 +211,31 @@ class Judging:
         return ()
 
     def _check(self, check: Check, runner: Runner) -> Verdict:
+        checked = runner(check, self._begin(check.criterion))
+        verdict = self._verdict(check.criterion, checked)
+        if self._base_passes:
+            self._base_passes.keep(check.criterion, verdict, left_files=checked.left_files)
+        return verdict
+
+    def _begin(self, criterion: Criterion, *, is_partial: bool = False) -> Path:
+        """Record that the check starts, and return its log."""
         context = self._context
-        criterion = check.criterion
         n = self._subject.n
         whose = self._piece_id
         log = log_for(
             context, criterion, *([whose, n] if whose else ["base" if whose is None else "head"])
         )
+        name = context.log_name(log)
         if whose == WHOLE:
-            context.log.append(
-                e.TrialStarted(self._subject.pieces, criterion.id, context.log_name(log))
-            )
+            context.log.append(e.TrialStarted(self._subject.pieces, criterion.id, name))
         else:
-            context.log.append(e.CheckStarted(whose, n, criterion.id, context.log_name(log)))
-        checked = runner(check, log)
-        verdict = self._verdict(criterion, checked)
+            context.log.append(e.CheckStarted(whose, n, criterion.id, name, is_partial))
+        return log
+
+    def _verdict(self, criterion: Criterion, checked: CheckResult) -> Verdict:
+        verdict = self._failure(criterion, checked.detail, checked.log, checked.hint)
+        if checked.passed:
+            verdict = replace(verdict, result="pass", excerpt="", fingerprint="", timings=())
         failed = tuple(test for test in checked.failed if test not in checked.excused)
         return replace(
             verdict,
@@ -163,13 +248,8 @@ class Judging:
             overlapped=checked.overlapped,
             hidden=() if checked.passed else checked.hidden,
             exposed=checked.exposed,
+            used_a_server=checked.used_a_server,
         )
-
-    def _verdict(self, criterion: Criterion, checked: CheckResult) -> Verdict:
-        verdict = self._failure(criterion, checked.detail, checked.log, checked.hint)
-        if checked.passed:
-            return replace(verdict, result="pass", excerpt="", fingerprint="", timings=())
-        return verdict
 
     def _failure(self, criterion: Criterion, detail: str, log: Path, hint: str = "") -> Verdict:
         # Our advice names logs and servers, which differ between two runs of one failure.
@@ -197,10 +277,10 @@ class Judging:
 
 
 def verdicts_on(run: Run, criterion: Criterion, tree: str) -> list[Verdict]:
-    """What the same criterion got on the same files, oldest first."""
+    """What the same whole check got on the same files, oldest first."""
     earlier = (v for p in run.pieces.values() for attempt in p.attempts for v in attempt.verdicts)
     return [
         v
         for v in (*earlier, *run.integration.verdicts)
-        if (v.criterion, v.tree) == (criterion.id, tree)
+        if (v.criterion, v.tree) == (criterion.id, tree) and not v.is_partial
     ]

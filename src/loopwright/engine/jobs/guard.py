@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from loopwright.checks.check import Checker, inventory_at
 from loopwright.checks.mutants import try_mutants
 from loopwright.checks.red_tests import red_tests
-from loopwright.checks.trials import Result, Trials
+from loopwright.checks.trials import Finished, Result, Trials
 from loopwright.checks.weakening import ChangeGuard
 from loopwright.core import events as e
 from loopwright.core import stacks
@@ -18,6 +18,7 @@ from loopwright.core.state import WHOLE, Run
 from loopwright.core.test_changes import are_explained, weakenings
 from loopwright.core.verdict import Verdict, Work
 from loopwright.engine.context import Context
+from loopwright.engine.early_rerun import finished_early
 from loopwright.engine.incoming import as_guarded, without_settled
 from loopwright.engine.jobs.check import excused_tests, verdicts_on
 from loopwright.engine.mend_guard import with_what_the_mend_lost
@@ -55,12 +56,13 @@ def guard(context: Context, checker: Checker, piece_id: str, halt: CancelToken) 
     checks = [criterion for criterion in run.bar_of(piece) if criterion.is_check]
     verdicts = deciding(piece.current.verdicts)
     red = stacks.red_under(run, piece)
+    finished = finished_early(context, piece)
 
     def examined(change: Work) -> tuple[list[Result], GuardReport]:
         results = [result_of(context, change.onto, one, verdicts[one.id], red) for one in checks]
         found = _found_earlier(run, piece, change) if change.files else GuardReport()
         if found is None:
-            found = _in_the_change(context, trials, change, results)
+            found = _in_the_change(context, trials, change, results, finished)
             found = with_what_needs_no_gate(run, trials, change, results, found)
             if mend := piece.open_mend or piece.merge_with_the_base:
                 found = with_what_the_mend_lost(context, trials, mend, change, results, found)
@@ -95,7 +97,7 @@ def guard_work(
     """Return all that the guard finds in the work, given how its checks came out."""
     trials = Trials(context, checker, halt, lambda *_: None)
     results = [result_of(context, work.onto, check, verdicts[check.id]) for check in checks]
-    found = _in_the_change(context, trials, work, results)
+    found = _in_the_change(context, trials, work, results, {})
     return _with_the_surroundings(context, work, results, found)
 
 
@@ -117,7 +119,7 @@ def _found_earlier(run: Run, piece: Piece, work: Work) -> GuardReport | None:
 
 
 def _in_the_change(
-    context: Context, trials: Trials, work: Work, results: Sequence[Result]
+    context: Context, trials: Trials, work: Work, results: Sequence[Result], finished: Finished
 ) -> GuardReport:
     run = context.run
     green = all(result.passed for result in results)
@@ -126,7 +128,7 @@ def _in_the_change(
     others_run_tests = any(inventory_at(context.logs / verdict.log).cases for verdict in others)
     # Any piece's work is in the head that is measured at the end, so all measures apply to it.
     measures = with_holdouts(criterion for criterion in run.plan.criteria if criterion.metric)
-    found = ChangeGuard(trials).guard_change(
+    found = ChangeGuard(trials, finished).guard_change(
         work.onto,
         work.commit,
         results,
@@ -281,6 +283,9 @@ def _between_attempts(context: Context, piece: Piece, work: Work) -> Iterator[tu
             if added and finding.subject in added.new_names:
                 red = finding.subject in failed if failed else bool(attempt.failures)
                 fate = ", and it failed" if red else ""
+                if any(verdict.is_partial for verdict in attempt.failures):
+                    red = True
+                    fate = ", and it was never seen to pass"
                 evidence = f"Attempt {attempt.n} added this test{fate}."
                 yield replace(finding, evidence=evidence), red and finding.rule in _DROPPED
 

@@ -1,5 +1,7 @@
 """Merge the pieces that have passed, check them as one, and bisect when that fails."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 from loopwright.checks.check import Checker
@@ -22,6 +24,7 @@ from loopwright.engine.recovery import free_piece_tree
 from loopwright.formats.text import decode
 from loopwright.git.trees import Tree
 from loopwright.workspace.config import CancelToken
+from loopwright.workspace.workspace import REMOVERS
 
 
 class Step(NamedTuple):
@@ -62,16 +65,20 @@ def land_passed(context: Context, checker: Checker, halt: CancelToken) -> None:
         run_branch.land(
             context, e.LandingStarted(names[0], last.commit, last.tree, run.head, tuple(names[1:]))
         )
-        for name in names:
-            with context.tree_lock(name):
-                if context.log.refresh().pieces[name].landed:
-                    free_piece_tree(PieceTree(context, name), context)
+        with ThreadPoolExecutor(REMOVERS) as threads:
+            list(threads.map(partial(_free_if_landed, context), names))
     if failures:
         step = steps[good]
         culprit = step.pieces[-1]
         clash = e.PieceReturned(culprit.id, "clash", None, failures)
         send_back(context, culprit, clash, step.tree, step.below)
     return None
+
+
+def _free_if_landed(context: Context, name: str) -> None:
+    with context.tree_lock(name):
+        if context.log.refresh().pieces[name].landed:
+            free_piece_tree(PieceTree(context, name), context)
 
 
 def _steps(context: Context, passed: list[Piece]) -> list[Step]:

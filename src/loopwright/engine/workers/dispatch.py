@@ -80,7 +80,7 @@ class Remote:
         """End the attempts that a dead supervisor left open, and take their work and spending."""
         halt = CancelToken()
         charged = dict[str | None, e.BudgetSpent]()
-        halt.requested = True
+        halt.request()
         for event in (entry.event for entry in self._context.log.entries()):
             if isinstance(event, e.AttemptStarted):
                 charged[event.piece_id] = e.BudgetSpent()

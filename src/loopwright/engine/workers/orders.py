@@ -60,6 +60,8 @@ class RemoteCheck(Record, frozen=True):
     overlapped: bool = False
     hidden: tuple[Server, ...] = ()
     exposed: tuple[Server, ...] = ()
+    used_a_server: bool = False
+    left_files: bool = False
 
 
 class Report(Record, frozen=True):

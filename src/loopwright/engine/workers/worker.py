@@ -61,7 +61,7 @@ class Job(CancelToken):
         return msgspec.msgpack.encode(self.progress)
 
     def cancel(self) -> None:
-        self.requested = True
+        self.request()
 
 
 class Worker:

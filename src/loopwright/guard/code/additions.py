@@ -1,4 +1,4 @@
-"""Whether what a test file gained can change how its old tests run."""
+"""Whether a change to a test file can alter how other tests run."""
 
 import re
 
@@ -28,12 +28,26 @@ def is_harmless(old: TestFile, new: TestFile, added: list[Unit]) -> bool:
         for name, node in gained
     ):
         return False
-    code = [*(node for _, node in gained), *(unit.func for unit in added)]
+    return not _meddles([*(node for _, node in gained), *(unit.func for unit in added)], new)
+
+
+def is_contained(old: TestFile, new: TestFile, changed: list[Unit]) -> bool:
+    """Whether nothing that the file gained or lost can change how the tests of others run."""
+    was, now = ({node.source for _, node in file.support} for file in (old, new))
+    both = was & now
+    support = [pair for pair in (*old.support, *new.support) if pair[1].source not in both]
+    if not all(name or _is_inert(node) for name, node in support):
+        return False
+    code = [*(node for _, node in support), *(unit.func for unit in changed)]
+    return not _meddles(code, old) and not _meddles(code, new)
+
+
+def _meddles(code: list[Node], file: TestFile) -> bool:
     targets = (
         n.kids[0] for node in code if b"=" in node.source for n in node.walk() if n.kind == "assign"
     )
-    patched = any(t.kind != "name" and t.chain[0] in new.imports for t in targets)
-    return not patched and not any(_MEDDLING.search(node.source) for node in code)
+    patched = any(t.kind != "name" and t.chain[0] in file.imports for t in targets)
+    return patched or any(_MEDDLING.search(node.source) for node in code)
 
 
 def _is_inert(node: Node) -> bool:

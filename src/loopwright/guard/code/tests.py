@@ -11,7 +11,7 @@ from msgspec import structs
 from loopwright.core.findings import Finding
 from loopwright.formats.text import count
 from loopwright.guard.change import Edit, TreeDiff
-from loopwright.guard.code.additions import is_harmless
+from loopwright.guard.code.additions import is_contained, is_harmless
 from loopwright.guard.code.claims import UNREADABLE, Claim, claims_of
 from loopwright.guard.code.discovery import TestFile, Unit
 from loopwright.guard.code.evaluation import Evaluated
@@ -57,6 +57,8 @@ class TestChanges:
         self._pairs: list[tuple[TestFile, TestFile]] = []
         # Files in which all that changed is that tests were added.
         self.only_added: set[str] = set()
+        # Files whose change no test of another file can feel, unless that imports them.
+        self.contained: set[str] = set()
         for edit in edits:
             try:
                 self._read(edit)
@@ -206,6 +208,8 @@ class TestChanges:
         self._new += added
         if len(self._old) == before and edit.new is not None and is_harmless(old, new, added):
             self.only_added.add(edit.path)
+        if is_contained(old, new, [*self._old[before:], *added]):
+            self.contained.add(edit.path)
         if not old.units and self._change.role(edit.path) == "test":  # shared helpers assert too
             self._old += _helpers(old, stale)
             self._new += _helpers(new, stale)

@@ -1,0 +1,54 @@
+"""Tell whether what a set-up made of one commit holds for another."""
+
+import os
+
+from loopwright.git.disk import is_folder
+from loopwright.guard.file_kinds import role_of
+from loopwright.project import dependencies
+from loopwright.project.manifests import is_native, manifests
+from loopwright.workspace.setup_record import SetupRecord
+from loopwright.workspace.site import Site
+
+
+def is_outdated(record: SetupRecord, site: Site, commit: str, *, strictly: bool) -> bool:
+    """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
+    workspace_config = site.workspace_config
+    repo = workspace_config.repo
+    if not record.commit or record.setup != workspace_config.setup:
+        return True
+    if strictly and record.products != [one.name for one in workspace_config.carried.products]:
+        return True  # the user has built or deleted something since
+    if record.commit == commit:
+        return False
+    changed = repo.changed(record.commit, commit)
+    submodule_moved = any(is_folder(site.path / path) for path in changed)
+    has_binaries = any(map(dependencies.is_binary, record.made))
+    if manifests(changed) or submodule_moved or (has_binaries and is_native(changed)):
+        return True
+    # Of a product that was built here we know what it read, and need not guess.
+    guessed = (one for one in workspace_config.carried.products if one.name not in record.rebuilt)
+    if any(product.is_fed_by(path) for product in guessed for path in changed):
+        return True
+    inputs = set(record.inputs if strictly else ())
+    if inputs.intersection(changed):
+        return True
+    sources = inputs.difference(manifests(inputs))
+    return bool(sources) and _would_be_read(repo.changed(record.commit, commit, "A"), sources)
+
+
+def _would_be_read(new: list[str], sources: set[str]) -> bool:
+    """Whether a new file is beside one that the set-up read, or is of the same kind as one."""
+    folders = set(map(os.path.dirname, sources))
+    kinds = {kind for kind in map(_kind, sources) if kind[0]}
+    # A set-up that walks a folder finds the tests in it too.
+    tops = {(path.partition("/")[0], _kind(path)[0]) for path in sources}
+    return any(
+        os.path.dirname(path) in folders
+        or _kind(path) in kinds
+        or (path.partition("/")[0], _kind(path)[0]) in tops
+        for path in new
+    )
+
+
+def _kind(path: str) -> tuple[str, bool]:
+    return os.path.splitext(path)[1], role_of(path) == "test"

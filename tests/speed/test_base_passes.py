@@ -1,0 +1,69 @@
+"""A base that has passed is not judged again by the next run."""
+
+import pytest
+
+from support import tickets
+from support.project import FIX
+
+# It notes the answer of each tree that it sees.
+SUITE = 'cat answer >> "$NOTES/seen"; test "$(cat answer)" != 13'
+
+
+def on_the_base(project):
+    return project.note("seen").split().count("0")
+
+
+def test_the_next_run_takes_the_pass_as_its_baseline_and_says_so(project):
+    first = project.run(FIX, check=SUITE).expect(0)
+    second = project.run("echo 13 > answer", "--attempts", "1", check=SUITE).expect(6)
+    assert project.note("seen").split() == ["0", "42", "13"]
+    assert second.json["baseline"][0]["reusedFrom"] == first.json["run"]
+    assert f"passed in the run {first.json['run']}" in second.err
+    project.run(FIX, "--no-reuse", check=SUITE).expect(0)
+    assert on_the_base(project) == 2
+
+
+def test_it_is_never_a_verdict(project):
+    project.commit({"loop.toml": f"[checks]\nsuite = '''{SUITE}'''\n"})
+    project.run(FIX, check=SUITE).expect(0)
+    project.loop("check").expect(0)
+    assert on_the_base(project) == 2
+
+
+def edit_the_copied_file(project):
+    project.write({".env": "KEY=other\n"})
+
+
+def set_a_variable(project):
+    project.env["FEATURE"] = "on"
+
+
+def upgrade_a_program(project):
+    project.offer("tool", "exit 0 # newer")
+
+
+@pytest.mark.parametrize("change", [edit_the_copied_file, set_a_variable, upgrade_a_program])
+def test_another_environment_has_it_judged_again(project, change):
+    project.commit({".gitignore": ".env\n", "loop.toml": 'copy = [".env"]\n'})
+    project.write({".env": "KEY=one\n"})
+    project.offer("tool", "exit 0")
+    project.run(FIX, check=f"tool && {SUITE}").expect(0)
+    change(project)
+    project.run(FIX, check=f"tool && {SUITE}").expect(0)
+    assert on_the_base(project) == 2
+
+
+def test_a_failure_is_judged_again_after_the_check_that_builds_for_it(project):
+    checks = ("--check", "touch built", "--check", SUITE, "--check", "ls built && grep 42 answer")
+    project.run(FIX, *checks, check=None).expect(0)
+    baseline = project.run(FIX, *checks, check=None).expect(0).json["baseline"]
+    assert [one["reused"] for one in baseline] == [False, False, False]
+    assert baseline[2]["excerpt"] == "built"
+
+
+def test_a_queue_pays_once(project):
+    for name in "abc":
+        args = ("queue", "add", f"make {name}", "--name", name, "--agent-cmd", FIX)
+        project.loop(*args, "--check", SUITE, "--check", "grep 42 answer").expect(0)
+    tickets.run(project, 0, "--jobs", "3")
+    assert on_the_base(project) == 1
