@@ -67,7 +67,6 @@ def test_a_person_sees_a_run_through(project, board, page):
     assert sections["pieces"]["items"][0]["criteria"] == ["tables"]
 
     press(page, "Ratify")
-    press(page, "Resume the run")
     lane(page, "schema", "landed")
     expect(page.locator("#agents")).to_contain_text("Reading the cart")
 

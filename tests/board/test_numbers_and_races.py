@@ -52,6 +52,11 @@ def test_a_person_reads_each_candidate_and_chooses_another(project, board, page)
     project.reach("2")
     assert "+I am 2" in project.loop("diff", "--attempt", 1, "--candidate", 2).expect(0).out
     assert "--candidate" in project.loop("diff", "--attempt", 1).expect(2).err
+    whole = project.loop("diff").expect(0)
+    assert "+I am 1" in whole.out
+    assert "only candidate 1.\nSee another with --candidate K." in whole.err
+    assert project.loop("diff", "--piece", "main", "--json").json["candidates"] == {"main": 1}
+    assert "The race for main is open." in board.get("/review/files").expect(200).text
     logs = project.loop("logs", "--candidate", 2).expect(0).out
     assert ("I am 1" in logs, "I am 2" in logs) == (False, True)
     project.release("1")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loopwright.board.pages import dependency_graph, diffs
+from loopwright.board.pages import dependency_graph
 from loopwright.board.pages.files import WINDOW, more_of
 from loopwright.board.pages.stats import Stats
 from loopwright.board.pages.timeline import Timeline
@@ -16,7 +16,6 @@ from loopwright.core import plan as p
 from loopwright.core.fold import fold
 from loopwright.core.state import Run
 from loopwright.core.verdict import Work
-from loopwright.git.repo import Repo
 from loopwright.views.history import History
 
 from support.project import FIX
@@ -57,55 +56,6 @@ def test_the_rail_reads_downwards_and_stays_narrow():
     assert dependency_graph.layout(wide).width <= dependency_graph.STEP * (
         dependency_graph.MAX_TRACKS + 1
     )
-
-
-def diff_of(project, change, **asked):
-    base = project.git("rev-parse", "HEAD")
-    change()
-    run = Run(e.RunCreated("r", "", "", base), head=project.commit())
-    found = diffs.diff_for(Repo.find(project.root), run, diffs.Asked(**asked))
-    return {file.path: file for file in found.files}
-
-
-def test_a_diff_has_each_files_own_lines_whatever_they_are(project):
-    project.commit({"a.py": "one\ntwo\nthree\n", "link": "text\n", "was-file": "x\n"})
-    files = {
-        "a.py": "one\r\n\x0cdiff --git a b\n@@ -1 +1 @@\nthree",
-        'q"\n é.txt': "\u202eturned\n",
-        "binary": b"\0\1",
-        "huge": "x" * 3_000_000,
-        "was-file": None,
-        "was-file/inside": "y\n",
-        "link": None,
-    }
-
-    def change():
-        project.write(files)
-        (project.root / "link").symlink_to("a.py")
-
-    found = diff_of(project, change)
-    added = {
-        path: [(line.new, text_of(line.html)) for line in file.lines if line.kind == "add"]
-        for path, file in found.items()
-    }
-    assert added == {
-        "a.py": [(1, "one"), (2, "<U+000C>diff --git a b"), (3, "@@ -1 +1 @@"), (4, "three")],
-        'q"\n é.txt': [(1, "<U+202E>turned")],
-        "was-file/inside": [(1, "y")],
-        "link": [(1, "a.py")],
-        **{path: [] for path in ("binary", "huge", "was-file")},
-    }
-    assert "binary" in found["binary"].facts
-    assert "2 MB" in found["huge"].facts
-
-
-@pytest.mark.parametrize("asked", [{}, {"file": 0}])
-def test_a_long_file_waits_to_be_asked_for_and_is_then_cut(project, asked):
-    found = diff_of(project, lambda: project.write({"a": "x\n" * 9000, "b": "y\n"}), **asked)
-    if asked:
-        assert (found["a"].cut, len(found["a"].lines)) == (True, diffs.MAX_FILE_LINES + 1)
-    else:
-        assert (found["a"].lines, len(found["b"].lines)) == (None, 2)
 
 
 def test_a_log_is_read_in_whole_characters_and_within_a_window(tmp_path):

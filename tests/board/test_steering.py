@@ -10,8 +10,8 @@ import pytest
 
 from support import tickets
 from support.board import request
-from support.project import FIX, HANG, Project, answering, by_attempt, until
-from support.team import MAKE, critic, pieces, plan, run_team, saved
+from support.project import FIX, HANG, Project, answering, by_attempt, held, until
+from support.team import MAKE, critic, lead, pieces, plan, run_team, saved
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +19,10 @@ pytestmark = pytest.mark.slow
 def resumed(project, board, status):
     board.decide("resume").expect(200)
     return until(lambda: (state := project.state())["status"] == status and state)
+
+
+def passes_by_itself(project):
+    return until(lambda: (state := project.state())["status"] == "passed" and state)
 
 
 def proposed(project, data, *args):
@@ -56,7 +60,7 @@ def test_a_gate_is_resolved_and_the_run_resumed(project, board, kind, first, opt
     assert f'value="{answer["action"]}"' in board.get("", board.person).text
     board.decide("resolve", gate="g1", **answer).expect(200)
     assert "already resolved" in board.decide("resolve", gate="g1", **answer).expect(409).text
-    resumed(project, board, "passed")
+    resumed(project, board, "passed")  # a script may still press it
     board.decide("resume").expect(409)
     assert "read-only" in board.decide("propose", base=1, plan=plan("a")).expect(409).text
 
@@ -67,7 +71,7 @@ def test_a_person_judges_a_review(project, board):
     )
     run_team(project, data).expect(6)
     board.decide("resolve", gate="g1", action="approve").expect(200)
-    resumed(project, board, "passed")
+    passes_by_itself(project)
 
 
 def test_a_resumed_run_finds_its_own_programs_and_not_the_boards_secrets(project, board, tmp_path):
@@ -108,7 +112,7 @@ def test_a_revision_changes_the_model_once_it_is_ratified(project, board):
     board.decide("propose", base=1, plan=plan("a", models={"roles": roles})).expect(200)
     assert "<ins>command:large</ins>" in board.get().text
     board.decide("ratify", revision=2).expect(200)
-    state = resumed(project, board, "passed")
+    state = passes_by_itself(project)
     assert project.note("model") == "large"
     assert state["plan"]["sections"]["models"]["roles"]["critic"] == ""
 
@@ -184,6 +188,7 @@ def test_the_editor_and_the_diff_start_from_what_a_person_has_granted(project, b
     project.run(f"echo 1 > answer; {spend}", "--max-tokens", "5k", "--owns", "answer").expect(6)
     too_few = board.decide("resolve", gate="g1", action="adjust", tokens="6k").expect(409)
     assert "tokens would still be used up" in too_few.text
+    board.decide("stop").expect(200)  # so that the answer does not set it going
     board.decide("resolve", gate="g1", action="adjust", tokens="900k").expect(200)
     board.decide("scope", piece="main", owns="answer\nmore").expect(200)
     editor = board.get("?drawer=editor", board.person).text
@@ -210,7 +215,40 @@ def test_a_stuck_piece_is_skipped_at_its_gate_and_another_in_its_drawer(project,
     agent = 'test "$LOOP_PIECE" = one || touch done'
     project.run(agent, "--plan", "tasks.md", "--yes", check="true").expect(6)
     assert "Skip this piece" in board.get(token=board.person).text
-    board.decide("resolve", gate="g1", action="skip").expect(200)
     board.decide("skip", piece="two").expect(200)
-    project.loop("resume").expect(0)
+    board.decide("resolve", gate="g1", action="skip").expect(200)
+    passes_by_itself(project)
     assert "two was skipped by a person" in board.get().text
+
+
+def test_an_answer_does_not_start_a_run_that_its_person_stopped(project, board):
+    project.run(by_attempt(answering(question="Which?"), FIX)).expect(6)
+    board.decide("stop").expect(200)
+    board.decide("resolve", gate="g1", action="continue", note="That").expect(200)
+    assert "Resume the run" in board.get("", board.person).text
+    assert len(project.state()["pieces"][0]["attempts"]) == 1
+
+
+def test_a_declined_plan_is_drafted_again_and_the_page_says_so(project, board):
+    drafts = lead(plan("a"), plan("b"))
+    again = f'if grep -q "Do b" "$LOOP_PROMPT_FILE"; then {held("draft")}; fi; {drafts}'
+    project.run(MAKE, "--lead-cmd", again, check="").expect(6)
+    board.decide("decline", revision=1, why="Do b").expect(200)
+    project.reach("draft")
+    assert "The lead is drafting revision 2." in board.get().text
+    project.release("draft")
+    until(lambda: "Ratify revision 2" in board.get().text)
+
+
+def test_a_refusal_names_the_pages_fields_and_no_flag(project, board):
+    project.run("echo 1 > answer", "--attempts", "1").expect(6)
+
+    def refusal(do, **fields):
+        return board.decide(do, **fields).expect(409).json["error"]
+
+    assert "Fill in one of the amounts" in refusal("resolve", gate="g1", action="adjust")
+    assert refusal("resolve", gate="g1", action="adjust", cost="lots").startswith("Cost: ")
+    lots = plan("main", budget={"maxTokens": "lots"})
+    assert "valid: “Tokens”: " in refusal("propose", base=1, plan=lots)
+    soon = plan("main", criteria=[{"id": "slow", "command": "true", "timeout": "soon"}])
+    assert "valid: “Time limit” of criterion 2: " in refusal("propose", base=1, plan=soon)

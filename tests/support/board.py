@@ -1,5 +1,6 @@
 """The board's server, as a script or a browser would reach it."""
 
+import html
 import http.client
 import json
 import re
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from support import programs
+from support.project import until
 
 
 class Reply(NamedTuple):
@@ -81,6 +83,22 @@ class Board:
 
     def decide(self, do, **fields):
         return request(f"{self.url}/decide", self.person, {"do": do, **fields})
+
+    def start(self, do, **fields):
+        """Send the form that starts a run, for the one project that the board knows."""
+        token = self.person
+        [folder] = Path(self.project.env["LOOP_HOME"]).glob("projects/*/")
+        return request(f"{self.origin}/start", token, {"do": do, "project": folder.name, **fields})
+
+    def take(self, do, **fields):
+        """Press a button that takes the work, and return the part of the page once that is over."""
+        shown = dict(re.findall(r'name="(head|branch)" value="([^"]*)"', self.ways_to_take))
+        request(f"{self.url}/take", self.person, {"do": do, **shown, **fields}).expect(200)
+        return until(lambda: "…</b>" not in (part := self.ways_to_take) and part)
+
+    @property
+    def ways_to_take(self):
+        return html.unescape(self.get("/take", self.person).expect(200).text)
 
     def close(self):
         home = Path(self.project.env["LOOP_HOME"])

@@ -20,6 +20,7 @@ from loopwright.store.credentials import Credential, Credentials, cookie_for
 
 PERSON_SECONDS = 30 * 24 * 3600
 MAX_ADDRESS = 8192
+_REVOKED = "this browser's credential has been revoked."
 HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; script-src 'self'; style-src 'self' 'sha256-{STYLE_HASH}'; "
@@ -44,6 +45,8 @@ class Visitor(NamedTuple):
     proven: bool = False
     # A token that this request earned, for the browser to keep.
     granted: str = ""
+    # The projects for which it has a cookie that is no longer valid.
+    lapsed: frozenset[str] = frozenset()
 
     @property
     def new(self) -> Credential | None:
@@ -59,6 +62,11 @@ class Visitor(NamedTuple):
     def decides_in(self, project: str) -> bool:
         credential = self.credential_for(project)
         return credential is not None and credential.role == "person"
+
+    def label_in(self, project: str) -> str:
+        """Return who is signed in to the project, or with none, to any."""
+        held = (c for c in self.held.values() if project in ("", c.project))
+        return ", ".join(sorted({credential.label for credential in held}))
 
     def confirm(self) -> None:
         """Check again that the visitor may see this, as an answer can take a while."""
@@ -78,7 +86,10 @@ def run_named(request: Request) -> tuple[str, str]:
 def project_named(request: Request) -> str:
     """Another's project looks like one that does not exist."""
     project = request.path_params["project"]
-    if not visitor_of(request).sees(project):
+    visitor = visitor_of(request)
+    if not visitor.sees(project):
+        if project in visitor.lapsed:
+            raise _unknown(_REVOKED, visitor.site)
         raise Missing(f"there is no project {project!r}.", "Fleet lists them.")
     return str(project)
 
@@ -166,9 +177,7 @@ class Access:
                     "that token is not valid here: it is wrong, revoked or expired.", self._site
                 )
             return Visitor(self._site, {cookie: found}, proven=True)
-        cookies = (v for k, v in request.cookies.items() if k.startswith(_cookie_name(request)))
-        known = ((cookie, self._credentials.find(cookie)) for cookie in cookies)
-        visitor = Visitor(self._site, {cookie: c for cookie, c in known if c and not c.once})
+        visitor = self._by_cookies(request)
         token = request.query_params.get("token", "") if request.method == "GET" else ""
         if (
             signs_in := self._site.hosted
@@ -178,19 +187,41 @@ class Access:
             form = parse_qs((await bytes_of(request, 1024)).decode(errors="replace"))
             token, request.scope["method"] = form.get("token", [""])[0].strip(), "GET"
         visitor = self._admitted(visitor, token) if token else visitor
-        if not visitor.held or (signs_in and not self._credentials.find(cookie_for(token))):
-            wrong = (
-                "that is no credential."
-                if self._site.hosted
-                else "this link has been used, or has expired."
-            )
-            raise _unknown(wrong if token else "this takes a token.", self._site)
+        if not visitor.held:
+            raise _unknown(self._why_unknown(visitor, token), self._site)
+        if signs_in and not visitor.new:
+            request.scope["visitor"] = visitor  # the page says who is still signed in
+            raise _unknown("that is no credential.", self._site)
         return visitor
 
+    def _by_cookies(self, request: Request) -> Visitor:
+        held = {}
+        lapsed = set()
+        for name, cookie in cookies_of(request).items():
+            found = self._credentials.find(cookie)
+            if found and not found.once:
+                held[cookie] = found
+            else:
+                lapsed.add(name.removeprefix(_cookie_name(request)))
+        return Visitor(self._site, held, lapsed=frozenset(lapsed))
+
+    def _why_unknown(self, visitor: Visitor, token: str) -> str:
+        hosted = self._site.hosted
+        if token:
+            return (
+                "that is no credential." if hosted else "this link has been used, or has expired."
+            )
+        if visitor.lapsed:
+            return _REVOKED if hosted else "this browser's access has expired, or was ended."
+        return "you are signed out." if hosted else "this takes a token."
+
     def _admitted(self, visitor: Visitor, token: str) -> Visitor:
-        """A link that only views takes nothing away from a browser that is a person's."""
+        """Return the visitor with this token in place of any that it had for the project."""
         found = self._credentials.find(cookie_for(token))
-        if found is None or (visitor.decides_in(found.project) and found.role != "person"):
+        if found is None:
+            return visitor
+        # On this machine's board, a link that views is one that the same person's agent printed.
+        if not self._site.hosted and visitor.decides_in(found.project) and found.role != "person":
             return visitor
         if found.once:
             if not self._credentials.revoke(self._credentials.id_of(token)):
@@ -198,7 +229,13 @@ class Access:
             found = Credential(found.role, time.time() + PERSON_SECONDS)
             token = self._credentials.issue(found)
         others = {cookie: c for cookie, c in visitor.held.items() if c.project != found.project}
-        return Visitor(self._site, others | {cookie_for(token): found}, granted=token)
+        return visitor._replace(held=others | {cookie_for(token): found}, granted=token)
+
+
+def cookies_of(request: Request) -> dict[str, str]:
+    """Return the cookies that this board set, by name."""
+    prefix = _cookie_name(request)
+    return {name: value for name, value in request.cookies.items() if name.startswith(prefix)}
 
 
 def _cookie_name(request: Request) -> str:
@@ -207,5 +244,5 @@ def _cookie_name(request: Request) -> str:
 
 
 def _unknown(cause: str, site: Site) -> HTTPException:
-    advice = "Use one from `loop serve issue`." if site.hosted else site.how_to_decide
+    advice = "Use a credential from `loop serve issue`." if site.hosted else site.how_to_decide
     return HTTPException(401, f"{cause}\n{advice}", {"WWW-Authenticate": "Bearer"})

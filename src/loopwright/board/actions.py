@@ -1,6 +1,7 @@
 """What a person may do from a browser. Each is the use case that the terminal calls."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, assert_never
 
 import msgspec
@@ -11,12 +12,13 @@ from loopwright.app.decide.note import add_note
 from loopwright.app.decide.piece import cancel, scope, skip, start
 from loopwright.app.project import Project
 from loopwright.app.run import follow_up, resume, stop
+from loopwright.board.amounts import typed_amounts
+from loopwright.board.comments import Comment, reader_of_comments, review_text
+from loopwright.board.run_cache import require_files
 from loopwright.core import events as e
-from loopwright.core.budget import Amounts
 from loopwright.core.state import require_own_pieces
 from loopwright.core.verdict import DiffLine
-from loopwright.errors import Missing, Refused, require
-from loopwright.formats.amounts import parse_cost_limit, parse_count, parse_seconds
+from loopwright.errors import LoopError, Missing, require
 from loopwright.store.runs import RunLog
 from loopwright.views.notes import what_follows
 
@@ -71,6 +73,16 @@ class Also(Form, frozen=True):
     check: str = ""
 
 
+class Review(Form, frozen=True):
+    """With a `place`, the text is the one comment, on that line."""
+
+    text: str = ""
+    comments: tuple[Comment, ...] = ()
+    place: DiffLine | None = None
+    piece: str = ""
+    check: str = ""
+
+
 class Takeover(Form, frozen=True):
     piece: str
 
@@ -115,20 +127,43 @@ class Stop(Form, frozen=True):
 
 
 OnThePlan = Ratify | Decline | Keep | Propose | Excuse
-OnTheWork = Note | Also | Takeover | Handback | Start | Cancel | Skip | Scope | Choose
+OnTheWork = Note | Also | Review | Takeover | Handback | Start | Cancel | Skip | Scope | Choose
 Decision = OnThePlan | OnTheWork | Resolve | Resume | Stop
 DECODER: msgspec.json.Decoder[Decision] = msgspec.json.Decoder(Decision, strict=False)
 
 
-def carry_out(decision: Decision, log: RunLog, project: Callable[[], Project]) -> str:
-    """Returns what to tell the person. `project` is late, as most need no repository."""
+class Decisions:
+    def __init__(self) -> None:
+        # Runs that a decision has set going. A script may still follow that with a Resume.
+        self._going_on: set[Path] = set()
+
+    def carry_out(self, decision: Decision, log: RunLog, project: Callable[[], Project]) -> str:
+        """Return what to tell the person. `project` is late, as most need no repository."""
+        if isinstance(decision, Resume | Stop) and log.folder in self._going_on:
+            self._going_on.discard(log.folder)
+            if isinstance(decision, Resume) and (log.lease.held or log.state.passed):
+                return "The run is resumed."
+        lets_it_move = log.state.waiting or isinstance(decision, Ratify | Resolve)
+        said = _record(decision, log, project)
+        if lets_it_move and log.state.driver.has_supervisor and log.state.resumable:
+            try:
+                if resume.go_on_from_afar(project(), log):
+                    self._going_on.add(log.folder)
+            except LoopError as error:
+                return f"{said} But the run cannot go on: {error}"
+        return said
+
+
+def _record(decision: Decision, log: RunLog, project: Callable[[], Project]) -> str:
     if isinstance(decision, OnThePlan):
         return _on_the_plan(decision, log)
     if isinstance(decision, OnTheWork):
         return _on_the_work(decision, log, project)
     match decision:
         case Resolve():
-            amounts = _amounts(decision)
+            amounts = typed_amounts(
+                decision.attempts, decision.tokens, decision.cost, decision.time
+            )
             resolve.resolve(log, decision.gate, decision.action, amounts, decision.note)
             try:
                 if log.state.driver.has_supervisor:
@@ -188,11 +223,10 @@ def _on_the_work(decision: OnTheWork, log: RunLog, project: Callable[[], Project
             )
             return what_follows(run)
         case Also():
-            checks = [decision.check] if decision.check.strip() else []
-            if resume.add_follow_up(project(), log, follow_up.Also(decision.text, checks), None):
-                log.lease.release()
-                resume.resume_from_afar(project(), log)
-            return f"The follow-up {next(reversed(log.state.pieces))} is added."
+            also = follow_up.Also(decision.text, _checks(decision.check))
+            return _follow_up(also, log, project())
+        case Review():
+            return _send_review(decision, log, project)
         case Takeover():
             takeover.take_over(project(), log, decision.piece)
             return f"Piece {decision.piece} is yours, and its worktree is ready."
@@ -223,13 +257,25 @@ def _on_the_work(decision: OnTheWork, log: RunLog, project: Callable[[], Project
             assert_never(decision)
 
 
-def _amounts(form: Resolve) -> Amounts:
-    try:
-        return Amounts(
-            parse_count(form.attempts) if form.attempts.strip() else None,
-            parse_count(form.tokens) if form.tokens.strip() else None,
-            parse_cost_limit(form.cost) if form.cost.strip() else None,
-            parse_seconds(form.time) if form.time.strip() else None,
-        )
-    except ValueError as error:
-        raise Refused(f"{error}.") from error
+def _follow_up(also: follow_up.Also, log: RunLog, project: Project) -> str:
+    if resume.add_follow_up(project, log, also, None):
+        log.lease.release()
+        resume.resume_from_afar(project, log)
+    return f"The follow-up {next(reversed(log.state.pieces))} is added."
+
+
+def _send_review(review: Review, log: RunLog, project: Callable[[], Project]) -> str:
+    require_files(log.state, "Leave a note instead.")
+    if review.place:
+        text = review_text("", [Comment(review.place, review.text)])
+    else:
+        text = review_text(review.text, review.comments)
+    reader = reader_of_comments(log.state, review.piece)
+    if reader is None:
+        return _follow_up(follow_up.Also(text, _checks(review.check)), log, project())
+    require(not review.check.strip(), "a note takes no check.", "Clear it, or edit the plan.")
+    return what_follows(add_note(log, text, reader or None))
+
+
+def _checks(typed: str) -> list[str]:
+    return [typed] if typed.strip() else []

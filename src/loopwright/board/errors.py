@@ -2,28 +2,25 @@
 
 import base64
 import hashlib
-import html
 import logging
 
+from markupsafe import Markup
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from loopwright.board.render import ticked
+from loopwright.board.render import render
 from loopwright.errors import LoopError, Missing, NotRatified, Refused, Waiting
 from loopwright.formats.text import strip_controls
 
 # This page cannot link to the style sheet, which takes a token too.
 _STYLE = (
-    ":root{color-scheme:light dark}body{font:15px/1.5 system-ui,sans-serif;max-width:36rem;"
+    ":root{color-scheme:light dark;background:Canvas}"
+    "body{font:15px/1.5 system-ui,sans-serif;max-width:36rem;"
     "margin:20vh auto;padding:0 1.5rem;overflow-wrap:anywhere}h1{font-size:1.15rem}"
     "input,button{font:inherit;padding:.3rem .6rem}"
 )
 STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-_SIGN_IN = (
-    '<form method="post" action="{}?sign-in"><label>Credential '
-    '<input name="token" type="password" required></label> <button>Sign in</button></form>'
-)
 
 
 def refusal(request: Request, error: Exception) -> Response:
@@ -46,14 +43,20 @@ def refusal(request: Request, error: Exception) -> Response:
         text = "this is a bug in Loopwright.\nPlease report it, with the server's log."
     if "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"error": strip_controls(text), **more}, status, headers)
-    cause, _, rest = (text[:1].upper() + text[1:]).partition("\n")
-    ways = '<p><a href="/">Go to Fleet</a></p>' if "visitor" in request.scope else ""
+    return HTMLResponse(_page(request, status, text), status, headers)
+
+
+def _page(request: Request, status: int, text: str) -> str:
+    cause, _, advice = (text[:1].upper() + text[1:]).partition("\n")
+    sign_in_at = ""
     if request.scope["site"].hosted and status in (401, 404):
         path = request.scope["raw_path"].decode(errors="replace")
-        ways = _SIGN_IN.format(html.escape(path) if path.startswith("/p/") else "/") + ways
-    page = (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><title>Loopwright</title>'
-        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
-        f"<main><h1>{ticked(cause)}</h1><p>{ticked(rest)}</p>{ways}</main></html>"
+        sign_in_at = path if path.startswith(("/p/", "/wiki/")) else "/"
+    return render(
+        "refusal.html",
+        style=Markup(_STYLE),
+        cause=cause,
+        advice=advice,
+        sign_in_at=sign_in_at,
+        visitor=request.scope.get("visitor"),
     )
-    return HTMLResponse(page, status, headers)

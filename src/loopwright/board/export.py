@@ -7,9 +7,11 @@ from pathlib import Path
 
 from markupsafe import Markup, escape
 
+from loopwright.app.deliver.diff import whole_difference
 from loopwright.app.project import Project
 from loopwright.board.pages import diffs, files
 from loopwright.board.pages.address import Address
+from loopwright.board.pages.diffs import Shown
 from loopwright.board.pages.plot import MAX_POINTS
 from loopwright.board.pages.run import RunPage
 from loopwright.board.render import STATIC, render
@@ -34,14 +36,15 @@ def html_report(project: Project, name: str) -> str:
         values = list(secret_values(Path(run.created.checkout), run.settings.copy))
         mask = Masker([*values, *map(escape, values)])
         with suppress(LoopError):  # a cleaned run has no commits
-            diff = diffs.diff_for(
-                project.repo, page.run, diffs.Asked(), diffs.MAX_REPORT_LINES, mask
+            whole = diffs.Diff(
+                run, diffs.Asked(), whole_difference(project, project.store.open(name))
             )
+            diff = Shown(whole, whole.first_files(diffs.MAX_REPORT_LINES, mask))
         # Only the body, as a value might also be a word of the style sheet.
         html = render(
             "report.html",
             page=page,
-            diff=diff,
+            shown=diff,
             own_diffs=_own_diffs(project, page, mask),
             style=Markup(style),
             digest=digest,
@@ -50,9 +53,7 @@ def html_report(project: Project, name: str) -> str:
         return head + end + mask(body)
 
 
-def _own_diffs(
-    project: Project, page: RunPage, mask: Masker
-) -> dict[tuple[str, int, int], diffs.Diff]:
+def _own_diffs(project: Project, page: RunPage, mask: Masker) -> dict[tuple[str, int, int], Shown]:
     """Return the diff of each attempt at a number, and of each candidate. They share the room."""
     plotted = {id(point.attempt) for trend in page.view.trends for point in trend.points}
     wanted = [
@@ -65,7 +66,8 @@ def _own_diffs(
     for which in wanted:
         room = diffs.MAX_REPORT_LINES // len(wanted)
         with suppress(LoopError):  # it has not ended, or the run was cleaned
-            found[which] = diffs.diff_for(project.repo, page.run, diffs.Asked(*which), room, mask)
+            diff = diffs.diff_for(project.repo, page.run, diffs.Asked(*which))
+            found[which] = Shown(diff, diff.first_files(room, mask))
     return found
 
 

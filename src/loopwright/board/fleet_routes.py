@@ -1,5 +1,7 @@
 """The address of Fleet."""
 
+from datetime import date
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -19,5 +21,6 @@ class FleetRoutes:
         projects = projects_seen(request, self._machine)
         snapshots, faults = self._machine.fleet(projects)
         queues = self._machine.queues(projects, snapshots)
-        page = fleet.FleetPage(snapshots, faults, query_of(request, fleet.Filters), queues)
+        filters = query_of(request, fleet.Filters)
+        page = fleet.FleetPage(snapshots, faults, filters, queues, date.today())
         return respond(request, "fleet.html", page)

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from loopwright.board.access import Visitor
 from loopwright.board.run_cache import RunCache
 from loopwright.store import change_signal
+from loopwright.store.credentials import Credentials
 from loopwright.store.home import board_folder, build_stamp
 
 # The bell tells of events at once. A supervisor that is killed cannot ring it.
@@ -54,11 +55,20 @@ class News:
         if (pipe := change_signal.listen(self._root)) is not None:
             self._loop.add_reader(pipe, self._hear, pipe)
         folder = board_folder(self._root)
+        credentials = Credentials(self._root)
+        last_stamp = credentials.stamp()
         while not told_to_end() and folder.is_dir():
             self._tell(self._machine.changes())
+            stamp = credentials.stamp()
+            if stamp != last_stamp:  # each stream then checks that its own is not revoked
+                last_stamp = stamp
+                self._wake_listeners()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), PATROL)
         self.over = True
+        self._wake_listeners()
+
+    def _wake_listeners(self) -> None:
         for listener in self._listeners:
             listener.ready.set()
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, get_args
@@ -12,6 +12,8 @@ import msgspec
 from markupsafe import Markup, escape
 
 from loopwright.board.pages.lanes import mark_of, word_for
+from loopwright.board.pages.stubs import stubs
+from loopwright.board.words import page_words
 from loopwright.core.outcome import outcome
 from loopwright.core.plan import Criterion, PieceSpec
 from loopwright.formats import amounts, numbers, text
@@ -21,6 +23,12 @@ from loopwright.views.findings import fate_of
 
 STATIC = Path(__file__).with_name("static")
 MAX_MARKDOWN = 20_000
+MAX_NOTE = 200_000
+# `[[note#heading|label]]`, or `[label](target)`.
+_LINK = re.compile(
+    r"\[\[(?P<note>[^\[\]|#\n]+)(?:#[^\[\]|\n]*)?(?:\|(?P<alias>[^\[\]\n]+))?\]\]"
+    r"|\[(?P<label>[^\[\]\n]+)\]\((?P<target>[^\s()]+)\)"
+)
 _ICON = Markup('<svg class="icon" data-mark="{0}" aria-hidden="true"><use href="#i-{0}"/></svg>')
 
 
@@ -63,10 +71,14 @@ def environment() -> jinja2.Environment:
         "date": lambda at: time.strftime("%Y-%m-%d at %H:%M %Z", time.localtime(at)),
         "one_line": text.one_line,
         "headline": text.title,
+        "stubs": lambda criteria, width: stubs([one.id for one in criteria], width),
         "some": text.join_truncated,
         "moment": moment,
         "markdown": markdown,
         "ticked": ticked,
+        "linked_markdown": linked_markdown,
+        "page_words": page_words,
+        "sentence": lambda said: said[:1].upper() + said[1:],
         "without_links": lambda body: re.sub(r"(?m)\A\s*# .*|\[([^\]\n]*)\]\(\S*\)", r"\1", body),
         "json": lambda value: msgspec.json.encode(value).decode().translate(_JSON_ESCAPES),
     }
@@ -122,6 +134,40 @@ def markdown(source: str) -> Markup:
     return Markup(_parser().render(text.strip_controls(source[:MAX_MARKDOWN]) + cut))
 
 
+def linked_markdown(source: str, address_of: Callable[[str], str | None]) -> Markup:
+    """Like `markdown`, but with a link wherever `address_of` knows the target.
+
+    It gives an address on the board; or "" to show only the label, or None to leave it all text.
+    """
+    cut = "\n\n…" if len(source) > MAX_NOTE else ""
+    whole = text.strip_controls(source[:MAX_NOTE]) + cut
+    return Markup(_parser().render(whole, {"address_of": address_of}))
+
+
+def _known_link(state: Any, silent: bool) -> bool:
+    """A rule of markdown-it. No address that the text holds ever reaches the page as one."""
+    address_of = state.env.get("address_of")
+    found = _LINK.match(state.src, state.pos, state.posMax) if address_of else None
+    if found is None:
+        return False
+    address = address_of(found["target"] or f"{found['note'].strip()}.md")
+    if address is None:
+        return False
+    state.pos = found.end()
+    if silent:
+        return True
+    label = found["label"] or found["alias"] or found["note"]
+    if address:
+        state.push("link_open", "a", 1).attrSet("href", address)
+    if label.startswith("`") and label.endswith("`"):
+        state.push("code_inline", "code", 0).content = label.strip("` ")
+    else:
+        state.push("text", "", 0).content = label
+    if address:
+        state.push("link_close", "a", -1)
+    return True
+
+
 @cache
 def _parser() -> Any:
     from markdown_it import MarkdownIt
@@ -138,6 +184,7 @@ def _parser() -> Any:
 
     parser = MarkdownIt("zero", {"breaks": True})
     parser.enable(["backticks", "code", "emphasis", "fence", "heading", "list", "newline", "table"])
+    parser.inline.ruler.push("known_link", _known_link)
     fixed = {
         "heading_open": "<p><b>",
         "heading_close": "</b></p>",

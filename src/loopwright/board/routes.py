@@ -1,8 +1,6 @@
 """Every address of the board. No handler takes a path from a request."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,25 +10,26 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from loopwright.board import actions, sign_in
+from loopwright.board import actions, sign_in, start_routes
 from loopwright.board.access import Access, person_in, run_named, visitor_of
+from loopwright.board.diff_routes import DiffRoutes
 from loopwright.board.errors import refusal
 from loopwright.board.fleet_routes import FleetRoutes
 from loopwright.board.launch import Health
 from loopwright.board.live_updates import News
 from loopwright.board.outside_api import Leads
-from loopwright.board.pages import diffs, files
-from loopwright.board.pages.address import Address
-from loopwright.board.pages.run import RunPage
-from loopwright.board.render import STATIC, render
+from loopwright.board.pages import files
+from loopwright.board.render import STATIC
 from loopwright.board.request import body_of, json, number_in, query_of
-from loopwright.board.respond import projects_seen, respond
+from loopwright.board.respond import projects_seen, respond, run_page
 from loopwright.board.run_cache import RunCache, project_of
 from loopwright.board.site import Site
+from loopwright.board.take_routes import TakeRoutes
 from loopwright.board.wiki_routes import WikiRoutes
+from loopwright.board.words import in_page_words, page_words
 from loopwright.errors import Missing
 from loopwright.views.json import run_json
 
@@ -52,6 +51,7 @@ class Board:
     def __init__(self, site: Site) -> None:
         self.machine = RunCache(site.root)
         self.news = News(self.machine, site.root)
+        self._decisions = actions.Decisions()
         # Read now, so that an upgrade under a running server cannot mix two versions.
         self._files = {file.name: file.read_bytes() for file in STATIC.iterdir()}
         run = "/p/{project}/{run}"
@@ -62,9 +62,11 @@ class Board:
             Route("/api/state", self.state),
             Route(run, self.run),
             Route(f"{run}/decide", self.decide, methods=["POST"]),
-            Route(f"{run}/diff", self.diff),
             Route(f"{run}/log/{{seq}}", self.log),
             Route(f"{run}/image/{{number}}", self.image),
+            *DiffRoutes(self.machine).routes,
+            *TakeRoutes(self.machine).routes,
+            *start_routes.ROUTES,
             *FleetRoutes(self.machine).routes,
             *WikiRoutes(self.machine).routes,
         ]
@@ -78,26 +80,19 @@ class Board:
         self.app.state.build = self.news.build
 
     def run(self, request: Request) -> Response:
-        with self._run_page(request) as page:
+        with run_page(request, self.machine) as page:
             return respond(request, "run.html", page)
-
-    def diff(self, request: Request) -> Response:
-        asked = query_of(request, diffs.Asked)
-        with self._run_page(request) as page:
-            pass  # git may be slow, and a diff needs only the state, which never changes
-        diff = diffs.diff_for(project_of(page.run, page.project).repo, page.run, asked)
-        return HTMLResponse(render("diff.html", page=page, diff=diff))
 
     def log(self, request: Request) -> Response:
         asked = query_of(request, Offset)
-        with self._run_page(request) as page:
+        with run_page(request, self.machine) as page:
             file = files.log_file(page, number_in(request, "seq"))
         if asked.whole:
             return StreamingResponse(files.whole_log(file), media_type="text/plain")
         return json(files.more_of(file, asked.offset))
 
     def image(self, request: Request) -> Response:
-        with self._run_page(request) as page:
+        with run_page(request, self.machine) as page:
             data, kind = files.image(page, number_in(request, "number"))
         return Response(data, media_type=f"image/{kind}")
 
@@ -109,8 +104,11 @@ class Board:
         def carry_out() -> Response:
             log = self.machine.open(project, name)
             log.person = person
-            said = actions.carry_out(decision, log, lambda: project_of(log.state, project))
-            return json({"message": said, "cursor": log.state.cursor})
+            with in_page_words():
+                said = self._decisions.carry_out(
+                    decision, log, lambda: project_of(log.state, project)
+                )
+            return json({"message": page_words(said), "cursor": log.state.cursor})
 
         return await run_in_threadpool(carry_out)
 
@@ -132,13 +130,3 @@ class Board:
         if (name := request.path_params["name"]) not in self._files:
             raise Missing("there is no such file.")
         return Response(self._files[name], media_type=_TYPES.get(Path(name).suffix))
-
-    @contextmanager
-    def _run_page(self, request: Request) -> Iterator[RunPage]:
-        address = query_of(request, Address)
-        names = run_named(request)
-        with self.machine.with_history(*names) as (snapshot, history):
-            folder = self.machine.folder_of(*names)
-            yield RunPage(
-                snapshot, history, folder, address, person=visitor_of(request).decides_in(names[0])
-            )

@@ -20,6 +20,7 @@ from loopwright.views.queue import QueueView
 
 MAX_HISTORIES = 16
 BATCH = 500
+NO_FILES = "a hosted board has none of the run's files."
 
 
 class RunSnapshot(NamedTuple):
@@ -187,10 +188,14 @@ class RunCache:
         raise Missing(f"there is no project {project!r}.", "Fleet lists them.")
 
 
+def require_files(run: Run, advice: str = "") -> None:
+    if not run.created.checkout:
+        raise Missing(NO_FILES, advice)
+
+
 def project_of(run: Run, folder_name: str) -> Project:
     """Open the run's project, for a request that needs git as well as the log."""
-    if not run.created.checkout:
-        raise Missing("a hosted board has none of the run's files.")
+    require_files(run)
     checkout = Path(run.created.checkout)
     repo = Repo.find(checkout) if checkout.is_dir() else None
     if repo is None or (project := Project(repo)).folder.name != folder_name:

@@ -28,7 +28,7 @@ class WikiRoutes:
         store = self._machine.store(project)
         person = visitor_of(request).decides_in(project)
         asked = query_of(request, wiki.Asked)
-        page = wiki.WikiPage(caught_up(store.folder), project, store.names(), asked, person)
+        page = wiki.WikiPage(caught_up(store.folder), project, self._machine, asked, person)
         return respond(request, "wiki.html", page)
 
     async def delete_note(self, request: Request) -> Response:

@@ -1,6 +1,6 @@
 """Which view of a run is shown. All of it is in the address, so any view can be linked to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Generic, Literal, TypeVar
 from urllib.parse import urlencode
 
@@ -27,8 +27,12 @@ class Address(msgspec.Struct, frozen=True, omit_defaults=True):
     diff: bool = False
 
 
-def link(path: str, query: msgspec.Struct, **changes: object) -> str:
-    words = urlencode(msgspec.to_builtins(msgspec.structs.replace(query, **changes)))
+def link(
+    path: str, query: msgspec.Struct, more: Mapping[str, object] | None = None, /, **changes: object
+) -> str:
+    """Return the address with that query, changed by `changes`, and with `more` beside it."""
+    changed = msgspec.to_builtins(msgspec.structs.replace(query, **changes))
+    words = urlencode({**changed, **(more or {})})
     return f"{path}?{words}" if words else path
 
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from loopwright.app.logs import is_hidden, title_of
+from loopwright.app.logs import DistinctTitles, is_hidden, title_of
 from loopwright.board.pages import lanes
-from loopwright.core.events import AttemptStarted, Entry
+from loopwright.core.events import AttemptStarted, Entry, SetupStarted
 from loopwright.core.outside.events import Audited
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import WHOLE, Run
@@ -99,7 +99,9 @@ class Drawer:
         racer = self.attempt.racer if self.attempt else 0
         names = (racer, 0) if self._is_own else (racer,)
         ours = (s for s in spans if s.piece_id == whose and s.n == n and s.candidate in names)
-        return [self._output(span) for span in ours][-100:]
+        titles = DistinctTitles()
+        outputs = map(self._output, ours)
+        return [one._replace(title=titles.of(one.seq, one.title)) for one in outputs][-100:]
 
     @property
     def audits(self) -> list[Entry]:
@@ -130,4 +132,6 @@ class Drawer:
         live = span.end is None and self._supervised
         title = title_of(span.source).removeprefix(f"attempt {span.n}: ")
         title = f"builder: {title}" if span.kind == "builder" else title
+        if isinstance(span.source, SetupStarted) and span.source.tree:
+            title = f"{title} in {span.source.tree}"
         return Output(span.seq, title, live, is_hidden(span.source))

@@ -1,7 +1,9 @@
 """Source lines as HTML, in which nothing is invisible."""
 
 import os
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
 
 from markupsafe import Markup, escape
 from pygments import token
@@ -27,9 +29,32 @@ _CLASSES = [
 ]
 
 
-def highlighted(path: str, lines: list[str]) -> list[Markup]:
-    """One for each line."""
-    return _marked_up(_lexer(os.path.basename(path)), lines)
+# A stretch of a line, after the class that colours it.
+Span = tuple[str, str]
+
+
+def spans_of(path: str, lines: Sequence[str]) -> list[list[Span]]:
+    """Return the spans of each line."""
+    name = os.path.basename(path)
+    suffix = os.path.splitext(name)[1]
+    # Finding a lexer is slow, and a change has far fewer suffixes than names.
+    return _spans(_lexer(name if suffix in ("", ".txt") else f"any{suffix}"), lines)
+
+
+def marked_up(spans: list[Span], changed: Sequence[range] = ()) -> Markup:
+    """Return one line. The characters at the places in `changed` are marked."""
+    edges = sorted({edge for places in changed for edge in (places.start, places.stop)})
+    html = ""
+    start = 0
+    for name, text in spans:
+        cuts = [start, *(edge for edge in edges if start < edge < start + len(text))]
+        for first, last in pairwise([*cuts, start + len(text)]):
+            part = str(escape(text[first - start : last - start]))
+            if name:
+                part = f'<span class="{name}">{part}</span>'
+            html += f"<mark>{part}</mark>" if any(first in one for one in changed) else part
+        start += len(text)
+    return Markup(html.replace("</mark><mark>", ""))
 
 
 @lru_cache(maxsize=200)
@@ -39,32 +64,30 @@ def snippet(code: str, language: str) -> Markup:
         lexer = get_lexer_by_name(language, stripnl=False)
     except ValueError:
         lexer = None
-    return Markup("\n").join(_marked_up(lexer, lines))
+    return Markup("\n").join(map(marked_up, _spans(lexer, lines)))
 
 
-def _marked_up(lexer: Lexer | None, lines: list[str]) -> list[Markup]:
+def _spans(lexer: Lexer | None, lines: Sequence[str]) -> list[list[Span]]:
     texts = [_visible(line) for line in lines]
-    if lexer is None or max(map(len, texts), default=0) > MAX_LEXED_WIDTH:
-        return [escape(text) for text in texts]
-    found = [""]
-    seen = ""
-    source = "\n".join(texts) + "\n"
-    for kind, value in lexer.get_tokens(source):
-        seen += value
-        name = next(
-            (name for parent, name in _CLASSES if token.is_token_subtype(kind, parent)), None
-        )
+    found: list[list[Span]] = [[]]
+    source = "".join(f"{text}\n" if len(text) <= MAX_LEXED_WIDTH else "\n" for text in texts)
+    for kind, value in lexer.get_tokens(source) if lexer else ():
         for n, part in enumerate(value.split("\n")):
             if n > 0:
-                found += [""]
-            found[-1] += (
-                f'<span class="{name}">{escape(part)}</span>'
-                if name and part
-                else str(escape(part))
-            )
-    if seen != source:  # a lexer must not lose or change what is under review
-        return [escape(text) for text in texts]
-    return [Markup(line) for line in found[: len(texts)]]
+                found.append([])
+            if part:
+                found[-1].append((_class_of(kind), part))
+    found += [[]] * len(texts)
+    # A lexer must not lose or change what is under review.
+    return [
+        spans if "".join(part for _, part in spans) == text else [("", text)]
+        for text, spans in zip(texts, found, strict=False)
+    ]
+
+
+@cache
+def _class_of(kind: tuple[str, ...]) -> str:
+    return next((name for parent, name in _CLASSES if kind[: len(parent)] == parent), "")
 
 
 def _visible(line: str) -> str:

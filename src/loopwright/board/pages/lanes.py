@@ -9,6 +9,7 @@ from loopwright.core.piece import Attempt, Piece, deciding
 from loopwright.core.plan import Criterion
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
+from loopwright.formats.text import count
 from loopwright.views import attempts
 from loopwright.views.activity import activity
 from loopwright.views.events import Mark
@@ -64,6 +65,22 @@ class Lane(NamedTuple):
     attempts: list[Round]
 
 
+class Progress(NamedTuple):
+    done: int
+    total: int
+    # What has landed of the pieces that still improve a number.
+    gains: int
+
+    @property
+    def counts_pieces(self) -> bool:
+        """For a lone piece with gains, "0 / 1" would say that nothing has landed."""
+        return self.total > 1 or (self.total == 1 and not self.gains)
+
+    @property
+    def gains_text(self) -> str:
+        return count(self.gains, "gain")
+
+
 class Grid:
     def __init__(self, run: Run, supervised: bool, page: int, size: int) -> None:
         self.columns = run.plan.criteria if len(run.plan.criteria) <= MAX_COLUMNS else ()
@@ -78,9 +95,11 @@ class Grid:
         self.head = cells(self.columns or run.plan.criteria, run.plan.criteria, run.on_head)
 
 
-def progress(run: Run) -> tuple[int, int]:
+def progress(run: Run) -> Progress:
     pieces = [piece for piece in run.pieces.values() if not piece.cancelled]
-    return sum(p.landed if run.driver.lands_work else p.passed for p in pieces), len(pieces)
+    done = sum(piece.landed if run.driver.lands_work else piece.passed for piece in pieces)
+    gains = sum(len(attempts.gains(piece)) for piece in pieces if not piece.landed)
+    return Progress(done, len(pieces), gains)
 
 
 def lane(run: Run, piece: Piece, supervised: bool, columns: Sequence[Criterion] = ()) -> Lane:

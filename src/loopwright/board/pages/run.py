@@ -8,12 +8,14 @@ from pathlib import Path
 from markupsafe import Markup
 
 from loopwright.app.decide.revise import is_editable
+from loopwright.board.comments import reader_of_comments
 from loopwright.board.links import path_of
-from loopwright.board.pages import drawer, lanes, stats, timeline
+from loopwright.board.pages import diffs, drawer, lanes, review, stats, timeline
 from loopwright.board.pages.address import PER_PAGE, Address, Paged, link
 from loopwright.board.pages.highlight import snippet
 from loopwright.board.pages.plot import Plot
 from loopwright.board.run_cache import RunSnapshot
+from loopwright.board.take_record import TakeRecord
 from loopwright.core import events as e
 from loopwright.core.piece import Attempt, Piece, Race, piece_id_in
 from loopwright.core.plan import MAX_PIECES, Criterion, Pieces, Plan
@@ -37,6 +39,7 @@ class RunPage:
         *,
         person: bool,
         live: bool = True,
+        is_in_a_shift: bool = False,
     ) -> None:
         self.project, self.run, self.supervised = snapshot
         self.history = history
@@ -44,6 +47,7 @@ class RunPage:
         self.address = address
         self.person = person
         self.live = live
+        self.is_in_a_shift = is_in_a_shift and not self.run.stopped
         self.now = time.time()
         self.path = path_of(self.project, self.run.name)
         self.project_name = project_name(snapshot)
@@ -56,6 +60,7 @@ class RunPage:
         self.can_step_in = (
             person and is_open and self.run.ratified and self.run.driver.has_supervisor
         )
+        self.takes_comments = live and (self.steerable or self.can_step_in)
         self.editable = is_editable(self.run)
         self.per_page = PER_PAGE if live else 2 * MAX_PIECES
         # Where a page finds each screenshot.
@@ -88,6 +93,48 @@ class RunPage:
             return f"{self.to_attempt(piece, attempt)}&diff=true"
         return f"#diff-{piece.id}-{attempts.label_of(attempt)}"
 
+    def to_review(self, piece_id: str = "", attempt: Attempt | None = None) -> str:
+        """Return the address of the full page for all of the work, a piece's or an attempt's."""
+        asked = review.asked_for(piece_id, attempt)
+        return link(f"{self.path}/review", asked)
+
+    def diff_source(self, piece_id: str = "", attempt: Attempt | None = None) -> str:
+        """Return where the drawer loads a change from. It changes when the change does."""
+        asked = review.asked_for(piece_id, attempt)
+        return link(f"{self.path}/diff", asked, {"v": diffs.version_of(self.run, asked)})
+
+    @property
+    def offers_taking(self) -> bool:
+        """Whether the work is at rest, on this machine, for this person to take or throw away."""
+        run = self.run
+        is_at_rest = run.ended or (
+            run.started and run.driver.has_supervisor and not self.supervised
+        )
+        return self.live and self.person and bool(run.created.checkout and is_at_rest)
+
+    @property
+    def can_be_taken(self) -> bool:
+        run = self.run
+        return self.offers_taking and run.passed and not (run.is_taken or run.delivery.cleaned)
+
+    @cached_property
+    def take_record(self) -> TakeRecord:
+        return TakeRecord(self.folder)
+
+    @property
+    def is_being_taken(self) -> bool:
+        return self.live and self.person and self.take_record.lease.held
+
+    def comments_go_to(self, piece_id: str) -> str | None:
+        return reader_of_comments(self.run, piece_id)
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether there is work to review, landed or not."""
+        has_work = any(piece.work or piece.race for piece in self.run.pieces.values())
+        has_files = bool(self.run.created.checkout)
+        return has_files and (has_work or self.run.result != self.run.created.base)
+
     def mark_of(self, piece: Piece, attempt: Attempt) -> Mark:
         return lanes.attempt_mark(piece, attempt, self.supervised)
 
@@ -116,7 +163,7 @@ class RunPage:
         return preview_of(self.folder)
 
     @property
-    def progress(self) -> tuple[int, int]:
+    def progress(self) -> lanes.Progress:
         return lanes.progress(self.run)
 
     @cached_property

@@ -29,11 +29,17 @@ class Row(NamedTuple):
     candidate: int
     bars: list[Bar]
     critical: bool
+    # So do the critics of a panel. Each after the first has a row, numbered from 2.
+    critic: int = 1
 
     @property
     def name(self) -> str:
         name = self.piece_id or "The run"
-        return f"{name}, candidate {self.candidate}" if self.candidate else name
+        if self.candidate:
+            name += f", candidate {self.candidate}"
+        if self.critic > 1:
+            name += f", critic {self.critic}"
+        return name
 
 
 class Timeline:
@@ -46,19 +52,24 @@ class Timeline:
         ends = [run.created_at, max([run.created_at + 1, *(end for _, end in spans)])]
         self._scale(sorted([*ends, *(at for stretch in work for at in stretch)]), set(work))
 
-        bars = defaultdict[tuple[str, int], list[Bar]](list)
+        bars = defaultdict[tuple[str, int, int], list[Bar]](list)
+        panels = defaultdict[str, list[float]](list)
         finished: dict[str, float] = {}
         for span, end in spans:
             x = self._place(span.start)
             bar = Bar(
                 span, end - span.start, round(x, 2), round(max(self._place(end) - x, 0.25), 2)
             )
-            bars[span.piece_id, span.candidate].append(bar)
+            seat = _seat(panels[span.key], span.start, end) if span.kind == "critic" else 1
+            bars[span.piece_id, span.candidate, seat].append(bar)
             finished[span.piece_id] = max(end, finished.get(span.piece_id, 0))
         self.critical = _critical_path(run, finished) if len(run.pieces) > 1 else []
         began = {span.piece_id: span.start for span, _ in reversed(spans)}
         order = sorted(bars, key=lambda row: (row[0] != WHOLE, began[row[0]], row))
-        self.rows = [Row(*row, bars[row], row[0] in self.critical) for row in order]
+        self.rows = []
+        for piece_id, candidate, seat in order:
+            own = bars[piece_id, candidate, seat]
+            self.rows.append(Row(piece_id, candidate, own, piece_id in self.critical, seat))
 
     def _scale(self, moments: list[float], work: set[Stretch]) -> None:
         """Else one night's wait at a gate would squeeze all the work into a sliver."""
@@ -74,6 +85,16 @@ class Timeline:
 
     def _place(self, at: float) -> float:
         return 100 * _between(at, self._moments, self._drawn) / self._drawn[-1]
+
+
+def _seat(taken_until: list[float], start: float, end: float) -> int:
+    """Take the first seat of a panel that is free at `start`, and return its number, from 1."""
+    for index, until in enumerate(taken_until):
+        if until <= start:
+            taken_until[index] = end
+            return index + 1
+    taken_until.append(end)
+    return len(taken_until)
 
 
 def _between(value: float, known: list[float], gives: list[float]) -> float:

@@ -16,6 +16,14 @@ function confirmed(button, said) {
   return false;
 }
 
+function conclude(form, answer) {
+  form.reset();
+  if (answer.location) return location.assign(answer.location);
+  say("toast", answer.message);
+  clearTimeout(toast);
+  toast = setTimeout(say, TOAST, "toast", "");
+}
+
 document.addEventListener("click", (event) => (clicks = event.detail), true);
 
 document.addEventListener("submit", async (event) => {
@@ -31,12 +39,10 @@ document.addEventListener("submit", async (event) => {
   form.dispatchEvent(new CustomEvent("deciding", { bubbles: true, detail: { decision, submitter } }));
   form.ariaBusy = "true";
   try {
-    const { message } = await send(form.getAttribute("action"), decision);
-    form.dispatchEvent(new CustomEvent("decided", { bubbles: true }));
-    form.reset();
-    say("toast", message);
-    clearTimeout(toast);
-    toast = setTimeout(say, TOAST, "toast", "");
+    const answer = await send(form.getAttribute("action"), decision);
+    // A listener may keep the form as it is.
+    const decided = new CustomEvent("decided", { bubbles: true, cancelable: true, detail: answer });
+    if (form.dispatchEvent(decided)) conclude(form, answer);
   } catch (error) {
     said.replaceChildren(`${error.message} `, ...said.querySelectorAll("button"));
     form.dispatchEvent(new CustomEvent("refused", { bubbles: true }));

@@ -16,6 +16,11 @@ export function load() {
   }
 }
 
+export function loadAgain(place) {
+  loaded.delete(place);
+  loadPart(place);
+}
+
 async function loadPart(place) {
   const { src } = place.dataset;
   if (loaded.get(place) === src) return;
@@ -30,6 +35,7 @@ async function loadPart(place) {
   }
   if (place.dataset.src !== src) return;
   morphChildren(place, fresh.content);
+  place.dispatchEvent(new CustomEvent("loaded", { bubbles: true }));
   load();
 }
 
@@ -42,6 +48,7 @@ async function loadLog(place) {
   try {
     const more = JSON.parse(await ask(`${place.dataset.log}?offset=${log.offset}`));
     append(place, (more.skipped ? `\n[${more.skipped.toLocaleString()} bytes left out]\n` : "") + more.text);
+    place.removeAttribute("title");
     Object.assign(log, { offset: more.offset, whole: !live });
   } catch (error) {
     if (!log.offset) place.title = error.message;

@@ -14,7 +14,7 @@ function isOfTheProject(one, other) {
 }
 
 follow((news) => {
-  const follows = document.getElementById("page").dataset.follows;
+  const follows = document.getElementById("page")?.dataset.follows;
   if (news.down) sync(); // which says why
   else if (news.build) sync({ outdated: news.build !== build });
   else if (!follows || news.run === follows || isOfTheProject(news.run, follows)) sync();

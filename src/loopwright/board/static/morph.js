@@ -6,6 +6,9 @@
 //   data-own            made by script, so the server does not know of it
 
 const parked = new Map();
+// Each `details` that the server last sent open, whatever the reader has done with it since.
+const sentOpen = new WeakSet();
+noteOpen(document.body);
 
 export function holdsTyping(node) {
   if (!(node instanceof Element)) return false;
@@ -21,12 +24,18 @@ export function isAnythingTyped() {
 }
 
 export function morph(old, fresh, how = {}) {
-  if (old.isEqualNode(fresh)) return;
+  // A template's content is not among its children, so any two would count as equal.
+  if (old instanceof HTMLTemplateElement) return old.replaceWith(fresh);
+  if (old.isEqualNode(fresh)) return noteOpen(old);
   if (!(old instanceof Element)) return void (old.nodeValue = fresh.nodeValue);
   if ("keep" in old.dataset) {
-    if (old.dataset.keep !== fresh.dataset.keep && !holdsTyping(old)) old.replaceWith(fresh);
+    if (old.dataset.keep !== fresh.dataset.keep && !holdsTyping(old)) {
+      old.replaceWith(fresh);
+      noteOpen(fresh);
+    }
     return;
   }
+  if (old.matches("details")) followOpen(old, fresh);
   const theirs = (name) => name !== "aria-busy" && !(name === "open" && old.matches("details"));
   for (const name of old.getAttributeNames().filter(theirs)) {
     if (!fresh.hasAttribute(name)) old.removeAttribute(name);
@@ -54,8 +63,24 @@ export function morphChildren(old, fresh, how = {}) {
     if (next && next === ours) next = next.nextSibling;
     else old.insertBefore(ours ?? theirs, next);
     if (ours) morph(ours, theirs, how);
-    else unpark(theirs);
+    else {
+      noteOpen(theirs);
+      unpark(theirs);
+    }
   }
+}
+
+function noteOpen(node) {
+  if (!(node instanceof Element)) return;
+  if (node.matches("details[open]")) sentOpen.add(node);
+  for (const details of node.querySelectorAll("details[open]")) sentOpen.add(details);
+}
+
+/** It opens when the server first wants it open, as when a check fails. Only the reader closes it. */
+function followOpen(old, fresh) {
+  if (!fresh.open) return void sentOpen.delete(old);
+  if (!sentOpen.has(old)) old.open = true;
+  sentOpen.add(old);
 }
 
 function keyOf(node) {

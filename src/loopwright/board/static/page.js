@@ -1,17 +1,20 @@
 // Keep the page equal to what the server has for its address.
 
 import { localise, tick } from "./clock.js";
+import { onAccessChange } from "./keys.js";
 import { load } from "./loading.js";
 import { holdsTyping, isAnythingTyped, morph } from "./morph.js";
-import { ask } from "./server.js";
+import { ask, NOT_ANSWERING } from "./server.js";
 
+const RETRY = 2000;
 const page = document.getElementById("page");
 const isFleet = !page.dataset.follows;
 let shown = location.href;
 let running = null;
 let due = false;
 let hurry = () => {};
-let ageing, opener;
+let ageing, opener, retry;
+const revealedTabs = new WeakMap();
 
 export function say(id, text) {
   const place = document.getElementById(id);
@@ -33,7 +36,7 @@ export function go(href, { replace = false } = {}) {
 }
 
 async function catchUp() {
-  while (due) {
+  while (due && page.isConnected) {
     due = false;
     const address = location.href;
     const began = performance.now();
@@ -41,14 +44,30 @@ async function catchUp() {
       const fresh = new DOMParser().parseFromString(await ask(address), "text/html");
       if (address === location.href) show(fresh);
       say("trouble", "");
+      withdrawNotAnswering();
     } catch (error) {
-      say("trouble", error.message);
+      if (error.status === 401 || (error.status === 404 && !isAnythingTyped())) leave();
+      else say("trouble", error.message);
     }
     // In a flood of events, leave the processor to the agents.
     const rest = document.hidden ? 1000 : isFleet ? 250 : (performance.now() - began) / 2;
     if (due && shown === location.href) {
       await new Promise((wake) => setTimeout((hurry = wake), rest));
     }
+  }
+}
+
+/** What this browser may no longer see, or what is gone, gives way to the server's page on why. */
+function leave() {
+  document.title = "Loopwright";
+  page.remove();
+  location.reload();
+}
+
+/** A form says so too, if it was sent while the server was away. */
+function withdrawNotAnswering() {
+  for (const { firstChild: text } of page.querySelectorAll(".said")) {
+    if (text?.nodeValue?.startsWith(NOT_ANSWERING)) text.nodeValue = "The server was away, and is back. Try again. ";
   }
 }
 
@@ -70,8 +89,21 @@ function show(fresh) {
 function settle() {
   tick();
   load();
+  revealChosenTabs();
   clearTimeout(ageing);
   if (page.dataset.ages) ageing = setTimeout(sync, page.dataset.ages * 1000);
+}
+
+/** Once for each choice, so that an update leaves alone a row that the reader has scrolled. */
+function revealChosenTabs() {
+  for (const tab of page.querySelectorAll(".tabs > [aria-current]")) {
+    const row = tab.parentElement;
+    if (revealedTabs.get(row) === tab.href) continue;
+    revealedTabs.set(row, tab.href);
+    const [inner, outer] = [tab.getBoundingClientRect(), row.getBoundingClientRect()];
+    if (inner.left >= outer.left && inner.right <= outer.right) continue;
+    row.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+  }
 }
 
 function arrive(lastDrawer, turnedPage) {
@@ -118,7 +150,13 @@ const filters = (event) => {
 document.addEventListener("input", filters);
 document.addEventListener("submit", filters);
 addEventListener("popstate", () => sync());
-addEventListener("beforeunload", (event) => isAnythingTyped() && event.preventDefault());
+addEventListener("beforeunload", (event) => page.isConnected && isAnythingTyped() && event.preventDefault());
+onAccessChange(() => (hurry(), sync()));
+// The stream of news may never have broken, and then nothing else would ask again.
+document.addEventListener("unanswered", () => {
+  clearTimeout(retry);
+  retry = setTimeout(sync, RETRY);
+});
 document.addEventListener("visibilitychange", () => document.hidden || (hurry(), sync()));
 
 const bar = document.getElementById("bar");

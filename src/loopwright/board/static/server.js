@@ -1,31 +1,30 @@
 // Requests to the server. A refusal becomes an Error that holds its reason.
 
-// The cookie lets a browser see. Deciding takes this key too, which no other port can read.
-const granted = document.querySelector("meta[name=key]");
-const address = new URL(location.href);
-try {
-  if (granted?.content) localStorage.setItem(`key ${granted.dataset.project}`, granted.content);
-} catch {
-  // With storage off, this browser can only view.
-}
-if (address.searchParams.has("token") || address.searchParams.has("sign-in")) {
-  address.searchParams.delete("token");
-  address.searchParams.delete("sign-in");
-  history.replaceState(null, "", address);
-}
+import { keyFor } from "./keys.js";
+
+const isHosted = document.querySelector("meta[name=build][data-hosted]");
+export const NOT_ANSWERING = `The board's server is not answering.${isHosted ? "" : " `loop board` starts it again."}`;
+// What a proxy answers when the server behind it is down.
+const GATEWAY_ERRORS = [502, 503, 504];
 
 export async function ask(url, options = { signal: AbortSignal.timeout(30_000) }) {
-  const response = await fetch(url, options).catch(() => {
-    throw new Error("The board's server is not answering. `loop board` starts it again.");
-  });
-  if (response.ok) return response.text();
-  const { error } = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Error(error.charAt(0).toUpperCase() + error.slice(1));
+  const response = await fetch(url, options).catch(unanswered);
+  if (response.ok) return response.text().catch(unanswered);
+  const refusal = await response.json().catch(() => null);
+  if (!refusal?.error && GATEWAY_ERRORS.includes(response.status)) unanswered();
+  const reason = refusal?.error ?? `the server answered with error ${response.status}.`;
+  const message = reason.charAt(0).toUpperCase() + reason.slice(1);
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+function unanswered() {
+  document.dispatchEvent(new Event("unanswered"));
+  throw new Error(NOT_ANSWERING);
 }
 
 export async function send(url, decision) {
   const project = document.getElementById("page").dataset.follows.split("/")[0];
-  const key = localStorage.getItem(`key ${project}`) ?? localStorage.getItem("key ");
+  const key = keyFor(project);
   const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
   const body = JSON.stringify(decision, (_, value) => value?.toWellFormed?.() ?? value);
   return JSON.parse(await ask(url, { method: "POST", headers, body }));
