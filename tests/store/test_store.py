@@ -43,6 +43,28 @@ def test_writers_on_their_own_connections_lose_nothing(log, tmp_path):
     assert [entry.seq for entry in log.entries()] == list(range(1, 203))
 
 
+def test_an_agents_steps_wait_for_the_next_write_and_keep_their_order(log, monkeypatch):
+    monkeypatch.setattr(runs, "STEPS_EVERY", 1000)
+    log.append(e.PlanRatified(1), origin="user")
+    begun = log.append(e.AttemptStarted("main", 1, "agent")).cursor
+    heard = []
+    log.listeners.append(lambda run, entry: heard.append((run.cursor, entry)))
+    steps = [e.AgentStatus("agent", text, "main") for text in ("first", "second", "third")]
+    for step in steps:
+        log.add_step(step)
+    assert [entry.event for entry in log.entries(begun)] == steps[:1]
+
+    log.append(e.BudgetSpent(1))
+    assert [entry.event for entry in log.entries(begun)] == [*steps, e.BudgetSpent(1)]
+    assert heard == [(entry.seq, entry) for entry in log.entries(begun)]
+
+
+def test_a_step_that_comes_too_late_is_dropped_and_holds_up_nothing(log):
+    before = log.state.cursor
+    log.add_step(e.AgentStatus("agent", "of no attempt", "main"))
+    assert log.append(e.BudgetSpent(1)).cursor == before + 1
+
+
 def test_a_migration_runs_once_and_keeps_the_runs(log, tmp_path, monkeypatch):
     later = [*database.MIGRATIONS, ("ALTER TABLE runs ADD COLUMN extra TEXT",)]
     monkeypatch.setattr(database, "MIGRATIONS", later)

@@ -64,7 +64,7 @@ class _Rules:
         return to_merge_first(self._project, self._run, head)
 
     def _can_merge(self) -> bool:
-        if not self._branch or self._is_mid_operation or self._is_checked_out:
+        if not takes_a_merge(self._repo) or self._is_checked_out:
             return False
         _ = self._has_unchecked_commits  # `merge` checks those, but refuses a rewritten branch
         for name in self.unmerged_prerequisites:

@@ -31,6 +31,13 @@ Listener = Callable[[Run, Entry], object]
 _decode = msgspec.json.Decoder(Entry).decode
 
 
+class _Batch(msgspec.Struct):
+    """What a transaction has appended so far. Nobody hears of it before it is committed."""
+
+    state: Run
+    for_listeners: list[tuple[Run, Entry]] = []
+
+
 class RunLog:
     """One run's events, and the state that they fold to. Safe to share between threads."""
 
@@ -154,21 +161,22 @@ class RunLog:
                 if (earlier := self.receipt(key)) is not None:
                     return earlier
                 moved = self._clock_moved()
-                steps = self._insert(moved, self._caught_up())
+                batch = _Batch(self._caught_up())
+                self._insert(moved, batch)
                 while self._steps:
-                    state = steps[-1][0] if steps else self.state
                     with suppress(Refused):  # its attempt is over
-                        steps += self._insert([("agent", self._steps.pop(0))], state)
-                state = steps[-1][0] if steps else self.state
-                steps += self._insert(choose(state), state)
-                given = answer(steps[-1][0] if steps else self.state)
+                        self._insert([("agent", self._steps.pop(0))], batch)
+                self._insert(choose(batch.state), batch)
+                given = answer(batch.state)
                 if key:
                     self._database.query(
                         "INSERT INTO receipts VALUES (?, ?, ?)", self.key, key, given
                     )
             self._skew += sum(event.seconds for _, event in moved)
-            for state, entry in steps:
+            for state, entry in batch.for_listeners:
                 self._publish(state, entry)
+            if batch.state.cursor > self.state.cursor:
+                self.state = batch.state
             change_signal.ring(self.folder)
             self._keep_checkpoint()
             return given
@@ -203,23 +211,18 @@ class RunLog:
             else None
         )
 
-    def _insert(
-        self, events: Iterable[tuple[Origin, Event]], state: Run
-    ) -> list[tuple[Run, Entry]]:
-        steps: list[tuple[Run, Entry]] = []
+    def _insert(self, events: Iterable[tuple[Origin, Event]], batch: _Batch) -> None:
         for origin, event in events:
             by = self.person if origin == "user" else ""
-            entry = Entry(state.cursor + 1, time.time(), origin, event, by)
+            entry = Entry(batch.state.cursor + 1, time.time(), origin, event, by)
             stored = msgspec.json.encode(entry)
             # Fold what a reader will decode, so that an unreadable event is never written.
             entry = _decode(stored)
-            admit(state, entry)
-            state = fold(state, entry)
+            admit(batch.state, entry)
+            batch.state = fold(batch.state, entry)
             self._database.query("INSERT INTO events VALUES (?, ?, ?)", self.key, entry.seq, stored)
-            if not self.listeners:  # thousands of states, each a little longer, fill the memory
-                steps.clear()
-            steps.append((state, entry))
-        return steps
+            if self.listeners:  # else thousands of states would fill the memory for nothing
+                batch.for_listeners.append((batch.state, entry))
 
     def _publish(self, state: Run, entry: Entry) -> None:
         self.state = state
@@ -283,7 +286,7 @@ class Store:
             if self.has(name):
                 raise Refused(f"there is already a run named {name}.", "Choose another --name.")
             self._database.query("INSERT INTO runs (name) VALUES (?)", name)
-            self._log(name)._insert(events, Run())
+            self._log(name)._insert(events, _Batch(Run()))
             self.tickets.link(name)
             self.run_folder(name).mkdir(parents=True, exist_ok=True)
         change_signal.ring(self.run_folder(name))

@@ -25,6 +25,7 @@ class Carried:
         self._checkout = checkout
         self.extras = extras = checkout.extras_now()
         self._named = checkout.untracked_among(dependencies.named_files(checkout.root, copy))
+        self._built = list(filter(dependencies.is_built, extras))
         self._node_modules = []
         if "npm ci" not in setup:  # it starts by deleting them
             found = dependencies.node_modules(checkout.root, checkout.tracked)
@@ -56,7 +57,7 @@ class Carried:
         root = self._checkout.root
         tracked = self._checkout.tracked
         stale = {path for product in outdated for path in product.carried}
-        wanted = [*filter(dependencies.is_built, self.extras), *self._node_modules, *self._named]
+        wanted = [*self._built, *self._node_modules, *self._named]
         dependencies.carry([path for path in wanted if path not in stale], root, tree)
         if self._node_modules:
             share_files(tree, tracked)
@@ -64,8 +65,7 @@ class Carried:
     def stamps(self) -> dict[str, tuple[int, int]]:
         """Return what changes if the user edits, builds or installs any of it."""
         root = self._checkout.root
-        paths = [*filter(dependencies.is_built, self.extras), *self._named]
-        files = listing(root, ((root / path).resolve() for path in paths))
+        files = listing(root, ((root / path).resolve() for path in (*self._built, *self._named)))
         found = {name: (entry.size, entry.modified) for name, entry in files.items()}
         # A package manager records its work at the top, and tools keep their caches there.
         for folder in self._node_modules:
