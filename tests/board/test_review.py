@@ -77,6 +77,23 @@ def test_a_change_is_read_file_by_file(project, board, page):
     expect(page.get_by_text("No file matches.")).to_be_visible()
 
 
+def test_the_layout_that_was_last_chosen_holds_where_it_fits(project, board, page):
+    project.run(FIX).expect(0)
+    review(board, page)
+    for layout, width, is_split in [
+        ("Side by side", 1280, True),
+        ("Side by side", 390, False),
+        ("Unified", 1280, False),
+    ]:
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.get_by_role("link", name=layout).click()
+        expect(page.get_by_role("link", name=layout)).to_have_attribute("aria-current", "page")
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(f"{board.url}/review")
+        expect(file_named(page, "answer")).to_contain_text("42")
+        expect(page.locator(".split")).to_have_count(int(is_split))
+
+
 def test_a_finding_and_a_survivor_stand_at_their_lines(project, board, page):
     with_python_tools(project).commit(FILES)
     untested = f"{FIXED}\n\ndef is_free(price):\n    return price == 0\n"
@@ -161,6 +178,7 @@ def test_a_piece_at_work_does_not_undo_in_the_diff_what_landed_since_it_began(pr
     project.reach("a")
     until(lambda: pieces(project.state())["b"]["status"] == "landed")
     assert project.loop("diff", "--stat").expect(0).out.split()[2::3] == ["a", "b"]
+    assert project.loop("diff", "--piece", "a", "--stat").expect(0).out.split() == ["+1", "-0", "a"]
     project.release("a")
     project.finish(running).expect(0)
 

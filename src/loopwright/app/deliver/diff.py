@@ -145,6 +145,17 @@ def piece_difference(repo: Repo, run: Run, piece_id: str) -> Difference:
     return found._replace(candidates=_candidates([piece]))
 
 
+def live_piece_difference(project: Project, log: RunLog, piece_id: str) -> Difference:
+    """Return one piece's own change, with what its builder has done in an unfinished attempt."""
+    run = log.state
+    found = piece_difference(project.repo_of(log), run, piece_id)
+    builder = shown_builder(piece_named(run, piece_id))
+    if not builder.building or attempts.gains(builder):
+        return found
+    snapshot = PieceTree(Context(found.repo, log), builder.key).look(aside=True)
+    return found._replace(base=_built_on(run, builder), head=snapshot.tree) if snapshot else found
+
+
 def _own_difference(repo: Repo, run: Run, piece: Piece) -> Difference:
     works = [one.result.work for one in attempts.gains(piece) if one.result]
     if piece.work and piece.work not in works:

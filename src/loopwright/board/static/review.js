@@ -249,6 +249,7 @@ document.addEventListener("click", (event) => {
   if (target.matches(".fold")) fold(file, isOpen(file));
   if (target.matches(".file [type=checkbox]")) markSeen(file, target.checked);
   if (target.closest("#moved")) loadChange();
+  if (target.matches("#unified, #split")) keep("layout", { isSplit: target.id === "split" });
   if (link && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     const named = byId(link.hash.slice(1));
@@ -266,4 +267,7 @@ new MutationObserver(() => {
   if (byId("review") !== place || (noticeNewer() && !files.length)) loadChange();
 }).observe(byId("main"), { childList: true, subtree: true, attributeFilter: ["data-version"] });
 history.scrollRestoration = "manual";
-loadChange();
+// The layout that was last chosen holds for every review, on a screen that is wide enough.
+const split = byId("split");
+if (recall("layout", {}).isSplit && !split.ariaCurrent && split.checkVisibility()) location.replace(split.href + location.hash);
+else loadChange();

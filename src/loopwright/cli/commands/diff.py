@@ -53,7 +53,7 @@ def diff(
     if is_an_attempt:
         found = use_case.attempt_difference(project, log, piece, attempt, candidate, against)
     elif piece:
-        found = use_case.piece_difference(project.repo_of(log), log.state, piece)
+        found = use_case.live_piece_difference(project, log, piece)
     elif landed:
         found = use_case.difference(project, log)
     else:
