@@ -201,5 +201,5 @@ def test_the_stored_homes_have_every_schema_and_each_features_events(tmp_path):
     assert events >= {
         *("race.decided", "work.discarded", "best.taken", "piece.stacked", "service.started"),
         *("piece.taken-over", "piece.handed-back", "base.moved", "run.reopened", "run.merged"),
-        *("run.published", "commits.arrived", "watch.ended", "check.widened"),
+        *("run.published", "commits.arrived", "watch.ended", "check.widened", "setup.copied"),
     }

@@ -163,8 +163,9 @@ def features(project, ours):
 
 def spared(project, ours):
     """A run with a kept pass for its baseline, and one at a gate after a part of a slow check."""
+    project.commit({"loop.toml": 'setup = "echo 1 > built"\n', ".gitignore": "built\n"})
     for name in ("first", "second"):
-        project.run(FIX, "--name", name, check="test -s answer", **ours).expect(0)
+        project.run(FIX, "--name", name, "--yes", check="test -s answer", **ours).expect(0)
     project.commit(SLOW_UNITTESTS)
     # Its output is left out, as a traceback would name this machine's folders.
     flags = ("--name", "slow", "--attempts", "3")
