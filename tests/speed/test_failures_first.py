@@ -3,6 +3,7 @@
 import pytest
 
 from support.project import KEEP_PROMPT, by_attempt
+from support.shop import writing
 from support.slow_suite import (
     CHECK,
     TESTS,
@@ -12,6 +13,7 @@ from support.slow_suite import (
     whole_runs,
     with_slow_suite,
 )
+from support.tools import with_node_tools
 
 pytestmark = pytest.mark.slow
 
@@ -66,6 +68,27 @@ def test_second():
 def test_a_test_that_needs_the_one_before_it_costs_no_attempt(repo, assertion):
     run = attempts(with_slow_suite(repo, IN_ORDER.format(assertion)), answers(42)).expect(0)
     assert partial(run) == [False]
+
+
+IN_ORDER_IN_JAVASCRIPT = """\
+const lib = require("./lib");
+const seen = [];
+test("first", () => { seen.push(lib.ANSWER); });
+test("second", () => { expect(seen).toEqual([42]); });
+test("slow", () => new Promise((done) => setTimeout(done, 3100)));
+"""
+
+
+@pytest.mark.parametrize("check", ["jest", "vitest run --globals"])
+@pytest.mark.every_row
+def test_a_javascript_test_that_needs_the_one_before_it_costs_no_attempt(repo, check):
+    with_node_tools(repo, check.split()[0])
+    tests = {"lib.test.js": IN_ORDER_IN_JAVASCRIPT, "package.json": "{}"}
+    repo.commit({"lib.js": "exports.ANSWER = 0;\n", **tests})
+    agent = after_the_base(writing({"lib.js": "exports.ANSWER = 42;\n"}))
+    run = repo.run(agent, "--prove", "off", check=check).expect(0)
+    assert partial(run) == [False]
+    assert "the tests that failed before" in repo.loop("logs").out
 
 
 def test_a_misjudged_part_is_put_right_before_any_gate(repo):

@@ -9,10 +9,10 @@ from loopwright.git.trees import Tree
 from loopwright.guard.file_kinds import role_of
 
 _PLACE = re.compile(r"(?<![\w.-])([\w.-]{1,200}\.[a-z]{1,5})(?::|\", line )(\d{1,7})\b")
-# The lines in which runners give an error, or the values that an assertion compared.
+# The lines in which runners give an error, the values that an assertion compared, or their diff.
 _COMPLAINT = re.compile(
     r"E |(Uncaught )?\w+(Error|Exception)\b|\w+_test\.go:\d+: "
-    r"|(Expected|Received|expected|actual|error|left|right)( [a-z]+)?: "
+    r"|(Expected|Received|expected|actual|error|left|right)( [a-z]+)?: |[+-] "
 )
 MAX_FILES = 200
 
