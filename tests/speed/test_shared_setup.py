@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.programs import base_python
+from support.programs import ambient, base_python
 from support.project import FIX, by_attempt
 from support.team import MAKE, plan, run_team
 
@@ -85,6 +85,50 @@ def test_a_file_that_it_would_read_has_it_run_again(project, path):
     with_setup(project, script, sources).run(agent, *args, check="! grep broken out/*").expect(6)
 
 
+BREAK = "echo broken > src/a.js"
+ADD = "echo broken > src/b.js"
+UNBROKEN = "! grep -R broken out/"
+LISTED_ARE_UNBROKEN = "! xargs grep broken < out/list"
+UNREAD = {
+    "an archive": ("git archive HEAD src | tar -x -C out", BREAK, UNBROKEN),
+    "an archive's new file": ("git archive HEAD | tar -x -C out", "echo broken > z.c", UNBROKEN),
+    "a blob": ("git -C . show HEAD:src/a.js > out/a", BREAK, UNBROKEN),
+    "a clone": ("git clone -q . out/clone", BREAK, UNBROKEN),
+    "git's list": ("git ls-files > out/list", ADD, LISTED_ARE_UNBROKEN),
+    "a list": ("ls src/*.js > out/list; touch src/.x", ADD, LISTED_ARE_UNBROKEN),
+    "a list that loses one": ("ls src > out/list", "rm src/a.js", "grep a.js out/list"),
+    "links": ('ln -s "$PWD"/src/*.js out', ADD, UNBROKEN),
+    "bare names": ("ls src | sed s/.js// > out/list", ADD, "! grep b out/list"),
+    "a walk": (
+        "cat src/a.js; find . -name '*.js' > out/list",
+        "echo broken > tests/helper.js",
+        LISTED_ARE_UNBROKEN,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNREAD)
+def test_what_it_takes_without_reading_a_file_has_it_run_again(project, case):
+    script, agent, check = UNREAD[case]
+    files = dict.fromkeys(["src/a.js", "tests/a.test.js"], "fine\n")
+    with_setup(project, f"rm -rf out; mkdir out; {script}", files).offer("tar", ambient("tar"))
+    run = project.run(agent, "--yes", "--attempts", "1", check=check).expect(6)
+    assert [one["result"] for one in run.attempts[0]["verdicts"]] == ["fail"]
+
+
+def test_a_folder_that_it_lists_in_passing_and_gits_settings_are_no_inputs(project):
+    script = "ls . src; git rev-parse --show-toplevel; git config a.b c; mkdir out; date > out/at"
+    with_setup(project, script, {"src/a.js": "fine\n"})
+    project.run(f"{FIX}; touch src/b.js", "--yes").expect(0)
+    assert setups(project) == 1
+
+
+def test_with_no_reuse_it_runs_for_every_commit(project):
+    with_setup(project, "mkdir -p out; test -e flag && touch out/flag || true")
+    args = ("--yes", "--no-reuse", "--attempts", "1")
+    project.run("touch flag", *args, check="! test -e out/flag").expect(6)
+
+
 def test_a_file_that_the_builder_has_changed_is_left_to_the_set_up_itself(project):
     script = "mkdir -p out; test -f out/local || echo default > out/local"
     with_setup(project, script, {"requirements.txt": "a"})
@@ -95,7 +139,7 @@ def test_a_file_that_the_builder_has_changed_is_left_to_the_set_up_itself(projec
 
 def test_it_can_be_refused(project):
     with_setup(project, "mkdir out; touch out/x").run(FIX, "--yes", "--no-reuse").expect(0)
-    assert setups(project) == 2
+    assert setups(project) == 3  # for the builder, the base and the work
 
 
 @pytest.mark.slow

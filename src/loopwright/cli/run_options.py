@@ -68,7 +68,7 @@ describing_a_run = options.together(
     click.option(
         "--no-reuse",
         is_flag=True,
-        help="Judge the base even if an earlier run has, and run the set-up in every tree.",
+        help="Judge the base even if an earlier run has, and run the set-up for every commit.",
     ),
     click.option(
         "--tests-first", is_flag=True, help="Have tests written and approved before the work."

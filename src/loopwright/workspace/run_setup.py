@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from loopwright.core.plan import covers
 from loopwright.errors import Unready
 from loopwright.formats.text import indent, last_lines, one_line, strip_controls
 from loopwright.process.output import ends_of
-from loopwright.project.built.node import local_copies
 from loopwright.project.built.product import Product
 from loopwright.project.missing_program import shell_advice
 from loopwright.workspace.config import execute
@@ -100,31 +97,3 @@ def compiler_errors(log: Path) -> str:
     return (
         "\n".join(strip_controls(text[found.start() :][:2000]).splitlines()[:12]) if found else ""
     )
-
-
-def inputs_of_setup(tree: Path, tracked: list[str], witness: Path) -> list[str]:
-    """Return the tracked files that set-up read, by access time, or linked into `node_modules`.
-
-    `witness` is a file on the same disk. If reading it leaves no trace, any may have been read.
-    """
-    witness.read_bytes()
-    if not _was_read(witness):
-        return tracked
-    linked = set(local_copies(tree, tracked).values())
-    return [
-        path
-        for path in tracked
-        if (_was_read(tree / path) and not _is_read_by_git(path))
-        or any(covers(source, path) for source in linked)
-    ]
-
-
-def _is_read_by_git(path: str) -> bool:
-    return path.rpartition("/")[2] in (".gitignore", ".gitattributes", ".gitmodules")
-
-
-def _was_read(file: Path) -> bool:
-    with suppress(OSError):
-        status = file.stat()
-        return status.st_atime_ns > status.st_mtime_ns and not file.is_dir()
-    return False

@@ -19,6 +19,8 @@ class SetupRecord(msgspec.Struct):
     made: dict[str, Stamp] = {}
     # The tracked files that set-up read. What it built from them holds only while they do.
     inputs: list[str] = []
+    # The folders whose listing went into that.
+    listed: list[str] = []
     setup: str = ""
     # By name: the checkout's products, those that do not hold here, and those built again.
     products: list[str] = []

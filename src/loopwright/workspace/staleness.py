@@ -6,6 +6,7 @@ from loopwright.git.disk import is_folder
 from loopwright.guard.file_kinds import role_of
 from loopwright.project import dependencies
 from loopwright.project.manifests import is_native, manifests
+from loopwright.workspace.setup_inputs import folders_above
 from loopwright.workspace.setup_record import SetupRecord
 from loopwright.workspace.site import Site
 
@@ -29,11 +30,24 @@ def is_outdated(record: SetupRecord, site: Site, commit: str, *, strictly: bool)
     guessed = (one for one in workspace_config.carried.products if one.name not in record.rebuilt)
     if any(product.is_fed_by(path) for product in guessed for path in changed):
         return True
-    inputs = set(record.inputs if strictly else ())
+    return strictly and _has_other_inputs(record, site, commit, changed)
+
+
+def _has_other_inputs(record: SetupRecord, site: Site, commit: str, changed: list[str]) -> bool:
+    config = site.workspace_config
+    if changed and config.setup and not config.settings.reuses:
+        return True
+    inputs = set(record.inputs)
     if inputs.intersection(changed):
         return True
+    if listed := set(record.listed):
+        added_or_deleted = config.repo.changed(record.commit, commit, "AD")
+        if any(listed.intersection(folders_above(path)) for path in added_or_deleted):
+            return True
     sources = inputs.difference(manifests(inputs))
-    return bool(sources) and _would_be_read(repo.changed(record.commit, commit, "A"), sources)
+    if not sources:
+        return False
+    return _would_be_read(config.repo.changed(record.commit, commit, "A"), sources)
 
 
 def _would_be_read(new: list[str], sources: set[str]) -> bool:

@@ -28,10 +28,11 @@ from loopwright.store.home import home
 from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
 from loopwright.workspace.config import Halted, WorkspaceConfig
-from loopwright.workspace.run_setup import Installer, SetupFailed, inputs_of_setup
+from loopwright.workspace.run_setup import Installer, SetupFailed
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 from loopwright.workspace.service_files import ServiceFiles, discard, last_changed
 from loopwright.workspace.setup_copy import Listing, listing
+from loopwright.workspace.setup_inputs import SetupWatch
 from loopwright.workspace.setup_record import SetupRecord, Stamp
 from loopwright.workspace.shared_setups import Installed, Shared
 from loopwright.workspace.site import Site
@@ -259,12 +260,12 @@ class Workspace(Site):
         halted: Callable[[], bool],
     ) -> Installed:
         installer = Installer(self, halted)
+        tracked = self.workspace_config.repo.paths(commit)
+        watch = SetupWatch(self.path, self.files.private.git_dir, tracked)
         try:
             installer.install(command, outdated)
-            inputs = inputs_of_setup(
-                self.path, self.workspace_config.repo.paths(commit), self._record
-            )
-            record = replace(record, commit=commit, inputs=inputs)
+            inputs = watch.inputs(command, self._record, self._own_untracked_files)
+            record = replace(record, commit=commit, inputs=inputs.files, listed=inputs.folders)
         finally:
             record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
             self._finish_setup(commit, record)
@@ -287,8 +288,8 @@ class Workspace(Site):
         ):
             return False
         shared.copy.put_in(self.path)
-        record = replace(record, commit=commit, inputs=theirs.inputs, rebuilt=theirs.rebuilt)
-        self._finish_setup(commit, record)
+        record = replace(record, commit=commit, inputs=theirs.inputs, listed=theirs.listed)
+        self._finish_setup(commit, replace(record, rebuilt=theirs.rebuilt))
         return True
 
     def _finish_setup(self, commit: str, record: SetupRecord) -> None:
@@ -297,6 +298,9 @@ class Workspace(Site):
         if self._is_a_builders:
             share_files(self.path, self.workspace_config.repo.paths(commit))
         self._take_stock(record)
+
+    def _own_untracked_files(self) -> list[str]:
+        return Untracked(self.path, self.files.extras()).files
 
     def _untracked_files(self) -> Listing:
         beside = [self.own / "venv", self.caches.folder, self.files.private.git_dir]
