@@ -1,5 +1,7 @@
 """A base that has passed is not judged again by the next run."""
 
+import json
+
 import pytest
 
 from support import tickets
@@ -7,6 +9,7 @@ from support.project import FIX
 
 # It notes the answer of each tree that it sees.
 SUITE = 'cat answer >> "$NOTES/seen"; test "$(cat answer)" != 13'
+SITE = "venv/lib/python3.11/site-packages"
 
 
 def on_the_base(project):
@@ -19,6 +22,7 @@ def test_the_next_run_takes_the_pass_as_its_baseline_and_says_so(project):
     assert project.note("seen").split() == ["0", "42", "13"]
     assert second.json["baseline"][0]["reusedFrom"] == first.json["run"]
     assert f"passed in the run {first.json['run']}" in second.err
+    assert f"passed on the base in the run {first.json['run']}" in project.loop("status").out
     project.run(FIX, "--no-reuse", check=SUITE).expect(0)
     assert on_the_base(project) == 2
 
@@ -51,6 +55,22 @@ def test_another_environment_has_it_judged_again(project, change):
     change(project)
     project.run(FIX, check=f"tool && {SUITE}").expect(0)
     assert on_the_base(project) == 2
+
+
+@pytest.mark.parametrize("edited", ["ci.sh", "sibling/lib.py", f"{SITE}/plugin.py", "unrelated.py"])
+def test_an_edit_to_code_outside_the_project_has_it_judged_again(project, edited):
+    origin = {"url": (project.notes / "sibling").as_uri(), "dir_info": {"editable": True}}
+    files = dict.fromkeys(["ci.sh", "sibling/lib.py", f"{SITE}/plugin.py", "unrelated.py"], "")
+    files[f"{SITE}/sibling-1.dist-info/direct_url.json"] = json.dumps(origin)
+    for path, text in files.items():
+        (project.notes / path).parent.mkdir(parents=True, exist_ok=True)
+        (project.notes / path).write_text(text)
+    project.env["VIRTUAL_ENV"] = str(project.notes / "venv")
+    check = f"sh {project.notes}/ci.sh && {SUITE}"
+    project.run(FIX, check=check).expect(0)
+    (project.notes / edited).write_text("# edited\n")
+    project.run(FIX, check=check).expect(0)
+    assert on_the_base(project) == (1 if edited == "unrelated.py" else 2)
 
 
 def test_a_failure_is_judged_again_after_the_check_that_builds_for_it(project):

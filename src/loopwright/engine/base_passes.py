@@ -16,6 +16,7 @@ from loopwright.core.plan import Criterion
 from loopwright.core.verdict import Verdict
 from loopwright.engine.context import Context
 from loopwright.git.disk import delete
+from loopwright.project.patched_packages import has_edits
 from loopwright.store.home import make, write_whole
 from loopwright.system import try_lock
 from loopwright.workspace.environment_digest import environment_digest, named_by
@@ -105,8 +106,14 @@ class BasePasses:
         with suppress(OSError, ValueError):
             data = (self._folder / f"{self._keys[criterion_id]}.json").read_bytes()
             found = msgspec.json.decode(data, type=Pass)
-            return found if 0 <= time.time() - found.at < MAX_AGE else None
+            return found if self._still_holds(found) else None
         return None
+
+    def _still_holds(self, earlier: Pass) -> bool:
+        context = self._context
+        began = earlier.at - earlier.verdict.seconds
+        is_recent = 0 <= time.time() - earlier.at < MAX_AGE
+        return is_recent and not has_edits(context.env, began, context.checkout_roots)
 
     def _brought_here(self, criterion: Criterion, earlier: Pass) -> Verdict | None:
         log = log_for(self._context, criterion, "base")

@@ -108,11 +108,17 @@ def checks(run: Run) -> Rows:
             now = verdict_text(latest[name])
         elif not now:
             heading, now = "Skipped", "not run on the latest work"
-        before = "not run" if name not in base else "passed" if base[name].passed else "failed"
-        rows.append(
-            (heading, f"{name} {now}" + (f"; {before} on the base" if criterion.command else ""))
-        )
+        before = f"; {_on_the_base(base.get(name))}" if criterion.command else ""
+        rows.append((heading, f"{name} {now}{before}"))
     return rows
+
+
+def _on_the_base(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return "not run on the base"
+    if verdict.reused_from:
+        return f"passed on the base in the run {verdict.reused_from}"
+    return "passed on the base" if verdict.passed else "failed on the base"
 
 
 def _why_no_verdict(run: Run) -> str:
@@ -122,6 +128,8 @@ def _why_no_verdict(run: Run) -> str:
         return "is judged on each candidate"
     if any(piece.attempts for piece in pieces) and not any(map(attempts.latest, pieces)):
         return "has nothing to judge, as no work is kept"
+    if run.clock.running_since is not None and not run.ended:
+        return "has yet to run on the latest work"
     return ""
 
 
@@ -224,8 +232,8 @@ def _approved(piece: Piece, attempt: Attempt) -> Rows:
 def verdict_text(verdict: Verdict) -> str:
     if verdict.reused_from:
         return (
-            f"passed in the run {verdict.reused_from}, on the same files and in the same "
-            "environment, so it is not run again (--no-reuse runs it)"
+            f"passed in the run {verdict.reused_from}, on the same files, so it is not run again "
+            "(--no-reuse runs it)"
         )
     if verdict.reused:
         return "passed earlier on the same files"

@@ -20,6 +20,8 @@ _PASSING = re.compile(
     r"|(TMUX|SSH|VSCODE|KITTY|WEZTERM|STARSHIP|GNOME_TERMINAL)\w*|\w+_SESSION(_ID)?"
     r"|LOOP_(RUN|MARK)|(GH|GLAB)_CONFIG_DIR"
 )
+# Any other file that a command names may be one that it writes.
+_SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".mk")
 _INTERPRETERS = "python; python3; node"
 
 
@@ -41,12 +43,14 @@ def environment_digest(workspace_config: WorkspaceConfig) -> str:
 
 
 def named_by(command: str, env: Mapping[str, str]) -> list[object]:
-    """Return a stamp for each program in the command, and the run's name if it uses that."""
+    """Return a stamp for each program or script in the command, and the run's name if used."""
     found: list[object] = [env.get("LOOP_RUN")] if "LOOP_RUN" in command else []
     for word in sorted(set(shell.all_words(command))):
         is_of_the_tree = "/" in word and not os.path.isabs(word)
         if not is_of_the_tree and (program := shutil.which(word, path=env.get("PATH"))):
             found.append((program, stamp(os.path.realpath(program))))
+        elif word.endswith(_SCRIPTS) and os.path.isabs(path := os.path.expanduser(word)):
+            found.append((path, stamp(os.path.realpath(path))))
     return found
 
 
