@@ -1,6 +1,7 @@
 import pytest
 
-from support.project import CHECK, FIX, HANG, answering, by_attempt, until
+from support.project import CHECK, FIX, HANG, KEEP_PROMPT, answering, by_attempt, until
+from support.shop import FILES, PYTEST, with_python_tools
 
 COUNTING = "echo $LOOP_ATTEMPT > answer"
 
@@ -12,6 +13,21 @@ def test_the_same_failure_twice_is_stuck_whatever_its_timings_and_temp_paths(pro
     for part in ("Attempt 1:", "Attempt 2:", "common to attempts 1, 2", "boom", "What to try"):
         assert part in run.gate["detail"]
     assert "loop resolve g1 continue --run fix-it" in run.err
+
+
+def test_a_prompt_says_that_its_failure_is_of_older_work(project):
+    agent = by_attempt("echo 1 > answer", "echo 2 > answer; exit 1", FIX)
+    project.run(f"{KEEP_PROMPT}; {agent}").expect(0)
+    said = ["The work has changed since then" in project.note(f"main-{n}") for n in (2, 3)]
+    assert said == [False, True]
+
+
+def test_a_failed_test_is_named_though_the_output_ends_with_other_things(project):
+    with_python_tools(project).commit(FILES)
+    check = f"python -m {PYTEST} || {{ seq 20; false; }}"
+    run = project.run("touch work", "--attempts", "1", check=check).expect(6)
+    before_the_gate = run.err.partition("Waiting:")[0].partition("gate g1")[0]
+    assert "These tests fail: test_shop.py::test_discount" in before_the_gate
 
 
 def test_different_failures_go_on_to_the_budget(project):

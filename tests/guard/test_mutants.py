@@ -135,7 +135,7 @@ def test_the_ending_shows_survivors_and_tells_a_missing_name_from_a_red_test(rep
     repo.write(source | unit_tests(old="pass", tax="assert lib.tax(1, 2) is not None"))
     arguments = ("guard", "--base", "HEAD", "--check", UNITTEST)
     said = " ".join(repo.loop(*arguments, "--prove", "report").expect(0).out.split())
-    assert "only by a missing import: test_lib.py::T::test_tax" in said
+    assert "only as it uses a new name: test_lib.py::T::test_tax" in said
     assert "no new test is red" not in said
     assert "the tests noticed 0 of 2 breakages" in said
     assert "lib.py:4 - return a * b + return a / b" in said

@@ -30,6 +30,18 @@ def test_the_rest_runs_only_once_the_failed_tests_pass(repo):
     assert "The rest did not run" in repo.note("main-2")
     assert "test_lib.py::test_answer" in repo.note("main-2")
     assert "so the rest did not run" in run.err
+    for command in ("status", "report"):
+        assert "only the tests that failed before were run" in repo.loop(command).out
+    assert f"the tests that failed before, on {run.json['base'][:7]}" in repo.loop("logs").out
+
+
+def test_a_set_up_that_an_attempt_broke_is_tried_once_for_its_verdict(repo):
+    setup = 'test -s requirements.txt || { basename "$PWD" >> "$NOTES/failed"; exit 1; }'
+    with_slow_suite(repo).commit({"requirements.txt": "a", "loop.toml": f"setup = '{setup}'"})
+    mended = f"echo a > requirements.txt; {answers(42)}"
+    run = attempts(repo, ": > requirements.txt", mended, args=["--yes"]).expect(0)
+    assert "set-up" in run.attempts[0]["verdicts"][0]["detail"]
+    assert repo.note("failed").count("check-") == 1
 
 
 def test_a_break_elsewhere_behind_a_mended_test_still_fails(repo):

@@ -118,7 +118,8 @@ def title_of(event: Start) -> str:
         case e.AttemptStarted():
             return f"attempt {event.n}: {event.agent}"
         case e.CheckStarted(is_partial=True):
-            return f"attempt {event.n}: check {event.criterion}, the tests that failed before"
+            title = f"attempt {event.n}: check {event.criterion}, the tests that failed before"
+            return f"{title}, on {event.earlier_commit[:7]}" if event.earlier_commit else title
         case e.CheckStarted():
             return f"{f'attempt {event.n}' if event.piece_id else 'base'}: check {event.criterion}"
         case e.AgentStarted():

@@ -455,6 +455,8 @@ class CheckStarted(Record, frozen=True, tag="check.started"):
     log: str = ""
     # It runs only the tests that failed before.
     is_partial: bool = False
+    # Where it runs them on the commit of their failure, to see that they fail alike when alone.
+    earlier_commit: str = ""
 
 
 class ChecksWidened(Record, frozen=True, tag="check.widened"):

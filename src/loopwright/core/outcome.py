@@ -67,6 +67,8 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
 def _result_of(verdict: Verdict) -> str:
     if verdict.measurement:
         return f"{verdict.criterion} {reading_text(verdict.measurement)}"
+    if verdict.is_partial:
+        return f"{verdict.criterion} failed (only the tests that failed before were run)"
     return f"{verdict.criterion} {verdict.result}ed"
 
 

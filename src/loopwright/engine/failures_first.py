@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from loopwright.checks.check import Check, Checker, CheckResult, inventory_at, is_slow, log_for
+from loopwright.checks.check import Check, Checker, CheckResult, inventory_at, is_slow
 from loopwright.checks.failure_signs import complaints, failing_lines
 from loopwright.checks.proof import with_enclosing_tests
 from loopwright.core import stacks
@@ -29,6 +29,8 @@ from loopwright.workspace.run_setup import SetupFailed
 READ_BYTES = 1 << 22
 # Tests that take this share of the whole check's time, and over so many seconds, spare too little.
 POOR_SHARE, POOR_SECONDS = 0.75, 5.0
+# Records that a run starts, and returns its log. It is given the commit, if that is an earlier one.
+Begin = Callable[[str], Path]
 
 
 class Alone(msgspec.Struct, frozen=True):
@@ -73,18 +75,18 @@ class FailuresFirst:
         is_a_part = len(self._check.only) < _tests_run(self._inventory)
         return is_slow(self._whole.seconds) and is_a_part and (alone is None or alone.fails_alike)
 
-    def failure(self, commit: str, begin: Callable[[], Path]) -> CheckResult | None:
+    def failure(self, commit: str, begin: Begin) -> CheckResult | None:
         """Return the result if they still fail. With None, the whole check must speak."""
+        checked = self._run(commit, lambda: begin(""))
+        if self._spares_little(checked):
+            self._context.always_whole.add(self._check.criterion.id)
+            return None
+        failed = set(checked.failed).difference(checked.excused)
+        if checked.passed or checked.ended.cut or not failed or not failed <= self._wanted:
+            return None
         try:
-            checked = self._run(commit, begin)
-            if self._spares_little(checked):
-                self._context.always_whole.add(self._check.criterion.id)
-                return None
-            failed = set(checked.failed).difference(checked.excused)
-            if checked.passed or checked.ended.cut or not failed or not failed <= self._wanted:
-                return None
-            alone = self._recorded() or self._try_alone()
-        except SetupFailed:
+            alone = self._recorded() or self._try_alone(begin)
+        except SetupFailed:  # of the earlier commit, so it is no verdict on this one
             return None
         has_moved_on = not self._lines(checked.log, commit) <= alone.lines
         return checked if alone.fails_alike and not has_moved_on else None
@@ -103,10 +105,9 @@ class FailuresFirst:
         limit = max(self._whole.seconds * POOR_SHARE, POOR_SECONDS)
         return ran_all or checked.ended.seconds > limit
 
-    def _try_alone(self) -> Alone:
+    def _try_alone(self, begin: Begin) -> Alone:
         commit = self._whole.commit
-        criterion = self._check.criterion
-        checked = self._run(commit, lambda: log_for(self._context, criterion, "alone"))
+        checked = self._run(commit, lambda: begin(commit))
         output = _output(checked.log)
         lines = self._lines(checked.log, commit)
         fails_alike = (

@@ -197,6 +197,10 @@ def _verdict(run: Run, event: e.CheckFinished | e.VerdictGiven) -> Description:
         prose = f"{verdict.excerpt}\n\n{verdict.notes}".strip()
         return told._replace(prose=prose, images=verdict.attachments)
     ending = last_lines(verdict.excerpt, FAILURE_LINES).splitlines()
+    # A runner may end with its totals, or with a table of coverage.
+    failed = run.disclosed(verdict).failed
+    if failed and not verdict.passed and failed[0] not in "\n".join(ending):
+        ending.append(f"These tests fail: {one_line(join_truncated(failed), 400)}")
     return told._replace(output=verdict.excerpt, more_news=tuple(ending))
 
 

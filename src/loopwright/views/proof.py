@@ -23,7 +23,10 @@ def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
         yield "Warning", NO_PROOF
     if proof.missing_import:
         tests = join_truncated(proof.missing_import)
-        yield "Notice", f"new, but red on the base's source only by a missing import: {tests}"
+        yield (
+            "Notice",
+            f"new, but red on the base's source only as it uses a new name: {tests}",
+        )
     if proof.green_before:
         tests = join_truncated(proof.green_before)
         yield "Notice", f"new, but green on the base's source too: {tests}"

@@ -411,9 +411,20 @@ def _failed_criteria(run: Run, piece: Piece, logs: Path) -> Iterator[str]:
     is_unchecked = piece.attempts if piece.open_mend else piece.work and piece.work.files
     if not judged and is_unchecked and any(not v.passed for v in verdicts):
         yield "The work so far has not been checked, and may have changed that."
+    if judged and judged.failures and _has_changed_since(piece, judged):
+        yield "The work has changed since then, and has not been checked."
     result = judged.result if judged and verdicts and not judged.returned else None
     if result and piece.work and result.work.onto != piece.work.onto:
         yield "Other work has landed since, and is in this folder now. It may change the result."
+
+
+def _has_changed_since(piece: Piece, judged: Attempt) -> bool:
+    """Whether a later attempt, such as an interrupted one, left other files on the same base."""
+    then = judged.result.work if judged.result else None
+    now = piece.work
+    if then is None or now is None or judged.n == piece.current.n:
+        return False
+    return now.onto == then.onto and now.tree != then.tree
 
 
 def _on_the_base(run: Run, verdict: Verdict) -> Verdict | None:

@@ -1,6 +1,7 @@
 """Give each check a verdict on a commit: a candidate, a merge, the head or the base."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -124,8 +125,8 @@ class Judging:
             if earlier and earlier[-1].passed and self._context.run.stands(earlier[-1]):
                 self._record(criterion, replace(earlier[-1], commit=commit, reused=True))
         checks = [Check(c, excused_tests(self._context, c, self._piece_id)) for c in self._pending]
-        checks = [check for check in checks if not self._still_fails(checker, check)]
         try:
+            checks = [check for check in checks if not self._still_fails(checker, check)]
             if checks:
                 with (
                     self._with_the_guard(checker, checks),
@@ -158,7 +159,7 @@ class Judging:
         first = FailuresFirst(self._context, checker, self._halt, check, whole)
         if not first.is_worth_trying:
             return False
-        checked = first.failure(self._blank.commit, lambda: self._begin(criterion, is_partial=True))
+        checked = first.failure(self._blank.commit, partial(self._begin_a_part, criterion))
         if checked is None:
             return False
         verdict = self._verdict(criterion, checked)
@@ -217,7 +218,7 @@ class Judging:
             self._base_passes.keep(check.criterion, verdict, left_files=checked.left_files)
         return verdict
 
-    def _begin(self, criterion: Criterion, *, is_partial: bool = False) -> Path:
+    def _begin(self, criterion: Criterion) -> Path:
         """Record that the check starts, and return its log."""
         context = self._context
         n = self._subject.n
@@ -229,7 +230,16 @@ class Judging:
         if whose == WHOLE:
             context.log.append(e.TrialStarted(self._subject.pieces, criterion.id, name))
         else:
-            context.log.append(e.CheckStarted(whose, n, criterion.id, name, is_partial))
+            context.log.append(e.CheckStarted(whose, n, criterion.id, name))
+        return log
+
+    def _begin_a_part(self, criterion: Criterion, earlier_commit: str) -> Path:
+        context = self._context
+        whose = self._piece_id
+        n = self._subject.n
+        log = log_for(context, criterion, *(["alone"] if earlier_commit else [str(whose), n]))
+        started = e.CheckStarted(whose, n, criterion.id, context.log_name(log), is_partial=True)
+        context.log.append(replace(started, earlier_commit=earlier_commit))
         return log
 
     def _verdict(self, criterion: Criterion, checked: CheckResult) -> Verdict:
