@@ -107,6 +107,8 @@ UNREAD = {
 }
 
 
+@pytest.mark.slow
+@pytest.mark.every_row
 @pytest.mark.parametrize("case", UNREAD)
 def test_what_it_takes_without_reading_a_file_has_it_run_again(project, case):
     script, agent, check = UNREAD[case]

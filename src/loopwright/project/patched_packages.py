@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from loopwright.project.python import site_packages
 
-# How the names of such folders start.
+# In an editable project, a folder whose name starts so holds none of its code.
 _NOT_SOURCE = (".", "node_modules")
 
 
