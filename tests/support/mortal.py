@@ -72,11 +72,11 @@ def wrap(owner, name, wrapper):
     setattr(owner, name, lambda *args, **options: wrapper(real, *args, **options))
 
 
-def inserting(real, log, events, state):
-    steps = real(log, events, state)
-    for entry in log.entries(state.cursor):
+def inserting(real, log, events, batch):
+    cursor = batch.state.cursor
+    real(log, events, batch)
+    for entry in log.entries(cursor):
         boundary(f"before {entry.event.__struct_config__.tag}")
-    return steps
 
 
 def writing(real, log, *args):
