@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 
-from loopwright.board.render import render
+from loopwright.board.render import render, sentence
 from loopwright.errors import LoopError, Missing, NotRatified, Refused, Waiting
 from loopwright.formats.text import strip_controls
 
@@ -47,7 +47,7 @@ def refusal(request: Request, error: Exception) -> Response:
 
 
 def _page(request: Request, status: int, text: str) -> str:
-    cause, _, advice = (text[:1].upper() + text[1:]).partition("\n")
+    cause, _, advice = sentence(text).partition("\n")
     sign_in_at = ""
     if request.scope["site"].hosted and status in (401, 404):
         path = request.scope["raw_path"].decode(errors="replace")

@@ -78,8 +78,7 @@ def environment() -> jinja2.Environment:
         "ticked": ticked,
         "linked_markdown": linked_markdown,
         "page_words": page_words,
-        "sentence": lambda said: said[:1].upper() + said[1:],
-        "without_links": lambda body: re.sub(r"(?m)\A\s*# .*|\[([^\]\n]*)\]\(\S*\)", r"\1", body),
+        "sentence": sentence,
         "json": lambda value: msgspec.json.encode(value).decode().translate(_JSON_ESCAPES),
     }
     found.globals |= {
@@ -132,6 +131,11 @@ def markdown(source: str) -> Markup:
     """Lists, code, tables and emphasis. HTML, links and images are never parsed, so stay text."""
     cut = "\n\n…" if len(source) > MAX_MARKDOWN else ""
     return Markup(_parser().render(text.strip_controls(source[:MAX_MARKDOWN]) + cut))
+
+
+def sentence(said: str) -> str:
+    """Return it with a capital first letter, and the rest as it is."""
+    return said[:1].upper() + said[1:]
 
 
 def linked_markdown(source: str, address_of: Callable[[str], str | None]) -> Markup:

@@ -264,7 +264,7 @@ class Workspace(Site):
         watch = SetupWatch(self.path, self.files.private.git_dir, tracked)
         try:
             installer.install(command, outdated)
-            inputs = watch.inputs(command, self._record, self._own_untracked_files)
+            inputs = watch.inputs(command, self._record, self.files.loose)
             record = replace(record, commit=commit, inputs=inputs.files, listed=inputs.folders)
         finally:
             record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
@@ -298,9 +298,6 @@ class Workspace(Site):
         if self._is_a_builders:
             share_files(self.path, self.workspace_config.repo.paths(commit))
         self._take_stock(record)
-
-    def _own_untracked_files(self) -> list[str]:
-        return Untracked(self.path, self.files.extras()).files
 
     def _untracked_files(self) -> Listing:
         beside = [self.own / "venv", self.caches.folder, self.files.private.git_dir]
