@@ -101,6 +101,12 @@ def person_in(request: Request, project: str) -> str:
     advice = visitor.site.how_to_decide
     if credential is None or credential.role != "person":
         raise HTTPException(403, f"this token can view, but not decide.\n{advice}")
+    if not visitor.proven and request.headers.get("sec-fetch-mode") == "navigate":
+        raise HTTPException(
+            403,
+            "nothing was decided, as the page's scripts did not run.\n"
+            "Allow JavaScript for the board, go back, and reload the page.",
+        )
     if not visitor.proven:
         raise HTTPException(403, f"this browser has lost its key to decide with.\n{advice}")
     return credential.name
