@@ -29,6 +29,7 @@ from loopwright.workspace.ports import Sighting
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.services import ServiceFailed
 from loopwright.workspace.site import CheckoutSite, Site
+from loopwright.workspace.tree_setup import prepare
 from loopwright.workspace.workspace import Workspace
 
 POLL = 0.2
@@ -312,7 +313,7 @@ class _OnCommit(_Sequence):
 
     def _reset(self) -> None:
         is_a_trial = not all(check.gives_verdict for check in self._checks)
-        self._space.prepare(self._commit, self._halted, shares=not is_a_trial)
+        prepare(self._space, self._commit, self._halted, shares=not is_a_trial)
 
     def _restore(self) -> None:
         self._space.restore(self._commit)

@@ -31,6 +31,7 @@ from loopwright.process.run import Command
 from loopwright.workspace.config import CancelToken, Halted
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.services import ServiceFailed, Services, agents_services
+from loopwright.workspace.tree_setup import set_up
 from loopwright.workspace.workspace import Workspace
 
 T = TypeVar("T")
@@ -86,7 +87,7 @@ def _furnish(context: Context, space: Workspace, question: Question, halt: Cance
         # The messages on the run's branch are its builders' own account.
         space.files.private.follow(context.run.ref, context.base)
         with suppress(SetupFailed):  # it can still read the work
-            space.set_up(question.commit, halt)
+            set_up(space, question.commit, halt)
 
 
 def _ask(

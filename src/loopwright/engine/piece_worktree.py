@@ -24,6 +24,7 @@ from loopwright.project.dotenv import new_variables
 from loopwright.store.home import write_whole
 from loopwright.workspace.run_setup import SetupFailed
 from loopwright.workspace.site import CheckoutSite, Site
+from loopwright.workspace.tree_setup import set_up_for_a_builder
 from loopwright.workspace.workspace import Workspace
 
 MAX_LEFT_OUT = 20
@@ -96,7 +97,7 @@ class PieceTree:
             self.space.create(commit, onto)
         write_whole(self._onto_file, onto.encode(), durable=True)
         if self.space.is_stale(commit):
-            self.space.set_up_for_a_builder(commit, head, halted)
+            set_up_for_a_builder(self.space, commit, head, halted)
 
     def open_for_a_person(self, halted: Callable[[], bool]) -> None:
         """Open it, with a fresh repository: their git would obey an agent's config and hooks."""

@@ -3,10 +3,9 @@
 import os
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,26 +14,19 @@ from loopwright.core.plan import covers
 from loopwright.errors import Unready
 from loopwright.git.disk import delete, is_folder, stamp
 from loopwright.git.junk import Untracked, is_cache
-from loopwright.git.trees import Tree
 from loopwright.git.worktree import Worktree
 from loopwright.process.run import Command
 from loopwright.project import dependencies
 from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
-from loopwright.project.built.node import share_files
 from loopwright.project.built.product import Product
-from loopwright.project.manifests import install_command, manifests
 from loopwright.project.python import Overlay
 from loopwright.store.home import home
 from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
-from loopwright.workspace.config import Halted, WorkspaceConfig
-from loopwright.workspace.run_setup import Installer, SetupFailed
+from loopwright.workspace.config import WorkspaceConfig
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 from loopwright.workspace.service_files import ServiceFiles, discard, last_changed
-from loopwright.workspace.setup_copy import Listing, listing
-from loopwright.workspace.setup_inputs import SetupWatch
 from loopwright.workspace.setup_record import SetupRecord, Stamp
-from loopwright.workspace.shared_setups import Installed, Shared
 from loopwright.workspace.site import Site
 from loopwright.workspace.staleness import is_outdated
 
@@ -50,17 +42,17 @@ class Workspace(Site):
         self.own = workspace_config.trees / f"{name}.own"
         self.files = Worktree(workspace_config.repo, self.path, self.own)
         self.caches = BuildCaches(self.path, self.own)
-        self._record = self.own / "furnishing.json"
+        self.record_file = self.own / "furnishing.json"
         # It exists while a service starts or stops.
         self.before_services = self.own / "before-services.json"
         self._views = self.own / "views"
         # The tree's repository as set-up left it.
         self._saved_git = self.own / "git-after-setup"
         # Only a builder's files become a commit, so only other trees may differ from theirs.
-        self._is_a_builders = name.startswith("piece-")
+        self.is_a_builders = name.startswith("piece-")
         self._prepared_for = ""
         # When `create` made it, until anything has run there.
-        self._born: int | None = None
+        self.born: int | None = None
 
     @cached_property
     def overlay(self) -> Overlay:
@@ -71,7 +63,7 @@ class Workspace(Site):
     @property
     def setup_record(self) -> SetupRecord | None:
         """None unless the worktree is there, and was made ready."""
-        return SetupRecord.load(self._record) if self.files.exists else None
+        return SetupRecord.load(self.record_file) if self.files.exists else None
 
     def env(self, folder: str = "", ports: Mapping[str, str] | None = None) -> dict[str, str]:
         env = super().env(folder, ports)
@@ -115,14 +107,14 @@ class Workspace(Site):
             if dependencies.is_named(path, workspace_config.settings.copy):
                 return path in ours.made or os.path.lexists(workspace_config.repo.root / path)
             if path in ours.made:
-                return ours.made[path] == self._stamp(path)
+                return ours.made[path] == self.stamp_of(path)
             return path in kept and is_folder(self.path / path)
 
         return is_ours
 
     @contextmanager
     def as_service_files(self) -> Iterator[None]:
-        if not self._is_a_builders:
+        if not self.is_a_builders:
             yield
             return
         before = ServiceFiles.note(self.files, self.before_services)
@@ -140,7 +132,9 @@ class Workspace(Site):
 
     def _add_service_files(self, find: Callable[[], set[str]]) -> None:
         if ours := self.setup_record:
-            replace(ours, service_files=sorted({*ours.service_files, *find()})).save(self._record)
+            replace(ours, service_files=sorted({*ours.service_files, *find()})).save(
+                self.record_file
+            )
         self.before_services.unlink(missing_ok=True)
 
     @contextmanager
@@ -167,7 +161,7 @@ class Workspace(Site):
             discard(
                 self.files, self.workspace_config.checkouts[0].untracked_among(ours.service_files)
             )
-            replace(ours, service_files=[]).save(self._record)
+            replace(ours, service_files=[]).save(self.record_file)
 
     def is_stale(self, commit: str, *, strictly: bool = False) -> bool:
         """Whether `commit` needs other dependencies; or strictly, any other result of set-up."""
@@ -182,7 +176,7 @@ class Workspace(Site):
 
     def create(self, commit: str, head: str | None = None) -> None:
         """Check the commit out afresh, with copies of what git does not carry."""
-        with _CREATING if self._is_a_builders else nullcontext():
+        with _CREATING if self.is_a_builders else nullcontext():
             self._create(commit, head)
 
     def _create(self, commit: str, head: str | None) -> None:
@@ -191,7 +185,7 @@ class Workspace(Site):
         with self._keeping_cargos_builds():
             self.remove()
             self.own.mkdir(parents=True)
-            self._born = self.own.stat().st_mtime_ns
+            self.born = self.own.stat().st_mtime_ns
             self.check_out(commit, head)
         carried = workspace_config.look_at_the_checkout()
         outdated = carried.outdated(commit, self.own / "checkout-index")
@@ -201,114 +195,20 @@ class Workspace(Site):
             any(path.endswith(names) for path in checkout.tracked)
             or "pip" in workspace_config.setup
         )
-        self._write_python_hook(outdated)
+        self.write_python_hook(outdated)
         self.overlay.create(carried.extras, wanted=wanted)
-        SetupRecord(products=_names(carried.products), outdated=_names(outdated)).save(self._record)
+        SetupRecord(products=_names(carried.products), outdated=_names(outdated)).save(
+            self.record_file
+        )
 
     def check_out(self, commit: str, head: str | None = None) -> None:
-        self.files.check_out(commit, head, sparse=self._is_a_builders)
+        self.files.check_out(commit, head, sparse=self.is_a_builders)
         self._move_links(commit)
 
     def restore(self, commit: str) -> None:
         """Undo what a process did to the tracked files."""
         self.files.restore(commit)
         self._move_links(commit)
-
-    def set_up(self, commit: str, halted: Callable[[], bool], *, shares: bool = True) -> None:
-        """Run `setup`, or else install what the manifests gained; and build what is outdated.
-
-        It takes a copy instead, if another tree has done just that. With `shares`, it leaves one.
-        """
-        before = self.setup_record or SetupRecord()
-        outdated = self._outdated(commit, before)
-        record = SetupRecord(
-            products=before.products, outdated=_names(outdated), service_files=before.service_files
-        )
-        command = self._setup_command(commit, outdated)
-        used = before if self._born is None else None
-        born = self._born if shares else None
-        self._born = None
-        if not command and not outdated:
-            self._take_stock(replace(record, commit=commit))
-            return
-        self._drop(outdated)
-        install = partial(self._install, commit, command, outdated, record, halted)
-        setups = self.workspace_config.setups
-        if setups is None or self.files.private.is_sparse:
-            install()
-            return
-        tree = Tree(self.workspace_config.repo, commit)
-        declared = {path: tree.id_of(path) for path in manifests(self._changed_since_base(commit))}
-        key = (command, *record.outdated, *declared.items())
-        with setups.after_the_first(key, halted, can_be_first=born is not None):
-            if halted():
-                raise Halted
-            began = time.monotonic()
-            if setups.lend(key, lambda shared: self._take(shared, commit, record, used)):
-                self.workspace_config.announce_copy_of_setup(self.path, time.monotonic() - began)
-            elif born is None:
-                install()
-            elif copying := setups.make(key, self.path, born, self._untracked_files, install):
-                self.workspace_config.announce_copy_of_setup(self.path, copying)
-
-    def _install(
-        self,
-        commit: str,
-        command: str,
-        outdated: list[Product],
-        record: SetupRecord,
-        halted: Callable[[], bool],
-    ) -> Installed:
-        installer = Installer(self, halted)
-        tracked = self.workspace_config.repo.paths(commit)
-        watch = SetupWatch(self.path, self.files.private.git_dir, tracked)
-        try:
-            installer.install(command, outdated)
-            inputs = watch.inputs(command, self._record, self.files.loose)
-            record = replace(record, commit=commit, inputs=inputs.files, listed=inputs.folders)
-        finally:
-            record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
-            self._finish_setup(commit, record)
-        return Installed(self.setup_record or record, installer.last_log)
-
-    def _take(
-        self, shared: Shared, commit: str, record: SetupRecord, before: SetupRecord | None
-    ) -> bool:
-        """Put in the result of another tree's set-up, if ours would have the same inputs.
-
-        `before` is the last record of a tree that has been worked in.
-        """
-        theirs = shared.record
-        if is_outdated(theirs, self, commit, strictly=True) or not shared.copy.fits(self.path):
-            return False
-        # A builder's own file is for the set-up itself to keep or to replace.
-        present = (path for path in theirs.made if os.path.lexists(self.path / path))
-        if before is not None and any(
-            before.made.get(path) != self._stamp(path) for path in present
-        ):
-            return False
-        shared.copy.put_in(self.path)
-        record = replace(record, commit=commit, inputs=theirs.inputs, listed=theirs.listed)
-        self._finish_setup(commit, replace(record, rebuilt=theirs.rebuilt))
-        return True
-
-    def _finish_setup(self, commit: str, record: SetupRecord) -> None:
-        # An installer may rewrite a lock file. That is not the builder's work.
-        self.restore(commit)
-        if self._is_a_builders:
-            share_files(self.path, self.workspace_config.repo.paths(commit))
-        self._take_stock(record)
-
-    def _untracked_files(self) -> Listing:
-        beside = [self.own / "venv", self.caches.folder, self.files.private.git_dir]
-        return listing(self.path, [*(self.path / path for path in self.files.extras()), *beside])
-
-    def set_up_for_a_builder(self, commit: str, head: str, halted: Callable[[], bool]) -> None:
-        try:
-            self.set_up(commit, halted)
-        except SetupFailed:
-            if commit == head:
-                raise  # otherwise the work broke it, and the builder is the one to mend it
 
     def unbuilt(self) -> list[Product]:
         """Return what the checkout has built, and this tree has no build of for its commit."""
@@ -322,19 +222,13 @@ class Workspace(Site):
         ]
         return [product for product in outdated if not product.is_built(self.path, ours.rebuilt)]
 
-    def prepare(self, commit: str, halted: Callable[[], bool], *, shares: bool = True) -> None:
-        """Make it hold just the commit, and what set-up makes of that."""
-        self._prepared_for = commit
-        # Else from scratch, so that a dependency that the commit dropped is really gone.
-        if not self._reset(commit):
-            self.create(commit)
-            self.set_up(commit, halted, shares=shares)
-
     def remove(self) -> None:
         self.files.remove()
         delete(self.own)
 
-    def _reset(self, commit: str) -> bool:
+    def reset(self, commit: str) -> bool:
+        """Go to the commit and keep what set-up made, if that holds. Return whether it did."""
+        self._prepared_for = commit
         ours = self.setup_record
         if ours is None or not self._saved_git.is_dir() or self.is_stale(commit, strictly=True):
             return False
@@ -350,42 +244,12 @@ class Workspace(Site):
             for path in self.files.loose():
                 if path not in ours.made and not any(covers(one, path) for one in targets):
                     self.files.discard(path)
-        return all(self._stamp(path) == made for path, made in ours.made.items())
+        return all(self.stamp_of(path) == made for path, made in ours.made.items())
 
     def _inherited_env(self, folder: str) -> dict[str, str]:
         return self.overlay.applied_to(self.workspace_config.env, folder)
 
-    def _outdated(self, commit: str, before: SetupRecord) -> list[Product]:
-        """A builder's tree lives on, so a product may have held when the tree was made."""
-        changed = self._changed_since_base(commit)
-        if not changed and not before.outdated:
-            return []
-        products = self.workspace_config.carried.products
-        return [p for p in products if p.name in before.outdated or any(map(p.is_fed_by, changed))]
-
-    def _setup_command(self, commit: str, outdated: list[Product]) -> str:
-        workspace_config = self.workspace_config
-        repo = self.workspace_config.repo
-        command = workspace_config.setup or install_command(
-            self._changed_since_base(commit),
-            self.path,
-            lambda path: repo.read(workspace_config.base, path),
-            is_rebuilt=any(not product.is_nodes for product in outdated),
-        )
-        return (
-            command
-            if command and (workspace_config.has_manifest or manifests(repo.paths(commit)))
-            else ""
-        )
-
-    def _drop(self, outdated: list[Product]) -> None:
-        """A builder's tree may still have its copies. `node_modules` is mended in place."""
-        for product in (product for product in outdated if not product.is_nodes):
-            for path in product.carried:
-                self.files.discard(path)
-        self._write_python_hook(outdated)
-
-    def _write_python_hook(self, outdated: list[Product]) -> None:
+    def write_python_hook(self, outdated: list[Product]) -> None:
         refused = [place for product in outdated for place in product.imported_from]
         spared = [str(home())]
         for checkout in self.workspace_config.checkouts:
@@ -396,8 +260,8 @@ class Workspace(Site):
 
     def _move_links(self, commit: str) -> None:
         """With no sandbox, a tracked link into the checkout would show the checkout's code."""
-        if self.workspace_config.unconfined and not self._is_a_builders:
-            paths = {*self.workspace_config.checkouts[0].links, *self._changed_since_base(commit)}
+        if self.workspace_config.unconfined and not self.is_a_builders:
+            paths = {*self.workspace_config.checkouts[0].links, *self.changed_since_base(commit)}
             moved = [
                 path
                 for checkout in self.workspace_config.checkouts
@@ -433,24 +297,27 @@ class Workspace(Site):
         targets = [self.caches.cargo, *(self.path / p for p in cargo_targets(self.path, extras))]
         return [str(file) for target in targets for file in cargo_products(target)]
 
-    def _changed_since_base(self, commit: str) -> list[str]:
+    def changed_since_base(self, commit: str) -> list[str]:
         base = self.workspace_config.base
         return [] if commit == base else self.workspace_config.repo.changed(base, commit)
 
-    def _take_stock(self, record: SetupRecord) -> None:
+    def take_stock(self, record: SetupRecord) -> None:
+        """Save the record of a set-up that has ended, with the files that it left."""
         extras = self.files.extras()
-        made = {path: self._stamp(path) for path in Untracked(self.path, extras).files}
+        made = {path: self.stamp_of(path) for path in Untracked(self.path, extras).files}
         kept = [path for path in extras if "__pycache__" not in path]
-        if not self._is_a_builders:
+        if not self.is_a_builders:
             self.files.private.save(self._saved_git)
         record = replace(
             record,
             cargo_products=self._cargo_products(extras),
             node_caches=leftovers.node_caches(self.path, extras),
         )
-        replace(record, kept=kept, made=made, setup=self.workspace_config.setup).save(self._record)
+        replace(record, kept=kept, made=made, setup=self.workspace_config.setup).save(
+            self.record_file
+        )
 
-    def _stamp(self, path: str) -> Stamp:
+    def stamp_of(self, path: str) -> Stamp:
         found = stamp(self.path / path)
         return (0, 0) if path.endswith("/") and found != (-1, -1) else found
 

@@ -28,6 +28,7 @@ from loopwright.store import change_signal
 from loopwright.store.runs import RunLog
 from loopwright.workspace.sandbox_policy import Access
 from loopwright.workspace.services import Services
+from loopwright.workspace.tree_setup import prepare
 from loopwright.workspace.workspace import Workspace
 
 POLL = 0.1
@@ -69,7 +70,7 @@ class Preview:
         try:
             while not interrupted():
                 commit = self._commit(self._log.refresh())
-                space.prepare(commit, interrupted)
+                prepare(space, commit, interrupted)
                 with Services(space, None) as services:
                     services.start(interrupted)
                     self._run(services, commit, announce, interrupted)

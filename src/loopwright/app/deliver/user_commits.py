@@ -18,6 +18,7 @@ from loopwright.git.checkout_update import UNCHANGED
 from loopwright.git.merge import merge
 from loopwright.git.repo import Repo
 from loopwright.workspace.config import Halted
+from loopwright.workspace.tree_setup import prepare
 from loopwright.workspace.workspace import Workspace
 
 _HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg")
@@ -125,7 +126,7 @@ class UserCommits:
     @cached_property
     def _space(self) -> Workspace:
         space = Workspace(self._context, "check-1")
-        space.prepare(self._repo.commit(self._tree, self._target.head, "A merge"), self._halted)
+        prepare(space, self._repo.commit(self._tree, self._target.head, "A merge"), self._halted)
         return space
 
     def _commit(

@@ -28,6 +28,7 @@ from loopwright.git.worktree import Worktree
 from loopwright.process.output import ends_of
 from loopwright.workspace.config import CancelToken, Halted, WorkspaceConfig
 from loopwright.workspace.run_setup import SetupFailed
+from loopwright.workspace.tree_setup import set_up_for_a_builder
 from loopwright.workspace.workspace import Workspace
 
 KEPT_STEPS = 20
@@ -172,7 +173,7 @@ def _attempt(
     space = Workspace(workspace_config, f"piece-{folder.name}")
     try:
         space.create(order.commit, order.onto)
-        space.set_up_for_a_builder(order.commit, order.onto, job)
+        set_up_for_a_builder(space, order.commit, order.onto, job)
         require_tools(workspace_config, turn.agent, order.bar, space, order.onto)
         turn = turn._replace(prompt=turn.prompt.replace(order.folder, str(folder)))
         has_work = order.commit != order.base
