@@ -66,8 +66,8 @@ def difference(project: Project, log: RunLog) -> Difference:
     lone = list(run.pieces.values()) if len(run.pieces) == 1 else []
     at_work = [p.id for p in lone if not p.landed and (p.building or not run.settings.in_place)]
     for piece_id in [WHOLE] if not run.driver.lands_work and not run.ended else at_work:
-        snapshot = PieceTree(Context(repo, log), piece_id).look(aside=True)
-        head = snapshot.tree if snapshot and snapshot.tree != repo.tree_of(head) else head
+        tree = _tree_now(Context(repo, log), piece_id)
+        head = tree if tree and tree != repo.tree_of(head) else head
     return Difference(repo, run.created.base, head)
 
 
@@ -77,13 +77,10 @@ def whole_difference(project: Project, log: RunLog) -> Difference:
     context = Context(found.repo, log)
     pieces = list(context.run.pieces.values())
     if len(pieces) == 1 and pieces[0].race:
-        snapshot = PieceTree(context, shown_builder(pieces[0]).key).look(aside=True)
-        if snapshot:
-            found = found._replace(head=snapshot.tree)
+        found = found._replace(head=_tree_now(context, shown_builder(pieces[0]).key) or found.head)
     for piece in _unlanded(context.run):
-        snapshot = PieceTree(context, piece.key).look(aside=True)
-        if snapshot:
-            found = _with_work(found, piece.id, _built_on(context.run, piece), snapshot.tree)
+        if tree := _tree_now(context, piece.key):
+            found = _with_work(found, piece.id, _built_on(context.run, piece), tree)
         elif piece.work:
             found = _with_work(found, piece.id, piece.work.onto, piece.work.tree)
     return found._replace(candidates=_candidates(pieces))
@@ -105,6 +102,12 @@ def shown_builder(piece: Piece) -> Piece:
         return piece
     with_work = (racer for racer in piece.racers if racer.work and not racer.done)
     return next(with_work, piece.racers[0])
+
+
+def _tree_now(context: Context, key: str) -> str | None:
+    """Return the files of a builder's worktree as a tree, if it has one, without disturbing it."""
+    snapshot = PieceTree(context, key).look(aside=True)
+    return snapshot.tree if snapshot else None
 
 
 def _candidates(pieces: Iterable[Piece]) -> tuple[tuple[str, int], ...]:
@@ -152,8 +155,8 @@ def live_piece_difference(project: Project, log: RunLog, piece_id: str) -> Diffe
     builder = shown_builder(piece_named(run, piece_id))
     if not builder.building or attempts.gains(builder):
         return found
-    snapshot = PieceTree(Context(found.repo, log), builder.key).look(aside=True)
-    return found._replace(base=_built_on(run, builder), head=snapshot.tree) if snapshot else found
+    tree = _tree_now(Context(found.repo, log), builder.key)
+    return found._replace(base=_built_on(run, builder), head=tree) if tree else found
 
 
 def _own_difference(repo: Repo, run: Run, piece: Piece) -> Difference:
@@ -193,9 +196,8 @@ def attempt_difference(
     repo = project.repo_of(log)
     if attempt.building:
         builder = piece.racers[attempt.racer - 1] if piece.race else piece
-        onto = _built_on(run, builder)
-        snapshot = PieceTree(Context(repo, log), builder.key).look(aside=True)
-        found = Difference(repo, onto, snapshot.tree if snapshot else attempt.parent)
+        tree = _tree_now(Context(repo, log), builder.key)
+        found = Difference(repo, _built_on(run, builder), tree or attempt.parent)
     else:
         found = ended_difference(repo, run, attempt)
     return since(found, run, _attempt_named(piece, against, None)) if against else found
