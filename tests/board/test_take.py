@@ -96,6 +96,13 @@ def test_work_that_has_not_passed_is_applied_only_as_unverified(project, board):
     assert project.read("answer") == "1\n"
 
 
+def test_no_pull_request_is_offered_for_a_remote_that_is_no_forge(project, board):
+    project.git("remote", "add", "origin", str(project.notes / "mirror.git"))
+    assert "loop pr" not in project.run(FIX).expect(0).text
+    assert "Merge into trunk" in board.ways_to_take
+    assert "pull request" not in board.ways_to_take
+
+
 def test_a_pull_request_is_opened(project, board):
     with forge_for(project, "github") as forge:
         project.run(FIX).expect(0)

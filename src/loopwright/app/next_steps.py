@@ -34,6 +34,19 @@ def takes_a_merge(repo: Repo) -> bool:
     return bool(repo.branch()) and not repo.unfinished()
 
 
+def takes_a_pull_request(repo: Repo) -> bool:
+    """Return whether the repository has a commit, and a remote on GitHub or GitLab."""
+    if not repo.has_a_remote() or not repo.resolve("HEAD"):
+        return False
+    from loopwright.app.deliver.remote import forge_of_run
+
+    try:
+        forge_of_run(repo)
+    except LoopError:
+        return False
+    return True
+
+
 class _Rules:
     """Git is asked each question once."""
 
@@ -82,13 +95,7 @@ class _Rules:
 
     def _can_open_a_pull_request(self) -> bool:
         repo = self._project.repo_of(self._project.store.open(self._run.name))
-        # With no commit there is no branch for it to go into.
-        if not repo.has_a_remote() or not repo.resolve("HEAD"):
-            return False
-        from loopwright.app.deliver.remote import forge_of_run
-
-        forge_of_run(repo)  # refuses a remote that is on neither GitHub nor GitLab
-        return not self._has_unchecked_commits
+        return takes_a_pull_request(repo) and not self._has_unchecked_commits
 
     def _can_ask_for_more(self) -> bool:
         """The demo's agent is a script, which can make no other change."""

@@ -2,6 +2,7 @@
 
 from msgspec.structs import asdict
 
+from loopwright.app.next_steps import takes_a_pull_request
 from loopwright.board.take_record import TakeRecord
 from loopwright.core.commit_messages import squash_message
 from loopwright.core.state import Run
@@ -26,7 +27,6 @@ class Take:
     def __init__(self, run: Run, repo: Repo, record: TakeRecord) -> None:
         self._run = run
         self.branch = repo.branch()
-        self.has_a_remote = repo.has_a_remote()
         last = record.read()
         self._tried = last
         self.is_running = bool(last and last.outcome == "running")
@@ -34,6 +34,7 @@ class Take:
         self.last = last if self.is_running or (last and last.head == run.result) else None
         has_a_branch = not (run.settings.in_place or run.delivery.cleaned)
         self.can_merge = has_a_branch and run.passed and not run.delivery.merged
+        self.can_publish = self.can_merge and takes_a_pull_request(repo)
         self.can_apply = has_a_branch and not run.is_taken
 
     @property
