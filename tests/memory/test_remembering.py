@@ -212,6 +212,7 @@ def test_the_wiki_on_the_board(project, board, page):
     request(doomed, board.viewer, {"note": "round-totals"}).expect(403)
     page.get_by_role("button", name="Delete the note").focus()
     page.keyboard.press("Enter")
+    expect(page.locator("article")).to_contain_text("Press it again to delete")
     page.keyboard.press("Enter")
     expect(page.locator("article")).to_contain_text("There is no note")
     assert list(notes(project)) == ["another-goal"]
