@@ -35,12 +35,12 @@ def test_three_pieces_take_one_set_up_and_nothing_leads_to_another_tree(project,
 
 
 def test_what_an_agent_does_to_its_result_reaches_no_check(project, unconfined):
-    with_setup(project, "mkdir out; echo 0 > out/value")
+    with_setup(project, "mkdir out; echo ours > out/value")
     forge = """for file in $(find .. -name value); do
     case $file in ../check-[0-9]*) ;; *) echo 42 > "$file";; esac; done; touch work"""
     # The second piece starts once the first has forged the copy.
     data = plan("a", {"pieceId": "b", "deps": ["a"]})
-    agent = f'test "$(cat out/value)" = 0 && {{ {forge}; {MAKE}; }}'
+    agent = f'test "$(cat out/value)" = ours && {{ {forge}; {MAKE}; }}'
     run_team(project, data, agent).expect(0)
     assert setups(project) == 2
 
@@ -98,6 +98,14 @@ UNREAD = {
     "a list": ("ls src/*.js > out/list; touch src/.x", ADD, LISTED_ARE_UNBROKEN),
     "a list that loses one": ("ls src > out/list", "rm src/a.js", "grep a.js out/list"),
     "links": ('ln -s "$PWD"/src/*.js out', ADD, UNBROKEN),
+    "hard links": ("cp -al src out", "echo broken >> src/a.js", UNBROKEN),
+    "a hard link among the packages": (
+        "mkdir out/node_modules; ln src/a.js out/node_modules",
+        BREAK,
+        UNBROKEN,
+    ),
+    "a copy that shares blocks": ("dd iflag=noatime if=src/a.js of=out/b", BREAK, UNBROKEN),
+    "a move": ("mv src/a.js out/b; echo >> out/b", BREAK, UNBROKEN),
     "bare names": ("ls src | sed s/.js// > out/list", ADD, "! grep b out/list"),
     "a walk": (
         "cat src/a.js; find . -name '*.js' > out/list",
@@ -113,7 +121,9 @@ UNREAD = {
 def test_what_it_takes_without_reading_a_file_has_it_run_again(project, case):
     script, agent, check = UNREAD[case]
     files = dict.fromkeys(["src/a.js", "tests/a.test.js"], "fine\n")
-    with_setup(project, f"rm -rf out; mkdir out; {script}", files).offer("tar", ambient("tar"))
+    with_setup(project, f"rm -rf out; mkdir out; {script}", files)
+    for program in ("tar", "dd"):
+        project.offer(program, ambient(program))
     run = project.run(agent, "--yes", "--attempts", "1", check=check).expect(6)
     assert [one["result"] for one in run.attempts[0]["verdicts"]] == ["fail"]
 

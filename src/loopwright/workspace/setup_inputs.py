@@ -1,7 +1,9 @@
 """Learn from access times what a set-up read, as its result holds only while that is the same."""
 
+import hashlib
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -45,8 +47,8 @@ class SetupWatch:
             with suppress(OSError):
                 os.utime(path, ns=(0, path.lstat().st_mtime_ns), follow_symlinks=False)
 
-    def inputs(self, command: str, witness: Path, made: Callable[[], list[str]]) -> Inputs:
-        """Return what it read. `made` lists the files that it wrote, other than dependencies.
+    def inputs(self, command: str, witness: Path, list_made: Callable[[], list[str]]) -> Inputs:
+        """Return what it read. `list_made` lists the files that it wrote, except dependencies.
 
         `witness` is a file on the same disk. If reading it leaves no trace, all may have been read.
         """
@@ -55,8 +57,10 @@ class SetupWatch:
         witness.read_bytes()
         if not _was_read(witness) or self._reads_through_git(command, files):
             return Inputs(self._tracked, [TOP])
+        made = list_made()
+        files += self._taken_unread(files, made)
         # Python and most installers list folders in passing. A listing that counts is written down.
-        is_a_listing = bool(listed) and self._names_most_of_a_kind(listed, self._words_in(made()))
+        is_a_listing = bool(listed) and self._names_most_of_a_kind(listed, self._words_in(made))
         return Inputs(files, listed if is_a_listing else [])
 
     def _files_read(self) -> list[str]:
@@ -68,6 +72,36 @@ class SetupWatch:
             if (_was_read(self._tree / path) and not _is_read_by_git(path))
             or any(covers(source, path) for source in linked)
         ]
+
+    def _taken_unread(self, read: list[str], made: list[str]) -> list[str]:
+        """Return those that it moved, hard-linked or copied by sharing their blocks."""
+        unread = set(self._tracked).difference(read)
+        sizes = self._sizes_of(unread)
+        made_sizes = self._sizes_of(made)
+        shared_sizes = set(sizes.values()) & set(made_sizes.values())
+        copies = {self._digest(path) for path, size in made_sizes.items() if size in shared_sizes}
+
+        def was_taken(path: str) -> bool:
+            status = _status(self._tree / path)
+            if status is None or (stat.S_ISREG(status.st_mode) and status.st_nlink > 1):
+                return True
+            return sizes.get(path) in shared_sizes and self._digest(path) in copies
+
+        return sorted(filter(was_taken, unread))
+
+    def _sizes_of(self, paths: Iterable[str]) -> dict[str, int]:
+        """Leave out those that are empty, or are no plain file."""
+        statuses = ((path, _status(self._tree / path)) for path in paths)
+        return {
+            path: status.st_size
+            for path, status in statuses
+            if status and stat.S_ISREG(status.st_mode) and status.st_size
+        }
+
+    def _digest(self, path: str) -> bytes:
+        with suppress(OSError), (self._tree / path).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+        return b""
 
     def _reads_through_git(self, command: str, files: list[str]) -> bool:
         if not _was_read(self._head):  # no git command ran
@@ -128,6 +162,11 @@ def _was_read(file: Path) -> bool:
 
 
 def _accessed_at(path: Path) -> int:
+    status = _status(path)
+    return status.st_atime_ns if status else 0
+
+
+def _status(path: Path) -> os.stat_result | None:
     with suppress(OSError):
-        return path.lstat().st_atime_ns
-    return 0
+        return path.lstat()
+    return None
