@@ -73,6 +73,27 @@ def test_an_edit_to_code_outside_the_project_has_it_judged_again(project, edited
     assert on_the_base(project) == (1 if edited == "unrelated.py" else 2)
 
 
+@pytest.mark.parametrize(
+    ("edited", "runs"),
+    [
+        ("node_modules/left-pad/lib/index.js", 2),
+        ("node_modules/.pnpm/ms@2/node_modules/ms/index.js", 2),
+        ("node_modules/@ours/linked/index.js", 2),
+        ("node_modules/.vite/results.json", 1),
+    ],
+)
+def test_an_edit_to_a_node_package_has_it_judged_again(project, edited, runs):
+    project.commit({".gitignore": "node_modules\n", "package.json": "{}"})
+    (project.root / "node_modules/@ours").mkdir(parents=True)
+    (project.notes / "sibling").mkdir()
+    (project.root / "node_modules/@ours/linked").symlink_to(project.notes / "sibling")
+    project.write({edited: "1"})
+    project.run(FIX, check=SUITE).expect(0)
+    project.write({edited: "2"})
+    project.run(FIX, check=SUITE).expect(0)
+    assert on_the_base(project) == runs
+
+
 def test_a_failure_is_judged_again_after_the_check_that_builds_for_it(project):
     checks = ("--check", "touch built", "--check", SUITE, "--check", "ls built && grep 42 answer")
     project.run(FIX, *checks, check=None).expect(0)

@@ -5,6 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ from loopwright.core.plan import Criterion
 from loopwright.core.verdict import Verdict
 from loopwright.engine.context import Context
 from loopwright.git.disk import delete
-from loopwright.project.patched_packages import has_edits
+from loopwright.project.patched_packages import last_edit
 from loopwright.store.home import make, write_whole
 from loopwright.system import try_lock
 from loopwright.workspace.environment_digest import environment_digest, named_by
@@ -110,10 +111,14 @@ class BasePasses:
         return None
 
     def _still_holds(self, earlier: Pass) -> bool:
-        context = self._context
         began = earlier.at - earlier.verdict.seconds
         is_recent = 0 <= time.time() - earlier.at < MAX_AGE
-        return is_recent and not has_edits(context.env, began, context.checkout_roots)
+        return is_recent and self._last_edit_of_a_package <= began
+
+    @cached_property
+    def _last_edit_of_a_package(self) -> float:
+        context = self._context
+        return last_edit(context.env, context.carried.node_modules, context.checkout_roots)
 
     def _brought_here(self, criterion: Criterion, earlier: Pass) -> Verdict | None:
         log = log_for(self._context, criterion, "base")

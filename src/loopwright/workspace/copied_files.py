@@ -35,6 +35,11 @@ class Carried:
             *extensions(checkout, extras, copy, env),
         ]
 
+    @property
+    def node_modules(self) -> list[Path]:
+        """The checkout's folders of that name, of which each tree gets a copy."""
+        return [self._checkout.root / folder for folder in self._node_modules]
+
     def outdated(self, commit: str, scratch_index: Path) -> list[Product]:
         """Return the products that may have been built from other source than the commit's."""
         if not self.products:
