@@ -39,6 +39,10 @@ def test_a_short_output_is_left_as_it_is():
     assert digest("ok 1\nnot ok 2\n", 1000) == ("ok 1\nnot ok 2\n", True)
 
 
+def test_colours_are_left_out_of_a_short_output_too():
+    assert digest("\x1b[31mFAIL\x1b[39m a.test.ts", 1000) == ("FAIL a.test.ts", True)
+
+
 @pytest.mark.slow
 def test_the_builder_is_told_which_failures_the_base_has_too(project):
     tests = "\n".join(

@@ -24,6 +24,7 @@ from loopwright.core.plan_validation import check_pieces, check_plan
 from loopwright.engine.agent_process import wait_until
 from loopwright.errors import LoopError, Refused
 from loopwright.formats import frontmatter, numbers, shell
+from loopwright.formats.text import strip_controls
 from loopwright.guard import reports
 from loopwright.guard.config.matrices import narrowed_matrices
 from loopwright.guard.inventory import Inventory
@@ -220,7 +221,7 @@ def ci_log(data):
 def check_output(data):
     text = data.decode(errors="replace")
     shown, is_whole = digest(text, 600)
-    assert (shown == text) if is_whole else len(shown.encode()) < 700
+    assert (shown == strip_controls(text)) if is_whole else len(shown.encode()) < 700
     gradle_blames_only_tests(text)
 
 

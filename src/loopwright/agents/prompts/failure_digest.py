@@ -22,7 +22,8 @@ _FAILURE = re.compile(
 
 def digest(output: str, limit: int) -> tuple[str, bool]:
     """Return about `limit` bytes of it at most, and whether that is all of it."""
-    lines = strip_controls(output).splitlines()
+    output = strip_controls(output)
+    lines = output.splitlines()
     kept = list(_without_passes(lines))
     is_whole = len(lines) - len(kept) <= FEW_PASSES and len(output.encode()) <= limit
     if is_whole:
