@@ -286,6 +286,14 @@ def test_vacuous_new_tests_prove_nothing(shop):
     assert "Nothing shows that the goal was met" in shop.loop("report").out
 
 
+def test_a_test_that_only_moved_is_not_called_new(shop):
+    shop.commit(FILES | {"test_old.py": "def test_old():\n    assert len('a') == 1\n"})
+    new = writing({"test_new.py": "def test_new():\n    assert len('') == 0\n"})
+    agent = f"mkdir unit; mv test_old.py unit; {new}"
+    run = shop.run(agent, check=f"{PYTEST} -k 'test_old or test_new'").expect(0)
+    assert run.attempts[0]["guard"]["proof"]["greenBefore"] == ["test_new.py::test_new"]
+
+
 def test_an_ignored_file_in_the_builders_worktree_does_not_count(shop):
     shop.commit(FILES | {".gitignore": "conftest.py\n"})
     agent = writing({"conftest.py": f"import shop\nexec({FIXED!r}, vars(shop))", "note": ""})

@@ -272,7 +272,11 @@ def test_red_on_the_base_names_only_the_tests_that_find_a_fault_there(work):
     [
         (Mutants(7, (DIVIDED,)), "the tests noticed 7 of 8 breakages"),
         (Mutants(1, (), 30), "the tests noticed 1 of 1 breakage; 30 more went untried"),
-        (Mutants(untried=3), "3 breakages could not be tried"),
+        (
+            Mutants(untried=3),
+            "3 breakages could not be tried: "
+            "the tests took too long, or did not pass when run again",
+        ),
     ],
 )
 def test_the_sentence(found, text):

@@ -83,6 +83,7 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
     if result.criterion.hidden or not (static.tests or change.of_role("test", "data")):
         return []
     old = {case.id for case in result.before.cases if case.outcome != "skip"}
+    old |= _moved_tests(result)
     # A file that failed to load on the base listed no tests, and they are not new for that.
     unloaded = {case.file for case in result.before.cases if not case.names} - set(change.paths)
     # A test that expects something else makes a new claim.
@@ -94,6 +95,14 @@ def _new_tests(result: Result, static: StaticPass) -> list[Case]:
         for case in passing
         if (case.id not in old or case.function in changed) and case.file not in unloaded
     ]
+
+
+def _moved_tests(result: Result) -> set[str]:
+    """Return the ids of the tests that have the name of a passing one that left another file."""
+    present = {case.id for case in result.now.cases}
+    passed = (case for case in result.before.cases if case.names and case.outcome == "pass")
+    gone = {case.names for case in passed if case.id not in present}
+    return {case.id for case in result.now.cases if case.names in gone}
 
 
 def _on_the_base(

@@ -46,7 +46,8 @@ def mutants_text(mutants: Mutants) -> str:
     if not tried and not mutants.untried:
         return "no breakage of the changed lines could be built and tested"
     if not tried:
-        return f"{count(mutants.untried, 'breakage')} could not be tried"
+        why = "the tests took too long, or did not pass when run again"
+        return f"{count(mutants.untried, 'breakage')} could not be tried: {why}"
     noticed = f"the tests noticed {mutants.killed} of {count(tried, 'breakage')}"
     if mutants.untried:
         return f"{noticed}; {mutants.untried:,} more went untried"
