@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -128,6 +129,37 @@ def test_the_queues_card_shows_a_new_ticket_and_fleet_leads_to_it(project, board
     page.get_by_role("link", name="Fleet").click()
     page.get_by_role("link", name="Run or stop the queue").click()
     expect(page.get_by_role("button", name="Run the queue")).to_be_in_viewport()
+
+
+@contextmanager
+def before_the_answer(page, button):
+    """Press the button, and let its request reach the board only when the block ends."""
+    waiting = []
+    page.route("**/start", lambda route: waiting.append(route), times=1)
+    with page.expect_request("**/start"):
+        page.get_by_role("button", name=button).click()
+    yield
+    [route] = waiting
+    route.continue_()
+    expect(page.locator("#start")).not_to_have_attribute("aria-busy", "true")
+
+
+def test_typing_before_an_answer_comes_drops_its_brief_and_is_not_lost(project, board, page):
+    configured(project)
+    page.goto(board.persons_link())
+    page.get_by_role("link", name="Start a run").click()
+    goal = page.get_by_label("Goal")
+    page.get_by_label("Queue it").check()
+    goal.fill("Fix that")
+    with before_the_answer(page, "Show the brief"):
+        goal.fill("Fix it")
+    expect(page.locator("#brief")).to_be_empty()
+
+    page.get_by_role("button", name="Show the brief").click()
+    with before_the_answer(page, "Ratify and queue"):
+        goal.fill("The next one")
+    expect(page.locator("#queue li")).to_have_text("Fix it")
+    expect(goal).to_have_value("The next one")
 
 
 NEW_ACTIONS = {

@@ -6,6 +6,8 @@ import { send } from "./server.js";
 const TOAST = 5000;
 let armed, toast, clicks;
 
+const textsIn = (form) => new Map([...form.querySelectorAll("textarea, input:not([type])")].map((field) => [field, field.value]));
+
 /** It takes a second press, with no other in between. A double click is one press. */
 function confirmed(button, said) {
   if (armed === button) return clicks < 2;
@@ -16,8 +18,11 @@ function confirmed(button, said) {
   return false;
 }
 
-function conclude(form, answer) {
+/** What was typed while the answer was on its way is not part of what was sent, so it stays. */
+function conclude(form, answer, sent) {
+  const typedSince = [...textsIn(form)].filter(([field, text]) => sent.get(field) !== text);
   form.reset();
+  for (const [field, text] of typedSince) field.value = text;
   if (answer.location) return location.assign(answer.location);
   say("toast", answer.message);
   clearTimeout(toast);
@@ -38,11 +43,12 @@ document.addEventListener("submit", async (event) => {
   const decision = Object.fromEntries(new FormData(form, submitter));
   form.dispatchEvent(new CustomEvent("deciding", { bubbles: true, detail: { decision, submitter } }));
   form.ariaBusy = "true";
+  const sent = textsIn(form);
   try {
     const answer = await send(form.getAttribute("action"), decision);
     // A listener may keep the form as it is.
     const decided = new CustomEvent("decided", { bubbles: true, cancelable: true, detail: answer });
-    if (form.dispatchEvent(decided)) conclude(form, answer);
+    if (form.dispatchEvent(decided)) conclude(form, answer, sent);
   } catch (error) {
     said.replaceChildren(`${error.message} `, ...said.querySelectorAll("button"));
     form.dispatchEvent(new CustomEvent("refused", { bubbles: true }));

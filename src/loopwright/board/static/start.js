@@ -4,17 +4,26 @@ import { loadAgain } from "./loading.js";
 
 const byId = (id) => document.getElementById(id);
 const dropBrief = () => byId("brief")?.replaceChildren();
+let isEditedSinceAsking = false;
 
-document.addEventListener("input", dropBrief);
+document.addEventListener("input", () => {
+  isEditedSinceAsking = true;
+  dropBrief();
+});
+
 document.addEventListener("refused", dropBrief);
 
-document.addEventListener("deciding", ({ detail }) => (detail.decision.do ??= "brief"));
+document.addEventListener("deciding", ({ detail }) => {
+  isEditedSinceAsking = false;
+  detail.decision.do ??= "brief";
+});
 
 document.addEventListener("decided", (event) => {
   const { html } = event.detail;
   if (!html) return dropBrief(), loadAgain(byId("offer"));
   event.preventDefault();
   event.target.querySelector(".said").replaceChildren();
+  if (isEditedSinceAsking) return;
   byId("brief").innerHTML = html;
   byId("brief").firstElementChild.focus();
 });
