@@ -132,6 +132,14 @@ def test_a_cost_with_an_unknown_part_is_at_least_that_wherever_it_is_shown(worke
     assert (spent["costIsPartial"], spent["tokensArePartial"]) == (True, False)
 
 
+def test_a_follow_up_with_criteria_of_its_own_is_when_the_bar_was_ratified(worked):
+    first = worked.page().ratified_at
+    worked.at(100, e.NotesFollowedUp(p.PieceSpec("b"), ()))
+    assert worked.page().ratified_at == first
+    worked.at(200, e.NotesFollowedUp(p.PieceSpec("c"), (p.Criterion("more", "true"),)))
+    assert worked.page().ratified_at == first + 200
+
+
 def test_a_critic_that_tells_no_cost_is_not_covered_by_a_builder_of_the_same_name():
     log = Log(agent="command").built(0, 10, 1000, 0.5)
     assert log.page().view.total.cost_text == "$0.50"

@@ -169,7 +169,7 @@ class RunPage:
     @cached_property
     def ratified_at(self) -> float | None:
         entries = reversed(self.history.entries)
-        return next((x.at for x in entries if isinstance(x.event, e.PlanRatified)), None)
+        return next((entry.at for entry in entries if _sets_the_bar(entry.event)), None)
 
     @property
     def agents(self) -> list[Span]:
@@ -245,3 +245,10 @@ def _piece_of(event: e.Event) -> str:
 def project_name(snapshot: RunSnapshot) -> str:
     """Return the project's name, of which its folder in the store has only a slug."""
     return Path(snapshot.run.created.checkout).name or snapshot.project
+
+
+def _sets_the_bar(event: e.Event) -> bool:
+    """A follow-up with criteria of its own is a revision, ratified by being asked for."""
+    if isinstance(event, e.RunReopened | e.NotesFollowedUp):
+        return bool(event.criteria)
+    return isinstance(event, e.PlanRatified)
