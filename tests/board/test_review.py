@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from support.board import serious_violations
 from support.merging import builder
-from support.project import FIX, PNG, by_attempt, held, until
+from support.project import CHECK, FIX, PNG, by_attempt, held, until
 from support.shop import FILES, FIXED, PYTEST, TESTS, edited, with_python_tools, writing
 from support.team import MAKE, by_piece, pieces, plan, run_team, team_args
 
@@ -145,8 +145,9 @@ def test_comments_outlast_a_reload_and_a_newer_change_and_reach_the_piece(projec
     page.get_by_role("button", name="Send the comments").click()
     page.get_by_role("button", name="Grant more").click()
     expect(page.locator("#passed")).to_be_visible()
-    assert "On line 1 of answer, `1`: So is one" in project.note("prompt")
-    assert "Address the review of answer\n\nNearly there.\n\n- On" in project.note("prompt")
+    prompt = project.note("prompt")
+    assert "On line 1 of answer, `1`: So is one" in prompt
+    assert "- Address the review of answer (new)\n\n  Nearly there.\n\n  - On" in prompt
     assert len(project.state()["pieces"]) == 1
 
 
@@ -186,7 +187,11 @@ def test_a_piece_at_work_does_not_undo_in_the_diff_what_landed_since_it_began(pr
 def test_the_terminal_shows_a_rename_and_what_an_attempt_changed(project):
     project.commit({"old.py": LONG})
     moved = "mv old.py new.py; echo 'more = 1' >> new.py"
-    project.run(by_attempt(moved, FIX)).expect(0)
+    run = project.loop("fix it", "--agent-cmd", by_attempt(moved, FIX), "--check", CHECK)
+    assert "2 files (+2 -1): answer, old.py => new.py" in run.expect(0).out
+    report = project.loop("report", "--json").json
+    assert "`old.py => new.py` (+1 -0)" in report["report"]
+    assert [file["path"] for file in report["files"]] == ["answer", "new.py", "old.py"]
     patch = project.loop("diff").expect(0).out
     assert ("rename to new.py" in patch, "value_150" in patch) == (True, False)
     [rename] = project.loop("diff", "--json").json["renames"]

@@ -43,10 +43,5 @@ def review_text(summary: str, comments: Sequence[Comment]) -> str:
     # Beside comments on lines, a summary is often no title: "Nearly there."
     names = dict.fromkeys(comment.place.path.rpartition("/")[2] for comment in said)
     title = f"Address the review of {join_truncated(list(names), 2)}"
-    items = "\n".join(map(_list_item, said))
+    items = "\n".join(note_line(NoteAdded(one.text.strip(), place=one.place)) for one in said)
     return "\n\n".join(filter(None, [title, summary.strip(), items]))
-
-
-def _list_item(comment: Comment) -> str:
-    indented = comment.text.strip().replace("\n", "\n  ")
-    return note_line(NoteAdded(indented, place=comment.place))

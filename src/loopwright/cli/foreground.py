@@ -102,7 +102,7 @@ def show_ending(
     if not supervised:
         remember(log, project.repo_of(log))
     if run.started and run.ratified and not supervised and not run.delivery.cleaned:
-        changes = whole_difference(project, log).changes
+        changes = whole_difference(project, log).files
         output.say()
     view = RunView(run, supervised)
     output.headline(view.headline)

@@ -37,6 +37,15 @@ class FileChange(NamedTuple):
     def renamed_from(self) -> str:
         return self.old.path if self.old and self.old.path != self.path else ""
 
+    @property
+    def name(self) -> str:
+        """Its path, or both paths if it was renamed."""
+        return f"{self.renamed_from} => {self.path}" if self.renamed_from else self.path
+
+    @property
+    def size(self) -> str:
+        return "binary" if self.added is None else f"+{self.added} -{self.removed}"
+
 
 class Edit(NamedTuple):
     """Lines that were replaced by others. They are counted from 0, and either may be empty."""

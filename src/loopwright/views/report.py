@@ -7,7 +7,7 @@ from loopwright.core.outcome import outcome, title_of, value_text
 from loopwright.core.state import Run
 from loopwright.formats.numbers import show_change
 from loopwright.formats.text import code, fenced, indent, last_lines, one_line
-from loopwright.git.repo import FileStat
+from loopwright.git.changes import FileChange
 from loopwright.project.dotenv import masker_of
 from loopwright.views import attempts, metrics, races, summary
 from loopwright.views.findings import fate_of
@@ -16,7 +16,7 @@ from loopwright.views.model import RunView
 MAX_GOAL = 4000
 
 
-def report(view: RunView, changes: Sequence[FileStat] | None, caveats: Sequence[str] = ()) -> str:
+def report(view: RunView, changes: Sequence[FileChange] | None, caveats: Sequence[str] = ()) -> str:
     """Return a run's story as Markdown. `changes` is None when git no longer has the commits."""
     run = view.run
     goal = run.plan.goal[:MAX_GOAL] + ("…" if len(run.plan.goal) > MAX_GOAL else "")
@@ -66,15 +66,17 @@ def _remark(heading: str, text: str) -> str:
     return f"- {heading}: {code(text, 2000)}"
 
 
-def _changes(run: Run, changes: Sequence[FileStat] | None, caveats: Sequence[str]) -> Iterator[str]:
+def _changes(
+    run: Run, changes: Sequence[FileChange] | None, caveats: Sequence[str]
+) -> Iterator[str]:
     base = f"From {run.created.base[:10]}"
     if run.created.uncommitted:
         base += ", which holds work that was uncommitted,"
     yield " ".join([f"{base} to {run.result[:10]}.", *caveats]) + "\n"
     if not changes:
         yield "Git no longer has these commits." if changes is None else "Nothing changed."
-    for path, added, removed in changes or ():
-        yield f"- {code(path)} ({'binary' if added is None else f'+{added} -{removed}'})"
+    for change in changes or ():
+        yield f"- {code(change.name)} ({change.size})"
 
 
 def _readings(run: Run, trend: metrics.Trend) -> Iterator[str]:

@@ -6,7 +6,7 @@ from loopwright.core.outcome import outcome
 from loopwright.core.piece import Attempt, Piece
 from loopwright.core.state import Gate, Run
 from loopwright.formats.text import count, indent, join_truncated, one_line, title
-from loopwright.git.repo import FileStat
+from loopwright.git.changes import FileChange
 from loopwright.views import attempts, metrics, races
 from loopwright.views.activity import activity
 from loopwright.views.model import RunView
@@ -31,7 +31,7 @@ def status_rows(view: RunView) -> Rows:
     yield from _why_stopped(view)
 
 
-def ending_rows(view: RunView, changes: Sequence[FileStat]) -> Rows:
+def ending_rows(view: RunView, changes: Sequence[FileChange]) -> Rows:
     yield from _pieces(view)
     yield "Changed", _changed(changes)
     yield from _results(view)
@@ -91,10 +91,10 @@ def _why_stopped(view: RunView) -> Rows:
         yield "Why", view.run.stopped.reason
 
 
-def _changed(changes: Sequence[FileStat]) -> str:
+def _changed(changes: Sequence[FileChange]) -> str:
     if not changes:
         return "nothing"
     added = sum(change.added or 0 for change in changes)
     removed = sum(change.removed or 0 for change in changes)
-    names = join_truncated([one_line(change.path) for change in changes], 8)
+    names = join_truncated([one_line(change.name) for change in changes], 8)
     return f"{count(len(changes), 'file')} (+{added} -{removed}): {names}"

@@ -197,12 +197,12 @@ def _notes(run: Run, piece: Piece) -> str:
     for index, note in enumerate(run.notes):
         if not notes.is_for(note, piece.id):
             continue
-        line = note_line(note)
+        remark = ""
         if note in new:
-            line += " (new)"
+            remark = "new"
         elif piece.is_follow_up and any(other.landed for other, _ in notes.readers(run, index)):
-            line += " (earlier work had this, and your follow-up may overrule it)"
-        lines.append(line)
+            remark = "earlier work had this, and your follow-up may overrule it"
+        lines.append(note_line(note, remark))
     opening = "These bind you. Where one differs from the goal or an earlier note, it holds."
     return "\n".join([opening, *lines]) if lines else ""
 

@@ -59,11 +59,21 @@ def notes_for(run: Run, piece_id: str) -> str:
     return "\n".join(note_line(note) for note in run.notes if is_for(note, piece_id))
 
 
-def note_line(note: NoteAdded) -> str:
+def note_line(note: NoteAdded, remark: str = "") -> str:
+    """Return it as one item of a list. The remark follows its first line."""
+    first, _, rest = note.text.partition("\n")
+    item = f"- {_subject_of(note)}{first}"
+    if remark:
+        item += f" ({remark})"
+    return f"{item}\n{indent(rest, '  ')}" if rest else item
+
+
+def _subject_of(note: NoteAdded) -> str:
     if place := note.place:
         kind = "removed line" if place.removed else "line"
-        return f"- On {kind} {place.line} of {place.path}, {code(place.text)}: {note.text}"
-    return f"- On {note.crit_id}: {note.text}" if note.crit_id else f"- {note.text}"
+        quoted = code(place.text) if place.text.strip() else "which is blank"
+        return f"On {kind} {place.line} of {place.path}, {quoted}: "
+    return f"On {note.crit_id}: " if note.crit_id else ""
 
 
 def services_of(run: Run) -> str:

@@ -78,7 +78,7 @@ def diff(
         )
     elif stat:
         for file in found.files:
-            output.say(_stat_line(file))
+            output.say(f"{file.size:>12}  {file.name}")
     elif sys.stdout.isatty():
         for line in found.patch(binary=False).decode(errors="replace").splitlines():
             output.say(line, _DIFF_COLOURS.get(line[:1]), bold=line.startswith("diff "))
@@ -93,9 +93,3 @@ def _rename_json(file: FileChange) -> dict[str, object]:
         "added": file.added,
         "removed": file.removed,
     }
-
-
-def _stat_line(file: FileChange) -> str:
-    size = "binary" if file.added is None else f"+{file.added} -{file.removed}"
-    name = f"{file.renamed_from} => {file.path}" if file.renamed_from else file.path
-    return f"{size:>12}  {name}"

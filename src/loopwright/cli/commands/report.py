@@ -40,10 +40,10 @@ def report(name: str | None, html: str | None, folder: Path, as_json: bool) -> N
         found = whole_difference(project, log)
     except Refused:
         found = None
-    changes = found.changes if found else None
+    changes = found.files if found else None
     text = report(RunView(run, supervised), changes, found.remarks if found else [])
     if as_json:
-        files = None if changes is None else [change._asdict() for change in changes]
+        files = [change._asdict() for change in found.changes] if found else None
         whole = run_json(run, supervised) | {"files": files, "report": strip_controls(text)}
         return output.json(whole, masker_of(run))
     return output.say(text)
