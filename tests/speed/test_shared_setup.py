@@ -1,5 +1,7 @@
 """A set-up runs once for each distinct set of its inputs."""
 
+import sys
+
 import pytest
 
 from support.programs import ambient, base_python
@@ -107,6 +109,16 @@ UNREAD = {
     "a copy that shares blocks": ("dd iflag=noatime if=src/a.js of=out/b", BREAK, UNBROKEN),
     "a move": ("mv src/a.js out/b; echo >> out/b", BREAK, UNBROKEN),
     "bare names": ("ls src | sed s/.js// > out/list", ADD, "! grep b out/list"),
+    "a search for folders": (
+        "test $(ls -d */ | wc -l) = 4 || echo broken > out/x",
+        "mkdir templates; touch templates/a.html",
+        UNBROKEN,
+    ),
+    "a search that loses a folder": (
+        "test $(ls -d */ | wc -l) = 4 || echo broken > out/x",
+        "rm -r src",
+        UNBROKEN,
+    ),
     "a walk": (
         "cat src/a.js; find . -name '*.js' > out/list",
         "echo broken > tests/helper.js",
@@ -164,3 +176,26 @@ def test_a_virtualenv_with_an_editable_install_serves_each_tree_its_own_code(pro
     agent = f"! grep -rl trees/check- .venv && {is_ours} && echo 'print(42)' > src/shop.py"
     run = project.run(agent, "--yes", "--prove", "off", check=check).expect(0)
     assert (setups(project), len(run.attempts)) == (1, 1)
+
+
+FOUND_BY_SETUPTOOLS = {
+    "a package": ("shop/__init__.py", "billing/__init__.py"),
+    "a folder that becomes one": ("shop/__init__.py", "data/__init__.py"),
+    "a module": ("shop.py", "billing.py"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", FOUND_BY_SETUPTOOLS)
+def test_what_setuptools_would_discover_has_it_run_again(project, unconfined, case):
+    present, added = FOUND_BY_SETUPTOOLS[case]
+    settings = "[project]\nname = 'shop'\nversion = '1'\n"
+    if case != "a module":
+        settings += "[tool.setuptools.packages.find]\nnamespaces = false\n"
+        project.commit({"data/rates.csv": "1\n"})
+    build = "from setuptools import build_meta; build_meta.build_editable('out')"
+    files = {"pyproject.toml": settings, present: "", ".gitignore": "out/\n*.egg-info\n"}
+    with_setup(project, f'mkdir -p out; {sys.executable} -c "{build}" || :', files)
+    agent = f"mkdir -p $(dirname {added}); touch {added}"
+    project.run(agent, "--yes", "--attempts", "1", check="true").expect(0)
+    assert setups(project) == 2

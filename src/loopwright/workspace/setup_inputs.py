@@ -32,6 +32,8 @@ class Inputs(NamedTuple):
     files: list[str]
     # The folders in which it matters what files there are.
     folders: list[str]
+    # All that it listed. In these it matters only what packages it could find.
+    searched: list[str]
 
 
 class SetupWatch:
@@ -56,12 +58,12 @@ class SetupWatch:
         files = self._files_read()
         witness.read_bytes()
         if not _was_read(witness) or self._reads_through_git(command, files):
-            return Inputs(self._tracked, [TOP])
+            return Inputs(self._tracked, [TOP], listed)
         made = list_made()
         files += self._taken_unread(files, made)
         # Python and most installers list folders in passing. A listing that counts is written down.
         is_a_listing = bool(listed) and self._names_most_of_a_kind(listed, self._words_in(made))
-        return Inputs(files, listed if is_a_listing else [])
+        return Inputs(files, listed if is_a_listing else [], listed)
 
     def _files_read(self) -> list[str]:
         """Those that it linked into `node_modules` count too."""

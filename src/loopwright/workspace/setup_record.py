@@ -21,6 +21,8 @@ class SetupRecord(msgspec.Struct):
     inputs: list[str] = []
     # The folders whose listing went into that.
     listed: list[str] = []
+    # All the folders that it listed, as a search for packages does.
+    searched: list[str] = []
     setup: str = ""
     # By name: the checkout's products, those that do not hold here, and those built again.
     products: list[str] = []

@@ -3,12 +3,15 @@
 import os
 
 from loopwright.git.disk import is_folder
+from loopwright.git.repo import Repo
 from loopwright.guard.file_kinds import role_of
 from loopwright.project import dependencies
 from loopwright.project.manifests import is_native, manifests
-from loopwright.workspace.setup_inputs import folders_above
+from loopwright.workspace.setup_inputs import TOP, folders_above
 from loopwright.workspace.setup_record import SetupRecord
 from loopwright.workspace.site import Site
+
+_PYTHON_PROJECTS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def is_outdated(record: SetupRecord, site: Site, commit: str, *, strictly: bool) -> bool:
@@ -40,14 +43,46 @@ def _has_other_inputs(record: SetupRecord, site: Site, commit: str, changed: lis
     inputs = set(record.inputs)
     if inputs.intersection(changed):
         return True
-    if listed := set(record.listed):
+    if record.listed or record.searched:
         added_or_deleted = config.repo.changed(record.commit, commit, "AD")
+        listed = set(record.listed)
         if any(listed.intersection(folders_above(path)) for path in added_or_deleted):
+            return True
+        if _finds_other_packages(record, config.repo, commit, added_or_deleted):
             return True
     sources = inputs.difference(manifests(inputs))
     if not sources:
         return False
     return _would_be_read(config.repo.changed(record.commit, commit, "A"), sources)
+
+
+def _finds_other_packages(
+    record: SetupRecord, repo: Repo, commit: str, added_or_deleted: list[str]
+) -> bool:
+    """Whether a folder that the set-up listed has gained or lost a folder, or a Python package."""
+    searched = set(record.searched)
+    if not (searched and added_or_deleted):
+        return False
+    folders = _folders_in(repo, record.commit) ^ _folders_in(repo, commit)
+    if any(_parent(folder) in searched for folder in folders):
+        return True
+    projects = {_parent(path) for path in record.inputs if path.endswith(_PYTHON_PROJECTS)}
+
+    def is_discovered(path: str) -> bool:
+        if os.path.basename(path) == "__init__.py":
+            return _parent(_parent(path)) in searched
+        is_a_module = path.endswith(".py") and role_of(path) == "source"
+        return is_a_module and _parent(path) in projects & searched
+
+    return any(map(is_discovered, added_or_deleted))
+
+
+def _folders_in(repo: Repo, commit: str) -> set[str]:
+    return set(repo.git.fields("ls-tree", "-r", "-d", "--name-only", commit))
+
+
+def _parent(path: str) -> str:
+    return os.path.dirname(path) or TOP
 
 
 def _would_be_read(new: list[str], sources: set[str]) -> bool:

@@ -132,9 +132,8 @@ class _TreeSetup:
         try:
             installer.install(self._command, self._outdated)
             inputs = watch.inputs(self._command, space.record_file, space.files.loose)
-            record = replace(
-                record, commit=self._commit, inputs=inputs.files, listed=inputs.folders
-            )
+            record = replace(record, commit=self._commit, inputs=inputs.files)
+            record = replace(record, listed=inputs.folders, searched=inputs.searched)
         finally:
             record = replace(record, rebuilt=installer.rebuilt, failed_rebuild=installer.failed_log)
             self._finish(record)
@@ -150,7 +149,9 @@ class _TreeSetup:
             return False
         shared.copy.put_in(space.path)
         record = replace(self._record, commit=self._commit, rebuilt=theirs.rebuilt)
-        self._finish(replace(record, inputs=theirs.inputs, listed=theirs.listed))
+        self._finish(
+            replace(record, inputs=theirs.inputs, listed=theirs.listed, searched=theirs.searched)
+        )
         return True
 
     def _would_replace_a_builders_file(self, theirs: SetupRecord) -> bool:
