@@ -52,6 +52,17 @@ def test_each_moment_counts_once():
     assert time_text(run) == said
 
 
+def test_a_kill_during_a_rate_limit_leaves_that_time_as_waiting_and_adds_none():
+    run = folded(
+        (0, e.RunResumed(is_timed=True)),
+        (0, e.AttemptStarted("main", 1, "agent")),
+        (10, e.AttemptPaused("main", 1, WORK, "limit", "", 600)),
+        (9000, e.ClockCaughtUp(70)),
+        (9001, e.BudgetSpent(1000)),
+    )
+    assert time_spent(run) == {"agents": 10, "checks": 0, "setup": 0, "waiting": 60, "loop": 0}
+
+
 def test_it_is_unknown_for_a_run_of_an_earlier_release():
     assert time_spent(folded((0, e.RunResumed()), (9, e.RunPaused()))) is None
 

@@ -149,6 +149,8 @@ class World:
 
     def restart(self):
         if self.run.resumable:
+            if self.run.clock.running_since is not None and self.happens(0.5):
+                self.add(e.ClockCaughtUp(self.now))
             for builder in self.run.builders:
                 self.finish(builder, "interrupted")
             if self.run.clock.running_since is not None and self.happens(0.5):
@@ -215,7 +217,6 @@ class World:
             e.SetupStarted("make", "log"),
             e.ServiceStarted("db", "log"),
             e.SetupFinished("log") if run.cursor % 2 else e.SetupCopied("check-1", 1),
-            e.ClockCaughtUp(self.now),
             e.CheckIsolated(check),
             e.TrialStarted((), check, "log"),
             e.GuardStarted(piece.id, len(piece.attempts), check, "the base's tests", "log"),

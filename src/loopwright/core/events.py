@@ -76,7 +76,7 @@ class ClockMoved(Record, frozen=True, tag="clock.moved"):
 
 
 class ClockCaughtUp(Record, frozen=True, tag="clock.caught-up"):
-    """A supervisor went on working after its last event, until then. That time is the run's."""
+    """A supervisor that died worked until then. That time is the run's, and none after it."""
 
     until: float
 

@@ -79,7 +79,7 @@ def _fold(run: Run, entry: e.Entry) -> Run:
         case e.BudgetSpent() | e.AgentFinished():
             return run
         case e.ClockCaughtUp():
-            return replace(run, clock=run.clock.at(event.until))
+            return replace(run, clock=replace(run.clock.at(event.until), is_abandoned=True))
         case e.RunCreated():
             run = replace(run, created=event, created_at=entry.at)
             return replace(run, head=event.base, builder=event.settings.builder)

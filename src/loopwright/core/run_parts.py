@@ -102,6 +102,8 @@ class Clock(Record, frozen=True):
     seconds: float = 0
     # When `seconds` was last brought up to date; None while the clock stands.
     running_since: float | None = None
+    # Its supervisor is known to have died, so what recovery writes does not move it.
+    is_abandoned: bool = False
 
     def elapsed(self, now: float) -> float:
         if self.running_since is None:
@@ -110,7 +112,7 @@ class Clock(Record, frozen=True):
 
     def at(self, now: float) -> "Clock":
         """Return the clock, brought up to that time if it runs."""
-        if self.running_since is None:
+        if self.running_since is None or self.is_abandoned:
             return self
         return Clock(self.elapsed(now), running_since=now)
 

@@ -34,7 +34,8 @@ def passed(spent: TimeSpent, entry: e.Entry, seconds: float) -> TimeSpent:
     if isinstance(entry.event, e.SetupCopied):
         copying = min(seconds, entry.event.seconds)
         return added(added(spent, "setup", copying), "loop", seconds - copying)
-    held = min(seconds, max(0, spent.held_until - (entry.at - seconds)))
+    end = entry.event.until if isinstance(entry.event, e.ClockCaughtUp) else entry.at
+    held = min(seconds, max(0, spent.held_until - (end - seconds)))
     if isinstance(entry.event, e.CheckFinished) and entry.event.verdict.reused_from:
         held = seconds  # for another ticket, which judged the base
     return added(added(spent, "waiting", held), "loop", seconds - held)

@@ -9,6 +9,7 @@ from loopwright.core.events import GateRaised
 from loopwright.core.piece import Attempt, Piece, Racer
 from loopwright.core.plan import Plan
 from loopwright.core.queue import Queue
+from loopwright.core.run_parts import Clock
 from loopwright.core.settings import Cast
 from loopwright.core.state import Run
 from loopwright.core.verdict import Verdict
@@ -39,7 +40,7 @@ def with_outside(run: Run, **changes: Any) -> Run:
 
 
 def with_clock_running(run: Run, since: float | None) -> Run:
-    return replace(run, clock=replace(run.clock, running_since=since))
+    return replace(run, clock=Clock(run.clock.seconds, running_since=since))
 
 
 def with_numbers(run: Run, **changes: Any) -> Run:
@@ -140,7 +141,8 @@ def _unhindered(piece: Piece) -> Piece:
 def with_clock_moved(run: Run, seconds: float) -> Run:
     """Take in a jump of the machine's clock, which is no time spent."""
     if run.clock.running_since is not None:
-        run = with_clock_running(run, run.clock.running_since + seconds)
+        moved = replace(run.clock, running_since=run.clock.running_since + seconds)
+        run = replace(run, clock=moved)
     if seconds > 0:
         return run
     # Set back, the clock would lengthen every wait by as much.

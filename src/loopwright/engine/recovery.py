@@ -24,8 +24,8 @@ SERVICES_OUTLAST = 5
 def recover(context: Context) -> None:
     """End what a dead supervisor left running, and save the work of the attempts it left open."""
     last_event = context.run.updated_at
-    if until := context.log.alive_until(context.run):
-        context.log.append(ClockCaughtUp(until))
+    until = context.log.alive_until(context.run)
+    _stop_the_clock(context, until)
     if context.run.clock.running_since is not None:  # it never put the run down
         from loopwright.process.orphans import sweep
 
@@ -57,6 +57,15 @@ def recover(context: Context) -> None:
         n = len(piece.attempts)
         finished = AttemptFinished(piece.key, n, work, "interrupted", detail)
         context.log.append(*_uncharged(context, piece), finished)
+
+
+def _stop_the_clock(context: Context, last_beat: float | None) -> None:
+    """Record when a dead supervisor was last alive, so that no time since then is charged."""
+    run = context.run
+    since = run.clock.running_since
+    is_left = run.driver.has_supervisor and not (context.has_recovered or run.clock.is_abandoned)
+    if is_left and since is not None and (last_beat or run.builders):
+        context.log.append(ClockCaughtUp(last_beat or since))
 
 
 def _uncharged(context: Context, piece: Piece) -> list[BudgetSpent]:

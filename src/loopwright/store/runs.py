@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from loopwright.core.admit import admit
-from loopwright.core.events import AgentStatus, ClockMoved, Entry, Event, Origin
+from loopwright.core.events import AgentStatus, ClockCaughtUp, ClockMoved, Entry, Event, Origin
 from loopwright.core.fold import fold
 from loopwright.core.state import Run
 from loopwright.errors import Refused, Unready
@@ -113,7 +112,7 @@ class RunLog:
         if not run.driver.has_supervisor:
             return run, not run.ended
         if not supervised and (until := self.alive_until(run)):
-            run = replace(run, clock=run.clock.at(until))
+            run = fold(run, Entry(run.cursor, run.updated_at, "loop", ClockCaughtUp(until)))
         return run, supervised
 
     def alive_until(self, run: Run) -> float | None:

@@ -367,7 +367,7 @@ def _of_the_machine(run: Run, event: e.Event) -> Description | None:
             text = f"the clock moved by {event.seconds:,.0f} s, which is not charged"
             return Description("fact", text)
         case e.ClockCaughtUp():
-            return Description("fact", "the supervisor's time since its last event is charged")
+            return Description("fact", "the time until the supervisor died is charged")
         case e.AgentOptionsChanged():
             return Description("you", "the agents' options were read again")
         case e.Confined():

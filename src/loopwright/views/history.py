@@ -80,11 +80,12 @@ class History:
         self._by_log: dict[str, Span] = {}
         # When the supervisor, or an outside lead, was last known to be alive.
         self._heard = 0.0
+        self._is_abandoned = False
 
     def add(self, entry: e.Entry) -> None:
         self.cursor = entry.seq
         event = entry.event
-        if shows_a_live_supervisor(entry):
+        if shows_a_live_supervisor(entry) and not self._is_abandoned:
             self._heard = entry.at
         if isinstance(event, e.AgentStatus):
             if span := self._at_work(event.agent, event.piece_id):
@@ -101,6 +102,7 @@ class History:
             self._begin(entry)
         if isinstance(event, e.RunResumed):
             self._heard = entry.at
+            self._is_abandoned = False
 
     def settle(self, run: Run) -> None:
         """End the waits at gates that went away with no answer. `run` is at the same cursor."""
@@ -210,6 +212,7 @@ class History:
                 self._end_process(event, entry.at)
             case e.ClockCaughtUp():
                 self._heard = max(self._heard, event.until)
+                self._is_abandoned = True
             case e.ClockMoved():
                 self._skip(event.seconds)
             case e.CheckFinished() | e.VerdictGiven():
