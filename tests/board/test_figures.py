@@ -327,7 +327,9 @@ def test_a_signal_loses_none_of_the_elapsed_time(project, number, reason):
     process.send_signal(number)
     project.finish(process)
 
-    assert project.state()["spent"]["seconds"] >= elapsed - 0.001
+    spent = project.state()["spent"]
+    assert spent["seconds"] >= elapsed - 0.001
+    assert sum(spent["time"].values()) == pytest.approx(spent["seconds"], abs=0.01)
     page = stored(project)
     assert dict(page.stats.pieces)["main"].seconds["builder"] >= 2
     snapshot = RunSnapshot(page.project, page.run, page.supervised)
@@ -335,3 +337,24 @@ def test_a_signal_loses_none_of_the_elapsed_time(project, number, reason):
     assert reason in row.asks if reason else not row.decisions
     assert project.loop("resume", "--json").expect(0).json["spent"]["seconds"] > elapsed
     assert dict(stored(project).stats.pieces)["main"].seconds["builder"] >= 2
+
+
+@pytest.mark.slow
+def test_what_recovery_charges_brings_none_of_the_time_since_the_kill(project):
+    told = answering(usage={"tokens": 1000})
+    process = project.spawn(*project.run_args(f'{told}; echo > "$NOTES/up"; {HANG}'))
+    project.note("up")
+    process.kill()
+    project.finish(process)
+    before = project.state()["spent"]
+    building = dict(stored(project).stats.pieces)["main"].seconds["builder"]
+
+    project.loop("recover", "--apply").expect(0)
+    after = project.state()["spent"]
+    assert (after["tokens"], after["seconds"]) == (1000, before["seconds"])
+    assert dict(stored(project).stats.pieces)["main"].seconds["builder"] == pytest.approx(building)
+
+
+def test_a_piece_whose_first_attempt_was_not_charged_did_not_pass_first_time():
+    log = Log().building(0).at(1, e.AttemptFinished("a", 1, WORK, "interrupted"))
+    assert (log.passed().page().stats.first_time, Log().passed().page().stats.first_time) == (0, 1)

@@ -57,7 +57,11 @@ _ADVICE = (
     (r"Add one, such as --check pytest", "Type one under Checks, such as pytest"),
     (r"a --check is blank", "a check is blank"),
     (r"--tests-first needs", "writing tests first needs"),
-    (r"--split needs a lead\.\s.*", "splitting the work needs a lead.\nChoose a builder by name."),
+    (
+        r"--split needs a lead\.\s.*",
+        "splitting the work needs a lead, and `agent_cmd` cannot be one.\n"
+        "Choose a builder by name, or do not split.",
+    ),
     (r"name any command with --agent-cmd\. .*", "set `agent_cmd` in loop.toml."),
     (r" or acp:COMMAND, or run any command with --agent-cmd", ""),
     (r"choose another --agent", "choose another agent"),

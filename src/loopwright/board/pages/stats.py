@@ -48,8 +48,9 @@ class Stats:
         self.waiting = length(merged(stretches["person"]))
         self.setup = length(merged(stretches["setup"]))
         self.attempts = sum(len(rounds(piece)) for piece in run.pieces.values())
-        self.first_time = sum(piece.passed and piece.used == 1 for piece in run.pieces.values())
-        self.passed = sum(piece.passed for piece in run.pieces.values())
+        passed = [piece for piece in run.pieces.values() if piece.passed]
+        self.first_time = sum(len(rounds(piece)) == 1 for piece in passed)
+        self.passed = len(passed)
 
 
 def _untold(span: Span, whole: Total) -> Total:
