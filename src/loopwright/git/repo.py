@@ -310,6 +310,9 @@ class Repo:
     def paths(self, commit: str) -> list[str]:
         return self.git.fields("ls-tree", "-r", "--name-only", commit)
 
+    def folders(self, commit: str) -> set[str]:
+        return set(split(self._ask(commit, "ls-tree", "-z", "-r", "-d", "--name-only", commit)))
+
     def read(self, commit: str, path: str) -> bytes | None:
         reply = self.git.reply("cat-file", "blob", f"{commit}:{path}")
         return None if reply.code else reply.out

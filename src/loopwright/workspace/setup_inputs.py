@@ -77,28 +77,22 @@ class SetupWatch:
 
     def _taken_unread(self, read: list[str], made: list[str]) -> list[str]:
         """Return those that it moved, hard-linked or copied by sharing their blocks."""
-        unread = set(self._tracked).difference(read)
-        sizes = self._sizes_of(unread)
-        made_sizes = self._sizes_of(made)
+        unread = self._statuses(set(self._tracked).difference(read))
+        sizes = _sizes(unread)
+        made_sizes = _sizes(self._statuses(made))
         shared_sizes = set(sizes.values()) & set(made_sizes.values())
         copies = {self._digest(path) for path, size in made_sizes.items() if size in shared_sizes}
 
         def was_taken(path: str) -> bool:
-            status = _status(self._tree / path)
+            status = unread[path]
             if status is None or (stat.S_ISREG(status.st_mode) and status.st_nlink > 1):
                 return True
             return sizes.get(path) in shared_sizes and self._digest(path) in copies
 
         return sorted(filter(was_taken, unread))
 
-    def _sizes_of(self, paths: Iterable[str]) -> dict[str, int]:
-        """Leave out those that are empty, or are no plain file."""
-        statuses = ((path, _status(self._tree / path)) for path in paths)
-        return {
-            path: status.st_size
-            for path, status in statuses
-            if status and stat.S_ISREG(status.st_mode) and status.st_size
-        }
+    def _statuses(self, paths: Iterable[str]) -> dict[str, os.stat_result | None]:
+        return {path: _status(self._tree / path) for path in paths}
 
     def _digest(self, path: str) -> bytes:
         with suppress(OSError), (self._tree / path).open("rb") as file:
@@ -161,6 +155,15 @@ def _was_read(file: Path) -> bool:
         status = file.stat()
         return status.st_atime_ns > status.st_mtime_ns and not file.is_dir()
     return False
+
+
+def _sizes(statuses: dict[str, os.stat_result | None]) -> dict[str, int]:
+    """Return the size of each plain file that is not empty."""
+    return {
+        path: status.st_size
+        for path, status in statuses.items()
+        if status and stat.S_ISREG(status.st_mode) and status.st_size
+    }
 
 
 def _accessed_at(path: Path) -> int:

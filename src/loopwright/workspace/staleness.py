@@ -63,7 +63,7 @@ def _finds_other_packages(
     searched = set(record.searched)
     if not (searched and added_or_deleted):
         return False
-    folders = _folders_in(repo, record.commit) ^ _folders_in(repo, commit)
+    folders = repo.folders(record.commit) ^ repo.folders(commit)
     if any(_parent(folder) in searched for folder in folders):
         return True
     projects = {_parent(path) for path in record.inputs if path.endswith(_PYTHON_PROJECTS)}
@@ -75,10 +75,6 @@ def _finds_other_packages(
         return is_a_module and _parent(path) in projects & searched
 
     return any(map(is_discovered, added_or_deleted))
-
-
-def _folders_in(repo: Repo, commit: str) -> set[str]:
-    return set(repo.git.fields("ls-tree", "-r", "-d", "--name-only", commit))
 
 
 def _parent(path: str) -> str:
