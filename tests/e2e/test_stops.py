@@ -1,6 +1,6 @@
 import pytest
 
-from support.project import CHECK, FIX, HANG, KEEP_PROMPT, answering, by_attempt, until
+from support.project import CHECK, FIX, HANG, KEEP_PROMPT, answering, by_attempt, held, until
 from support.shop import FILES, PYTEST, with_python_tools
 
 COUNTING = "echo $LOOP_ATTEMPT > answer"
@@ -133,8 +133,10 @@ def test_a_gate_can_be_left_for_later(project):
 
 
 def test_wait_stays_up_for_an_answer_from_elsewhere(project):
-    process = project.spawn(*project.run_args(by_attempt("true", FIX), "--wait"))
-    until(lambda: '"waiting"' in project.loop("status", "--json").out)
+    process = project.spawn(*project.run_args(by_attempt(held("first"), FIX), "--wait"))
+    project.reach("first")
+    project.release("first")
+    until(lambda: project.state()["status"] == "waiting")
     project.person("resolve", "g1", "continue").expect(0)
     project.finish(process).expect(0)
 
