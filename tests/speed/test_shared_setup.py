@@ -147,6 +147,18 @@ def test_a_folder_that_it_lists_in_passing_and_gits_settings_are_no_inputs(proje
     assert setups(project) == 1
 
 
+@pytest.mark.parametrize("question", ["status --porcelain", "describe --always --dirty"])
+def test_asking_git_whether_the_tree_is_clean_makes_no_file_an_input(project, question):
+    """setuptools-scm and hatch-vcs ask that, for the version."""
+    with_setup(project, f"mkdir out; git {question} > out/version").run(FIX, "--yes").expect(0)
+    assert setups(project) == 1
+
+
+def test_a_set_up_leaves_no_index_from_the_future_which_would_hide_an_edit(project):
+    is_newer = 'test "$(git rev-parse --git-dir)/index" -nt "$NOTES/setups"'
+    with_setup(project, "true").run(f"{is_newer} || {FIX}", "--yes", "--no-reuse").expect(0)
+
+
 def test_with_no_reuse_it_runs_for_every_commit(project):
     with_setup(project, "mkdir -p out; test -e flag && touch out/flag || true")
     args = ("--yes", "--no-reuse", "--attempts", "1")

@@ -8,13 +8,13 @@ files: once an agent has had it, running git there would obey the agent's config
 import os
 import re
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from loopwright.git.call import Git
-from loopwright.git.disk import delete, names_in
+from loopwright.git.disk import delete, names_in, stamp
 from loopwright.git.repo import PROJECT_POINTER, Repo
 
 # These say where a repository keeps things, or start daemons and rewrite its storage.
@@ -123,6 +123,21 @@ class PrivateRepo:
                 with (draft := file.with_name(f".{os.urandom(6).hex()}")).open("x") as out:
                     out.write(f"{commit}\n")
                 draft.replace(file)
+
+    @contextmanager
+    def trusting_the_index(self) -> Iterator[None]:
+        """Keep `git status` from reading every file, as it does with those as new as the index."""
+        index = self.git_dir / "index"
+        written = stamp(index)[1]
+        later = written + 10**9  # git may compare whole seconds
+        with suppress(OSError):
+            os.utime(index, ns=(later, later), follow_symlinks=False)
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if stamp(index)[1] == later:
+                    os.utime(index, ns=(written, written), follow_symlinks=False)
 
     def save(self, copy: Path) -> None:
         """Keep its config, refs and hooks as they are now, for `restore`."""

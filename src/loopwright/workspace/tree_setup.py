@@ -130,7 +130,9 @@ class _TreeSetup:
         tracked = self._config.repo.paths(self._commit)
         watch = SetupWatch(space.path, space.files.private.git_dir, tracked)
         try:
-            installer.install(self._command, self._outdated)
+            # Else a set-up that asks git for the version would seem to depend on every file.
+            with space.files.private.trusting_the_index():
+                installer.install(self._command, self._outdated)
             inputs = watch.inputs(self._command, space.record_file, space.files.loose)
             record = replace(record, commit=self._commit, inputs=inputs.files)
             record = replace(record, listed=inputs.folders, searched=inputs.searched)
