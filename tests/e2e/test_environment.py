@@ -1,11 +1,12 @@
 """Checks test the worktree's code, with the user's dependencies, which stay as they were."""
 
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from support.programs import ambient, base_python
-from support.project import CHECK, FIX, by_attempt
+from support.project import CHECK, FIX, LOOP, by_attempt
 
 pytestmark = pytest.mark.slow
 
@@ -61,8 +62,7 @@ def test_the_checkouts_good_code_cannot_pass_for_the_worktrees_bad(project, brea
     assert run.json["baseline"][0]["result"] == "pass"
 
 
-def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):
-    site = python_project(project, ".venv", pip=True)
+def offer_a_wheel(project):
     with zipfile.ZipFile(project.notes / "extra-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("extra.py", "")
         wheel.writestr(
@@ -70,11 +70,71 @@ def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):
         )
         wheel.writestr("extra-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
         wheel.writestr("extra-1.dist-info/RECORD", "")
+
+
+def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):
+    site = python_project(project, ".venv", pip=True)
+    offer_a_wheel(project)
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(project.notes)}
     agent = by_attempt("pip install extra && touch x", "echo extra > requirements.txt")
     run = project.run(agent, check="python -c 'import extra'", env=offline).expect(0)
     assert [attempt["verdicts"][0]["result"] for attempt in run.attempts] == ["fail", "pass"]
     assert not (site / "extra.py").exists()
+
+
+@pytest.mark.every_row
+@pytest.mark.parametrize(
+    ("setup", "runs"),
+    [
+        ("pip install extra", True),
+        ('python -m pip install -q "extra>=1" && true', True),
+        ("pip install extra && pip install -e .", False),
+        ("pip install -r requirements.txt", False),
+    ],
+)
+def test_with_no_manifest_a_set_up_runs_if_it_names_its_packages(project, setup, runs):
+    python_project(project, ".venv", pip=True)
+    offer_a_wheel(project)
+    project.commit({"loop.toml": f"setup = '{setup}'\n", ".gitignore": ".venv\n"})
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(project.notes)}
+    args = ("--yes", "--attempts", "1")
+    run = project.run(FIX, *args, check="python -c 'import extra'", env=offline)
+    run.expect(0 if runs else 6)
+
+
+UV_INSTALL = 'uv pip install --no-index --find-links "$NOTES" extra'
+OWN_VENVS = {
+    "by uv": f"uv venv && {UV_INSTALL}",
+    "by Python": f"python -m venv --without-pip .venv && {UV_INSTALL}",
+    "one that may be there": f"uv venv --allow-existing && {UV_INSTALL}",
+    "in a script": "sh ./scripts/install",
+    "in a Makefile": "make install",
+    "none": UV_INSTALL,
+}
+
+
+@pytest.mark.every_row
+@pytest.mark.parametrize("venv", [".venv", None])
+@pytest.mark.parametrize("case", OWN_VENVS)
+def test_uv_installs_where_the_checks_look(project, case, venv):
+    project.offer("uv", Path(LOOP).with_name("uv"))
+    project.offer("python", base_python())
+    project.offer("make", ambient("make"))
+    offer_a_wheel(project)
+    site = venv and python_project(project, venv)
+    project.commit(
+        {
+            "loop.toml": f"setup = '{OWN_VENVS[case]}'\n",
+            "scripts/install": OWN_VENVS["by uv"],
+            "Makefile": f"UV = uv\ninstall:\n\t$(UV) venv\n\t{UV_INSTALL.replace('$', '$$')}\n",
+            "requirements.txt": "",
+            ".gitignore": ".venv\n",
+        }
+    )
+    check = "python -c 'import extra' && grep 42 answer"
+    project.run(FIX, "--yes", "--attempts", "1", check=check).expect(0)
+    if site:
+        assert [(site / name).exists() for name in ("helper.py", "extra.py")] == [True, False]
 
 
 def test_node_modules_are_the_worktrees_own_and_workspace_links_lead_to_its_code(project):

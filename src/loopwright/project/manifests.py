@@ -27,10 +27,20 @@ _NATIVE = re.compile(
     r"(\.in|\.src|\.tp)?$",
     re.IGNORECASE,
 )
+_PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|bundle) ")
+_WORKS_WITHOUT_ONE = re.compile(
+    r"\buv venv\b|\b(uv )?pip3? install"
+    r"""( -[qU]| --quiet| --upgrade| ["']?\w[\w.,=<>~!\[\]-]*["']?)+ *(?=$|[;&|\n])"""
+)
 
 
 def manifests(paths: Iterable[str]) -> list[str]:
     return [path for path in paths if _MANIFEST.search(path)]
+
+
+def needs_a_manifest(setup: str) -> bool:
+    """Whether it installs what a manifest declares, and not just packages that it names."""
+    return bool(_PACKAGE_MANAGER.search(_WORKS_WITHOUT_ONE.sub("", setup)))
 
 
 def is_native(paths: Iterable[str]) -> bool:

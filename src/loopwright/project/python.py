@@ -1,6 +1,7 @@
 """Let a worktree use the user's Python packages, with its own code, and without changing them."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,6 +11,9 @@ from loopwright.process.call import call
 _SCRIPTS = Path(__file__).with_name("scripts")
 _HOOK = "python-hook"
 _VENV_NAMES = (".venv", "venv", "env")
+# In a Makefile it may be `$(UV) venv`.
+_CALLS_UV = re.compile(r"\buv\W{1,3}(venv|pip)\b", re.IGNORECASE)
+_MAKES_A_VENV = re.compile(r"(\buv\W{1,3}|-m )venv\b|\bvirtualenv ", re.IGNORECASE)
 
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
@@ -19,6 +23,17 @@ def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
     chosen = [Path(env["VIRTUAL_ENV"])] if env.get("VIRTUAL_ENV") else []
     venv = next(filter(_is_venv, [*chosen, *(checkout / name for name in _VENV_NAMES)]), None)
     return dict(env) if venv is None else _using(env, venv)
+
+
+def for_a_setup(env: Mapping[str, str], script: str) -> dict[str, str]:
+    """If the script has uv fill a virtualenv of its own making, keep ours out of its way.
+
+    uv would install into the active one, and refuse to replace the twin of the user's.
+    """
+    if not (_MAKES_A_VENV.search(script) and _CALLS_UV.search(script)):
+        return dict(env)
+    kept = {name: value for name, value in env.items() if name != "VIRTUAL_ENV"}
+    return {"UV_VENV_CLEAR": "1", **kept}
 
 
 def interpreter(env: Mapping[str, str]) -> Path | None:

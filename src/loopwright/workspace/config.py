@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,14 +24,13 @@ from loopwright.project.agent_files import AgentFiles
 from loopwright.project.checkout import Checkout, checkouts_of
 from loopwright.project.dotenv import masker_for
 from loopwright.project.environment import for_children
-from loopwright.project.manifests import manifests
+from loopwright.project.manifests import manifests, needs_a_manifest
 from loopwright.project.python import activated
 from loopwright.store.home import home, make, project_folder
 from loopwright.workspace.copied_files import Carried
 from loopwright.workspace.shared_setups import SharedSetups
 
 SANDBOX_IS_OFF = "the sandbox is off"
-_INSTALLS = re.compile(r"\b(npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|bundle) ")
 
 
 class Halted(Exception):
@@ -174,7 +172,7 @@ class WorkspaceConfig:
     @cached_property
     def has_manifest(self) -> bool:
         """False for a project that is yet to be written, whose set-up cannot work until it is."""
-        return not _INSTALLS.search(self.setup) or bool(manifests(self.repo.paths(self.base)))
+        return not needs_a_manifest(self.setup) or bool(manifests(self.repo.paths(self.base)))
 
     def announce_setup(self, command: str, tree: Path, log: Path) -> None:
         pass

@@ -1,14 +1,18 @@
 """Run a tree's set-up, and build again what the checkout built from other source."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from loopwright.errors import Unready
+from loopwright.formats.shell import all_words
 from loopwright.formats.text import indent, last_lines, one_line, strip_controls
+from loopwright.guard.config.scripts import MAKEFILES
 from loopwright.process.output import ends_of
 from loopwright.project.built.product import Product
 from loopwright.project.missing_program import shell_advice
+from loopwright.project.python import for_a_setup
 from loopwright.workspace.config import execute
 from loopwright.workspace.site import Site
 
@@ -36,8 +40,9 @@ class SetupFailed(Unready):
 
 
 class Installer:
-    def __init__(self, site: Site, halted: Callable[[], bool]) -> None:
+    def __init__(self, site: Site, commit: str, halted: Callable[[], bool]) -> None:
         self._site = site
+        self._commit = commit
         self._halted = halted
         # The names of the products that were built again, and the log of a try that failed.
         self.rebuilt: list[str] = []
@@ -82,12 +87,22 @@ class Installer:
         log = workspace_config.log_folder("setup", site.path.name) / "setup.log"
         self.last_log = log
         workspace_config.announce_setup(line, site.path, log)
-        command = site.confined(site.command(line, site.env(), workspace_config.settings.timeout))
+        env = for_a_setup(site.env(), self._with_its_scripts(line))
+        command = site.confined(site.command(line, env, workspace_config.settings.timeout))
         try:
             ended = execute(command, log, self._halted, workspace_config.mask)
         finally:
             workspace_config.announce_end_of_setup(log)
         return "" if ended.ok else ended.describe(command), log
+
+    def _with_its_scripts(self, line: str) -> str:
+        """They come from git, as a file that is read in the tree counts as the set-up's input."""
+        repo = self._site.workspace_config.repo
+        words = {os.path.normpath(word) for word in all_words(line)}
+        named = words.union(MAKEFILES) if words & {"make", "just"} else words
+        paths = named.intersection(repo.paths(self._commit))
+        texts = (repo.read(self._commit, path) or b"" for path in paths)
+        return "\n".join([line, *map(os.fsdecode, texts)])
 
 
 def compiler_errors(log: Path) -> str:

@@ -126,7 +126,7 @@ class _TreeSetup:
     def _install(self) -> Installed:
         space = self._space
         record = self._record
-        installer = Installer(space, self._halted)
+        installer = Installer(space, self._commit, self._halted)
         tracked = self._config.repo.paths(self._commit)
         watch = SetupWatch(space.path, space.files.private.git_dir, tracked)
         try:
