@@ -336,7 +336,10 @@ def test_a_signal_loses_none_of_the_elapsed_time(project, number, reason):
     [row] = FleetPage([snapshot], [], Filters(), {}, WEDNESDAY).paged.items
     assert reason in row.asks if reason else not row.decisions
     assert project.loop("resume", "--json").expect(0).json["spent"]["seconds"] > elapsed
-    assert dict(stored(project).stats.pieces)["main"].seconds["builder"] >= 2
+    stats = stored(project).stats
+    assert dict(stats.pieces)["main"].seconds["builder"] >= 2
+    assert "after 1 attempt," in project.loop("status").out
+    assert stats.attempts == 1
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def environment() -> jinja2.Environment:
         "word_for": word_for,
         "figure": metrics.figure,
         "race_text": plan.race_text,
-        "rounds": attempts.rounds,
+        "attempts_made": attempts.number_made,
         "mark_of": mark_of,
         "outcome": outcome,
         "fate_of": fate_of,

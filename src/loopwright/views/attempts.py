@@ -40,6 +40,11 @@ def rounds(piece: Piece) -> list[Attempt]:
     return [one for one in piece.attempts if not (one.restates or one.chosen)]
 
 
+def number_made(piece: Piece) -> int:
+    """Count its attempts, but for those that an interruption cut off and the next took up."""
+    return sum(one.counts or one.result is None for one in rounds(piece))
+
+
 def find(piece: Piece, n: int, candidate: int = 0) -> Attempt | None:
     """Return the attempt of that number. Of a race, with no candidate, it is the winner's."""
     if candidate:

@@ -42,8 +42,7 @@ def headline(run: Run, supervised: bool) -> str:
         )
     if run.stopped and run.stopped.nothing_to_do:
         return f"Done: {run.name} found nothing that needs a plan."
-    rounds = (one for piece in run.pieces.values() for one in attempts.rounds(piece))
-    made = count(sum(attempt.counts for attempt in rounds), "attempt")
+    made = count(sum(map(attempts.number_made, run.pieces.values())), "attempt")
     if status == "passed" and (gaps := _gaps(run)):
         return f"Passed: {run.name} met the bar after {made}, at {run.head[:10]}, with {gaps}."
     if status == "waiting" and run.taken_over:

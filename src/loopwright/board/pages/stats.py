@@ -6,7 +6,7 @@ from loopwright.board.pages.timeline import Stretch, length, merged
 from loopwright.core.events import BudgetSpent
 from loopwright.core.spending import Total, spent_by
 from loopwright.core.state import WHOLE, Run
-from loopwright.views.attempts import rounds
+from loopwright.views.attempts import number_made, rounds
 from loopwright.views.history import History, Kind, Span
 
 
@@ -47,7 +47,7 @@ class Stats:
         self.pieces = [(name, pieces[name]) for name in (*run.pieces, WHOLE) if name in pieces]
         self.waiting = length(merged(stretches["person"]))
         self.setup = length(merged(stretches["setup"]))
-        self.attempts = sum(len(rounds(piece)) for piece in run.pieces.values())
+        self.attempts = sum(map(number_made, run.pieces.values()))
         passed = [piece for piece in run.pieces.values() if piece.passed]
         self.first_time = sum(len(rounds(piece)) == 1 for piece in passed)
         self.passed = len(passed)
