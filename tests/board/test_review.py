@@ -1,5 +1,7 @@
 """The full page of a change, in a browser, on real runs."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -189,6 +191,7 @@ def test_the_terminal_shows_a_rename_and_what_an_attempt_changed(project):
     moved = "mv old.py new.py; echo 'more = 1' >> new.py"
     run = project.loop("fix it", "--agent-cmd", by_attempt(moved, FIX), "--check", CHECK)
     assert "2 files (+2 -1): answer, old.py => new.py" in run.expect(0).out
+    assert re.findall(r"(\d) files? changed", run.text) == ["1", "2"]
     report = project.loop("report", "--json").json
     assert "`old.py => new.py` (+1 -0)" in report["report"]
     assert [file["path"] for file in report["files"]] == ["answer", "new.py", "old.py"]

@@ -39,7 +39,7 @@ def outcome(piece: Piece, attempt: Attempt) -> str:
         return f"paused: {one_line(attempt.pause.detail)}"
     if result is None:
         return "not finished"
-    changed = f"{count(result.work.files, 'file')} changed" if result.work.files else "no change"
+    changed = f"{result.work.files_text} changed" if result.work.files else "no change"
     if attempt.why_unchanged:
         changed = "no change needed, its builder says"
     if not result.work.commit:

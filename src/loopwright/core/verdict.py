@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from loopwright.core.plan import Record
+from loopwright.formats.text import count
 
 
 class Work(Record, frozen=True):
@@ -20,6 +21,13 @@ class Work(Record, frozen=True):
     left_out: tuple[str, ...] = ()
     # The first of the paths that it changes.
     paths: tuple[str, ...] = ()
+    # Each of these is two of the `files`: one deleted, and one added.
+    renames: int = 0
+
+    @property
+    def files_text(self) -> str:
+        """Say how many files it changes. To a person, one that was renamed is one."""
+        return count(self.files - self.renames, "file")
 
 
 class Footing(Record, frozen=True):

@@ -172,7 +172,8 @@ class PieceTree:
             self._onto_file.unlink(missing_ok=True)
 
     def described(self, commit: str, tree: str, onto: str, owns: tuple[str, ...]) -> Work:
-        changed = self._context.repo.changed(onto, commit) if commit != onto else []
+        repo = self._context.repo
+        changed = repo.changed(onto, commit) if commit != onto else []
         outside = (
             escape_invalid_utf8(p)
             for p in changed
@@ -185,8 +186,16 @@ class PieceTree:
             for p in shared
             if not covers(change, p) or p == f"{change}/tasks.md"
         )
-        paths = tuple(map(escape_invalid_utf8, changed[:MAX_PATHS]))
-        return Work(commit, tree, onto, len(changed), tuple(outside), tuple(fenced), paths=paths)
+        return Work(
+            commit,
+            tree,
+            onto,
+            files=len(changed),
+            outside=tuple(outside),
+            fenced=tuple(fenced),
+            paths=tuple(map(escape_invalid_utf8, changed[:MAX_PATHS])),
+            renames=repo.count_renames(onto, commit) if len(changed) > 1 else 0,
+        )
 
     def _commit(self, tree: str, parent: str) -> str:
         repo = self._context.repo

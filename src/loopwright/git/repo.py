@@ -286,6 +286,10 @@ class Repo:
         flags = ("-z", "-r", "--no-renames", "--name-only", *kinds)
         return split(self._ask(f"{old} {new}", "diff-tree", *flags, old, new))
 
+    def count_renames(self, old: str, new: str) -> int:
+        flags = ("-z", "-r", "--find-renames", "--name-only", "--diff-filter=R")
+        return len(split(self._ask(f"{old} {new}", "diff-tree", *flags, old, new)))
+
     def patch(self, old: str, new: str, *, binary: bool = False, renames: bool = False) -> bytes:
         flags = ["--no-ext-diff", "--no-textconv", "--no-color", *(["--binary"] if binary else [])]
         if renames:

@@ -344,7 +344,7 @@ def _of_pieces(run: Run, event: e.Event) -> Description | None:
         case e.PieceTakenOver():
             return _news("you", "a person has taken it over")
         case e.PieceHandedBack():
-            return _news("fact", f"handed back, with {count(event.work.files, 'file')} changed")
+            return _news("fact", f"handed back, with {event.work.files_text} changed")
         case e.LandingStarted():
             return Description("idle", f"landing as {event.commit[:7]}")
         case e.PieceLanded(goes_on=True):
