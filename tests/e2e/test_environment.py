@@ -137,6 +137,20 @@ def test_uv_installs_where_the_checks_look(project, case, venv):
         assert [(site / name).exists() for name in ("helper.py", "extra.py")] == [True, False]
 
 
+@pytest.mark.every_row
+@pytest.mark.parametrize("may_write", [False, True])
+def test_uvx_works_in_the_sandbox_and_installs_for_the_user_only_if_allowed(project, may_write):
+    project.offer("uv", Path(LOOP).with_name("uv"))
+    project.offer("python", base_python())
+    offer_a_wheel(project)
+    tools = Path(project.env["HOME"], ".local/share/uv/tools")
+    allowed = f'write = ["{tools}"]' if may_write else ""
+    project.commit({"loop.toml": f"[sandbox]\n{allowed}\n"})
+    uvx = 'uv tool run --no-index --find-links "$NOTES" --from extra python -c "import extra"'
+    project.run(FIX, "--yes", "--attempts", "1", check=f"{uvx} && grep 42 answer").expect(0)
+    assert (tools / ".lock").exists() == may_write
+
+
 def test_node_modules_are_the_worktrees_own_and_workspace_links_lead_to_its_code(project):
     project.offer("node", ambient("node"))
     project.commit({"package.json": "{}", "packages/shop/index.js": "module.exports = 0"})

@@ -59,6 +59,12 @@ def _installed(search: str) -> list[str]:
     return [tool for tool in _CACHES if tool == "sh" or shutil.which(tool, path=search)]
 
 
+def uv_tools(env: Mapping[str, str]) -> Path:
+    """Return the folder of the tools that uv has installed for the user."""
+    places = _expanded("$UV_TOOL_DIR ${XDG_DATA_HOME:-~/.local/share}/uv/tools", env)
+    return next(places, Path())
+
+
 @cache
 def keys() -> list[Path]:
     configs = (f"${{XDG_CONFIG_HOME:-~/.config}}/{name}" for name in _CONFIGS.split())

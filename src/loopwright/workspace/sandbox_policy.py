@@ -90,6 +90,9 @@ def confine(
         write=[*home_paths.caches(env), *access.write, *allowed],
         network=chosen.network or access.online,
     )
+    # `uvx` must write there even to run a tool, but those are programs that the user runs.
+    if not any(map(home_paths.uv_tools(env).is_relative_to, allowed)):
+        env["UV_TOOL_DIR"] = str(TMP / "uv-tools")
     if tree and views:
         for checkout in workspace_config.checkouts:
             mounts = _with_view(mounts, CheckoutView(checkout, tree, views), checkout.root)
