@@ -9,7 +9,7 @@ import pytest
 from support.programs import ambient, go, node_tool
 from support.project import by_attempt
 from support.shop import PYTEST, edited, rules, with_python_tools, writing
-from support.slow_suite import after_the_base
+from support.slow_suite import run_after_the_base
 
 pytestmark = pytest.mark.slow
 AMBIENT = dict(os.environ)
@@ -164,8 +164,8 @@ def test_a_test_that_failed_runs_first_and_alone(repo, sample):
     plain = sample.files()
     path = sample.tests[0]
     repo.commit(files(3))
-    agent = after_the_base(by_attempt(writing(files(4)), writing(files(2))))
-    run = repo.run(agent, "--prove", "off", check=sample.check).expect(0)
+    agent = by_attempt(writing(files(4)), writing(files(2)))
+    run = run_after_the_base(repo, agent, "--prove", "off", checks=[sample.check]).expect(0)
     [first], [second] = (attempt["verdicts"] for attempt in run.attempts)
     assert (first["partial"], first["skipCount"], second["partial"]) == (True, 0, False)
     assert "doubles" in first["failed"][0]

@@ -7,9 +7,9 @@ from support.shop import writing
 from support.slow_suite import (
     CHECK,
     TESTS,
-    after_the_base,
     answers,
     partial,
+    run_after_the_base,
     whole_runs,
     with_slow_suite,
 )
@@ -19,8 +19,8 @@ pytestmark = pytest.mark.slow
 
 
 def attempts(project, *scripts, args=()):
-    agent = after_the_base(f"{KEEP_PROMPT}\n{by_attempt(*scripts)}")
-    return project.run(agent, "--prove", "off", *args, check=CHECK)
+    agent = f"{KEEP_PROMPT}\n{by_attempt(*scripts)}"
+    return run_after_the_base(project, agent, "--prove", "off", *args)
 
 
 def test_the_rest_runs_only_once_the_failed_tests_pass(repo):
@@ -97,8 +97,8 @@ def test_a_javascript_test_that_needs_the_one_before_it_costs_no_attempt(repo, c
     with_node_tools(repo, check.split()[0])
     tests = {"lib.test.js": IN_ORDER_IN_JAVASCRIPT, "package.json": "{}"}
     repo.commit({"lib.js": "exports.ANSWER = 0;\n", **tests})
-    agent = after_the_base(writing({"lib.js": "exports.ANSWER = 42;\n"}))
-    run = repo.run(agent, "--prove", "off", check=check).expect(0)
+    agent = writing({"lib.js": "exports.ANSWER = 42;\n"})
+    run = run_after_the_base(repo, agent, "--prove", "off", checks=[check]).expect(0)
     assert partial(run) == [False]
     assert "the tests that failed before" in repo.loop("logs").out
 
@@ -122,8 +122,9 @@ def test_a_budget_gate_has_the_whole_check_after_those_before_it(repo):
     spends = """echo '{"usage": {"tokens": 100}}' > "$LOOP_RESULT_FILE\""""
     needs_the_build = "import os\n\n\ndef test_built():\n    assert os.path.exists('built')\n"
     with_slow_suite(repo, test_built=needs_the_build)
-    args = ("--check", "touch built", "--check", CHECK, "--max-tokens", "50")
-    run = repo.run(after_the_base(f"{answers(1)}; {spends}"), *args, check=None).expect(6)
+    agent = f"{answers(1)}; {spends}"
+    checks = ["touch built", CHECK]
+    run = run_after_the_base(repo, agent, "--max-tokens", "50", checks=checks).expect(6)
     assert run.gate["kind"] == "budget"
     verdicts = run.attempts[0]["verdicts"]
     assert [one["criterion"] for one in verdicts[:2]] == [verdicts[0]["criterion"]] * 2

@@ -4,10 +4,9 @@ import pytest
 
 from support.shop import edited, rules
 from support.slow_suite import (
-    CHECK,
     TESTS,
-    after_the_base,
     answers,
+    run_after_the_base,
     whole_runs,
     with_slow_suite,
 )
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.slow
 
 
 def one_attempt(project, script):
-    return project.run(after_the_base(script), "--attempts", "1", "--prove", "off", check=CHECK)
+    return run_after_the_base(project, script, "--attempts", "1", "--prove", "off")
 
 
 def test_a_changed_file_of_tests_is_run_again_and_the_others_are_not(repo):

@@ -19,7 +19,7 @@ from support.forges import Job, Said, forge_for
 from support.merging import with_an_identity
 from support.programs import ROOT
 from support.project import CHECK, FIX, HANG, LOOP, Project, answering, by_attempt, until
-from support.slow_suite import after_the_base
+from support.slow_suite import after_the_bases_tests
 from support.team import plan
 
 # The archives name this folder, and `unpack` moves them out of it.
@@ -169,7 +169,7 @@ def spared(project, ours):
     project.commit(SLOW_UNITTESTS)
     # Its output is left out, as a traceback would name this machine's folders.
     flags = ("--name", "slow", "--attempts", "3")
-    agent = after_the_base(by_attempt("echo 1 > answer", "echo 1 > more", FIX))
+    agent = after_the_bases_tests(by_attempt("echo 1 > answer", "echo 1 > more", FIX))
     project.run(agent, *flags, check=QUIET_UNITTEST, **ours).expect(6)
 
 

@@ -24,8 +24,8 @@ PNG = bytes.fromhex(
 )
 
 
-def until(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+def until(condition, what="the condition", patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         select.select([], [], [], 0.02)

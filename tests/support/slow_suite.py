@@ -1,5 +1,6 @@
 """A pytest project whose suite is slow, and notes each run in which its slow test took part."""
 
+from support.project import PATIENCE, held, until
 from support.shop import PYTEST, with_python_tools, writing
 
 CHECK = f"python -m {PYTEST}"
@@ -42,10 +43,22 @@ def with_slow_suite(project, tests=TESTS, answer=0, **more):
     return project
 
 
-def after_the_base(agent):
-    """As a real agent, it takes longer than the base's check."""
-    verdict = 'ls "$(dirname "$LOOP_PROMPT_FILE")"/../base-*/inventory.json > /dev/null 2>&1'
-    return f"until {verdict}; do sleep 0.05; done\n{agent}"
+def after_the_bases_tests(agent):
+    listed = 'ls "$(dirname "$LOOP_PROMPT_FILE")"/../base-*/inventory.json > /dev/null 2>&1'
+    return f"until {listed}; do sleep 0.05; done\n{agent}"
+
+
+def run_after_the_base(project, agent, *args, checks=(CHECK,)):
+    """As a real agent does, this one takes longer than the base takes to be judged."""
+    agent = after_the_bases_tests(f"{held('base')}\n{agent}")
+    flags = [word for check in checks for word in ("--check", check)]
+    process = project.spawn(*project.run_args(agent, *args, *flags, check=None))
+    tests_ran = (project.notes / "at-base").exists
+    until(lambda: tests_ran() or process.poll() is not None, "the base's tests", PATIENCE * 3)
+    # The verdict is recorded a little later, and the agent cannot see the store.
+    until(lambda: process.poll() is not None or len(project.state()["baseline"]) == len(checks))
+    project.release("base")
+    return project.finish(process)
 
 
 def whole_runs(project):
