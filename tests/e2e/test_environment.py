@@ -138,6 +138,19 @@ def test_uv_installs_where_the_checks_look(project, case, venv):
 
 
 @pytest.mark.every_row
+@pytest.mark.parametrize("place", ["~/env", '"$HOME/env"', "-q {home}/env", "\\\n ~/env"])
+def test_a_set_up_does_not_clear_a_virtualenv_outside_its_tree(project, unconfined, place):
+    project.offer("uv", Path(LOOP).with_name("uv"))
+    project.offer("python", base_python())
+    home = project.env["HOME"]
+    site = python_project(project, f"{home}/env")
+    script = f"uv venv {place.format(home=home)} || true"
+    project.commit({"loop.toml": 'setup = "sh install"\n', "install": script})
+    project.run(FIX, "--yes").expect(0)
+    assert (site / "helper.py").exists()
+
+
+@pytest.mark.every_row
 @pytest.mark.parametrize("may_write", [False, True])
 def test_uvx_works_in_the_sandbox_and_installs_for_the_user_only_if_allowed(project, may_write):
     project.offer("uv", Path(LOOP).with_name("uv"))

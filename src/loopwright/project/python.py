@@ -14,6 +14,8 @@ _VENV_NAMES = (".venv", "venv", "env")
 # In a Makefile it may be `$(UV) venv`.
 _CALLS_UV = re.compile(r"\buv\W{1,3}(venv|pip)\b", re.IGNORECASE)
 _MAKES_A_VENV = re.compile(r"(\buv\W{1,3}|-m )venv\b|\bvirtualenv ", re.IGNORECASE)
+# A virtualenv that is named by a variable, or by a path out of the tree, may be the user's own.
+_MAY_LIE_OUTSIDE = re.compile(r"""\svenv\s[^;&|\n]*?(?<![\w.])([/~$`\\{]|\.\.)""")
 
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
@@ -33,7 +35,7 @@ def for_a_setup(env: Mapping[str, str], script: str) -> dict[str, str]:
     if not (_MAKES_A_VENV.search(script) and _CALLS_UV.search(script)):
         return dict(env)
     kept = {name: value for name, value in env.items() if name != "VIRTUAL_ENV"}
-    return {"UV_VENV_CLEAR": "1", **kept}
+    return kept if _MAY_LIE_OUTSIDE.search(script) else {"UV_VENV_CLEAR": "1", **kept}
 
 
 def interpreter(env: Mapping[str, str]) -> Path | None:
