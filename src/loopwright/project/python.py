@@ -15,7 +15,7 @@ _VENV_NAMES = (".venv", "venv", "env")
 _CALLS_UV = re.compile(r"\buv\W{1,3}(venv|pip)\b", re.IGNORECASE)
 _MAKES_A_VENV = re.compile(r"(\buv\W{1,3}|-m )venv\b|\bvirtualenv ", re.IGNORECASE)
 # A virtualenv that is named by a variable, or by a path out of the tree, may be the user's own.
-_MAY_LIE_OUTSIDE = re.compile(r"""\svenv\s[^;&|\n]*?(?<![\w.])([/~$`\\{]|\.\.)""")
+_MAY_LIE_OUTSIDE = re.compile(r"""\svenv[ \t][^;&|\n]*?(?<![\w.])([/~$`\\{]|\.\.)""")
 
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
