@@ -62,6 +62,11 @@ def test_the_checkouts_good_code_cannot_pass_for_the_worktrees_bad(project, brea
     assert run.json["baseline"][0]["result"] == "pass"
 
 
+def offer_uv(project):
+    project.offer("uv", Path(LOOP).with_name("uv"))
+    project.offer("python", base_python())
+
+
 def offer_a_wheel(project):
     with zipfile.ZipFile(project.notes / "extra-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("extra.py", "")
@@ -117,8 +122,7 @@ OWN_VENVS = {
 @pytest.mark.parametrize("venv", [".venv", None])
 @pytest.mark.parametrize("case", OWN_VENVS)
 def test_uv_installs_where_the_checks_look(project, case, venv):
-    project.offer("uv", Path(LOOP).with_name("uv"))
-    project.offer("python", base_python())
+    offer_uv(project)
     project.offer("make", ambient("make"))
     offer_a_wheel(project)
     site = venv and python_project(project, venv)
@@ -140,8 +144,7 @@ def test_uv_installs_where_the_checks_look(project, case, venv):
 @pytest.mark.every_row
 @pytest.mark.parametrize("place", ["~/env", '"$HOME/env"', "-q {home}/env", "\\\n ~/env"])
 def test_a_set_up_does_not_clear_a_virtualenv_outside_its_tree(project, unconfined, place):
-    project.offer("uv", Path(LOOP).with_name("uv"))
-    project.offer("python", base_python())
+    offer_uv(project)
     home = project.env["HOME"]
     site = python_project(project, f"{home}/env")
     script = f"uv venv {place.format(home=home)} || true"
@@ -153,8 +156,7 @@ def test_a_set_up_does_not_clear_a_virtualenv_outside_its_tree(project, unconfin
 @pytest.mark.every_row
 @pytest.mark.parametrize("may_write", [False, True])
 def test_uvx_works_in_the_sandbox_and_installs_for_the_user_only_if_allowed(project, may_write):
-    project.offer("uv", Path(LOOP).with_name("uv"))
-    project.offer("python", base_python())
+    offer_uv(project)
     offer_a_wheel(project)
     tools = Path(project.env["HOME"], ".local/share/uv/tools")
     allowed = f'write = ["{tools}"]' if may_write else ""

@@ -9,6 +9,7 @@ from typing import Any
 
 from loopwright.formats.limits import load_toml
 
+PYTHON_PROJECTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _MANIFEST = re.compile(
     r"(^|/)(package\.json|package-lock\.json|npm-shrinkwrap\.json|pnpm-(lock|workspace)\.yaml"
     r"|bun\.lockb?|pyproject\.toml|setup\.(py|cfg)|Pipfile|environment\.ya?ml|[^/]*\.lock"
@@ -84,7 +85,7 @@ def _installs(path: PurePosixPath, tree: Path, old: bytes) -> Iterator[str]:
         yield node_install(path, tree)
     elif path.name == "pyproject.toml" and (added := sorted(_python(new) - _python(old))):
         yield pip_install(f"-- {shlex.join(added)}")
-    elif path.name in ("setup.py", "setup.cfg", "pyproject.toml") and _others(new) != _others(old):
+    elif path.name in PYTHON_PROJECTS and _others(new) != _others(old):
         # Only the build backend can read these, so it installs the project, and they come along.
         yield pip_install(f"-e {shlex.quote(f'./{path.parent}')}")
     elif path.suffix == ".txt" and "requirements" in str(path):

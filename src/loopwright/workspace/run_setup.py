@@ -8,6 +8,7 @@ from pathlib import Path
 from loopwright.errors import Unready
 from loopwright.formats.shell import all_words
 from loopwright.formats.text import indent, last_lines, one_line, strip_controls
+from loopwright.git.trees import Tree
 from loopwright.guard.config.scripts import MAKEFILES
 from loopwright.process.output import ends_of
 from loopwright.project.built.product import Product
@@ -42,7 +43,7 @@ class SetupFailed(Unready):
 class Installer:
     def __init__(self, site: Site, commit: str, halted: Callable[[], bool]) -> None:
         self._site = site
-        self._commit = commit
+        self._tree = Tree(site.workspace_config.repo, commit)
         self._halted = halted
         # The names of the products that were built again, and the log of a try that failed.
         self.rebuilt: list[str] = []
@@ -97,12 +98,9 @@ class Installer:
 
     def _with_its_scripts(self, line: str) -> str:
         """They come from git, as a file that is read in the tree counts as the set-up's input."""
-        repo = self._site.workspace_config.repo
         words = {os.path.normpath(word) for word in all_words(line)}
         named = words.union(MAKEFILES) if words & {"make", "just"} else words
-        paths = named.intersection(repo.paths(self._commit))
-        texts = (repo.read(self._commit, path) or b"" for path in paths)
-        return "\n".join([line, *map(os.fsdecode, texts)])
+        return "\n".join([line, *self._tree.texts(named).values()])
 
 
 def compiler_errors(log: Path) -> str:

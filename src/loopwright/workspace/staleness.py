@@ -6,12 +6,10 @@ from loopwright.git.disk import is_folder
 from loopwright.git.repo import Repo
 from loopwright.guard.file_kinds import role_of
 from loopwright.project import dependencies
-from loopwright.project.manifests import is_native, manifests
+from loopwright.project.manifests import PYTHON_PROJECTS, is_native, manifests
 from loopwright.workspace.setup_inputs import TOP, folders_above
 from loopwright.workspace.setup_record import SetupRecord
 from loopwright.workspace.site import Site
-
-_PYTHON_PROJECTS = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def is_outdated(record: SetupRecord, site: Site, commit: str, *, strictly: bool) -> bool:
@@ -66,7 +64,7 @@ def _finds_other_packages(
     folders = repo.folders(record.commit) ^ repo.folders(commit)
     if any(_parent(folder) in searched for folder in folders):
         return True
-    projects = {_parent(path) for path in record.inputs if path.endswith(_PYTHON_PROJECTS)}
+    projects = {_parent(path) for path in record.inputs if path.endswith(PYTHON_PROJECTS)}
 
     def is_discovered(path: str) -> bool:
         if os.path.basename(path) == "__init__.py":
