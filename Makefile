@@ -49,7 +49,7 @@ pictures: .venv/ready
 	$(BIN)/python scripts/record_demo.py
 	$(BIN)/python scripts/photograph_board.py
 
-tools: .tools/ready .tools/oldest/ready .tools/aider/ready
+tools: .tools/ready .tools/oldest/ready .tools/aider/ready .tools/python-managers/ready
 
 .venv/ready: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
@@ -73,4 +73,9 @@ tools: .tools/ready .tools/oldest/ready .tools/aider/ready
 .tools/aider/ready: tests/aider.txt | .venv/ready
 	$(BIN)/uv venv --quiet --clear --python '>=3.11,<3.13' .tools/aider
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/aider -r tests/aider.txt
+	touch $@
+
+.tools/python-managers/ready: tests/python-managers.txt | .venv/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/python-managers
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .tools/python-managers -r $<
 	touch $@

@@ -1,12 +1,12 @@
 """Checks test the worktree's code, with the user's dependencies, which stay as they were."""
 
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from support.programs import ambient, base_python
 from support.project import CHECK, FIX, LOOP, by_attempt
+from support.wheels import offer_a_wheel
 
 pytestmark = pytest.mark.slow
 
@@ -65,16 +65,6 @@ def test_the_checkouts_good_code_cannot_pass_for_the_worktrees_bad(project, brea
 def offer_uv(project):
     project.offer("uv", Path(LOOP).with_name("uv"))
     project.offer("python", base_python())
-
-
-def offer_a_wheel(project):
-    with zipfile.ZipFile(project.notes / "extra-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("extra.py", "")
-        wheel.writestr(
-            "extra-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: extra\nVersion: 1"
-        )
-        wheel.writestr("extra-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        wheel.writestr("extra-1.dist-info/RECORD", "")
 
 
 def test_a_new_python_dependency_is_installed_for_the_worktree_alone(project):

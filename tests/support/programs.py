@@ -53,6 +53,12 @@ def manager(name):
     return found if found.exists() else ambient(name)
 
 
+def python_manager(name):
+    """Poetry or Pipenv."""
+    path = ROOT / ".tools" / "python-managers" / "bin" / name
+    return path if path.exists() else missing(f"{name} (make tools)")
+
+
 def go():
     found = ROOT / ".tools" / "go" / "bin" / "go"
     return found if found.exists() else ambient("go")

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopwright.process.call import call
+from loopwright.project.python_managers import managers_venv
 
 _SCRIPTS = Path(__file__).with_name("scripts")
 _HOOK = "python-hook"
@@ -25,6 +26,13 @@ def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
     chosen = [Path(env["VIRTUAL_ENV"])] if env.get("VIRTUAL_ENV") else []
     venv = next(filter(_is_venv, [*chosen, *(checkout / name for name in _VENV_NAMES)]), None)
     return dict(env) if venv is None else _using(env, venv)
+
+
+def activated_for_a_run(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
+    """As `activated`, but also ask a package manager, which takes it a second."""
+    found = activated(env, checkout)
+    venv = None if found.get("VIRTUAL_ENV") else managers_venv(env, checkout)
+    return _using(env, venv) if venv and _is_venv(venv) else found
 
 
 def for_a_setup(env: Mapping[str, str], script: str) -> dict[str, str]:
@@ -63,6 +71,8 @@ class Overlay:
         # A check may say `.venv/bin/pytest`, so one in the checkout has its twin in the worktree.
         inside = theirs.is_relative_to(checkout) and theirs != checkout
         self.venv = tree / theirs.relative_to(checkout) if inside else own / "venv"
+        # A package manager adopts the active virtualenv, and must not see the machine's packages.
+        self._bare = self.venv / "bare"
 
     def write_hook(self, roots: Sequence[Path], spared: list[str], refused: list[str]) -> None:
         """Send imports from `roots` to the tree, but for the `spared` paths, which it lacks.
@@ -72,28 +82,33 @@ class Overlay:
         arguments = (list(map(str, roots)), str(self._tree), spared, refused)
         _write_hook(self._hook, arguments)
 
-    def create(self, extras: Sequence[str], *, wanted: bool) -> None:
+    def create(self, extras: Sequence[str], *, wanted: bool, with_bare: bool) -> None:
         """Create the worktree's virtualenvs.
 
         `extras` is what the checkout has and no worktree does, its virtualenvs among it.
+        `with_bare` adds an empty one for a package manager to fill, which the overlay also sees.
         """
         twins = {
             self._tree / path: _using(self._env, self._checkout / path)
             for path in extras
             if _is_venv(self._checkout / path)
         }
-        if wanted or self._env.get("VIRTUAL_ENV"):
+        if wanted or with_bare or self._env.get("VIRTUAL_ENV"):
             twins[self.venv] = dict(self._env)
         for venv, env in twins.items():
             if python := interpreter(env):
                 places = map(str, (venv, self._hook, self._checkout, self._tree, python.parent))
                 argv = [str(python), "-E", str(_SCRIPTS / "overlay.py"), *places]
+                if with_bare and venv == self.venv:
+                    argv.append(str(self._bare))
                 # A Python that cannot make a virtualenv still gets the redirect.
                 if call(argv, self._checkout, env, timeout=60).code:
                     shutil.rmtree(venv, ignore_errors=True)
 
     def applied_to(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
         venv = self._active(folder)
+        if venv == self.venv and _is_venv(self._bare):
+            return _using(_using(env, self._bare), venv) | {"VIRTUAL_ENV": str(self._bare)}
         return dict(env) if venv is None else _using(env, venv)
 
     def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:

@@ -25,7 +25,7 @@ from loopwright.project.checkout import Checkout, checkouts_of
 from loopwright.project.dotenv import masker_for
 from loopwright.project.environment import for_children
 from loopwright.project.manifests import manifests, needs_a_manifest
-from loopwright.project.python import activated
+from loopwright.project.python import activated_for_a_run
 from loopwright.store.home import home, make, project_folder
 from loopwright.workspace.copied_files import Carried
 from loopwright.workspace.shared_setups import SharedSetups
@@ -100,7 +100,7 @@ class WorkspaceConfig:
     def env(self) -> dict[str, str]:
         """For agents, checks and set-up, before it is fitted to a worktree."""
         env = for_children(self.repo, self.folder, self.settings.pass_env)
-        return activated(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
+        return activated_for_a_run(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
 
     @property
     def declared_env(self) -> Sequence[tuple[str, str]]:

@@ -88,7 +88,7 @@ class Installer:
         log = workspace_config.log_folder("setup", site.path.name) / "setup.log"
         self.last_log = log
         workspace_config.announce_setup(line, site.path, log)
-        env = for_a_setup(site.env(), self._with_its_scripts(line))
+        env = for_a_setup(site.env(), with_its_scripts(line, self._tree))
         command = site.confined(site.command(line, env, workspace_config.settings.timeout))
         try:
             ended = execute(command, log, self._halted, workspace_config.mask)
@@ -96,11 +96,15 @@ class Installer:
             workspace_config.announce_end_of_setup(log)
         return "" if ended.ok else ended.describe(command), log
 
-    def _with_its_scripts(self, line: str) -> str:
-        """They come from git, as a file that is read in the tree counts as the set-up's input."""
-        words = {os.path.normpath(word) for word in all_words(line)}
-        named = words.union(MAKEFILES) if words & {"make", "just"} else words
-        return "\n".join([line, *self._tree.texts(named).values()])
+
+def with_its_scripts(line: str, tree: Tree) -> str:
+    """Return a command, followed by the scripts and Makefiles that it names.
+
+    They come from git, as a file that is read in the tree counts as the set-up's input.
+    """
+    words = {os.path.normpath(word) for word in all_words(line)}
+    named = words.union(MAKEFILES) if words & {"make", "just"} else words
+    return "\n".join([line, *tree.texts(named).values()])
 
 
 def compiler_errors(log: Path) -> str:

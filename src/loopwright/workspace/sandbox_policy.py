@@ -70,6 +70,9 @@ def confine(
         with suppress(OSError):
             folder.mkdir(parents=True)
     logins = (f for f in home_paths.logins() if not any(map(f.is_relative_to, access.write)))
+    caches = home_paths.caches(env)
+    # Poetry keeps the user's virtualenv in a cache, and checks import from it.
+    users_venv = paths([workspace_config.env.get("VIRTUAL_ENV", "")])
     mounts = Mounts(
         keep=list(_named_in_tmp([*command.argv, *env.values(), str(repo.common_dir)])),
         hide=[
@@ -82,12 +85,13 @@ def confine(
         read=[
             *(repo.root, repo.common_dir, repo.root / ".git"),
             *home_paths.programs_among_keys(env.get("PATH", "")),
+            *(venv for venv in users_venv if any(map(venv.is_relative_to, present(caches)))),
             *access.read,
             *paths(chosen.read),
         ],
         fresh=[*home_paths.runtime_folder(), *filter(Path.is_dir, access.emptied)],
         copied=access.copied,
-        write=[*home_paths.caches(env), *access.write, *allowed],
+        write=[*caches, *access.write, *allowed],
         network=chosen.network or access.online,
     )
     # `uvx` must write there even to run a tool, but those are programs that the user runs.

@@ -14,16 +14,19 @@ from loopwright.core.plan import covers
 from loopwright.errors import Unready
 from loopwright.git.disk import delete, is_folder, stamp
 from loopwright.git.junk import Untracked, is_cache
+from loopwright.git.trees import Tree
 from loopwright.git.worktree import Worktree
 from loopwright.process.run import Command
 from loopwright.project import dependencies
 from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
 from loopwright.project.built.product import Product
 from loopwright.project.python import Overlay
+from loopwright.project.python_managers import makes_its_own_venv
 from loopwright.store.home import home
 from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
 from loopwright.workspace.config import WorkspaceConfig
+from loopwright.workspace.run_setup import with_its_scripts
 from loopwright.workspace.sandbox_policy import NO_MORE, Access, confine
 from loopwright.workspace.service_files import ServiceFiles, discard, last_changed
 from loopwright.workspace.setup_record import SetupRecord, Stamp
@@ -196,10 +199,15 @@ class Workspace(Site):
             or "pip" in workspace_config.setup
         )
         self.write_python_hook(outdated)
-        self.overlay.create(carried.extras, wanted=wanted)
+        self.overlay.create(carried.extras, wanted=wanted, with_bare=self._needs_bare_venv(commit))
         SetupRecord(products=_names(carried.products), outdated=_names(outdated)).save(
             self.record_file
         )
+
+    def _needs_bare_venv(self, commit: str) -> bool:
+        config = self.workspace_config
+        script = config.setup and with_its_scripts(config.setup, Tree(config.repo, commit))
+        return makes_its_own_venv(script, config.env)
 
     def check_out(self, commit: str, head: str | None = None) -> None:
         self.files.check_out(commit, head, sparse=self.is_a_builders)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import importlib.util
 import json
 import os
 import re
@@ -15,9 +16,20 @@ import venv
 from urllib.parse import unquote
 
 
-def main(target: str, hook: str, checkout: str, tree: str, found_in: str) -> None:
-    venv.EnvBuilder(symlinks=True).create(target)
+def main(target: str, hook: str, checkout: str, tree: str, found_in: str, bare: str = "") -> None:
     sites = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]
+    managed = [create_bare(bare, hook)] if bare else []
+    create(target, [*managed, *sites], hook)
+    with open(os.path.join(hook, "copies"), "a", encoding="utf-8") as file:
+        file.writelines(
+            f"{name} {path}\n" for name, path in installed_copies(sites, checkout, tree)
+        )
+    wrap_commands(os.path.join(target, "bin"), found_in)
+
+
+def create(target: str, sites: list[str], hook: str) -> str:
+    """Create a virtualenv that also sees `sites`. Return the folder of its own packages."""
+    venv.EnvBuilder(symlinks=True).create(target)
     # Pip isolates a build by dropping the paths that `site` has noted in `known_paths`.
     steps = [f"site.addsitedir({path!a}, locals().get('known_paths'))" for path in sites]
     # The hook comes first on the path even when a command sets PYTHONPATH for itself.
@@ -26,11 +38,20 @@ def main(target: str, hook: str, checkout: str, tree: str, found_in: str) -> Non
     [packages] = glob.glob(os.path.join(glob.escape(target), "lib", "*", "site-packages"))
     with open(os.path.join(packages, "~loopwright.pth"), "w") as file:
         file.writelines(lines)
-    with open(os.path.join(hook, "copies"), "a", encoding="utf-8") as file:
-        file.writelines(
-            f"{name} {path}\n" for name, path in installed_copies(sites, checkout, tree)
-        )
-    wrap_commands(os.path.join(target, "bin"), found_in)
+    return packages
+
+
+def create_bare(target: str, hook: str) -> str:
+    """Create a virtualenv that sees only pip. That is borrowed, as installing it takes seconds."""
+    borrowed = os.path.join(target, "borrowed")
+    os.makedirs(borrowed)
+    packages = create(target, [borrowed], hook)
+    pip = importlib.util.find_spec("pip")
+    if pip and pip.origin:
+        os.symlink(os.path.dirname(pip.origin), os.path.join(borrowed, "pip"))
+        for name in ("pip", "pip3"):
+            write_wrapper(os.path.join(target, "bin"), name, "-m", "pip")
+    return packages
 
 
 def installed_copies(sites: list[str], checkout: str, tree: str) -> list[tuple[str, str]]:
@@ -77,10 +98,16 @@ def wrap_commands(ours: str, found_in: str) -> None:
                 if sys.prefix != sys.base_prefix and not name.startswith(("activate", "python")):
                     os.symlink(script, wrapper)
             elif os.path.dirname(shutil.which(name) or "") in (folder, found_in):
-                command = " ".join(map(shlex.quote, [os.path.join(ours, "python"), script]))
-                with open(wrapper, "w", encoding="utf-8") as file:
-                    file.write(f'#!/bin/sh\nexec {command} "$@"\n')
-                os.chmod(wrapper, 0o755)
+                write_wrapper(ours, name, script)
+
+
+def write_wrapper(folder: str, name: str, *arguments: str) -> None:
+    """Write a command that runs the Python beside it."""
+    wrapper = os.path.join(folder, name)
+    command = " ".join(map(shlex.quote, [os.path.join(folder, "python"), *arguments]))
+    with open(wrapper, "w", encoding="utf-8") as file:
+        file.write(f'#!/bin/sh\nexec {command} "$@"\n')
+    os.chmod(wrapper, 0o755)
 
 
 def is_python_command(path: str) -> bool:

@@ -1,0 +1,93 @@
+"""Poetry and Pipenv keep a virtualenv outside the checkout, and adopt any that is active."""
+
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from support.programs import base_python, python_manager
+from support.project import CHECK, FIX
+from support.wheels import offer_a_wheel
+
+pytestmark = pytest.mark.slow
+
+WHEEL = "extra-1-py3-none-any.whl"
+PYPROJECT = f"""
+[tool.poetry]
+package-mode = false
+[tool.poetry.dependencies]
+python = ">=3.11"
+extra = {{ path = "{WHEEL}" }}
+"""
+INSTALLS = {"poetry": "poetry install", "pipenv": "pipenv install --skip-lock"}
+USE_STRAY = f"echo 'import stray' >> shop.py; {FIX}"
+
+
+def managed_project(project, manager):
+    """It declares `extra`. The machine's Python has `stray`, which it does not declare."""
+    project.offer(manager, python_manager(manager))
+    project.offer("python", base_python())
+    project.env |= {"POETRY_KEYRING_ENABLED": "false", "PIP_NO_INDEX": "1"}
+    userbase = {"userbase": f"{project.env['HOME']}/.local"}
+    machines = Path(sysconfig.get_path("purelib", "posix_user", userbase))
+    machines.mkdir(parents=True)
+    (machines / "stray.py").write_text("")
+    offer_a_wheel(project)
+    (project.notes / WHEEL).rename(project.root / WHEEL)
+    if manager == "poetry":
+        project.write({"pyproject.toml": PYPROJECT})
+        project.sh("POETRY_VIRTUALENVS_CREATE=false poetry lock").expect(0)
+    else:
+        project.write({"Pipfile": f'[packages]\nextra = {{ file = "./{WHEEL}" }}\n'})
+    project.commit({"shop.py": "import extra\n"})
+
+
+def run_once(project, agent, check):
+    return project.run(agent, "--yes", "--attempts", "1", check=f"{check} && {CHECK}")
+
+
+@pytest.mark.every_row
+@pytest.mark.parametrize(
+    ("manager", "is_installed", "setup"),
+    [
+        ("poetry", False, "poetry install"),
+        ("poetry", False, "sh install"),
+        ("poetry", True, "poetry install"),
+        ("poetry", True, ""),
+        ("pipenv", False, INSTALLS["pipenv"]),
+        ("pipenv", True, ""),
+    ],
+)
+def test_a_check_has_the_projects_packages_and_not_the_machines(
+    project, manager, is_installed, setup
+):
+    managed_project(project, manager)
+    if is_installed:
+        project.sh(INSTALLS[manager]).expect(0)
+    project.commit({"loop.toml": f"setup = '{setup}'" if setup else "", "install": "poetry sync"})
+    check = f"{manager} run python shop.py"
+    run_once(project, FIX, check).expect(0)
+    failed = run_once(project, USE_STRAY, check).expect(6)
+    assert "No module named 'stray'" in failed.attempts[0]["verdicts"][0]["excerpt"]
+
+
+def test_outside_the_manager_python_has_the_packages_of_both(project):
+    managed_project(project, "poetry")
+    project.commit({"loop.toml": "setup = 'poetry install'"})
+    run_once(project, USE_STRAY, "python shop.py").expect(0)
+
+
+def test_pip_under_the_manager_installs_into_its_virtualenv(project):
+    managed_project(project, "poetry")
+    setup = f"poetry install --only-root && poetry run pip install ./{WHEEL}"
+    project.commit({"loop.toml": f"setup = '{setup}'"})
+    run_once(project, FIX, "poetry run python shop.py").expect(0)
+
+
+def test_a_builder_cannot_change_poetrys_virtualenv_though_it_lies_in_the_cache(project):
+    managed_project(project, "poetry")
+    project.sh("poetry install").expect(0)
+    [site] = Path(project.env["XDG_CACHE_HOME"]).glob("pypoetry/virtualenvs/*/lib/*/site-packages")
+    agent = f"touch {site}/stray.py; {USE_STRAY}"
+    run_once(project, agent, "poetry run python shop.py").expect(6)
+    assert not (site / "stray.py").exists()
