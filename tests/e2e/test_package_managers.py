@@ -7,6 +7,7 @@ import pytest
 
 from support.programs import base_python, python_manager
 from support.project import CHECK, FIX
+from support.shop import writing
 from support.wheels import offer_a_wheel
 
 pytestmark = pytest.mark.slow
@@ -18,6 +19,16 @@ package-mode = false
 [tool.poetry.dependencies]
 python = ">=3.11"
 extra = {{ path = "{WHEEL}" }}
+"""
+TESTS = """\
+import unittest
+
+import shop
+
+
+class Shop(unittest.TestCase):
+    def test_sign(self):
+        assert shop.TAX >= 0
 """
 INSTALLS = {"poetry": "poetry install", "pipenv": "pipenv install --skip-lock"}
 USE_STRAY = f"echo 'import stray' >> shop.py; {FIX}"
@@ -91,3 +102,19 @@ def test_a_builder_cannot_change_poetrys_virtualenv_though_it_lies_in_the_cache(
     agent = f"touch {site}/stray.py; {USE_STRAY}"
     run_once(project, agent, "poetry run python shop.py").expect(6)
     assert not (site / "stray.py").exists()
+
+
+def test_work_that_adds_a_dependency_keeps_its_proof(project):
+    managed_project(project, "poetry")
+    project.write({"pyproject.toml": PYPROJECT.partition("extra =")[0], "shop.py": "TAX = 0\n"})
+    project.sh("POETRY_VIRTUALENVS_CREATE=false poetry lock").expect(0)
+    project.commit({"loop.toml": "setup = 'poetry install'", "test_shop.py": TESTS})
+    work = {
+        "pyproject.toml": PYPROJECT,
+        "shop.py": "import extra\n\nTAX = 20\n",
+        "test_shop.py": f"{TESTS}\n    def test_tax(self):\n        assert shop.TAX == 20\n",
+    }
+    agent = f"{writing(work)}\npoetry lock"
+    check = "poetry run python -m unittest"
+    [attempt] = project.run(agent, "--yes", "--prove", "off", check=check).expect(0).attempts
+    assert attempt["guard"]["proof"]["redToGreen"] == ["test_shop.py::Shop::test_tax"]

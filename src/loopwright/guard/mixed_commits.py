@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
@@ -64,13 +64,13 @@ class Hybrids:
             else None
         )
 
-    def with_old_source(self) -> str | None:
-        """The candidate's tests on the base's source. None if the source has not changed."""
-        kept = ("package-lock.json", "Cargo.lock", "go.mod", "go.sum")
+    def with_old_source(self, kept: Container[str]) -> str | None:
+        """The candidate's tests, and its `kept` files, on the base's source.
+
+        None if the source has not changed.
+        """
         paths = [
-            p
-            for p in self._change.paths
-            if self._change.role(p) == "source" and not p.endswith(kept) and "requirements" not in p
+            p for p in self._change.paths if self._change.role(p) == "source" and p not in kept
         ]
         files: Files = {path: self._old.entries.get(path) for path in paths}
         files |= {
