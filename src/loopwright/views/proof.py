@@ -35,9 +35,14 @@ def proof_rows(proof: Proof) -> Iterator[tuple[str, str]]:
 
 def mutant_rows(mutants: Mutants | None) -> Iterator[tuple[str, str]]:
     if mutants:
-        yield "Mutants", mutants_text(mutants) + (_ONLY_ITS_OWN if mutants.survived else "")
+        yield "Mutants", mutants_headline(mutants)
         for survivor in mutants.survived:
             yield "Survived", str(survivor)
+
+
+def mutants_headline(mutants: Mutants) -> str:
+    """Return the line above the survivors, which says that older tests were not asked."""
+    return mutants_text(mutants) + (_ONLY_ITS_OWN if mutants.survived else "")
 
 
 def mutants_text(mutants: Mutants) -> str:

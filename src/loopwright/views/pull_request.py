@@ -9,7 +9,7 @@ from loopwright.core.findings import Mutants
 from loopwright.formats.text import code, fenced, indent, title
 from loopwright.views import metrics
 from loopwright.views.model import RunView
-from loopwright.views.proof import MUTANT_HEADINGS, mutants_text
+from loopwright.views.proof import MUTANT_HEADINGS, mutants_headline
 
 MAX_BODY = 60_000
 MAX_TESTS = 100
@@ -53,4 +53,4 @@ def _mutants(mutants: Mutants | None) -> list[str]:
     if mutants is None:
         return []
     shown = (indent(fenced(str(one)), "  ") for one in mutants.survived[:MAX_SURVIVORS])
-    return [mutants_text(mutants), *(f"Not noticed:\n{diff}" for diff in shown)]
+    return [mutants_headline(mutants), *(f"Not noticed:\n{diff}" for diff in shown)]
