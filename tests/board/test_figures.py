@@ -50,7 +50,8 @@ class Log:
         criteria = p.Criteria((p.Criterion("tests", "true"),))
         sections = p.Sections(criteria, pieces=p.Pieces((p.PieceSpec("a"),)))
         self.at(0, e.RunCreated(name, "/shop", f"loop/{name}", "base", settings))
-        self.at(0, e.PlanProposed(1, p.Plan("goal", sections)), e.PlanRatified(1), e.RunResumed())
+        self.at(0, e.PlanProposed(1, p.Plan("goal", sections)), e.PlanRatified(1))
+        self.at(0, e.RunResumed(is_timed=True))
 
     def at(self, seconds, *events, origin="loop"):
         for event in events:
@@ -183,6 +184,14 @@ def test_each_critic_has_its_own_time_and_the_set_up_is_counted(worked):
     }
     assert "Time 1m25s Set-up 5s" in worked.text()
     assert "At work 1m25s" in worked.text("timeline")
+
+
+def test_copying_a_set_up_counts_in_both_of_its_figures():
+    log = Log().at(0, e.SetupStarted("make", "setup", is_timed=True))
+    log.at(5, e.SetupFinished("setup")).at(8, e.SetupCopied("piece-a", 3))
+    stats = log.built(8, 10).at(10, e.RunPaused()).text()
+    assert "Set-up 8s" in stats
+    assert "set-up 8s" in stats
 
 
 def test_a_set_up_whose_end_an_earlier_release_did_not_record_takes_no_time():

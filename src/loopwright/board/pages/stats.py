@@ -1,9 +1,10 @@
 """Totals, and where the time and the money went."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from loopwright.board.pages.timeline import Stretch, length, merged
-from loopwright.core.events import BudgetSpent
+from loopwright.core.events import BudgetSpent, SetupCopied
 from loopwright.core.spending import Total, spent_by
 from loopwright.core.state import WHOLE, Run
 from loopwright.views.attempts import number_made, rounds
@@ -46,11 +47,17 @@ class Stats:
         self.agents = list(agents.items())
         self.pieces = [(name, pieces[name]) for name in (*run.pieces, WHOLE) if name in pieces]
         self.waiting = length(merged(stretches["person"]))
-        self.setup = length(merged(stretches["setup"]))
+        self.setup = length(merged([*stretches["setup"], *_copying_setups(history)]))
         self.attempts = sum(map(number_made, run.pieces.values()))
         passed = [piece for piece in run.pieces.values() if piece.passed]
         self.first_time = sum(len(rounds(piece)) == 1 for piece in passed)
         self.passed = len(passed)
+
+
+def _copying_setups(history: History) -> Iterator[Stretch]:
+    for entry in history.entries:
+        if isinstance(entry.event, SetupCopied):
+            yield entry.at - entry.event.seconds, entry.at
 
 
 def _untold(span: Span, whole: Total) -> Total:
