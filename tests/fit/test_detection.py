@@ -178,6 +178,20 @@ def test_a_person_is_told_when_the_tests_are_left_out(project):
     assert "`make test` is left out" in project.run(FIX, check=None).expect(6).err
 
 
+@pytest.mark.parametrize("manager", ["uv", "poetry"])
+@pytest.mark.parametrize("source", ["the lock file", "PATH", None])
+def test_a_linter_that_nothing_will_install_is_left_out(project, manager, source):
+    locked = "ruff" if source == "the lock file" else "ruff-lsp"
+    lock = f'[[package]]\nname = "{locked}"\n'
+    project.commit(PYTEST | {"pyproject.toml": "[tool.ruff]", f"{manager}.lock": lock})
+    project.offer(manager, "true")
+    if source == "PATH":
+        project.offer("ruff", "true")
+    said = project.run(FIX, check=None).expect(6).err
+    assert f"lint: {manager} run ruff check ." in said if source else "lint: " not in said
+    assert ("left out, as it is not installed" in said) == (source is None)
+
+
 def test_detected_checks_show_their_source_and_run_nothing_until_ratified(project):
     project.commit({"Makefile": "test:\n\ttouch $$NOTES/ran; grep -q 42 answer\n"})
     project.offer("make", 'touch "$NOTES/ran"; grep -q 42 answer')

@@ -36,6 +36,11 @@ def with_detected(
             return False
         return True
 
+    def will_start(check: Found) -> bool:
+        if check.unlocked_program and not config.setup:
+            return starts(check.unlocked_program)
+        return bool(setups or config.setup) or starts(check.command)
+
     checks = [one for one in found if one.kind in CHECKS and not config.checks]
     setups = [one for one in found if one.kind == "setup" and not config.setup]
     if to_run:  # a worktree sees the packages of the user's own Python
@@ -49,7 +54,7 @@ def with_detected(
         ]
     criteria: dict[str, Criterion] = {}
     for one in checks:
-        if to_run and one.kind != "tests" and not (setups or config.setup or starts(one.command)):
+        if to_run and one.kind != "tests" and not will_start(one):
             remarks.append(f"`{one.command}` is left out, as it is not installed.")
             continue
         name = one.kind if one.kind not in criteria else f"{one.kind}-{len(criteria) + 1}"

@@ -38,6 +38,8 @@ class Found(NamedTuple):
     safe: bool = True
     # The commands that it comes down to, where it is a script or a target.
     steps: frozenset[str] = frozenset()
+    # Its program, if the lock file lacks that, so that the detected set-up will not install it.
+    unlocked_program: str = ""
 
 
 def is_safe(script: str, *, as_server: bool = False) -> bool:

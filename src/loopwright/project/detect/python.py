@@ -39,7 +39,11 @@ def detect(files: ProjectFiles, said: str) -> Iterator[Found]:
         name: files.hint(name) for name in (*_MANIFESTS, *_REQUIREMENTS, "tox.ini", "noxfile.py")
     }
     yield from _tests(files, run, texts, [*folders, *loose], said)
-    yield from _linters(files, run, tools, texts)
+    lock = files.hint(f"{run.split()[0]}.lock") if run else ""
+    for linter in _linters(files, run, tools, texts):
+        program = linter.command.removeprefix(run).split()[0]
+        is_unlocked = lock and f'name = "{program}"' not in lock
+        yield linter._replace(unlocked_program=program) if is_unlocked else linter
     if command := _install(files, run, project):
         yield Found("setup", *command)
     if files.has("manage.py"):
