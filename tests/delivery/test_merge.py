@@ -1,10 +1,11 @@
 import shutil
 import signal
 
+import psutil
 import pytest
 
 from support.programs import ambient
-from support.project import CHECK, FIX, HANG
+from support.project import CHECK, FIX, HANG, LOOP, held, until
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +26,32 @@ def standing(project):
 def hook(project, name, script):
     project.write({f".git/hooks/{name}": f"#!/bin/sh\n{script}\n"})
     (project.root / ".git/hooks" / name).chmod(0o755)
+
+
+@pytest.mark.every_row
+@pytest.mark.parametrize("command", ["merge", "apply", "clean --abandon"])
+def test_a_passed_run_is_taken_once_its_supervisor_has_removed_the_worktrees(project, command):
+    has_passed = f"""PATH="$PLAIN" {LOOP} status --json | grep -q '^{{[^{{]*"status":"passed"'"""
+    hold = f'case "$*" in *ls-files*) if {has_passed}; then {held("tidying")}; fi; esac'
+    slow_git = project.notes / "git"
+    slow_git.write_text(f'#!/bin/sh\n{hold}\nexec {ambient("git")} "$@"\n')
+    slow_git.chmod(0o755)
+    path = project.env["PATH"]
+    env = {"PATH": f"{project.notes}:{path}", "PLAIN": path}
+    supervisor = project.spawn(*project.run_args(FIX), env=env)
+    until((project.notes / "at-tidying").exists)
+    taker = project.spawn(*command.split())
+
+    def is_waiting_or_refused():
+        if taker.poll() is not None:
+            return True
+        opened = [file.path for file in psutil.Process(taker.pid).open_files()]
+        return any(path.endswith("supervisor.lease") for path in opened)
+
+    until(is_waiting_or_refused)
+    project.release("tidying")
+    project.finish(taker).expect(0)
+    project.finish(supervisor).expect(0)
 
 
 def test_it_asks_nothing_and_keeps_what_the_user_has_done_since(project):

@@ -13,6 +13,9 @@ from loopwright.store.lease import PATIENCE
 from loopwright.store.runs import DATABASE, RunLog, Store
 
 HOW_TO_START = 'Start one: loop "GOAL" --check "COMMAND"'
+# How long a supervisor may take to remove an ended run's worktrees, and then to let go of the run.
+TIDYING_PATIENCE = 600
+EXIT_PATIENCE = 10
 
 
 class Project:
@@ -81,6 +84,11 @@ class Project:
 
 
 def take_lease(log: RunLog, patience: float = PATIENCE) -> None:
+    """Refuse a run that is held, but wait for a supervisor that is only tidying up."""
+    if log.supervisor_lease.held and not log.refresh().resumable:
+        log.supervisor_lease.take(TIDYING_PATIENCE)
+        log.supervisor_lease.release()
+        patience = max(patience, EXIT_PATIENCE)
     if not log.lease.take(patience):
         name = log.state.name
         raise Refused(

@@ -12,9 +12,9 @@ from loopwright.app.deliver.mend import add_mend
 from loopwright.app.deliver.merge import NeedsMending, Wishes, merge_run
 from loopwright.app.deliver.pull_request import publish
 from loopwright.app.overview import variables_left
-from loopwright.app.project import Project
+from loopwright.app.project import EXIT_PATIENCE, Project
 from loopwright.app.run.clean import Unclaimed, clean
-from loopwright.app.run.resume import EXIT_PATIENCE, resume_from_afar
+from loopwright.app.run.resume import resume_from_afar
 from loopwright.board.take_record import Consent, Progress, TakeRecord
 from loopwright.errors import LoopError, Waiting, require
 from loopwright.formats.text import escape_invalid_utf8, join_truncated

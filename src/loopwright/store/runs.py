@@ -46,6 +46,8 @@ class RunLog:
         self.folder = folder
         self.lease = Lease(folder / "lease")
         self.preview_lease = Lease(folder / "preview.lease")
+        # Held beside `lease` by a supervisor, and not by a merge or a watch.
+        self.supervisor_lease = Lease(folder / "supervisor.lease")
         self.state = Run()
         self._saved = 0
         self._skew = time.time() - time.monotonic()

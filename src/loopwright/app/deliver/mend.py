@@ -3,9 +3,8 @@
 from msgspec.structs import replace
 
 from loopwright.app.deliver.merge import NeedsMending
-from loopwright.app.project import Project, take_lease
+from loopwright.app.project import EXIT_PATIENCE, Project, take_lease
 from loopwright.app.run.follow_up import branch_following
-from loopwright.app.run.resume import EXIT_PATIENCE
 from loopwright.core import events as e
 from loopwright.core.budget import exhausted_shared
 from loopwright.core.follow_ups import follow_up

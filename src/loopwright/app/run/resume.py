@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from loopwright.agents import registry
 from loopwright.app import trusted_commands
-from loopwright.app.project import Project, leased, take_lease
+from loopwright.app.project import EXIT_PATIENCE, Project, leased, take_lease
 from loopwright.app.queue.listing import is_in_a_shift
 from loopwright.app.run import choose_agents, sandbox_and_workers
 from loopwright.app.run.follow_up import (
@@ -27,9 +27,6 @@ from loopwright.git.repo import Repo
 from loopwright.project import config as configs
 from loopwright.project.environment import recalled
 from loopwright.store.runs import RunLog
-
-# A supervisor keeps the lease for a moment after its run has passed.
-EXIT_PATIENCE = 10
 
 
 class Changes(NamedTuple):

@@ -35,18 +35,22 @@ def drive(
     """The caller holds the run's lease. `yes` covers the first plan and red tests, and no more."""
     context = Context(project.repo_of(log), log, yes=yes, outer=outer)
     keep_search_paths(log.folder)
-    while True:
-        if yes:
-            log.decide(_trust_in_red_tests, "user")
-        run = supervise(context, interrupted, killed_by)
-        if run.waiting and not run.ended and not interrupted():
-            if not (yes and _ratify_first_plan(log)):
-                attend(log, interrupted)
-            run = log.refresh()
-        if run.ended or run.waiting or interrupted() or context.outer_budget.is_used_up():
-            break
-    if not run.resumable:
-        free_worktrees(context)
+    log.supervisor_lease.take()
+    try:
+        while True:
+            if yes:
+                log.decide(_trust_in_red_tests, "user")
+            run = supervise(context, interrupted, killed_by)
+            if run.waiting and not run.ended and not interrupted():
+                if not (yes and _ratify_first_plan(log)):
+                    attend(log, interrupted)
+                run = log.refresh()
+            if run.ended or run.waiting or interrupted() or context.outer_budget.is_used_up():
+                break
+        if not run.resumable:
+            free_worktrees(context)
+    finally:
+        log.supervisor_lease.release()
     return run
 
 
