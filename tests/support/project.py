@@ -15,8 +15,8 @@ import psutil
 LOOP = str(Path(sys.executable).with_name("loop"))
 PATIENCE = 90
 # The sample project passes once `answer` says 42.
-# No `;` in it, or a condition joined to its front by `&&` could not fail.
-CHECK = 'cat answer && test "$(cat answer)" = 42'
+# Its id is `cat`. With a `;` in it, a condition joined to its front by `&&` could not fail.
+CHECK = 'cat "answer" && test "$(cat answer)" = 42'
 FIX = "echo 42 > answer"
 HANG = "sleep 1000"
 PNG = bytes.fromhex(
