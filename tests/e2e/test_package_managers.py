@@ -82,6 +82,33 @@ def test_a_check_has_the_projects_packages_and_not_the_machines(
     assert "No module named 'stray'" in failed.attempts[0]["verdicts"][0]["excerpt"]
 
 
+def test_a_check_that_installs_has_the_projects_packages_and_not_the_machines(project):
+    managed_project(project, "poetry")
+    check = "poetry install && poetry run python shop.py"
+    run_once(project, FIX, check).expect(0)
+    assert "No module named 'stray'" in run_once(project, USE_STRAY, check).expect(6).err
+
+
+def test_a_project_in_a_folder_has_the_virtualenv_of_that_folder(project):
+    managed_project(project, "poetry")
+    project.sh(f"mkdir svc && mv *.toml *.lock *.py answer {WHEEL} svc").expect(0)
+    project.sh("cd svc && poetry install").expect(0)
+    project.commit()
+    flags = ("--attempts", "1", "--check-dir", "svc")
+    check = f"poetry run python shop.py && {CHECK}"
+    project.run(f"cd svc; {FIX}", *flags, check=check).expect(0)
+    failed = project.run(f"cd svc; {USE_STRAY}", *flags, check=check).expect(6)
+    assert "No module named 'stray'" in failed.err
+
+
+def test_a_dependency_that_the_work_drops_is_gone_though_the_user_has_it(project):
+    managed_project(project, "poetry")
+    project.sh("poetry install").expect(0)
+    project.commit({"loop.toml": "setup = 'poetry install'"})
+    failed = run_once(project, f"poetry remove extra; {FIX}", "poetry run python shop.py")
+    assert "No module named 'extra'" in failed.expect(6).err
+
+
 def test_outside_the_manager_python_has_the_packages_of_both(project):
     managed_project(project, "poetry")
     project.commit({"loop.toml": "setup = 'poetry install'"})

@@ -48,7 +48,7 @@ class _AsTheUser(WorkspaceConfig):
             self.shared_folder = None
 
     @cached_property
-    def env(self) -> dict[str, str]:
+    def users_env(self) -> dict[str, str]:
         return activated(outside_agents(), self.repo.root)
 
     @cached_property

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopwright.process.call import call
-from loopwright.project.python_managers import managers_venv
 
 _SCRIPTS = Path(__file__).with_name("scripts")
 _HOOK = "python-hook"
@@ -21,18 +20,11 @@ _MAY_LIE_OUTSIDE = re.compile(r"""\svenv[ \t][^;&|\n]*?(?<![\w.])([/~$`\\{]|\.\.
 
 def activated(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
     """Return the environment with the project's virtualenv active, if it has one."""
-    if (python := interpreter(env)) and _is_venv(python.parent.parent):
+    if (python := interpreter(env)) and is_venv(python.parent.parent):
         return {**env, "VIRTUAL_ENV": str(python.parent.parent)}
     chosen = [Path(env["VIRTUAL_ENV"])] if env.get("VIRTUAL_ENV") else []
-    venv = next(filter(_is_venv, [*chosen, *(checkout / name for name in _VENV_NAMES)]), None)
-    return dict(env) if venv is None else _using(env, venv)
-
-
-def activated_for_a_run(env: Mapping[str, str], checkout: Path) -> dict[str, str]:
-    """As `activated`, but also ask a package manager, which takes it a second."""
-    found = activated(env, checkout)
-    venv = None if found.get("VIRTUAL_ENV") else managers_venv(env, checkout)
-    return _using(env, venv) if venv and _is_venv(venv) else found
+    venv = next(filter(is_venv, [*chosen, *(checkout / name for name in _VENV_NAMES)]), None)
+    return dict(env) if venv is None else with_venv(env, venv)
 
 
 def for_a_setup(env: Mapping[str, str], script: str) -> dict[str, str]:
@@ -82,34 +74,34 @@ class Overlay:
         arguments = (list(map(str, roots)), str(self._tree), spared, refused)
         _write_hook(self._hook, arguments)
 
-    def create(self, extras: Sequence[str], *, wanted: bool, with_bare: bool) -> None:
+    def create(self, extras: Sequence[str], *, wanted: bool, bare_python: Path | None) -> None:
         """Create the worktree's virtualenvs.
 
-        `extras` is what the checkout has and no worktree does, its virtualenvs among it.
-        `with_bare` adds an empty one for a package manager to fill, which the overlay also sees.
+        `extras` is what the checkout has and no worktree does, its virtualenvs among it. With
+        `bare_python`, the overlay is of that Python, and holds an empty one for a manager to fill.
         """
-        twins = {
-            self._tree / path: _using(self._env, self._checkout / path)
-            for path in extras
-            if _is_venv(self._checkout / path)
-        }
-        if wanted or with_bare or self._env.get("VIRTUAL_ENV"):
-            twins[self.venv] = dict(self._env)
-        for venv, env in twins.items():
-            if python := interpreter(env):
-                places = map(str, (venv, self._hook, self._checkout, self._tree, python.parent))
-                argv = [str(python), "-E", str(_SCRIPTS / "overlay.py"), *places]
-                if with_bare and venv == self.venv:
-                    argv.append(str(self._bare))
-                # A Python that cannot make a virtualenv still gets the redirect.
-                if call(argv, self._checkout, env, timeout=60).code:
-                    shutil.rmtree(venv, ignore_errors=True)
+        for path in extras:
+            if is_venv(self._checkout / path) and self._tree / path != self.venv:
+                env = with_venv(self._env, self._checkout / path)
+                self._create(self._tree / path, interpreter(env), env)
+        if bare_python:
+            self._create(self.venv, bare_python, self._env, str(self._bare))
+        elif wanted or self._env.get("VIRTUAL_ENV"):
+            self._create(self.venv, interpreter(self._env), self._env)
+
+    def _create(self, venv: Path, python: Path | None, env: Mapping[str, str], *more: str) -> None:
+        if python:
+            places = map(str, (venv, self._hook, self._checkout, self._tree, python.parent))
+            argv = [str(python), "-E", str(_SCRIPTS / "overlay.py"), *places, *more]
+            # A Python that cannot make a virtualenv still gets the redirect.
+            if call(argv, self._checkout, env, timeout=60).code:
+                shutil.rmtree(venv, ignore_errors=True)
 
     def applied_to(self, env: Mapping[str, str], folder: str) -> dict[str, str]:
         venv = self._active(folder)
-        if venv == self.venv and _is_venv(self._bare):
-            return _using(_using(env, self._bare), venv) | {"VIRTUAL_ENV": str(self._bare)}
-        return dict(env) if venv is None else _using(env, venv)
+        if venv == self.venv and is_venv(self._bare):
+            return with_venv(with_venv(env, self._bare), venv) | {"VIRTUAL_ENV": str(self._bare)}
+        return dict(env) if venv is None else with_venv(env, venv)
 
     def with_hook(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the environment with the import hook on PYTHONPATH.
@@ -121,9 +113,9 @@ class Overlay:
     def _active(self, folder: str) -> Path | None:
         """A package's own virtualenv comes first, then one that set-up made."""
         of_the_package = [self._tree / folder / name for name in _VENV_NAMES if folder]
-        names = (name for name in _VENV_NAMES if not _is_venv(self._checkout / name))
+        names = (name for name in _VENV_NAMES if not is_venv(self._checkout / name))
         made_by_setup = [self._tree / name for name in names]
-        return next(filter(_is_venv, [*of_the_package, *made_by_setup, self.venv]), None)
+        return next(filter(is_venv, [*of_the_package, *made_by_setup, self.venv]), None)
 
 
 def with_probe_hook(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
@@ -151,10 +143,10 @@ def _with_hook(env: Mapping[str, str], hook: Path) -> dict[str, str]:
     return {**env, "PYTHONPATH": ":".join(filter(None, [str(hook), env.get("PYTHONPATH")]))}
 
 
-def _is_venv(folder: Path) -> bool:
+def is_venv(folder: Path) -> bool:
     # Unlike pathlib, these say no for a folder that cannot be read.
     return os.path.isfile(folder / "pyvenv.cfg") and os.path.exists(folder / "bin" / "python")
 
 
-def _using(env: Mapping[str, str], venv: Path) -> dict[str, str]:
+def with_venv(env: Mapping[str, str], venv: Path) -> dict[str, str]:
     return {**env, "VIRTUAL_ENV": str(venv), "PATH": f"{venv / 'bin'}:{env.get('PATH', '')}"}

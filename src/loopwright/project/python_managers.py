@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from loopwright.process.call import call
+from loopwright.project.python import is_venv
 
 # By a file that its projects have, how to ask a manager for their virtualenv. PDM's is `.venv`.
 _QUESTIONS = {
@@ -14,20 +15,26 @@ _QUESTIONS = {
     "Pipfile": ("pipenv", "--venv"),
 }
 # In a Makefile it may be `$(POETRY) install`.
-_INSTALLS = re.compile(r"\b(poetry|pipenv|pdm)\b[^;&|\n]* (install|sync)\b", re.IGNORECASE)
+_INSTALLS = re.compile(
+    r"\b(poetry|pipenv|pdm)\W? ((?!run )[^;&|\s]+ +){0,3}(install|sync)\b", re.IGNORECASE
+)
 
 
-def managers_venv(env: Mapping[str, str], checkout: Path) -> Path | None:
-    """Return the virtualenv that a manager keeps for the checkout, which may lie anywhere."""
+def installs_by_a_manager(script: str) -> bool:
+    return bool(_INSTALLS.search(script))
+
+
+def has_active_environment(env: Mapping[str, str]) -> bool:
+    """Whether a manager would adopt an environment, and not use one of its own."""
+    return bool(env.get("VIRTUAL_ENV")) or env.get("CONDA_DEFAULT_ENV", "base") != "base"
+
+
+def ask_for_venv(env: Mapping[str, str], folder: Path) -> Path | None:
+    """Return the virtualenv that a manager keeps for a folder, which may lie anywhere."""
     for file, question in _QUESTIONS.items():
-        if (checkout / file).is_file() and shutil.which(question[0], path=env.get("PATH")):
-            reply = call(question, checkout, env, timeout=60)
-            if not reply.code:
-                return Path(os.fsdecode(reply.out).strip())
+        if os.path.isfile(folder / file) and shutil.which(question[0], path=env.get("PATH")):
+            reply = call(question, folder, env, timeout=60)
+            venv = Path(os.fsdecode(reply.out).strip())
+            if not reply.code and is_venv(venv):
+                return venv
     return None
-
-
-def makes_its_own_venv(setup: str, env: Mapping[str, str]) -> bool:
-    """Whether a manager in the set-up would make one, as it finds none active to adopt."""
-    is_in_conda = env.get("CONDA_DEFAULT_ENV", "base") != "base"
-    return not (env.get("VIRTUAL_ENV") or is_in_conda) and bool(_INSTALLS.search(setup))

@@ -25,7 +25,12 @@ from loopwright.project.checkout import Checkout, checkouts_of
 from loopwright.project.dotenv import masker_for
 from loopwright.project.environment import for_children
 from loopwright.project.manifests import manifests, needs_a_manifest
-from loopwright.project.python import activated_for_a_run
+from loopwright.project.python import activated, with_venv
+from loopwright.project.python_managers import (
+    ask_for_venv,
+    has_active_environment,
+    installs_by_a_manager,
+)
 from loopwright.store.home import home, make, project_folder
 from loopwright.workspace.copied_files import Carried
 from loopwright.workspace.shared_setups import SharedSetups
@@ -95,12 +100,39 @@ class WorkspaceConfig:
         self.isolated: dict[str, CheckIsolated] = {}
         # Only a supervisor makes trees enough for this to pay.
         self.setups: SharedSetups | None = None
+        # By folder, as a manager takes a second to answer.
+        self._managers_venvs: dict[str, Path | None] = {}
 
     @cached_property
+    def users_env(self) -> dict[str, str]:
+        env = for_children(self.repo, self.folder, self.settings.pass_env)
+        return activated(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
+
+    @property
     def env(self) -> dict[str, str]:
         """For agents, checks and set-up, before it is fitted to a worktree."""
-        env = for_children(self.repo, self.folder, self.settings.pass_env)
-        return activated_for_a_run(env, self.repo.root) | {"LOOP_RUN": self.folder.name}
+        venv = self.managers_venv
+        # An install needs none of the user's packages, and one that it drops must be gone.
+        if venv is None or installs_by_a_manager(self.setup_and_checks):
+            return self.users_env
+        return with_venv(self.users_env, venv)
+
+    @property
+    def managers_venv(self) -> Path | None:
+        """The user's own for the checks' folder, or for the root if they run in several."""
+        folders = {criterion.dir for criterion in self.criteria}
+        # With no criteria nothing is ratified, so no program is run on the project's files.
+        if not folders or has_active_environment(self.users_env):
+            return None
+        folder = folders.pop() if len(folders) == 1 else ""
+        if folder not in self._managers_venvs:
+            there = ask_for_venv(self.users_env, self.repo.root / folder) if folder else None
+            self._managers_venvs[folder] = there or ask_for_venv(self.users_env, self.repo.root)
+        return self._managers_venvs[folder]
+
+    @property
+    def setup_and_checks(self) -> str:
+        return "\n".join([self.setup, *(criterion.command for criterion in self.criteria)])
 
     @property
     def declared_env(self) -> Sequence[tuple[str, str]]:

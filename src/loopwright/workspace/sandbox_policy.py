@@ -72,7 +72,7 @@ def confine(
     logins = (f for f in home_paths.logins() if not any(map(f.is_relative_to, access.write)))
     caches = home_paths.caches(env)
     # Poetry keeps the user's virtualenv in a cache, and checks import from it.
-    users_venv = paths([workspace_config.env.get("VIRTUAL_ENV", "")])
+    users_venv = paths([workspace_config.env.get("VIRTUAL_ENV", "")]) if tree else []
     mounts = Mounts(
         keep=list(_named_in_tmp([*command.argv, *env.values(), str(repo.common_dir)])),
         hide=[

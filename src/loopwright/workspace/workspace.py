@@ -20,8 +20,8 @@ from loopwright.process.run import Command
 from loopwright.project import dependencies
 from loopwright.project.build_caches import BuildCaches, cargo_products, cargo_targets
 from loopwright.project.built.product import Product
-from loopwright.project.python import Overlay
-from loopwright.project.python_managers import makes_its_own_venv
+from loopwright.project.python import Overlay, interpreter
+from loopwright.project.python_managers import has_active_environment, installs_by_a_manager
 from loopwright.store.home import home
 from loopwright.workspace import leftovers
 from loopwright.workspace.checkout_view import tree_mount
@@ -199,15 +199,21 @@ class Workspace(Site):
             or "pip" in workspace_config.setup
         )
         self.write_python_hook(outdated)
-        self.overlay.create(carried.extras, wanted=wanted, with_bare=self._needs_bare_venv(commit))
+        self.overlay.create(carried.extras, wanted=wanted, bare_python=self._bare_python(commit))
         SetupRecord(products=_names(carried.products), outdated=_names(outdated)).save(
             self.record_file
         )
 
-    def _needs_bare_venv(self, commit: str) -> bool:
+    def _bare_python(self, commit: str) -> Path | None:
+        """Return the Python of the empty virtualenv that a package manager is to fill, if any."""
         config = self.workspace_config
-        script = config.setup and with_its_scripts(config.setup, Tree(config.repo, commit))
-        return makes_its_own_venv(script, config.env)
+        if has_active_environment(config.env):
+            return None
+        scripts = config.setup and with_its_scripts(config.setup, Tree(config.repo, commit))
+        if not installs_by_a_manager(f"{scripts}\n{config.setup_and_checks}"):
+            return None
+        theirs = config.managers_venv
+        return (theirs / "bin" / "python").resolve() if theirs else interpreter(config.env)
 
     def check_out(self, commit: str, head: str | None = None) -> None:
         self.files.check_out(commit, head, sparse=self.is_a_builders)

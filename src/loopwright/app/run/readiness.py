@@ -41,7 +41,7 @@ class Readiness(WorkspaceConfig):
         commit = place.repo.resolve(base or "HEAD") if place.repo else None
         super().__init__(repo, home() / "self-test", commit or "", settings, "")
         if not place.repo:
-            self.env = outside_agents()
+            self.users_env = outside_agents()
 
     def choose_builder(self, builder: AgentSpec) -> None:
         self.settings = replace(self.settings, builder=builder)
