@@ -1,4 +1,4 @@
-"""Poetry and Pipenv keep a virtualenv outside the checkout, and adopt any that is active."""
+"""Poetry, Pipenv and PDM keep a virtualenv of their own, but adopt any that is active."""
 
 import sysconfig
 from pathlib import Path
@@ -20,6 +20,15 @@ package-mode = false
 python = ">=3.11"
 extra = {{ path = "{WHEEL}" }}
 """
+PDM_PROJECT = f"""
+[project]
+name = "shop"
+version = "1"
+requires-python = ">=3.11"
+dependencies = ["extra @ file:///${{PROJECT_ROOT}}/{WHEEL}"]
+[tool.pdm]
+distribution = false
+"""
 TESTS = """\
 import unittest
 
@@ -38,7 +47,7 @@ def managed_project(project, manager):
     """It declares `extra`. The machine's Python has `stray`, which it does not declare."""
     project.offer(manager, python_manager(manager))
     project.offer("python", base_python())
-    project.env |= {"POETRY_KEYRING_ENABLED": "false", "PIP_NO_INDEX": "1"}
+    project.env |= {"POETRY_KEYRING_ENABLED": "false", "PIP_NO_INDEX": "1", "PDM_CHECK_UPDATE": "0"}
     userbase = {"userbase": f"{project.env['HOME']}/.local"}
     machines = Path(sysconfig.get_path("purelib", "posix_user", userbase))
     machines.mkdir(parents=True)
@@ -48,6 +57,8 @@ def managed_project(project, manager):
     if manager == "poetry":
         project.write({"pyproject.toml": PYPROJECT})
         project.sh("POETRY_VIRTUALENVS_CREATE=false poetry lock").expect(0)
+    elif manager == "pdm":
+        project.write({"pyproject.toml": PDM_PROJECT})
     else:
         project.write({"Pipfile": f'[packages]\nextra = {{ file = "./{WHEEL}" }}\n'})
     project.commit({"shop.py": "import extra\n"})
@@ -67,6 +78,7 @@ def run_once(project, agent, check):
         ("poetry", True, ""),
         ("pipenv", False, INSTALLS["pipenv"]),
         ("pipenv", True, ""),
+        ("pdm", False, "pdm install"),
     ],
 )
 def test_a_check_has_the_projects_packages_and_not_the_machines(

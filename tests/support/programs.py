@@ -54,7 +54,7 @@ def manager(name):
 
 
 def python_manager(name):
-    """Poetry or Pipenv."""
+    """Poetry, Pipenv or PDM."""
     path = ROOT / ".tools" / "python-managers" / "bin" / name
     return path if path.exists() else missing(f"{name} (make tools)")
 

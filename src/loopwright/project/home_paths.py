@@ -20,6 +20,7 @@ _CACHES = {
     "cargo": ("${CARGO_HOME:-~/.cargo}/registry", "${CARGO_HOME:-~/.cargo}/git"),
     "java": ("~/.m2/repository", "~/.m2/wrapper", "${GRADLE_USER_HOME:-~/.gradle}"),
     "dotnet": ("~/.nuget/packages",),
+    "pdm": ("${XDG_STATE_HOME:-~/.local/state}/pdm/log",),
     "mise": ("${XDG_STATE_HOME:-~/.local/state}/mise/tracked-configs",),
 }
 _CACHES_OF_MACOS = {"sh": ("~/Library/Caches",), "pnpm": ("~/Library/pnpm/store",)}
