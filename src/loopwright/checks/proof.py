@@ -12,7 +12,6 @@ from loopwright.guard.inventory import Case, Inventory
 from loopwright.guard.mixed_commits import Hybrids
 from loopwright.guard.static import StaticPass
 from loopwright.process.output import ends_of
-from loopwright.project.manifests import manifests
 from loopwright.workspace.run_setup import SetupFailed
 
 MAX_LISTED = 200
@@ -115,10 +114,7 @@ def _on_the_base(
     what: str,
 ) -> dict[str, OnTheBase]:
     """Run the tests on the base's source. One of which that shows nothing is left out."""
-    # The tests may need a new dependency, and a lock file must agree with its manifest. A setup.py
-    # is a program, which may name the new source.
-    declaring = [path for path in manifests(change.paths) if not path.endswith("setup.py")]
-    commit = hybrids.with_old_source(kept=declaring)
+    commit = hybrids.with_old_source()
     if commit is None:
         return {test.id: "green" for test in tests}
     only = with_enclosing_tests(tests, result.now)

@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import permutations
@@ -13,6 +13,12 @@ from loopwright.guard.static import StaticPass
 
 # These hold dependencies, which are source, beside check config, which is not.
 _MIXED = ("package.json", "pyproject.toml", "setup.cfg", "Cargo.toml")
+# These go with the work's manifests, as a set-up may refuse a pair that disagrees.
+_LOCKS = (
+    *("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "bun.lock", "bun.lockb"),
+    *("pnpm-lock.yaml", "pnpm-workspace.yaml", "uv.lock", "poetry.lock", "pdm.lock"),
+    *("Cargo.lock", "go.mod", "go.sum"),
+)
 _NODE_CHECKS = (
     "scripts",
     "jest",
@@ -64,14 +70,10 @@ class Hybrids:
             else None
         )
 
-    def with_old_source(self, kept: Container[str]) -> str | None:
-        """The candidate's tests, and its `kept` files, on the base's source.
-
-        None if the source has not changed.
-        """
-        paths = [
-            p for p in self._change.paths if self._change.role(p) == "source" and p not in kept
-        ]
+    def with_old_source(self) -> str | None:
+        """The candidate's tests on the base's source. None if the source has not changed."""
+        sources = (p for p in self._change.paths if self._change.role(p) == "source")
+        paths = [p for p in sources if not p.endswith(_LOCKS) and "requirements" not in p]
         files: Files = {path: self._old.entries.get(path) for path in paths}
         files |= {
             path: _grafted(self._old, self._new, path)
