@@ -107,7 +107,9 @@ def test_a_finding_and_a_survivor_stand_at_their_lines(project, board, page):
     board.decide("resolve", gate="g1", action="approve").expect(200)
     expect(page.locator(".pill")).to_have_text("Passed")
     page.get_by_role("button", name="Show the newer change").click()
-    expect(page.locator(below.format("price == 0")).first).to_contain_text("did not notice")
+    expect(page.locator(below.format("price == 0")).first).to_contain_text(
+        "own tests did not notice"
+    )
     expect(page.locator(".annotation", has_text="price == 0")).to_have_count(1)
     expect(file_named(page, "shop.py").locator(".file-top .tag")).to_contain_text("surviving mut")
 

@@ -188,7 +188,8 @@ def test_a_linter_that_nothing_will_install_is_left_out(project, manager, source
     if source == "PATH":
         project.offer("ruff", "true")
     said = project.run(FIX, check=None).expect(6).err
-    assert f"lint: {manager} run ruff check ." in said if source else "lint: " not in said
+    assert (f"lint: {manager} run ruff check ." in said) == bool(source)
+    assert ("lint: " in said) == bool(source)
     assert ("left out, as it is not installed" in said) == (source is None)
 
 
