@@ -305,6 +305,17 @@ def test_a_kill_at_each_step_doubles_and_loses_nothing(project, forge):
     assert project.git("rev-parse", BRANCH) == forge.head(BRANCH) == state["head"]
 
 
+@github_only
+@pytest.mark.parametrize("flags", [(), ("--watch",)])
+def test_the_lock_that_a_killed_push_left_does_not_break_a_persons_fetch(project, forge, flags):
+    project.run(BUILDER).expect(0)
+    project.write({f".git/refs/remotes/origin/{name}.lock": "" for name in (BRANCH, "theirs")})
+    project.loop("pr", *flags).expect(0)
+    project.git("fetch", "-q", "origin")
+    assert project.git("rev-parse", f"origin/{BRANCH}") == forge.head(BRANCH)
+    assert (project.root / ".git/refs/remotes/origin/theirs.lock").exists()
+
+
 @gitlab_only
 def test_a_round_says_what_it_is_for(project, forge):
     project.run(BUILDER).expect(0)

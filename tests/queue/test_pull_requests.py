@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support.forges import Job, Said, forge_for
-from support.ordeal import MORTAL
+from support.ordeal import MORTAL, processes_of
 from support.project import answering, until
 from support.tickets import MAKE, OPTIONS, add, by_name, run
 
@@ -57,10 +57,13 @@ def test_a_label_becomes_four_green_pull_requests_and_a_question_through_kills(p
     for step in STEPS:
         working = ("queue", "run", "--pr", "--jobs", "2")
         project.loop(*working, program=MORTAL, env={"DIE_AT": f"{step}#1"}).expect(-9)
-        until(lambda: not project.strays())
+        until(lambda: not processes_of(project))
+        forge.outlive_a_kill()
     tickets = by_name(run(project, 6, "--pr"))
 
     assert "Which tax?" in tickets.pop("5-unclear")["why"]
+    endings = [one["watched"] for one in tickets.values()]
+    assert [ended["why"] for ended in endings if ended["outcome"] != "green"] == []
     rounds = {name: one["watched"]["rounds"] for name, one in tickets.items()}
     assert rounds == {"1-plain": 0, "2-red": 1, "3-reviewed": 1, "4-other": 0}
     assert sorted(forge.branch(n + 1) for n in range(len(forge.pulls))) == [

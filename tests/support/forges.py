@@ -88,6 +88,14 @@ class Forge:
         done = subprocess.run(argv, capture_output=True, text=True, check=False)
         return "" if done.returncode else done.stdout.strip()
 
+    def outlive_a_kill(self):
+        """Drop the locks of a push that was cut short, as a real forge does.
+
+        This remote is a folder, so git's serving half is the pusher's child and dies with it.
+        """
+        for lock in self.bare.rglob("*.lock"):
+            lock.unlink()
+
     def file(self, commit, path):
         return self.git("show", f"{commit}:{path}")
 

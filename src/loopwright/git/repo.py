@@ -223,11 +223,12 @@ class Repo:
                 found[f"hook {hook.name}"] = f"{hook.stat().st_mode} {hook.read_bytes()!r}"
         return found | {"HEAD": (self.git_dir / "HEAD").read_text(errors="replace")}
 
-    def unlock_refs(self, ref: str, prefix: str) -> None:
-        """Remove the lock files that a kill left. Only for refs that nobody else writes."""
-        for lock in (self.common_dir / f"{ref}.lock", *(self.common_dir / prefix).rglob("*.lock")):
-            with suppress(OSError):
-                lock.unlink()
+    def unlock_refs(self, *refs: str) -> None:
+        """Remove the lock files that a kill left on these refs of a run, and on any below them."""
+        for ref in refs:
+            for lock in (self.common_dir / f"{ref}.lock", *(self.common_dir / ref).rglob("*.lock")):
+                with suppress(OSError):
+                    lock.unlink()
 
     def delete_refs(self, refs: list[str]) -> None:
         script = "".join(f"delete {ref}\n" for ref in refs)

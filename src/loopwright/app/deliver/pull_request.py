@@ -40,6 +40,7 @@ def publish(project: Project, log: RunLog, target: str, confirm: Confirm) -> tup
     require_deliverable(repo, run, f"refs/remotes/{remote}/{target}", "publish", confirm)
     require_all_checked(repo, run)
     known = forge.open_pull(run.created.branch)  # also shows a missing login, before any push
+    unlock_tracking_ref(repo, run, remote)
     push(repo, run, remote)
     return describe(forge, log, known, target), known is None
 
@@ -51,6 +52,11 @@ def require_all_checked(repo: Repo, run: Run) -> None:
         f"{branch} has commits that no check has seen, so the evidence would not be for them.",
         f"Push it yourself, or set them aside: git branch -m {branch} NEW",
     )
+
+
+def unlock_tracking_ref(repo: Repo, run: Run, remote: str) -> None:
+    """Remove the lock that a killed push may have left, on which the person's fetch would fail."""
+    repo.unlock_refs(f"refs/remotes/{remote}/{run.created.branch}")
 
 
 def push(repo: Repo, run: Run, remote: str, halted: Callable[[], bool] = lambda: False) -> None:

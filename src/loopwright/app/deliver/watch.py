@@ -131,6 +131,7 @@ class _Watcher:
             require_deliverable(self._repo, run, into, "publish", confirm)
         pull_request.require_all_checked(self._repo, run)
         self._repo.unlock_refs(run.ref, private_ref(run.name))
+        pull_request.unlock_tracking_ref(self._repo, run, self._remote)
         context = Context(self._repo, self._log)
         if loose_ends(context):
             reconcile(context)
