@@ -10,7 +10,8 @@ from loopwright.guard.static import StaticPass
 
 LISTS = ["uv.lock", "poetry.lock", "pdm.lock", "yarn.lock", "web/pnpm-lock.yaml", "bun.lock"]
 LISTS += ["package-lock.json", "Cargo.lock", "go.sum", "requirements/py311/dev.txt"]
-PROGRAMS = ["pom.xml", "build.gradle", "setup.py"]
+PROGRAMS = ["pom.xml", "build.gradle", "setup.py", "packaging/requirements.py"]
+PROGRAMS += ["app/requirements/schema.json", "logo.mod"]
 
 
 @pytest.mark.parametrize("path", [*LISTS, *PROGRAMS])

@@ -73,7 +73,7 @@ class Hybrids:
     def with_old_source(self) -> str | None:
         """The candidate's tests on the base's source. None if the source has not changed."""
         sources = (p for p in self._change.paths if self._change.role(p) == "source")
-        paths = [p for p in sources if not p.endswith(_LOCKS) and "requirements" not in p]
+        paths = [p for p in sources if not _pins_dependencies(p)]
         files: Files = {path: self._old.entries.get(path) for path in paths}
         files |= {
             path: _grafted(self._old, self._new, path)
@@ -163,6 +163,11 @@ class Hybrids:
         patterns = [line.strip().strip("/") for _, line in lines if not line.startswith("#")]
         paths = [f"/{path}/" for path in self._new.entries]
         return any(matching(paths, f"*/{pattern}/*") for pattern in patterns)
+
+
+def _pins_dependencies(path: str) -> bool:
+    is_for_pip = "requirements" in path and path.endswith((".txt", ".in", ".lock", ".pip"))
+    return is_for_pip or posixpath.basename(path) in _LOCKS
 
 
 def _mixed_json(old: str, new: str) -> str | None:
