@@ -1,6 +1,7 @@
 """Builders that race, through the command."""
 
 import json
+import re
 
 import psutil
 import pytest
@@ -47,6 +48,8 @@ def test_the_first_clean_pass_wins_and_the_rest_are_ended_with_their_work_kept(p
     assert loser["from"] == winner["from"] == run.json["base"]
     assert project.git("show", f"{loser['commit']}:slow") == "half"
     assert "slow" not in on_the_branch(project, run)
+    note = project.loop("wiki", "read").expect(0).out
+    assert re.findall(r"candidate (\d) \(.*\) won", note) == ["2"]
 
 
 def test_a_candidate_with_a_finding_does_not_win_by_being_first(project):

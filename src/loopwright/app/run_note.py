@@ -26,6 +26,7 @@ from loopwright.store.runs import DATABASE, RunLog, Store
 from loopwright.views import metrics
 from loopwright.views.attempts import fate_text, number_of
 from loopwright.views.model import RunView
+from loopwright.views.races import race_views
 
 MAX_GOAL, MAX_FILES, MAX_ROWS = 8000, 200, 300
 
@@ -150,6 +151,7 @@ def _front_matter(run: Run, supervised: bool, files: list[str]) -> str:
 def _body(run: Run, supervised: bool, lessons: list[str], mask: Masker) -> str:
     view = RunView(run, supervised)
     figures = metrics.figures(run)
+    races = list(_races(run, supervised))
     sections = {
         "Goal": fenced(_goal(run)),
         **({"Findings": fenced(run.survey_text)} if run.survey_text else {}),
@@ -157,6 +159,7 @@ def _body(run: Run, supervised: bool, lessons: list[str], mask: Masker) -> str:
             f"{code(c.id)} ({c.judged_by}): {code(c.shown, 500)}" for c in run.plan.criteria
         ),
         "Attempts": _listed(_attempts(run)),
+        **({"Races": _listed(races)} if races else {}),
         **({"Readings": _listed(code(text, 500) for text in figures)} if figures else {}),
         "Decisions": _listed(_decisions(run)),
         "Outcome": f"{view.headline}\n\n"
@@ -183,6 +186,15 @@ def _attempts(run: Run) -> Iterator[str]:
         for attempt in piece.record:
             text = outcome(piece, attempt) + fate_text(attempt)
             yield f"{code(piece.id)} {number_of(attempt)}: {code(text, 500)}"
+
+
+def _races(run: Run, supervised: bool) -> Iterator[str]:
+    """Yield the candidates that won, came nearest or were chosen."""
+    for piece in run.pieces.values():
+        for race in race_views(run, piece, supervised):
+            for candidate in race.candidates:
+                if candidate.honour:
+                    yield f"{code(piece.id)} {race.n}: {code(candidate.line, 500)}"
 
 
 def _decisions(run: Run) -> Iterator[str]:
